@@ -1,0 +1,38 @@
+# System-call helpers that both sides of the wire need. Nothing here knows of services.
+
+package(default_visibility = ["//:__subpackages__"])
+
+# libc and the standard library alone, because the keeper and the probe link it.
+cc_library(
+    name = "io",
+    srcs = ["io.cc"],
+    hdrs = [
+        "io.h",
+        "unique_fd.h",
+    ],
+)
+
+cc_library(
+    name = "base",
+    srcs = ["cuda_result.cc"],
+    hdrs = [
+        "cuda_result.h",
+        "status_macros.h",
+        "version.h",
+    ],
+    deps = [
+        ":io",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "cuda_driver",
+    srcs = ["cuda_driver.cc"],
+    hdrs = ["cuda_driver.h"],
+    linkopts = ["-ldl"],
+    visibility = [
+        "//service:__subpackages__",
+        "//supervisor/host/probe:__pkg__",
+    ],
+)

@@ -1,0 +1,50 @@
+#include "base/io.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+#include "base/unique_fd.h"
+
+namespace spotter {
+
+std::optional<std::string> ReadFile(const std::string& path, size_t limit) {
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file.valid()) return std::nullopt;
+  std::string contents;
+  std::array<char, 16384> chunk;
+  while (contents.size() < limit) {
+    const size_t wanted = std::min(chunk.size(), limit - contents.size());
+    const ssize_t count = TEMP_FAILURE_RETRY(read(file.get(), chunk.data(), wanted));
+    if (count < 0) return std::nullopt;
+    if (count == 0) break;
+    contents.append(chunk.data(), count);
+  }
+  return contents;
+}
+
+bool ReadExactly(int fd, void* data, size_t size) {
+  for (size_t done = 0; done < size;) {
+    const ssize_t count = TEMP_FAILURE_RETRY(read(fd, static_cast<char*>(data) + done, size - done));
+    if (count <= 0) return false;
+    done += count;
+  }
+  return true;
+}
+
+bool WriteAll(int fd, std::string_view data) {
+  while (!data.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(write(fd, data.data(), data.size()));
+    if (count < 0) return false;
+    data.remove_prefix(count);
+  }
+  return true;
+}
+
+std::string ErrnoText(int error) { return std::generic_category().message(error); }
+
+}  // namespace spotter

@@ -1,0 +1,24 @@
+// Whole reads and writes that survive signals. On failure they leave the reason in errno.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace spotter {
+
+// Reads a file to its end, or its first `limit` bytes.
+std::optional<std::string> ReadFile(const std::string& path, size_t limit = SIZE_MAX);
+
+// Blocks until `size` bytes have arrived. False at an error or an early end.
+bool ReadExactly(int fd, void* data, size_t size);
+
+bool WriteAll(int fd, std::string_view data);
+
+// A thread-safe strerror.
+std::string ErrnoText(int error);
+
+}  // namespace spotter

@@ -1,0 +1,73 @@
+# Wire formats: all that the supervisor and a service know of each other.
+
+load("//tools/build:proto.bzl", "cc_grpc_stubs", "cc_messages")
+
+package(default_visibility = ["//:__subpackages__"])
+
+cc_messages(
+    name = "compiler_gym",
+    src = "compiler_gym.proto",
+)
+
+cc_grpc_stubs(
+    name = "compiler_gym_grpc",
+    src = "compiler_gym.proto",
+    messages = ":compiler_gym",
+    # Never the supervisor: gRPC in a host hangs that host's forked children.
+    visibility = [
+        "//service/runtime:__pkg__",
+        "//tests:__subpackages__",
+    ],
+)
+
+cc_messages(
+    name = "host",
+    src = "host.proto",
+)
+
+cc_messages(
+    name = "service_error",
+    src = "service_error.proto",
+    imports = ["host.proto"],
+    deps = [":host"],
+)
+
+cc_messages(
+    name = "frame_messages",
+    src = "frame.proto",
+)
+
+cc_library(
+    name = "frame",
+    srcs = [
+        "frame.cc",
+        "frame_server.cc",
+    ],
+    hdrs = [
+        "frame.h",
+        "frame_server.h",
+    ],
+    deps = [
+        ":frame_messages",
+        "//base",
+    ],
+)
+
+cc_library(
+    name = "spaces",
+    srcs = ["spaces.cc"],
+    hdrs = ["spaces.h"],
+    deps = [":compiler_gym"],
+)
+
+exports_files(["compiler_gym.proto"])
+
+filegroup(
+    name = "public_headers",
+    srcs = [
+        "compiler_gym.pb.h",
+        "host.pb.h",
+        "service_error.pb.h",
+        "spaces.h",
+    ],
+)
