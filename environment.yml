@@ -13,6 +13,7 @@ dependencies:
   - libboost-devel=1.91.0
   - nlohmann_json=3.12.0
   - patchelf=0.17.2  # Makes an install movable.
+  - re2=2025.11.05
   # For tests only.
   - gtest=1.17.0
   - cuda-cudart-dev_linux-64=13.2.51  # cuda.h, which the fake driver is compiled against.

@@ -1,11 +1,13 @@
 #include "base/io.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <memory>
 #include <system_error>
 
 #include "base/unique_fd.h"
@@ -27,9 +29,20 @@ std::optional<std::string> ReadFile(const std::string& path, size_t limit) {
   return contents;
 }
 
+std::vector<std::string> ListDirectory(const std::string& path) {
+  std::vector<std::string> names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> directory(opendir(path.c_str()), closedir);
+  while (const dirent* entry = directory ? readdir(directory.get()) : nullptr) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  return names;
+}
+
 bool ReadExactly(int fd, void* data, size_t size) {
   for (size_t done = 0; done < size;) {
-    const ssize_t count = TEMP_FAILURE_RETRY(read(fd, static_cast<char*>(data) + done, size - done));
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(read(fd, static_cast<char*>(data) + done, size - done));
     if (count <= 0) return false;
     done += count;
   }

@@ -7,11 +7,15 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace spotter {
 
 // Reads a file to its end, or its first `limit` bytes.
 std::optional<std::string> ReadFile(const std::string& path, size_t limit = SIZE_MAX);
+
+// The names in a directory, in no order and without "." and "..". Empty if it cannot be read.
+std::vector<std::string> ListDirectory(const std::string& path);
 
 // Blocks until `size` bytes have arrived. False at an error or an early end.
 bool ReadExactly(int fd, void* data, size_t size);

@@ -6,8 +6,8 @@
 
 #include "absl/status/status.h"
 
-#define RETURN_IF_ERROR(expression)                                              \
-  do {                                                                           \
+#define RETURN_IF_ERROR(expression)                                                        \
+  do {                                                                                     \
     if (absl::Status macro_status = (expression); !macro_status.ok()) return macro_status; \
   } while (false)
 

@@ -96,7 +96,8 @@ absl::StatusOr<Frame> ReceiveFrame(int socket, const Wait* wait) {
   Frame frame{wire.header, std::string(&start[sizeof wire], have)};
   while (have < wire.payload_size) {
     if (have == frame.payload.size()) {
-      frame.payload.resize(std::min<size_t>(wire.payload_size, std::max<size_t>(4 * have, 1 << 20)));
+      frame.payload.resize(
+          std::min<size_t>(wire.payload_size, std::max<size_t>(4 * have, 1 << 20)));
     }
     ASSIGN_OR_RETURN(const size_t count,
                      ReceiveSome(socket, &frame.payload[have], frame.payload.size() - have, wait));

@@ -1,4 +1,5 @@
 load("@bazel_tools//tools/cpp:unix_cc_toolchain_config.bzl", "cc_toolchain_config")
+load(":absl.bzl", "ABSL_LINK_FLAGS")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -76,7 +77,7 @@ exports_files(glob(["bin/*"]) + [
 # All of Abseil; --as-needed keeps only the libraries that a binary really uses.
 cc_library(
     name = "absl",
-    linkopts = "%{absl}".split(" "),
+    linkopts = ABSL_LINK_FLAGS,
 )
 
 cc_library(
@@ -142,3 +143,15 @@ cc_library(
 cc_library(name = "cli11")
 
 cc_library(name = "json")
+
+cc_library(
+    name = "re2",
+    linkopts = ["-lre2"],
+    deps = [":absl"],
+)
+
+# Protobuf's own UTF-8 check.
+cc_library(
+    name = "utf8",
+    linkopts = ["-lutf8_validity"],
+)

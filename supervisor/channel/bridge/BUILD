@@ -1,0 +1,10 @@
+cc_binary(
+    name = "spotter-bridge",
+    srcs = ["main.cc"],
+    visibility = ["//:__pkg__"],
+    deps = [
+        "//proto:frame",
+        "@conda//:glog",
+        "@conda//:grpc",
+    ],
+)

@@ -1,0 +1,192 @@
+#include "supervisor/channel/connection.h"
+
+#include <array>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "supervisor/error/diagnose_exit.h"
+#include "supervisor/error/errors.h"
+#include "supervisor/error/text.h"
+
+namespace spotter::internal {
+namespace {
+
+// A dying process closes its sockets a moment before its parent hears of it.
+constexpr absl::Duration kExitNoticeTimeout = absl::Seconds(5);
+
+constexpr uint16_t kLastStatusCode = static_cast<uint16_t>(absl::StatusCode::kUnauthenticated);
+
+}  // namespace
+
+Connection::Connection(std::string name, ServiceError context, std::unique_ptr<ProcessTree> service)
+    : name_(std::move(name)), context_(std::move(context)), service_(std::move(service)) {}
+
+absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_view request,
+                                             const Moment& moment, const Deadline& deadline) {
+  // A service that dies before its first answer has failed to start, and was never idle.
+  if (moment.phase != ServiceError::START) RETURN_IF_ERROR(Check());
+  // Nothing has been sent, so these two cost the service nothing.
+  const auto refuse = [&](ServiceError::Cause cause, std::string_view why) {
+    const std::string summary = absl::StrCat(moment.method, " was not sent to ", name_, ": ", why);
+    return ToStatus(WithContext(NewError(moment.phase, cause, summary), moment));
+  };
+  if (deadline.cancelled()) return refuse(ServiceError::CANCELLED, "it was cancelled");
+  if (request.size() > frames::kMaxPayloadBytes)
+    return refuse(ServiceError::USAGE, "it is over 1 GiB");
+
+  absl::StatusOr<frames::Frame> reply = channel_->Call(
+      method, request, [&](int socket, int events) { return Await(socket, events, deadline); });
+  if (!reply.ok()) {
+    if (CauseOf(reply.status()) == ServiceError::SYSTEM) return reply.status();
+    return FailTransport(reply.status(), moment, deadline);
+  }
+  const uint16_t code = reply->header.status;
+  if (code == 0) return std::move(reply->payload);
+  if (code <= kLastStatusCode) return Rejection(code, reply->payload, moment);
+  if (code == frames::kUnreachable) return FailLostPeer(reply->payload, moment);
+  return FailTransport(absl::DataLossError(absl::StrCat("the unknown status ", code)), moment,
+                       deadline);
+}
+
+absl::Status Connection::Check() {
+  if (const std::scoped_lock lock(mutex_); !failure_.ok()) return failure_;
+  if (!(service_ ? service_ : bridge_)->Exit()) return absl::OkStatus();
+  return FailLostPeer("", {ServiceError::CALL, "while idle"});
+}
+
+absl::Status Connection::Stop(absl::Duration grace) {
+  const Moment moment{ServiceError::STOP, "while it was being stopped"};
+  // A death before now is the service's status, not a failure of the stop.
+  Check().IgnoreError();
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!failure_.ok()) return absl::OkStatus();
+    failure_ =
+        ToStatus(NewError(ServiceError::CALL, ServiceError::CLOSED, name_ + " has been stopped"));
+  }
+  // The bridge goes first: a gRPC server that is shutting down waits for its clients.
+  if (bridge_) bridge_->Stop(absl::ZeroDuration());
+  if (!service_) return absl::OkStatus();
+
+  const ProcessExit exit = service_->Stop(grace);
+  ServiceError error = DiagnoseEnd(exit, moment);
+  if (exit.forced && grace > absl::ZeroDuration()) {
+    error.MergeFrom(NewError(
+        ServiceError::STOP, ServiceError::TIMED_OUT,
+        absl::StrCat(name_, " was still running ", grace, " after SIGTERM, so it was killed"),
+        "Make it exit on SIGTERM, or allow a longer stop grace."));
+  } else if (error.cause() == ServiceError::EXITED || error.cause() == ServiceError::KILLED) {
+    // Any exit code will do. CompilerGym's services use 1 and 6 for harmless things.
+    return absl::OkStatus();
+  }
+  return ToStatus(WithContext(std::move(error), moment));
+}
+
+absl::Status Connection::Await(int fd, int events, const Deadline& deadline) const {
+  std::array<pollfd, 2> fds{
+      {{fd, static_cast<int16_t>(events)}, {service_ ? service_->exit_fd() : -1, POLLIN}}};
+  const Wake wake = WaitForAny(fds, deadline);
+  if (wake == Wake::kTimedOut) return absl::DeadlineExceededError("");
+  if (wake == Wake::kCancelled) return absl::CancelledError();
+  return fds[0].revents ? absl::OkStatus() : absl::UnavailableError("");
+}
+
+absl::Status Connection::FailTransport(const absl::Status& failure, const Moment& moment,
+                                       const Deadline& deadline) {
+  switch (failure.code()) {
+    case absl::StatusCode::kDeadlineExceeded:
+      return Fail(ServiceError::TIMED_OUT, absl::StrCat("timed out after ", deadline.budget()),
+                  moment,
+                  moment.phase == ServiceError::START
+                      ? "If it is only slow, allow a longer start timeout (--start-timeout)."
+                      : "If it is only slow, allow a longer call timeout (--call-timeout).");
+    case absl::StatusCode::kCancelled:
+      return Fail(ServiceError::CANCELLED, "was interrupted", moment, "");
+    case absl::StatusCode::kDataLoss:
+      return Fail(
+          ServiceError::PROTOCOL, absl::StrCat("sent ", failure.message()), moment,
+          "This is a fault in the service. Check that it writes to no descriptor but its own.");
+    case absl::StatusCode::kResourceExhausted:
+      return Fail(ServiceError::SYSTEM,
+                  absl::StrCat("could not be written to (", failure.message(), ")"), moment,
+                  "The machine is short of memory or descriptors.");
+    default:
+      return FailLostPeer(failure.message(), moment);
+  }
+}
+
+absl::Status Connection::FailLostPeer(std::string_view detail, const Moment& moment) {
+  std::array<pollfd, 2> ends{
+      {{service_ ? service_->exit_fd() : -1, POLLIN}, {bridge_ ? bridge_->exit_fd() : -1, POLLIN}}};
+  if (service_) {
+    WaitForAny(ends, Deadline(kExitNoticeTimeout));
+    if (const auto exit = service_->Exit()) return Record(DiagnoseEnd(*exit, moment), moment);
+  }
+  if (const auto exit = bridge_ ? bridge_->Exit() : std::nullopt; exit && exit->exit_code != 0) {
+    return Record(DiagnoseExit(moment.phase, {"the bridge to " + name_, moment.when,
+                                              exit->exit_code, exit->signal, exit->stderr_tail}),
+                  moment);
+  }
+  if (!bridge_) {
+    return Fail(ServiceError::PROTOCOL, "closed its connection but kept running", moment,
+                "Check that the service closes no descriptor but its own.");
+  }
+  return Fail(ServiceError::UNREACHABLE,
+              absl::StrCat("could not be reached (", Abbreviate(detail, 300), ")"), moment,
+              "Check that the service is running, and listening at that address.");
+}
+
+absl::Status Connection::Fail(ServiceError::Cause cause, std::string_view what,
+                              const Moment& moment, std::string_view hint) {
+  return Record(
+      NewError(moment.phase, cause, absl::StrCat(name_, " ", what, " ", moment.when), hint),
+      moment);
+}
+
+absl::Status Connection::FailBadReply(const Moment& moment, std::string_view what) {
+  return Fail(ServiceError::PROTOCOL, absl::StrCat("sent ", what), moment,
+              "This is a fault in the service: it does not follow CompilerGym 0.2.5's protocol.");
+}
+
+absl::Status Connection::Rejection(uint16_t code, std::string_view message,
+                                   const Moment& moment) const {
+  const auto status_code = static_cast<absl::StatusCode>(code);
+  const bool from_cuda = status_code != absl::StatusCode::kInvalidArgument &&
+                         absl::StrContains(message, "CUDA_ERROR_");
+  const std::string_view first_line = message.substr(0, message.find('\n'));
+  ServiceError error = NewError(
+      moment.phase, from_cuda ? ServiceError::CUDA_FAILED : ServiceError::REJECTED,
+      absl::StrCat(name_, from_cuda ? " failed " : " refused ", moment.method, " (",
+                   absl::StatusCodeToString(status_code), ": ", Abbreviate(first_line, 300), ")"),
+      from_cuda ? "`spotter doctor` shows the state of the driver and the GPUs." : "");
+  error.set_status_code(code);
+  error.set_status_message(Abbreviate(message, 65536));
+  return ToStatus(WithContext(std::move(error), moment));
+}
+
+ServiceError Connection::DiagnoseEnd(const ProcessExit& exit, const Moment& moment) const {
+  return DiagnoseExit(moment.phase,
+                      {name_, moment.when, exit.exit_code, exit.signal, exit.stderr_tail});
+}
+
+ServiceError Connection::WithContext(ServiceError error, const Moment& moment) const {
+  error.MergeFrom(context_);
+  error.set_method(moment.method);
+  return error;
+}
+
+absl::Status Connection::Record(ServiceError error, const Moment& moment) {
+  const std::scoped_lock lock(mutex_);
+  if (!failure_.ok()) return failure_;
+  if (bridge_) bridge_->Stop(absl::ZeroDuration());
+  if (service_) {
+    const ProcessExit exit = service_->Stop(absl::ZeroDuration());
+    if (error.stderr_tail().empty()) error.set_stderr_tail(ValidUtf8(exit.stderr_tail));
+  }
+  failure_ = ToStatus(WithContext(std::move(error), moment));
+  return failure_;
+}
+
+}  // namespace spotter::internal

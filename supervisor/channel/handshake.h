@@ -1,0 +1,27 @@
+// Brings a service from nothing to an open Connection.
+
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "supervisor/channel/connection.h"
+
+namespace spotter::internal {
+
+// Starts `launch`, whose scratch directory becomes --working_dir. Offers frames and watches for
+// port.txt, and takes whichever comes first. On failure no process remains.
+absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch, const Placement& placement,
+                                                          bool want_grpc, const Deadline& deadline);
+
+// Reaches a gRPC service that someone else runs.
+absl::StatusOr<std::unique_ptr<Connection>> ConnectToService(const std::string& address,
+                                                             const Deadline& deadline);
+
+// The port in a port.txt, or 0 if it is still blank. Empty if it holds anything else. Pure.
+std::optional<int> ParsePortFile(std::string_view text);
+
+}  // namespace spotter::internal

@@ -1,0 +1,22 @@
+# Services, environments and the registry.
+
+package(default_visibility = ["//supervisor:users_of_env"])
+
+cc_library(
+    name = "env",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//proto:spaces",
+        "//supervisor/channel",
+        "//supervisor/placement",
+    ],
+)
+
+exports_files([
+    "benchmark.h",
+    "environment.h",
+    "registry.h",
+    "service.h",
+    "spec.h",
+])

@@ -1,0 +1,88 @@
+#include "supervisor/env/provision.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "supervisor/env/benchmark.h"
+#include "supervisor/error/errors.h"
+#include "supervisor/guest/log.h"
+#include "supervisor/placement/place.h"
+
+namespace spotter::internal {
+namespace {
+
+std::string MoveToDataset(std::string_view uri, std::string_view from, std::string_view to) {
+  return absl::StrCat(to, uri.substr(from.size()));
+}
+
+// The CUDA_UNAVAILABLE that names the same benchmark for the CPU, or OK.
+absl::Status RequireCuda(const EnvironmentSpec& spec, const ServiceOptions& options,
+                         std::string_view uri) {
+  PlaceRequest request{.device = Device::kCuda, .gpu_use = spec.program.gpu_use};
+  request.cpu_alternative = absl::StrCat(
+      "To run on the CPU instead, use ", MoveToDataset(uri, spec.cuda_dataset, spec.cpu_dataset),
+      options.device == Device::kCuda ? " with the device set to auto or cpu" : "");
+  ServiceError error;
+  if (options.device == Device::kCpu) {
+    error = NewError(ServiceError::PLACE, ServiceError::CUDA_UNAVAILABLE,
+                     absl::StrCat(uri, " needs CUDA, but the device is set to cpu"),
+                     request.cpu_alternative);
+  } else {
+    ASSIGN_OR_RETURN(request.variables, ChildVariables(options.variables));
+    const absl::Status placed =
+        Place(request, options.start_timeout, options.cancellation.get()).status();
+    if (placed.ok()) return placed;
+    error = GetServiceError(placed);
+  }
+  error.set_benchmark(uri);
+  return ToStatus(error);
+}
+
+}  // namespace
+
+Device DeviceOf(const EnvironmentSpec& spec, std::string_view uri) {
+  if (spec.cpu_dataset.empty()) return Device::kAuto;
+  if (uri.starts_with(spec.cuda_dataset)) return Device::kCuda;
+  return uri.starts_with(spec.cpu_dataset) ? Device::kCpu : Device::kAuto;
+}
+
+Benchmark DefaultBenchmark(const EnvironmentSpec& spec, const Placement& placement) {
+  const Benchmark benchmark =
+      BenchmarkFromUri(spec.benchmark.empty() ? kDefaultBenchmark : spec.benchmark);
+  if (placement.device() != Placement::CUDA || DeviceOf(spec, benchmark.uri()) != Device::kCpu)
+    return benchmark;
+  return BenchmarkFromUri(MoveToDataset(benchmark.uri(), spec.cpu_dataset, spec.cuda_dataset));
+}
+
+absl::StatusOr<std::shared_ptr<Service>> Provision(const EnvironmentSpec& spec,
+                                                   ServiceOptions options, std::string_view uri,
+                                                   std::shared_ptr<Service> current) {
+  const bool attached = !spec.address.empty();
+  const Device needed = attached ? Device::kAuto : DeviceOf(spec, uri);
+  std::shared_ptr<Service> service = std::move(current);
+  if (const absl::Status health = service ? service->status() : absl::OkStatus(); !health.ok()) {
+    // A death during a call was that call's error. One while idle may be news.
+    const ServiceError death = GetServiceError(health);
+    Log(death.method().empty() ? LogLevel::kWarning : LogLevel::kInfo,
+        death.summary() + "; starting again");
+    service = nullptr;
+  }
+  if (needed == Device::kCuda && !(service && service->placement().device() == Placement::CUDA)) {
+    RETURN_IF_ERROR(RequireCuda(spec, options, uri));
+    options.device = Device::kCuda;
+    service = nullptr;
+  }
+  if (!service) {
+    ASSIGN_OR_RETURN(Service started, attached ? Service::Attach(spec.address, options)
+                                               : Service::Start(spec.program, options));
+    service = std::make_shared<Service>(std::move(started));
+  }
+  if (needed == Device::kCpu && options.device == Device::kCuda) {
+    return UsageError(absl::StrCat(uri, " runs on the CPU, but the device is set to cuda"),
+                      "Use " + MoveToDataset(uri, spec.cpu_dataset, spec.cuda_dataset));
+  }
+  return service;
+}
+
+}  // namespace spotter::internal

@@ -1,0 +1,119 @@
+#include "supervisor/env/selection.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status_macros.h"
+#include "supervisor/error/errors.h"
+
+namespace spotter::internal {
+namespace {
+
+std::vector<RewardSpace> CompilerGymRewards() {
+  return {{"flops", "flops", RewardSpace::Goal::kMaximize},
+          {"IrInstructionCount", "IrInstructionCount"},
+          {"ObjectTextSizeBytes", "ObjectTextSizeBytes"},
+          {"TextSizeBytes", "TextSizeBytes"},
+          {"obj_size", "obj_size"},
+          {"asm_size", "asm_size"}};
+}
+
+template <typename Items, typename NameOf>
+absl::StatusOr<int> IndexOf(std::string_view kind, std::string_view name, const Items& items,
+                            NameOf name_of) {
+  const auto found = std::ranges::find(items, name, name_of);
+  if (found != items.end()) return static_cast<int>(found - items.begin());
+  std::vector<std::string> names;
+  for (const auto& item : items) names.emplace_back(std::invoke(name_of, item));
+  return UnknownChoice(kind, name, names);
+}
+
+bool IsNumeric(const compiler_gym::Space& space) {
+  return space.has_boolean_value() || space.has_int64_value() || space.has_float_value() ||
+         space.has_double_value() || space.has_discrete();
+}
+
+}  // namespace
+
+absl::Status ValidateSpec(const EnvironmentSpec& spec) {
+  if (spec.program.command.empty() == spec.address.empty()) {
+    return UsageError("an environment needs either a command or an address, and not both");
+  }
+  if (spec.cpu_dataset.empty() != spec.cuda_dataset.empty()) {
+    return UsageError("an environment needs both cpu_dataset and cuda_dataset, or neither");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Menu> Menu::Create(const EnvironmentSpec& spec,
+                                  compiler_gym::GetSpacesReply spaces) {
+  Menu menu{std::move(spaces)};
+  const bool guessing = spec.rewards.empty();
+  for (const RewardSpace& reward : guessing ? CompilerGymRewards() : spec.rewards) {
+    const absl::StatusOr<int> index = menu.FindObservation(reward.observation);
+    if (index.ok() && IsNumeric(menu.spaces.observation_space_list(*index).space())) {
+      menu.rewards.push_back(reward);
+      menu.reward_observations.push_back(*index);
+    } else if (!guessing) {
+      RETURN_IF_ERROR(index.status());
+      return UsageError(absl::StrCat("the observation \"", reward.observation,
+                                     "\" is not a number, so it cannot give a reward"));
+    }
+  }
+  return menu;
+}
+
+absl::StatusOr<int> Menu::FindObservation(std::string_view name) const {
+  return IndexOf("observation", name, spaces.observation_space_list(), &ObservationSpace::name);
+}
+
+absl::StatusOr<int> Menu::FindReward(std::string_view name) const {
+  return IndexOf("reward", name, rewards, &RewardSpace::name);
+}
+
+absl::StatusOr<Selection> Menu::Select(const EpisodeOptions& options) const {
+  Selection selection;
+  if (options.action_space) {
+    ASSIGN_OR_RETURN(selection.action_space,
+                     IndexOf("action space", *options.action_space, spaces.action_space_list(),
+                             &ActionSpace::name));
+  }
+  if (options.observation_space && !options.observation_space->empty()) {
+    ASSIGN_OR_RETURN(selection.observation, FindObservation(*options.observation_space));
+  }
+  if (!options.reward_space) {
+    if (!rewards.empty()) selection.reward = 0;
+  } else if (!options.reward_space->empty()) {
+    ASSIGN_OR_RETURN(selection.reward, FindReward(*options.reward_space));
+  }
+  return selection;
+}
+
+ActionTable::ActionTable(ActionSpace space)
+    : space_(std::move(space)), count_(CountActions(space_)), names_(ActionNames(space_)) {}
+
+absl::StatusOr<Event> ActionTable::Resolve(const Action& action) const {
+  if (const auto* name = std::get_if<std::string>(&action.value)) {
+    ASSIGN_OR_RETURN(const int index, IndexOf("action", *name, names_, std::identity()));
+    return Int64Event(index);
+  }
+  const auto& event = std::get<Event>(action.value);
+  if (count_ &&
+      !(event.has_int64_value() && event.int64_value() >= 0 && event.int64_value() < *count_)) {
+    return UsageError(
+        absl::StrCat("there is no action ", NameOf(event)),
+        absl::StrCat("Choose an index from 0 to ", *count_ - 1,
+                     names_.empty() ? "." : ", or a name: ", absl::StrJoin(names_, ", ")));
+  }
+  return event;
+}
+
+std::string ActionTable::NameOf(const Event& action) const {
+  if (!action.has_int64_value()) return action.ShortDebugString();
+  const int64_t index = action.int64_value();
+  return index >= 0 && index < std::ssize(names_) ? names_[index] : absl::StrCat(index);
+}
+
+}  // namespace spotter::internal

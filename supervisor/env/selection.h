@@ -1,0 +1,54 @@
+// Checks a user's names against what a service offers. Pure; every error is USAGE.
+
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "supervisor/env/environment.h"
+
+namespace spotter::internal {
+
+absl::Status ValidateSpec(const EnvironmentSpec& spec);
+
+// The spaces in use, as indices.
+struct Selection {
+  int action_space = 0;
+  std::optional<int> observation;
+  std::optional<int> reward;
+};
+
+// One service's spaces, with the rewards that can be derived from them.
+struct Menu {
+  static absl::StatusOr<Menu> Create(const EnvironmentSpec& spec,
+                                     compiler_gym::GetSpacesReply spaces);
+
+  absl::StatusOr<int> FindObservation(std::string_view name) const;
+  absl::StatusOr<int> FindReward(std::string_view name) const;
+  // What `options` leaves unset is the first action space, no observation and the first reward.
+  absl::StatusOr<Selection> Select(const EpisodeOptions& options) const;
+
+  compiler_gym::GetSpacesReply spaces;
+  std::vector<RewardSpace> rewards;
+  // The index of each reward's observation.
+  std::vector<int> reward_observations;
+};
+
+// An action space, ready for quick look-ups.
+class ActionTable {
+ public:
+  explicit ActionTable(ActionSpace space);
+
+  const ActionSpace& space() const { return space_; }
+  absl::StatusOr<Event> Resolve(const Action& action) const;
+  std::string NameOf(const Event& action) const;
+
+ private:
+  ActionSpace space_;
+  std::optional<int64_t> count_;
+  std::vector<std::string> names_;
+};
+
+}  // namespace spotter::internal

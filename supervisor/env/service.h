@@ -1,0 +1,112 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "proto/compiler_gym.pb.h"
+#include "proto/host.pb.h"
+#include "supervisor/guest/cancellation.h"
+#include "supervisor/placement/device.h"
+#include "supervisor/process/process.h"
+
+namespace spotter {
+
+// What to run.
+struct Program {
+  // Never passed through a shell. --working_dir=DIR is added at the end.
+  std::vector<std::string> command;
+  // Its current directory. Empty means the host's.
+  std::string directory;
+  GpuUse gpu_use = GpuUse::kUnknown;
+};
+
+enum class Transport {
+  // Frames for a service on Spotter's runtime, and gRPC for any other.
+  kAuto,
+  kGrpc,
+};
+
+// How to run it.
+struct ServiceOptions {
+  Device device = Device::kAuto;
+  Transport transport = Transport::kAuto;
+  // From the spawn to the first answer, over all attempts. The CUDA probe before that gets the
+  // same again, up to 15 seconds.
+  absl::Duration start_timeout = absl::Seconds(30);
+  // For each call. Generous, because a compiler can take minutes.
+  absl::Duration call_timeout = absl::Minutes(5);
+  // The time between SIGTERM and SIGKILL. Zero kills at once.
+  absl::Duration stop_grace = absl::Seconds(2);
+  VariableChanges variables;
+  // Interrupts the start and the calls.
+  std::shared_ptr<Cancellation> cancellation;
+};
+
+// One compiler service, and the protocol's eight calls. Owns the service's processes and working
+// directory, which end with this object or with the host.
+//
+// Every error carries a ServiceError. After REJECTED, CUDA_FAILED or a call that was never sent,
+// the service lives on. Any other failure, a timeout or cancellation included, leaves its state
+// unknown: it is killed, and every later call gives that first error. No call is ever sent twice.
+//
+// Thread-safe; calls block their own thread and run in parallel. In a forked child of the host,
+// calls fail with CLOSED and destruction leaves the service alone.
+class Service {
+ public:
+  // Chooses a device, starts the program and returns once it answers. On failure nothing remains.
+  static absl::StatusOr<Service> Start(const Program& program, const ServiceOptions& options = {});
+
+  // Reaches a running gRPC service at "host:port" or "unix:path". Spotter never stops that one.
+  static absl::StatusOr<Service> Attach(const std::string& address,
+                                        const ServiceOptions& options = {});
+
+  // A moved-from Service may only be assigned to or destroyed.
+  Service(Service&&) noexcept;
+  Service& operator=(Service&&) noexcept;
+  // Calls Stop(), and logs its error.
+  ~Service();
+
+  absl::StatusOr<compiler_gym::GetVersionReply> GetVersion();
+  absl::StatusOr<compiler_gym::GetSpacesReply> GetSpaces();
+  absl::StatusOr<compiler_gym::StartSessionReply> StartSession(
+      const compiler_gym::StartSessionRequest& request);
+  absl::StatusOr<compiler_gym::ForkSessionReply> ForkSession(
+      const compiler_gym::ForkSessionRequest& request);
+  absl::StatusOr<compiler_gym::EndSessionReply> EndSession(
+      const compiler_gym::EndSessionRequest& request);
+  absl::StatusOr<compiler_gym::StepReply> Step(const compiler_gym::StepRequest& request);
+  absl::StatusOr<compiler_gym::AddBenchmarkReply> AddBenchmark(
+      const compiler_gym::AddBenchmarkRequest& request);
+  absl::StatusOr<compiler_gym::SendSessionParameterReply> SendSessionParameter(
+      const compiler_gym::SendSessionParameterRequest& request);
+
+  // OK while it lives; otherwise why it does not. Never waits for the service.
+  absl::Status status() const;
+
+  // These four are fixed at the start. An attached service has pid 0 and no working directory.
+  const compiler_gym::GetSpacesReply& spaces() const;
+  const Placement& placement() const;
+  pid_t pid() const;
+  const std::string& working_dir() const;
+
+  // Sends SIGTERM, then SIGKILL to the whole tree after the grace. Nothing remains either way, but
+  // it is an error if that took SIGKILL or the service crashed on its way out. May be repeated.
+  absl::Status Stop();
+
+ private:
+  class State;
+  // Spares an inherited State its destructor.
+  struct Deleter {
+    void operator()(State* state) const;
+  };
+  explicit Service(State* state);
+
+  std::unique_ptr<State, Deleter> state_;
+};
+
+}  // namespace spotter

@@ -1,0 +1,118 @@
+#include "supervisor/env/start.h"
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "supervisor/channel/handshake.h"
+#include "supervisor/error/errors.h"
+#include "supervisor/guest/log.h"
+#include "supervisor/placement/hide_driver.h"
+#include "supervisor/placement/place.h"
+#include "supervisor/process/paths.h"
+
+namespace spotter::internal {
+namespace {
+
+absl::Status Validate(const ServiceOptions& options) {
+  constexpr absl::Duration kZero = absl::ZeroDuration();
+  if (options.start_timeout <= kZero || options.call_timeout <= kZero ||
+      options.stop_grace < kZero) {
+    return UsageError("timeouts must be above zero, and the stop grace must not be negative");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Started> AskForSpaces(std::unique_ptr<Connection> connection,
+                                     const Deadline& deadline) {
+  const Connection::Moment moment{ServiceError::START, "during its first call, GetSpaces",
+                                  "GetSpaces"};
+  ASSIGN_OR_RETURN(const std::string reply,
+                   connection->Call(frames::Method::kGetSpaces, "", moment, deadline));
+  Started started{std::move(connection)};
+  if (!started.spaces.ParseFromString(reply)) return started.connection->FailBadReply(moment);
+  return started;
+}
+
+absl::StatusOr<Started> Attempt(const Program& program, const ServiceOptions& options,
+                                const Placed& placed, Driver driver, const Deadline& deadline) {
+  Launch launch{
+      .command = program.command, .variables = placed.variables, .directory = program.directory};
+  ASSIGN_OR_RETURN(launch.scratch, ChooseScratchPath(launch.variables));
+  Placement placement = placed.placement;
+  if (driver == Driver::kHidden) {
+    HideDriver(launch);
+    placement.set_driver_hidden(true);
+  }
+  ASSIGN_OR_RETURN(
+      std::unique_ptr<Connection> connection,
+      LaunchService(launch, placement, options.transport == Transport::kGrpc, deadline));
+  ASSIGN_OR_RETURN(Started started, AskForSpaces(std::move(connection), deadline));
+  started.placement = std::move(placement);
+  started.working_dir = launch.scratch;
+  return started;
+}
+
+// The user is told of the failure that they would see by hand, and never of a missing library that
+// we made to go missing.
+ServiceError CombineFailures(ServiceError as_it_is, ServiceError hidden) {
+  if (hidden.cause() == ServiceError::MISSING_LIBRARY && DriverMayBeToBlame(hidden)) {
+    const Placement placement = hidden.placement();
+    hidden = NewError(ServiceError::START, ServiceError::CUDA_UNAVAILABLE,
+                      "it links the CUDA driver directly, and cannot start at all");
+    *hidden.mutable_placement() = placement;
+    as_it_is.set_hint(as_it_is.hint() + "\nIf it needs a working GPU, see `spotter doctor`.");
+  }
+  hidden.set_summary("with the driver hidden, " + hidden.summary());
+  *as_it_is.add_attempts() = std::move(hidden);
+  return as_it_is;
+}
+
+}  // namespace
+
+absl::StatusOr<Started> StartService(const Program& program, const ServiceOptions& options) {
+  RETURN_IF_ERROR(Validate(options));
+  RETURN_IF_ERROR(ValidateCommand(program.command));
+  PlaceRequest request{.device = options.device, .gpu_use = program.gpu_use};
+  ASSIGN_OR_RETURN(request.variables, ChildVariables(options.variables));
+  ASSIGN_OR_RETURN(const Placed placed,
+                   Place(request, options.start_timeout, options.cancellation.get()));
+
+  const Deadline deadline(options.start_timeout, options.cancellation.get());
+  const Driver first = FirstAttempt(placed, program.gpu_use);
+  absl::StatusOr<Started> started = Attempt(program, options, placed, first, deadline);
+  if (!started.ok()) {
+    ServiceError first_error = GetServiceError(started.status());
+    if (!DeservesOtherAttempt(first_error, placed, program.gpu_use)) return started;
+    const bool hide = first == Driver::kAsItIs;
+    Log(LogLevel::kInfo, absl::StrCat(first_error.summary(), "; trying with the CUDA driver ",
+                                      hide ? "hidden" : "visible"));
+    started = Attempt(program, options, placed, hide ? Driver::kHidden : Driver::kAsItIs, deadline);
+    if (!started.ok() && CauseOf(started.status()) != ServiceError::CANCELLED) {
+      ServiceError second_error = GetServiceError(started.status());
+      if (!hide) std::swap(first_error, second_error);
+      return ToStatus(CombineFailures(std::move(first_error), std::move(second_error)));
+    }
+  }
+  return started;
+}
+
+absl::StatusOr<Started> AttachService(const std::string& address, const ServiceOptions& options) {
+  RETURN_IF_ERROR(Validate(options));
+  if (!absl::StrContains(address, ':')) {
+    return UsageError(absl::StrCat("\"", address, "\" is not an address"),
+                      "Use host:port or unix:path.");
+  }
+  if (options.device != Device::kAuto) {
+    return UsageError("Spotter cannot choose the device of a service that is already running",
+                      "Leave the device at auto.");
+  }
+  const Deadline deadline(options.start_timeout, options.cancellation.get());
+  ASSIGN_OR_RETURN(std::unique_ptr<Connection> connection, ConnectToService(address, deadline));
+  return AskForSpaces(std::move(connection), deadline);
+}
+
+}  // namespace spotter::internal

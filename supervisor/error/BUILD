@@ -1,0 +1,17 @@
+# ServiceError: building it, diagnosing it from evidence, rendering it.
+
+package(default_visibility = ["//supervisor:users_of_error"])
+
+cc_library(
+    name = "error",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//base",
+        "//proto:service_error",
+        "@conda//:re2",
+        "@conda//:utf8",
+    ],
+)
+
+exports_files(["service_error.h"])

@@ -1,0 +1,125 @@
+#include "supervisor/error/errors.h"
+
+#include <sys/resource.h>
+
+#include <cerrno>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/cord.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/io.h"
+#include "supervisor/error/text.h"
+
+namespace spotter {
+namespace {
+
+constexpr std::string_view kPayloadUrl = "type.googleapis.com/spotter.ServiceError";
+
+absl::StatusCode CodeOf(const ServiceError& error) {
+  using Code = absl::StatusCode;
+  if (error.status_code() != 0) return static_cast<Code>(error.status_code());
+  switch (error.cause()) {
+    case ServiceError::USAGE:
+      return Code::kInvalidArgument;
+    case ServiceError::PROGRAM_NOT_FOUND:
+      return Code::kNotFound;
+    case ServiceError::NOT_EXECUTABLE:
+    case ServiceError::BAD_INTERPRETER:
+    case ServiceError::MISSING_LIBRARY:
+    case ServiceError::CUDA_UNAVAILABLE:
+    case ServiceError::CLOSED:
+      return Code::kFailedPrecondition;
+    case ServiceError::TIMED_OUT:
+      return Code::kDeadlineExceeded;
+    case ServiceError::CANCELLED:
+      return Code::kCancelled;
+    case ServiceError::PROTOCOL:
+      return Code::kDataLoss;
+    case ServiceError::OUT_OF_MEMORY:
+    case ServiceError::SYSTEM:
+      return Code::kResourceExhausted;
+    default:
+      return Code::kUnavailable;
+  }
+}
+
+std::string SystemHint(int error_number) {
+  rlimit files = {};
+  getrlimit(RLIMIT_NOFILE, &files);
+  switch (error_number) {
+    case EMFILE:
+      return absl::StrCat("This process may hold ", files.rlim_cur,
+                          " descriptors (RLIMIT_NOFILE). ",
+                          "Close environments that you no longer use, or raise `ulimit -n`.");
+    case ENFILE:
+      return "The machine has reached its limit on open files (fs.file-max).";
+    case EAGAIN:
+      return "Too many processes are running. Stop some, or raise `ulimit -u` or the "
+             "container's pids limit.";
+    case ENOMEM:
+      return "Free some memory.";
+    default:
+      return "";
+  }
+}
+
+}  // namespace
+
+ServiceError GetServiceError(const absl::Status& status) {
+  ServiceError error;
+  const std::optional<absl::Cord> payload = status.GetPayload(kPayloadUrl);
+  if (!payload || !error.ParseFromString(*payload)) {
+    error.set_summary(internal::ValidUtf8(status.message()));
+  }
+  return error;
+}
+
+namespace internal {
+
+ServiceError NewError(ServiceError::Phase phase, ServiceError::Cause cause,
+                      std::string_view summary, std::string_view hint) {
+  ServiceError error;
+  error.set_phase(phase);
+  error.set_cause(cause);
+  error.set_summary(ValidUtf8(summary));
+  error.set_hint(ValidUtf8(hint));
+  error.set_retryable(cause == ServiceError::KILLED || cause == ServiceError::TIMED_OUT ||
+                      cause == ServiceError::CANCELLED || cause == ServiceError::UNREACHABLE ||
+                      cause == ServiceError::SYSTEM);
+  return error;
+}
+
+absl::Status ToStatus(const ServiceError& error) {
+  absl::Status status(CodeOf(error), absl::StripTrailingAsciiWhitespace(Render(error)));
+  status.SetPayload(kPayloadUrl, error.SerializeAsCord());
+  return status;
+}
+
+ServiceError::Cause CauseOf(const absl::Status& status) { return GetServiceError(status).cause(); }
+
+absl::Status UsageError(std::string_view summary, std::string_view hint) {
+  return ToStatus(NewError(ServiceError::NO_PHASE, ServiceError::USAGE, summary, hint));
+}
+
+absl::Status UnknownChoice(std::string_view kind, std::string_view name,
+                           const std::vector<std::string>& choices) {
+  return UsageError(absl::StrCat("there is no ", kind, " named \"", name, "\""),
+                    choices.empty() ? "There are none to choose from."
+                                    : "Choose from: " + absl::StrJoin(choices, ", "));
+}
+
+absl::Status SystemError(ServiceError::Phase phase, std::string_view attempt, int error_number) {
+  return ToStatus(NewError(phase, ServiceError::SYSTEM,
+                           absl::StrCat("cannot ", attempt, ": ", ErrnoText(error_number)),
+                           SystemHint(error_number)));
+}
+
+absl::Status InheritedError() {
+  return ToStatus(NewError(ServiceError::CALL, ServiceError::CLOSED,
+                           "this handle belongs to the process that this one was forked from",
+                           "Make a new one after the fork."));
+}
+
+}  // namespace internal
+}  // namespace spotter

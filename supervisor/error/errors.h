@@ -1,0 +1,35 @@
+// Builds ServiceErrors and wraps them in statuses.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "supervisor/error/service_error.h"
+
+namespace spotter::internal {
+
+// Also decides `retryable`, from the cause.
+ServiceError NewError(ServiceError::Phase phase, ServiceError::Cause cause,
+                      std::string_view summary, std::string_view hint = "");
+
+// The status's message is the rendered error, so that merely logging it loses nothing.
+absl::Status ToStatus(const ServiceError& error);
+
+ServiceError::Cause CauseOf(const absl::Status& status);
+
+absl::Status UsageError(std::string_view summary, std::string_view hint = "");
+
+// "There is no `kind` named `name`", with the choices.
+absl::Status UnknownChoice(std::string_view kind, std::string_view name,
+                           const std::vector<std::string>& choices);
+
+// The host could not `attempt` ("create a socket"), for the reason in `error_number`.
+absl::Status SystemError(ServiceError::Phase phase, std::string_view attempt, int error_number);
+
+// For a handle that a forked child inherited.
+absl::Status InheritedError();
+
+}  // namespace spotter::internal

@@ -1,0 +1,27 @@
+// Keeps text from users and children from being anything but text.
+
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace spotter::internal {
+
+// Replaces each byte that is not part of a UTF-8 character with U+FFFD.
+std::string ValidUtf8(std::string_view bytes);
+
+// One line that a terminal shows as it is: control characters other than tab become \x escapes.
+std::string Printable(std::string_view bytes);
+
+// The same for each line, keeping the line breaks.
+std::string PrintableLines(std::string_view bytes);
+
+// At most about `limit` bytes of valid UTF-8, with "…" in place of the rest.
+std::string Abbreviate(std::string_view bytes, size_t limit);
+
+// A command line for a person to paste into a shell.
+std::string ShellJoin(const std::vector<std::string>& words);
+
+}  // namespace spotter::internal

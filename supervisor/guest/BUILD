@@ -1,0 +1,15 @@
+# What it takes to live in someone else's process: fork, descriptors, waiting, logging.
+
+package(default_visibility = ["//supervisor:users_of_guest"])
+
+cc_library(
+    name = "guest",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    deps = ["//supervisor/error"],
+)
+
+exports_files([
+    "cancellation.h",
+    "log.h",
+])

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "absl/status/statusor.h"
+
+namespace spotter {
+namespace internal {
+class HostFd;
+struct CancellationAccess;
+}  // namespace internal
+
+// Ends blocking calls early, with the cause CANCELLED. The library handles no signal, so a host
+// that wants Ctrl-C to interrupt it calls Cancel() from its own handler.
+//
+// Thread-safe. Owns one descriptor. A forked child should make its own.
+class Cancellation {
+ public:
+  // Fails with SYSTEM if the host has no descriptor to spare.
+  static absl::StatusOr<std::shared_ptr<Cancellation>> Create();
+  ~Cancellation();
+
+  // Cancels the calls in flight, and every later one until Reset(). Async-signal-safe.
+  void Cancel();
+  void Reset();
+  bool cancelled() const { return cancelled_; }
+
+ private:
+  friend internal::CancellationAccess;
+  explicit Cancellation(std::unique_ptr<internal::HostFd> event);
+
+  std::unique_ptr<internal::HostFd> event_;
+  std::atomic<bool> cancelled_ = false;
+};
+
+}  // namespace spotter

@@ -1,0 +1,39 @@
+// The one way in which the library blocks: on descriptors, until a deadline.
+
+#pragma once
+
+#include <poll.h>
+
+#include <chrono>
+#include <span>
+
+#include "absl/time/time.h"
+#include "supervisor/guest/cancellation.h"
+
+namespace spotter::internal {
+
+// Runs on the monotonic clock, so setting the time neither shortens nor extends it.
+class Deadline {
+ public:
+  explicit Deadline(absl::Duration budget, const Cancellation* cancellation = nullptr)
+      : budget_(budget), cancellation_(cancellation) {}
+
+  absl::Duration budget() const { return budget_; }
+  absl::Duration remaining() const;
+  const Cancellation* cancellation() const { return cancellation_; }
+  bool cancelled() const { return cancellation_ && cancellation_->cancelled(); }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  absl::Duration budget_;
+  const Cancellation* cancellation_;
+};
+
+enum class Wake { kReady, kTimedOut, kCancelled };
+
+// Waits as poll() does, through any signal. A negative descriptor is skipped.
+Wake WaitForAny(std::span<pollfd> fds, const Deadline& deadline);
+
+Wake WaitFor(int fd, int events, const Deadline& deadline);
+
+}  // namespace spotter::internal

@@ -1,0 +1,24 @@
+// What CUDA offers to a child, learnt without loading the driver into the host.
+
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "supervisor/guest/wait.h"
+#include "supervisor/host/cuda_verdict.h"
+#include "supervisor/process/variables.h"
+
+namespace spotter::internal {
+
+// Runs the probe with these variables, for at most `limit` or 15 seconds. A driver that fails is a
+// verdict; an error means that the probe could not be run, or was cancelled.
+absl::StatusOr<CudaVerdict> ProbeCuda(const Variables& variables, absl::Duration limit,
+                                      const Cancellation* cancellation);
+
+// The same, but once for each environment in this process. Thread-safe.
+absl::StatusOr<CudaVerdict> ProbeCudaOnce(const Variables& variables, absl::Duration limit,
+                                          const Cancellation* cancellation);
+
+// Whether a child could find a file named libcuda.so or libcuda.so.1. Loads nothing.
+bool DriverFileIsVisible(const Variables& variables);
+
+}  // namespace spotter::internal

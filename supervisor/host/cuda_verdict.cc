@@ -1,0 +1,202 @@
+#include "supervisor/host/cuda_verdict.h"
+
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/cuda_result.h"
+#include "supervisor/error/diagnose_exit.h"
+#include "supervisor/error/text.h"
+
+namespace spotter::internal {
+namespace {
+
+constexpr int kNoDevice = 100;
+constexpr int kDriverMismatch = 803;
+
+// $LIBRARY stands for the file that was loaded.
+struct Remedy {
+  int result;
+  std::string_view meaning;
+  std::string_view hint;
+  bool passing = false;
+};
+
+constexpr std::string_view kMpsMeaning = "the MPS daemon is unreachable, recovering or full";
+constexpr std::string_view kMpsHint = "Check nvidia-cuda-mps-control and CUDA_MPS_PIPE_DIRECTORY.";
+
+constexpr Remedy kRemedies[] = {
+    {2, "the driver ran out of address space or GPU memory",
+     "Free GPU memory, or lift `ulimit -v`. Under AddressSanitizer, set "
+     "ASAN_OPTIONS=protect_shadow_gap=0.",
+     true},
+    {3, "the driver did not initialise", "Check that `nvidia-smi` works. If not, reboot."},
+    {34, "$LIBRARY is the CUDA toolkit's link-time stub, not a driver",
+     "Take its directory out of LD_LIBRARY_PATH or the loader's cache."},
+    {35, "the driver is too old", "Update the NVIDIA driver."},
+    {36, "the driver is too old", "Update the NVIDIA driver."},
+    {46, "the first GPU is taken by another process, or its compute mode is prohibited",
+     "See `nvidia-smi -q -d COMPUTE`. Stop its holder, or choose another GPU with "
+     "CUDA_VISIBLE_DEVICES.",
+     true},
+    {101, "CUDA_VISIBLE_DEVICES repeats an entry, or one GPU is broken",
+     "Correct that variable, or use it to try the GPUs one at a time."},
+    {102, "this virtual GPU has no licence", "Ask the machine's administrator for one."},
+    {304, "a sandbox refused a system call that the driver needs",
+     "Relax the seccomp or Landlock policy. nvidia-smi can work even so."},
+    {802, "the NVSwitch fabric is not ready",
+     "Start nvidia-fabricmanager, in the driver's own version. Just after boot, wait a little.",
+     true},
+    {kDriverMismatch, "$LIBRARY and the kernel module are different versions",
+     "Reboot if the driver was just upgraded. Otherwise remove that stray library."},
+    {804, "$LIBRARY is a forward-compatibility driver, which this GPU does not support",
+     "Take the compat directory out of LD_LIBRARY_PATH, update the machine's driver, or reboot."},
+    {805, kMpsMeaning, kMpsHint, true},
+    {807, kMpsMeaning, kMpsHint, true},
+    {808, kMpsMeaning, kMpsHint, true},
+    {809, kMpsMeaning, kMpsHint, true},
+    {999, "the nvidia_uvm module is missing, or was broken by a suspend",
+     "Run `nvidia-modprobe -u -c 0`, or stop all GPU programs and reload nvidia_uvm, or reboot."},
+};
+constexpr Remedy kOtherResult = {0, "the CUDA driver $LIBRARY does not work",
+                                 "Check `nvidia-smi` and the kernel log, or reinstall the driver."};
+
+struct Transcript {
+  CudaReport report;
+  std::string last_call;
+  std::string load_error;
+  int failure = 0;
+  bool done = false;
+};
+
+Transcript Parse(std::string_view output) {
+  Transcript transcript;
+  const std::string text = ValidUtf8(output);
+  for (std::string_view line : absl::StrSplit(text, '\n')) {
+    if (!absl::ConsumePrefix(&line, "spotter-probe ")) continue;
+    using Pair = std::pair<std::string_view, std::string_view>;
+    const auto [key, value] = Pair(absl::StrSplit(line, absl::MaxSplits(' ', 1)));
+    int number = 0;
+    if (key == "calling") {
+      transcript.last_call = value;
+    } else if (key == "unloadable") {
+      transcript.load_error = value;
+    } else if (key == "library") {
+      transcript.report.set_library(value);
+    } else if (key == "version" && absl::SimpleAtoi(value, &number)) {
+      transcript.report.set_version(absl::StrCat(number / 1000, ".", number % 1000 / 10));
+    } else if (key == "failed" && absl::SimpleAtoi(value, &number)) {
+      transcript.failure = number;
+    } else if (key == "device") {
+      const auto [uuid, name] = Pair(absl::StrSplit(value, absl::MaxSplits(' ', 1)));
+      CudaReport::Gpu* gpu = transcript.report.add_devices();
+      gpu->set_uuid(uuid);
+      gpu->set_name(name);
+    } else if (key == "done") {
+      transcript.done = true;
+    }
+  }
+  return transcript;
+}
+
+struct Judge {
+  const ProbeEvidence& evidence;
+  const Transcript& transcript;
+
+  CudaVerdict Verdict(CudaReport::State state, std::string_view reason,
+                      std::string_view hint) const {
+    CudaVerdict verdict{transcript.report};
+    const std::string& library = transcript.report.library();
+    verdict.report.set_state(state);
+    verdict.report.set_reason(ValidUtf8(
+        absl::StrReplaceAll(reason, {{"$LIBRARY", library.empty() ? "libcuda.so.1" : library}})));
+    verdict.report.set_hint(ValidUtf8(hint));
+    return verdict;
+  }
+
+  CudaVerdict Unfinished() const {
+    const ProcessExit& exit = evidence.exit;
+    const std::string how =
+        evidence.timed_out_after ? absl::StrCat("hung for ", *evidence.timed_out_after)
+        : exit.exit_code         ? absl::StrCat("exited with code ", *exit.exit_code)
+                                 : absl::StrCat("crashed (", SignalName(exit.signal), ")");
+    if (transcript.last_call.empty()) {
+      CudaVerdict verdict =
+          Verdict(CudaReport::BROKEN,
+                  absl::StrCat("the CUDA probe ", how, " before it could load the driver. ",
+                               Abbreviate(absl::StripAsciiWhitespace(exit.stderr_tail), 300)),
+                  "Check LD_PRELOAD and LD_LIBRARY_PATH, or allow a longer start timeout.");
+      verdict.passing = true;
+      return verdict;
+    }
+    CudaVerdict verdict =
+        Verdict(CudaReport::BROKEN,
+                absl::StrCat("the CUDA driver $LIBRARY ", how, " in ", transcript.last_call),
+                "Look for Xid errors in the kernel log (`dmesg`). A reboot usually clears this.");
+    verdict.dangerous = true;
+    return verdict;
+  }
+
+  CudaVerdict Unloadable() const {
+    if (!absl::StartsWith(transcript.load_error,
+                          "libcuda.so.1: cannot open shared object file: No such")) {
+      return Verdict(CudaReport::BROKEN,
+                     "the CUDA driver cannot be loaded: " + transcript.load_error,
+                     "Remove that file from the library path, or reinstall the NVIDIA driver.");
+    }
+    return Verdict(CudaReport::NO_DRIVER, "no CUDA driver (libcuda.so.1) is on the library path",
+                   evidence.driver_directory.empty()
+                       ? "If this machine has an NVIDIA GPU, install its driver (the CUDA toolkit "
+                         "has none), or start the container with --gpus."
+                       : absl::StrCat("There is one in ", evidence.driver_directory,
+                                      ". Add that directory to LD_LIBRARY_PATH."));
+  }
+
+  CudaVerdict NoDevice(std::string_view result) const {
+    if (evidence.cuda_visible_devices) {
+      return Verdict(CudaReport::NO_DEVICE,
+                     absl::StrCat("the CUDA driver finds no GPU with CUDA_VISIBLE_DEVICES=\"",
+                                  *evidence.cuda_visible_devices, "\"", result),
+                     "Unset CUDA_VISIBLE_DEVICES, or set it to a GPU that `nvidia-smi -L` lists.");
+    }
+    return Verdict(CudaReport::NO_DEVICE, absl::StrCat("the CUDA driver finds no GPU", result),
+                   "On Colab, choose a GPU runtime. Elsewhere check `nvidia-smi`, access to "
+                   "/dev/nvidia*, and that the job asked for a GPU.");
+  }
+
+  CudaVerdict Failed() const {
+    std::string result = absl::StrCat(": ", transcript.last_call, " returned ",
+                                      cuda::ResultName(transcript.failure));
+    if (transcript.failure == kNoDevice) return NoDevice(result);
+    if (transcript.failure == kDriverMismatch && !evidence.kernel_module.empty()) {
+      absl::StrAppend(&result, ", with ", evidence.kernel_module);
+    }
+    Remedy remedy = kOtherResult;
+    for (const Remedy& known : kRemedies) {
+      if (known.result == transcript.failure) remedy = known;
+    }
+    CudaVerdict verdict =
+        Verdict(CudaReport::BROKEN, absl::StrCat(remedy.meaning, result), remedy.hint);
+    verdict.passing = remedy.passing;
+    return verdict;
+  }
+};
+
+}  // namespace
+
+CudaVerdict JudgeProbe(const ProbeEvidence& evidence) {
+  const Transcript transcript = Parse(evidence.exit.stdout_tail);
+  const Judge judge{evidence, transcript};
+  if (!transcript.done) return judge.Unfinished();
+  if (!transcript.load_error.empty()) return judge.Unloadable();
+  if (transcript.failure != 0) return judge.Failed();
+  if (transcript.report.devices().empty()) return judge.NoDevice("");
+  return judge.Verdict(CudaReport::READY, "", "");
+}
+
+}  // namespace spotter::internal

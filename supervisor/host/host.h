@@ -1,0 +1,23 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "proto/host.pb.h"
+#include "supervisor/guest/cancellation.h"
+#include "supervisor/process/process.h"
+
+namespace spotter {
+
+struct InspectOptions {
+  // Report what a child with these changes would see.
+  VariableChanges variables;
+  // A driver that has not answered by then, or after 15 seconds, counts as hung.
+  absl::Duration timeout = absl::Seconds(15);
+  const Cancellation* cancellation = nullptr;
+};
+
+// What this machine offers now. Thread-safe. Blocks while a separate process asks the CUDA driver.
+// A missing or broken driver is part of the report; the errors are SYSTEM and CANCELLED.
+absl::StatusOr<HostReport> InspectHost(const InspectOptions& options = {});
+
+}  // namespace spotter

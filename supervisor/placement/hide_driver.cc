@@ -1,0 +1,50 @@
+#include "supervisor/placement/hide_driver.h"
+
+#include <re2/re2.h>
+
+#include "absl/strings/match.h"
+
+namespace spotter::internal {
+
+Driver FirstAttempt(const Placed& placed, GpuUse gpu_use) {
+  return placed.cuda.dangerous && gpu_use == GpuUse::kUnknown ? Driver::kHidden : Driver::kAsItIs;
+}
+
+bool DeservesOtherAttempt(const ServiceError& error, const Placed& placed, GpuUse gpu_use) {
+  if (placed.placement.device() != Placement::CPU || gpu_use != GpuUse::kUnknown ||
+      !DriverMayBeToBlame(error)) {
+    return false;
+  }
+  // Device::kCpu skips the probe, and the probe does not look for plain libcuda.so.
+  const CudaReport::State state = placed.cuda.report.state();
+  return state == CudaReport::NO_DEVICE || state == CudaReport::BROKEN ||
+         DriverFileIsVisible(placed.variables);
+}
+
+bool DriverMayBeToBlame(const ServiceError& error) {
+  switch (error.cause()) {
+    case ServiceError::CRASHED:
+    case ServiceError::EXITED:
+      return true;
+    case ServiceError::MISSING_LIBRARY:
+      return error.placement().driver_hidden() &&
+             absl::StrContains(error.stderr_tail(), "libcuda.so");
+    case ServiceError::UNCAUGHT_EXCEPTION:
+    case ServiceError::CHECK_FAILED:
+    case ServiceError::REJECTED:
+    case ServiceError::CUDA_FAILED:
+      // These come with a message, which names the real cause unless it speaks of CUDA.
+      return RE2::PartialMatch(error.stderr_tail() + error.status_message(),
+                               R"((?i:cuda|gpu|nvidia|device|driver)|\bcu[A-Z])");
+    default:
+      return false;
+  }
+}
+
+void HideDriver(Launch& launch) {
+  launch.scratch_entries.insert(launch.scratch_entries.end(),
+                                {".hidden/", ".hidden/libcuda.so.1", ".hidden/libcuda.so"});
+  PrependToList(launch.variables, "LD_LIBRARY_PATH", launch.scratch + "/.hidden");
+}
+
+}  // namespace spotter::internal

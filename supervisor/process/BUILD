@@ -1,0 +1,17 @@
+# One supervised process tree. Knows nothing of gyms.
+
+package(default_visibility = ["//supervisor:users_of_process"])
+
+cc_library(
+    name = "process",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    linkopts = ["-ldl"],
+    deps = [
+        "//supervisor/guest",
+        "//supervisor/process/keeper:shared",
+        "@conda//:boost_process",
+    ],
+)
+
+exports_files(["process.h"])

@@ -1,0 +1,151 @@
+#include "supervisor/process/keeper/keeper.h"
+
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <utility>
+
+#include "base/io.h"
+#include "supervisor/process/keeper/launch.h"
+#include "supervisor/process/keeper/process_table.h"
+#include "supervisor/process/keeper/scratch.h"
+
+namespace spotter::internal {
+
+using std::chrono::milliseconds;
+
+Keeper::Keeper(pid_t host, UniqueFd control, UniqueFd signals)
+    : host_(host), control_(std::move(control)), signals_(std::move(signals)) {}
+
+void Keeper::Run(const KeeperRequest& request, UniqueFd passed, UniqueFd watch_listener) {
+  const StartReport report = Start(request, std::move(watch_listener));
+  passed.Reset();
+  program_ = report.pid;
+  WriteAll(control_.get(), AsBytes(report));
+  // After the report, so that it delays no start.
+  if (scratch_lock_.valid()) SweepScratch(request.scratch);
+
+  if (report.outcome == StartReport::kStarted) {
+    while (HandleEvents()) continue;
+    KillTree();
+  }
+  if (scratch_lock_.valid()) RemoveScratch(request.scratch);
+}
+
+StartReport Keeper::Start(const KeeperRequest& request, UniqueFd watch_listener) {
+  if (!request.scratch.empty()) {
+    scratch_lock_ = CreateScratch(request.scratch, request.scratch_entries);
+    if (!scratch_lock_.valid()) return {StartReport::kScratchFailed, errno};
+    watch_.Start(request.scratch, std::move(watch_listener));
+  }
+  const UniqueFd out = stdout_.OpenPipe();
+  const UniqueFd err = stderr_.OpenPipe();
+  if (!out.valid() || !err.valid()) return {StartReport::kForkFailed, errno};
+  return LaunchProgram(request, out.get(), err.get());
+}
+
+bool Keeper::HandleEvents() {
+  int timeout_ms = watch_.timeout_ms();
+  if (grace_end_) {
+    const auto left = std::chrono::ceil<milliseconds>(*grace_end_ - Clock::now()).count();
+    if (left <= 0) return false;
+    timeout_ms = static_cast<int>(std::min<int64_t>(left, 60'000));
+  }
+  std::array<pollfd, 6> fds{{{stdout_.fd(), POLLIN},
+                             {stderr_.fd(), POLLIN},
+                             {watch_.inotify_fd(), POLLIN},
+                             {watch_.listener_fd(), POLLIN},
+                             {signals_.get(), POLLIN},
+                             {control_.get(), POLLIN}}};
+  poll(fds.data(), fds.size(), timeout_ms);
+  const auto& [out, err, inotify, listener, signals, control] = fds;
+  if (out.revents) stdout_.Drain();
+  if (err.revents) stderr_.Drain();
+  watch_.Update(inotify.revents, listener.revents);
+  if (signals.revents && !HandleSignal()) return false;
+  if (control.revents && !HandleCommand()) return false;
+
+  const bool has_children = Reap(/*block=*/false);
+  if (grace_end_) {
+    if (has_children) AskChildrenToExit();
+    return has_children;
+  }
+  if (has_children && program_ == 0) KillTree();
+  return true;
+}
+
+bool Keeper::HandleSignal() {
+  signalfd_siginfo info = {};
+  ReadExactly(signals_.get(), &info, sizeof info);
+  // Job schedulers and `pkill` send this to every process that they find.
+  if (info.ssi_signo == SIGTERM) BeginStopping(milliseconds(500));
+  // A fork of the host can hold the control socket open, so its end cannot be relied on.
+  return getppid() == host_;
+}
+
+bool Keeper::HandleCommand() {
+  StopCommand stop;
+  if (!ReadExactly(control_.get(), &stop, sizeof stop) || stop.grace_ms <= 0) return false;
+  BeginStopping(milliseconds(stop.grace_ms));
+  return true;
+}
+
+void Keeper::BeginStopping(milliseconds grace) {
+  if (!grace_end_) grace_end_ = Clock::now() + grace;
+}
+
+// A child's id and its group's cannot be reused before we reap it, so these signals never stray.
+void Keeper::AskChildrenToExit() {
+  for (const pid_t child : ListOwnChildren()) {
+    const pid_t group = getpgid(child);
+    if (group <= 0 || !groups_asked_to_exit_.insert(group).second) continue;
+    kill(-group, SIGTERM);
+    kill(-group, SIGCONT);
+  }
+}
+
+// Each death hands us the next generation, however they have changed group or session.
+void Keeper::KillTree() {
+  if (!Reap(/*block=*/false)) return;
+  forced_ = true;
+  do {
+    // Named too, so that a machine without /proc still loses the program's own group.
+    if (program_ != 0) kill(-program_, SIGKILL);
+    for (const pid_t child : ListOwnChildren()) {
+      if (const pid_t group = getpgid(child); group > 0 && group != getpgrp())
+        kill(-group, SIGKILL);
+      kill(child, SIGKILL);
+    }
+  } while (Reap(/*block=*/true));
+}
+
+bool Keeper::Reap(bool block) {
+  for (int flags = block ? 0 : WNOHANG;; flags = WNOHANG) {
+    int wait_status = 0;
+    const pid_t pid = waitpid(-1, &wait_status, flags);
+    if (pid <= 0) return pid == 0;
+    if (pid == program_) ReportExit(wait_status);
+  }
+}
+
+void Keeper::ReportExit(int wait_status) {
+  program_ = 0;
+  // All that the program wrote is in the pipes. Their end may never come: others can hold them.
+  stdout_.Drain();
+  stderr_.Drain();
+  const ExitReport report{
+      .wait_status = wait_status,
+      .forced = forced_ && WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL,
+      .stdout_bytes = static_cast<uint32_t>(stdout_.tail().size()),
+      .stderr_bytes = static_cast<uint32_t>(stderr_.tail().size())};
+  // Small enough for the socket's buffer, so a host that is not reading cannot block us.
+  // The host never reads the last byte, which keeps its socket readable for all its threads.
+  WriteAll(control_.get(),
+           std::string(AsBytes(report)).append(stdout_.tail()).append(stderr_.tail()) + '!');
+}
+
+}  // namespace spotter::internal

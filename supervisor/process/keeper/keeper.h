@@ -1,0 +1,70 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <csignal>
+#include <optional>
+#include <set>
+
+#include "base/unique_fd.h"
+#include "supervisor/process/keeper/directory_watch.h"
+#include "supervisor/process/keeper/messages.h"
+#include "supervisor/process/keeper/output.h"
+
+namespace spotter::internal {
+
+// The parent of one program, and as a subreaper of all that the program leaves behind.
+//
+//                    running                       stopping
+//   program ends     report it, kill the rest      report it, SIGTERM to the orphans
+//   no child left    wait for the host             finish
+//   stop, SIGTERM    SIGTERM to the tree           -
+//   grace ends       -                             finish
+//   host dies        finish                        finish
+//
+// To finish is to kill the tree and remove the scratch directory.
+class Keeper {
+ public:
+  // `signals` is a signalfd for SIGCHLD, SIGTERM and kParentDeathSignal.
+  Keeper(pid_t host, UniqueFd control, UniqueFd signals);
+
+  // Returns when nothing of the tree is left. `passed` is kPassedFd, which is closed here once
+  // the program has it.
+  void Run(const KeeperRequest& request, UniqueFd passed, UniqueFd watch_listener);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  StartReport Start(const KeeperRequest& request, UniqueFd watch_listener);
+  // These return whether to go on.
+  bool HandleEvents();
+  bool HandleSignal();
+  bool HandleCommand();
+
+  void BeginStopping(std::chrono::milliseconds grace);
+  void AskChildrenToExit();
+  void KillTree();
+  // Returns whether any child remains.
+  bool Reap(bool block);
+  void ReportExit(int wait_status);
+
+  const pid_t host_;
+  const UniqueFd control_;
+  const UniqueFd signals_;
+  UniqueFd scratch_lock_;
+  DirectoryWatch watch_;
+  Output stdout_;
+  Output stderr_;
+
+  // 0 once it has ended.
+  pid_t program_ = 0;
+  bool forced_ = false;
+  std::optional<Clock::time_point> grace_end_;
+  std::set<pid_t> groups_asked_to_exit_;
+};
+
+// Sent when the thread that started the keeper ends, which need not mean that the host has.
+inline constexpr int kParentDeathSignal = SIGHUP;
+
+}  // namespace spotter::internal

@@ -1,0 +1,82 @@
+#include "supervisor/process/keeper/launch.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+
+#include "base/io.h"
+#include "base/unique_fd.h"
+
+namespace spotter::internal {
+namespace {
+
+std::vector<char*> ToArgv(const std::vector<std::string>& strings) {
+  std::vector<char*> argv;
+  argv.reserve(strings.size() + 1);
+  for (const std::string& string : strings) argv.push_back(const_cast<char*>(string.c_str()));
+  argv.push_back(nullptr);
+  return argv;
+}
+
+// Runs in the child, and returns only on failure.
+StartReport::Outcome BecomeProgram(const KeeperRequest& request, pid_t keeper) {
+  setpgid(0, 0);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != keeper) _exit(1);
+
+  // Ignored and blocked signals survive exec, and the host may have had either.
+  // The raw call, since the C library refuses to touch the two that it keeps for itself.
+  const std::array<uint64_t, 4> default_action{};
+  for (int number = 1; number < NSIG; ++number) {
+    syscall(SYS_rt_sigaction, number, default_action.data(), nullptr, sizeof(uint64_t));
+  }
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+
+  if (!request.directory.empty() && chdir(request.directory.c_str()) != 0) {
+    return StartReport::kChdirFailed;
+  }
+  const std::vector<char*> argv = ToArgv(request.argv);
+  const std::vector<char*> environment = ToArgv(request.environment);
+  // A program that was just written can still be open in some fork of its writer. No event tells
+  // when that ends.
+  for (int tries_left = 20;; --tries_left) {
+    execve(request.program.c_str(), argv.data(), environment.data());
+    if (errno != ETXTBSY || tries_left == 0) return StartReport::kExecFailed;
+    usleep(10'000);
+  }
+}
+
+}  // namespace
+
+StartReport LaunchProgram(const KeeperRequest& request, int stdout_fd, int stderr_fd) {
+  std::array<int, 2> ends;
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return {StartReport::kForkFailed, errno};
+  const UniqueFd failures(ends[0]);
+  UniqueFd child_end(ends[1]);
+
+  const pid_t keeper = getpid();
+  const pid_t pid = fork();
+  if (pid < 0) return {StartReport::kForkFailed, errno};
+  if (pid == 0) {
+    dup2(stdout_fd, STDOUT_FILENO);
+    dup2(stderr_fd, STDERR_FILENO);
+    const StartReport::Outcome outcome = BecomeProgram(request, keeper);
+    WriteAll(child_end.get(), AsBytes(StartReport{outcome, errno}));
+    _exit(1);
+  }
+
+  child_end.Reset();
+  StartReport failure;
+  if (!ReadExactly(failures.get(), &failure, sizeof failure)) return {.pid = pid};
+  waitpid(pid, nullptr, 0);
+  return failure;
+}
+
+}  // namespace spotter::internal

@@ -1,0 +1,64 @@
+// What the host and its keeper say to each other. Both come from one build, so nothing here is
+// versioned. In order:
+//
+//   host -> keeper   a KeeperRequest, as a 64-bit size and Encode()'s bytes
+//   keeper -> host   a StartReport
+//   keeper -> host   an ExitReport, the two tails and a spare byte, when the program ends
+//   host -> keeper   a StopCommand, at any time after the StartReport
+//
+// The keeper's end closes only once the tree and the scratch directory are gone.
+
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace spotter::internal {
+
+// The descriptor under which a program finds the one that the host passes to it.
+inline constexpr int kPassedFd = 3;
+
+inline constexpr size_t kTailBytes = 16384;
+
+struct KeeperRequest {
+  std::string program;
+  std::vector<std::string> argv;
+  std::vector<std::string> environment;
+  // Empty keeps the host's current directory.
+  std::string directory;
+  // A directory to create and later remove, if not empty.
+  std::string scratch;
+  // Empty files to create in it, or directories if they end in '/'.
+  std::vector<std::string> scratch_entries;
+};
+
+std::string Encode(const KeeperRequest& request);
+KeeperRequest DecodeRequest(std::string_view bytes);
+
+struct StartReport {
+  enum Outcome : int32_t { kStarted, kScratchFailed, kForkFailed, kChdirFailed, kExecFailed };
+  Outcome outcome = kStarted;
+  int32_t error_number = 0;
+  int32_t pid = 0;
+};
+
+struct ExitReport {
+  int32_t wait_status = 0;
+  // The keeper ended it with SIGKILL.
+  int32_t forced = 0;
+  uint32_t stdout_bytes = 0;
+  uint32_t stderr_bytes = 0;
+};
+
+struct StopCommand {
+  int64_t grace_ms = 0;
+};
+
+template <typename Message>
+std::string_view AsBytes(const Message& message) {
+  return {reinterpret_cast<const char*>(&message), sizeof message};
+}
+
+}  // namespace spotter::internal

@@ -1,0 +1,33 @@
+// Reads /proc. Any answer may be out of date by the time that it is returned.
+
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace spotter::internal {
+
+struct ProcessEntry {
+  pid_t pid = 0;
+  // 'Z' for a zombie.
+  char state = 0;
+  pid_t parent = 0;
+  pid_t session = 0;
+  // Tells a process from a later one with the same id.
+  uint64_t start_time = 0;
+};
+
+std::optional<ProcessEntry> ReadProcess(pid_t pid);
+
+std::vector<ProcessEntry> ListProcesses();
+
+// The children of this process, which must have one thread.
+std::vector<pid_t> ListOwnChildren();
+
+// The entries of a directory whose names are numbers, such as /proc/self/fd.
+std::vector<int> ListNumberedEntries(const char* directory);
+
+}  // namespace spotter::internal

@@ -1,0 +1,78 @@
+#include "supervisor/process/keeper/scratch.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+
+#include "base/io.h"
+
+namespace spotter::internal {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Made once the lock is held, so that a sweep never takes a directory that is being set up.
+constexpr char kMarker[] = ".spotter";
+
+UniqueFd OpenDirectory(const std::string& path) {
+  return UniqueFd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+}
+
+bool CreateEntry(int directory, const std::string& name) {
+  if (name.ends_with('/')) return mkdirat(directory, name.c_str(), 0700) == 0;
+  return UniqueFd(openat(directory, name.c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0600)).valid();
+}
+
+}  // namespace
+
+std::string ScratchPrefix() { return "spotter-" + std::to_string(geteuid()) + "-"; }
+
+UniqueFd CreateScratch(const std::string& path, const std::vector<std::string>& entries) {
+  if (mkdir(path.c_str(), 0700) != 0) return {};
+  UniqueFd lock = OpenDirectory(path);
+  const auto create = [&](const std::string& name) { return CreateEntry(lock.get(), name); };
+  // Where the file system has no locks the directory goes unmarked, and so is never swept.
+  if (lock.valid() && (flock(lock.get(), LOCK_EX) != 0 || create(kMarker)) &&
+      std::ranges::all_of(entries, create)) {
+    return lock;
+  }
+  const int reason = errno;
+  lock.Reset();
+  RemoveScratch(path);
+  errno = reason;
+  return {};
+}
+
+void RemoveScratch(const std::string& path) {
+  std::error_code error;
+  fs::remove_all(path, error);
+  if (!error) return;
+  // The program may have left directories that it cannot itself write to.
+  chmod(path.c_str(), 0700);
+  for (fs::recursive_directory_iterator entry(path, error), end; entry != end;
+       entry.increment(error)) {
+    if (fs::is_directory(entry->symlink_status(error))) chmod(entry->path().c_str(), 0700);
+  }
+  fs::remove_all(path, error);
+}
+
+void SweepScratch(const std::string& path) {
+  const std::string parent = path.substr(0, path.rfind('/') + 1);
+  const std::string prefix = ScratchPrefix();
+  for (const std::string& name : ListDirectory(parent)) {
+    if (!name.starts_with(prefix)) continue;
+    const UniqueFd directory = OpenDirectory(parent + name);
+    struct stat info = {};
+    if (fstat(directory.get(), &info) == 0 && info.st_uid == geteuid() &&
+        faccessat(directory.get(), kMarker, F_OK, 0) == 0 &&
+        flock(directory.get(), LOCK_EX | LOCK_NB) == 0) {
+      RemoveScratch(parent + name);
+    }
+  }
+}
+
+}  // namespace spotter::internal

@@ -1,0 +1,27 @@
+// A process tree's private directory.
+//
+// Its keeper holds a lock on it. One whose lock is free has lost its keeper and is swept up.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/unique_fd.h"
+
+namespace spotter::internal {
+
+// How the names of this user's scratch directories start.
+std::string ScratchPrefix();
+
+// Creates `path`, mode 0700, and the `entries` in it. Returns the lock. On failure the result is
+// invalid, errno says why, and nothing remains.
+UniqueFd CreateScratch(const std::string& path, const std::vector<std::string>& entries);
+
+// Removes `path` and all that it holds, whatever the permissions. Follows no symbolic link.
+void RemoveScratch(const std::string& path);
+
+// Removes the abandoned scratch directories beside `path`.
+void SweepScratch(const std::string& path);
+
+}  // namespace spotter::internal

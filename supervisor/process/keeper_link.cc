@@ -1,0 +1,105 @@
+#include "supervisor/process/keeper_link.h"
+
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <mutex>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "supervisor/error/errors.h"
+#include "supervisor/process/keeper/process_table.h"
+#include "supervisor/process/paths.h"
+#include "supervisor/process/spawn.h"
+
+namespace spotter::internal {
+
+struct KeeperLink::Unreaped {
+  std::mutex mutex;
+  std::vector<Identity> keepers;
+};
+
+bool KeeperLink::Identity::Reused() const {
+  const std::optional<ProcessEntry> entry = ReadProcess(pid);
+  return entry && start_time && entry->start_time != start_time;
+}
+
+bool KeeperLink::Identity::Reap(int wait_flags) const {
+  // ECHILD is no failure: the host may ignore SIGCHLD, or reap every child itself.
+  return Reused() || TEMP_FAILURE_RETRY(waitpid(pid, nullptr, wait_flags)) != 0;
+}
+
+absl::StatusOr<KeeperLink> KeeperLink::Spawn(int passed_fd, int watch_fd) {
+  {
+    auto& unreaped = PerProcess<Unreaped>();
+    const std::scoped_lock lock(unreaped.mutex);
+    std::erase_if(unreaped.keepers, [](const Identity& keeper) { return keeper.Reap(WNOHANG); });
+  }
+  const std::string program = HelperPath("spotter-keeper");
+  if (access(program.c_str(), X_OK) != 0) {
+    return ToStatus(NewError(
+        ServiceError::SPAWN, ServiceError::PROGRAM_NOT_FOUND,
+        absl::StrCat("Spotter's own helper ", program, " is missing"),
+        "Install Spotter again, or set SPOTTER_LIBEXEC to the directory that holds its helpers."));
+  }
+  ASSIGN_OR_RETURN(auto sockets, HostFd::SocketPair(ServiceError::SPAWN));
+  const int theirs = sockets.second.get();
+  ASSIGN_OR_RETURN(const pid_t pid, SpawnHelper(program,
+                                                {absl::StrCat(getpid()), absl::StrCat(theirs),
+                                                 absl::StrCat(passed_fd), absl::StrCat(watch_fd)},
+                                                {theirs, passed_fd, watch_fd}));
+  Identity keeper{pid};
+  if (const std::optional<ProcessEntry> entry = ReadProcess(pid)) {
+    keeper.start_time = entry->start_time;
+  }
+  return KeeperLink(std::move(sockets.first), keeper);
+}
+
+bool KeeperLink::Send(std::string_view bytes, const Deadline& deadline) const {
+  while (!bytes.empty()) {
+    if (WaitFor(fd(), POLLOUT, deadline) != Wake::kReady) return false;
+    const ssize_t count = send(fd(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (count < 0 && errno != EAGAIN) return false;
+    if (count > 0) bytes.remove_prefix(count);
+  }
+  return true;
+}
+
+bool KeeperLink::Receive(void* data, size_t size, const Deadline& deadline) const {
+  for (size_t done = 0; done < size;) {
+    if (WaitFor(fd(), POLLIN, deadline) != Wake::kReady) return false;
+    const ssize_t count = recv(fd(), static_cast<char*>(data) + done, size - done, MSG_DONTWAIT);
+    if (count <= 0) return false;
+    done += count;
+  }
+  return true;
+}
+
+bool KeeperLink::Join(const Deadline& deadline) const {
+  // The socket closes as the keeper exits, so the blocking wait is only for the exit to complete.
+  if (WaitFor(fd(), POLLRDHUP, deadline) == Wake::kReady) return keeper_.Reap(0);
+  shutdown(fd(), SHUT_RDWR);
+  auto& unreaped = PerProcess<Unreaped>();
+  const std::scoped_lock lock(unreaped.mutex);
+  unreaped.keepers.push_back(keeper_);
+  return false;
+}
+
+void KeeperLink::KillSession() const {
+  // A session's id is not reused while it has a member. More than one pass, since they may fork.
+  bool found = !keeper_.Reused();
+  for (int pass = 0; found && pass < 8; ++pass) {
+    found = false;
+    for (const ProcessEntry& entry : ListProcesses()) {
+      if (entry.session != keeper_.pid || entry.state == 'Z') continue;
+      kill(entry.pid, SIGKILL);
+      found = true;
+    }
+  }
+}
+
+}  // namespace spotter::internal

@@ -1,0 +1,27 @@
+// Finds programs, and places for scratch directories.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "supervisor/error/diagnose_spawn.h"
+#include "supervisor/process/variables.h"
+
+namespace spotter::internal {
+
+// Where one of Spotter's own programs should be: in $SPOTTER_LIBEXEC, or else relative to this
+// library, so that an install can be moved.
+std::string HelperPath(std::string_view name);
+
+// The file that `name` means for a child with this PATH. Empty if there is none.
+std::string FindProgram(const std::string& name, const Variables& variables);
+
+// Looks at a file that could not be executed.
+SpawnEvidence InspectProgram(const std::string& path, int error_number);
+
+// A new name, in the first of $TMPDIR, /tmp, /var/tmp and /dev/shm that can be used.
+absl::StatusOr<std::string> ChooseScratchPath(const Variables& variables);
+
+}  // namespace spotter::internal

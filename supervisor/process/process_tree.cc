@@ -1,0 +1,167 @@
+#include "supervisor/process/process_tree.h"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/io.h"
+#include "base/status_macros.h"
+#include "supervisor/error/errors.h"
+#include "supervisor/error/text.h"
+#include "supervisor/guest/log.h"
+#include "supervisor/process/keeper/scratch.h"
+#include "supervisor/process/paths.h"
+
+namespace spotter::internal {
+namespace {
+
+// Executing a program takes a millisecond, unless its file system is slow or stuck.
+constexpr absl::Duration kSpawnTimeout = absl::Seconds(30);
+// How long SIGKILL gets to work. A process that is stuck in a driver can outlast any wait.
+constexpr absl::Duration kKillTimeout = absl::Seconds(5);
+
+bool HasNul(const std::string& text) { return absl::StrContains(text, '\0'); }
+
+absl::StatusOr<KeeperRequest> Prepare(const Launch& launch) {
+  RETURN_IF_ERROR(ValidateCommand(launch.command));
+  if (HasNul(launch.directory)) return UsageError("the directory's name holds a NUL byte");
+  KeeperRequest request{.program = FindProgram(launch.command.front(), launch.variables),
+                        .argv = launch.command,
+                        .directory = launch.directory,
+                        .scratch = launch.scratch,
+                        .scratch_entries = launch.scratch_entries};
+  if (request.program.empty()) {
+    return ToStatus(DiagnoseSpawn({.path = launch.command.front(), .error_number = ENOENT}));
+  }
+  for (const auto& [name, value] : launch.variables) {
+    request.environment.push_back(absl::StrCat(name, "=", value));
+  }
+  return request;
+}
+
+absl::Status Explain(const StartReport& report, const KeeperRequest& request) {
+  switch (report.outcome) {
+    case StartReport::kStarted:
+      return absl::OkStatus();
+    case StartReport::kScratchFailed:
+      return SystemError(ServiceError::SPAWN, "create " + request.scratch, report.error_number);
+    case StartReport::kChdirFailed:
+      return UsageError(absl::StrCat("cannot enter the directory ", request.directory, ": ",
+                                     ErrnoText(report.error_number)));
+    case StartReport::kExecFailed:
+      return ToStatus(DiagnoseSpawn(InspectProgram(
+          std::filesystem::path(request.directory) / request.program, report.error_number)));
+    default:
+      return SystemError(ServiceError::SPAWN, "start a process", report.error_number);
+  }
+}
+
+absl::Status WithCommand(const absl::Status& status, const Launch& launch) {
+  ServiceError error = GetServiceError(status);
+  for (const std::string& word : launch.command) error.add_command(Abbreviate(word, 4096));
+  return ToStatus(error);
+}
+
+}  // namespace
+
+absl::Status ValidateCommand(const std::vector<std::string>& command) {
+  if (command.empty() || command.front().empty()) {
+    return UsageError("the command is empty", "Give the program to run, then its arguments.");
+  }
+  if (std::ranges::any_of(command, HasNul)) return UsageError("the command holds a NUL byte");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<ProcessTree>> ProcessTree::Start(const Launch& launch) {
+  const absl::StatusOr<KeeperRequest> request = Prepare(launch);
+  if (!request.ok()) return WithCommand(request.status(), launch);
+  absl::StatusOr<KeeperLink> keeper = KeeperLink::Spawn(launch.passed_fd, launch.watch_fd);
+  if (!keeper.ok()) return WithCommand(keeper.status(), launch);
+  std::unique_ptr<ProcessTree> tree(new ProcessTree(*std::move(keeper), launch.scratch));
+
+  const std::string bytes = Encode(*request);
+  const Deadline deadline(kSpawnTimeout);
+  StartReport report;
+  if (!tree->keeper_.Send(absl::StrCat(AsBytes(uint64_t{bytes.size()}), bytes), deadline) ||
+      !tree->keeper_.Receive(&report, sizeof report, deadline)) {
+    return WithCommand(
+        ToStatus(NewError(ServiceError::SPAWN, ServiceError::SYSTEM,
+                          "spotter-keeper ended or hung before it could run " + request->program,
+                          "Check the limits on processes, descriptors and memory (`ulimit -a`).")),
+        launch);
+  }
+  if (const absl::Status failure = Explain(report, *request); !failure.ok()) {
+    // The keeper is leaving by itself, and has no exit to report.
+    tree->exit_.emplace();
+    return WithCommand(failure, launch);
+  }
+  tree->pid_ = report.pid;
+  return tree;
+}
+
+ProcessTree::ProcessTree(KeeperLink keeper, std::string scratch)
+    : keeper_(std::move(keeper)), scratch_(std::move(scratch)) {}
+
+ProcessTree::~ProcessTree() {
+  if (!mark_.inherited()) Stop(absl::ZeroDuration());
+}
+
+std::optional<ProcessExit> ProcessTree::Exit() {
+  if (WaitFor(exit_fd(), POLLIN, Deadline(absl::ZeroDuration())) != Wake::kReady) {
+    return std::nullopt;
+  }
+  const std::scoped_lock lock(mutex_);
+  if (!exit_) exit_ = ReadExit(Deadline(kKillTimeout));
+  return exit_;
+}
+
+ProcessExit ProcessTree::Stop(absl::Duration grace) {
+  const std::scoped_lock lock(mutex_);
+  grace = std::clamp(grace, absl::ZeroDuration(), absl::Hours(24));
+  const Deadline deadline(grace + kKillTimeout);
+  if (!stopped_) keeper_.Send(AsBytes(StopCommand{absl::ToInt64Milliseconds(grace)}), deadline);
+  if (!exit_) exit_ = ReadExit(deadline);
+  if (std::exchange(stopped_, true)) return *exit_;
+
+  if (!keeper_.Join(deadline)) {
+    Log(LogLevel::kWarning,
+        absl::StrCat("process ", pid_,
+                     " or one of its children has survived "
+                     "SIGKILL. It will be cleaned up when the kernel lets go."));
+  } else if (pid_ != 0 && !scratch_.empty()) {
+    // Already gone, unless the keeper was killed.
+    RemoveScratch(scratch_);
+  }
+  return *exit_;
+}
+
+ProcessExit ProcessTree::ReadExit(const Deadline& deadline) {
+  ExitReport report;
+  ProcessExit exit;
+  const auto receive = [&](std::string& tail, size_t size) {
+    tail.resize(std::min(size, kTailBytes));
+    return keeper_.Receive(tail.data(), tail.size(), deadline);
+  };
+  if (!keeper_.Receive(&report, sizeof report, deadline) ||
+      !receive(exit.stdout_tail, report.stdout_bytes) ||
+      !receive(exit.stderr_tail, report.stderr_bytes)) {
+    // Either the program is stuck on its way out, or the keeper was killed and took it along.
+    const bool stuck = deadline.remaining() == absl::ZeroDuration();
+    if (!stuck) keeper_.KillSession();
+    return {.signal = SIGKILL, .forced = stuck};
+  }
+  if (WIFEXITED(report.wait_status)) {
+    exit.exit_code = WEXITSTATUS(report.wait_status);
+  } else {
+    exit.signal = WTERMSIG(report.wait_status);
+  }
+  exit.forced = report.forced;
+  return exit;
+}
+
+}  // namespace spotter::internal

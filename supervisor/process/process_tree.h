@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "supervisor/process/keeper/messages.h"
+#include "supervisor/process/keeper_link.h"
+#include "supervisor/process/process.h"
+#include "supervisor/process/variables.h"
+
+namespace spotter::internal {
+
+struct Launch {
+  std::vector<std::string> command;
+  // The whole environment.
+  Variables variables;
+  std::string directory;
+  // From ChooseScratchPath(). It exists for as long as the tree does.
+  std::string scratch;
+  std::vector<std::string> scratch_entries;
+  // The program gets this as kPassedFd.
+  int passed_fd = -1;
+  // A socket that gets a byte whenever a file in `scratch` may have changed.
+  int watch_fd = -1;
+};
+
+// USAGE if it is empty or holds a NUL.
+absl::Status ValidateCommand(const std::vector<std::string>& command);
+
+// A program and its descendants, under a keeper. Destruction kills them at once.
+// Thread-safe. In a forked child it may only be destroyed.
+class ProcessTree {
+ public:
+  static absl::StatusOr<std::unique_ptr<ProcessTree>> Start(const Launch& launch);
+
+  ProcessTree(const ProcessTree&) = delete;
+  ProcessTree& operator=(const ProcessTree&) = delete;
+  ~ProcessTree();
+
+  pid_t pid() const { return pid_; }
+
+  // Turns readable when the program ends, and stays so.
+  int exit_fd() const { return keeper_.fd(); }
+
+  // How the program ended, if it has. Never waits for that.
+  std::optional<ProcessExit> Exit();
+
+  // Returns once the tree and the scratch directory are gone.
+  ProcessExit Stop(absl::Duration grace);
+
+ private:
+  ProcessTree(KeeperLink keeper, std::string scratch);
+
+  ProcessExit ReadExit(const Deadline& deadline);
+
+  const ForkMark mark_;
+  const KeeperLink keeper_;
+  const std::string scratch_;
+  pid_t pid_ = 0;
+
+  std::mutex mutex_;
+  std::optional<ProcessExit> exit_;
+  bool stopped_ = false;
+};
+
+}  // namespace spotter::internal

@@ -1,0 +1,72 @@
+#include "supervisor/process/spawn.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/process/v2/posix/vfork_launcher.hpp>
+#include <boost/process/v2/process.hpp>
+
+#include "absl/cleanup/cleanup.h"
+#include "supervisor/error/errors.h"
+#include "supervisor/guest/fork.h"
+
+namespace spotter::internal {
+namespace {
+
+namespace bp = boost::process::v2;
+
+// A Boost.Process initialiser. Boost skips a hook whose signature is wrong, without a word.
+struct KeepDescriptors {
+  const std::vector<int>& fds;
+
+  bp::error_code on_setup(bp::posix::default_launcher& launcher, const bp::filesystem::path&,
+                          const char* const*&) const {
+    static constexpr const char* kNoVariables[] = {nullptr};
+    launcher.env = kNoVariables;
+    for (const int fd : fds) {
+      if (fd >= 0) launcher.fd_whitelist.push_back(fd);
+    }
+    return {};
+  }
+
+  // Runs in the child, in the host's memory.
+  bp::error_code on_exec_setup(bp::posix::default_launcher&, const bp::filesystem::path&,
+                               const char* const*&) const {
+    setsid();
+    for (const int fd : fds) {
+      if (fd >= 0) fcntl(fd, F_SETFD, 0);
+    }
+    return {};
+  }
+};
+
+}  // namespace
+
+absl::StatusOr<pid_t> SpawnHelper(const std::string& program, const std::vector<std::string>& args,
+                                  const std::vector<int>& fds) {
+  // One of the host's handlers must not run in the child, which shares the host's memory.
+  sigset_t all;
+  sigset_t previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &previous);
+  const absl::Cleanup restore = [&] { pthread_sigmask(SIG_SETMASK, &previous, nullptr); };
+  const ScopedSpawn spawning;
+
+  // vfork, because fork takes time in proportion to the host's memory.
+  bp::posix::vfork_launcher launcher;
+  bp::error_code error;
+  try {
+    boost::asio::io_context context;
+    launcher(context, error, program, args, KeepDescriptors{fds}).detach();
+  } catch (const boost::system::system_error& thrown) {
+    // Where it cannot open a pidfd Boost throws, with the child running. We need no pidfd.
+    if (launcher.pid <= 0 && !error) error = thrown.code();
+  }
+  if (error) return SystemError(ServiceError::SPAWN, "run " + program, error.value());
+  return launcher.pid;
+}
+
+}  // namespace spotter::internal

@@ -1,0 +1,19 @@
+// The only place where the host creates a process.
+
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace spotter::internal {
+
+// Starts `program` in a new session, with every signal blocked and no environment variables. It
+// keeps `fds` under their own numbers; negative ones are skipped. The caller must reap it.
+absl::StatusOr<pid_t> SpawnHelper(const std::string& program, const std::vector<std::string>& args,
+                                  const std::vector<int>& fds);
+
+}  // namespace spotter::internal

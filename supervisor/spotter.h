@@ -1,0 +1,13 @@
+// The whole public API of the library. The `internal` namespace is no part of it.
+
+#pragma once
+
+#include "supervisor/env/benchmark.h"
+#include "supervisor/env/environment.h"
+#include "supervisor/env/registry.h"
+#include "supervisor/env/service.h"
+#include "supervisor/error/service_error.h"
+#include "supervisor/guest/cancellation.h"
+#include "supervisor/guest/log.h"
+#include "supervisor/host/host.h"
+#include "supervisor/process/process.h"

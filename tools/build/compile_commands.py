@@ -1,0 +1,44 @@
+"""Writes compile_commands.json, for clang-tidy and editors. Build first, for generated headers."""
+
+import json
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def bazel(*args: str) -> str:
+    command = [str(ROOT / "tools/bazel"), *args, "--ui_event_filters=-info", "--noshow_progress"]
+    return subprocess.check_output(command, cwd=ROOT, text=True).strip()
+
+
+def for_clang(arguments: list[str]) -> list[str]:
+    """Drops GCC's own flags, and tells Clang where that GCC keeps its headers."""
+    compiler, *flags = arguments
+    prefix = Path(compiler).parents[1]
+    [gcc] = prefix.glob("lib/gcc/*/*")
+    return [
+        "clang++",
+        f"--gcc-install-dir={gcc}",
+        f"--sysroot={prefix}/x86_64-conda-linux-gnu/sysroot",
+        f"-isystem{gcc}/include/c++",
+        f"-isystem{gcc}/include/c++/x86_64-conda-linux-gnu",
+        *(flag for flag in flags if flag != "-fno-canonical-system-headers"),
+    ]
+
+
+def main() -> None:
+    execution_root = bazel("info", "execution_root")
+    graph = json.loads(bazel("aquery", "--output=jsonproto", "mnemonic(CppCompile, //...)"))
+    commands = {}
+    for action in graph["actions"]:
+        arguments = for_clang(action["arguments"])
+        position = arguments.index("-c") + 1
+        if not arguments[position].startswith("bazel-out/"):
+            source = arguments[position] = str(ROOT / arguments[position])
+            commands[source] = {"directory": execution_root, "file": source, "arguments": arguments}
+    (ROOT / "compile_commands.json").write_text(json.dumps(list(commands.values()), indent=1))
+
+
+if __name__ == "__main__":
+    main()
