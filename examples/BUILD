@@ -1,0 +1,15 @@
+package(default_visibility = ["//tests:__subpackages__"])
+
+cc_binary(
+    name = "episode",
+    srcs = ["episode.cc"],
+    deps = ["//supervisor"],
+)
+
+cc_binary(
+    name = "counter_service",
+    srcs = ["counter_service.cc"],
+    deps = ["//service/runtime"],
+)
+
+exports_files(glob(["*.cc"]))

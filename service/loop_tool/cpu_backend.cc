@@ -1,0 +1,93 @@
+#include <omp.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <span>
+
+#include "service/loop_tool/backend.h"
+
+namespace spotter::loop_tool {
+namespace {
+
+// The two innermost loops. The loader picks the widest version that this CPU has.
+[[gnu::target_clones("avx512f", "avx2", "default")]]
+void AddTiles(const float* a, const float* b, float* c, int64_t begin, int64_t end, int64_t width) {
+  for (int64_t tile = begin; tile < end; tile += width) {
+    const int64_t tile_end = std::min(tile + width, end);
+#pragma omp simd
+    for (int64_t i = tile; i < tile_end; ++i) c[i] = a[i] + b[i];
+  }
+}
+
+// The scheduler tends to wake a worker on its waker's CPU and to move it only much later, which
+// halves the first measurements. This moves such workers now, and leaves them free to move again.
+void SpreadThreads() {
+  const int leader_cpu = sched_getcpu();
+#pragma omp parallel
+  if (cpu_set_t allowed; omp_get_thread_num() != 0 && sched_getcpu() == leader_cpu &&
+                         sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    cpu_set_t others = allowed;
+    CPU_CLR(leader_cpu, &others);
+    sched_setaffinity(0, sizeof others, &others);
+    sched_setaffinity(0, sizeof allowed, &allowed);
+  }
+}
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(Arrays& arrays) : arrays_(arrays) {}
+
+  absl::Status Compile(const std::vector<Level>& levels) override {
+    levels_ = levels;
+    // One team of threads is all that helps, so the outermost threaded loop gets it.
+    bool seen = false;
+    for (Level& level : levels_) {
+      level.threaded = level.threaded && !seen;
+      seen = seen || level.threaded;
+    }
+    if (seen) SpreadThreads();
+    return absl::OkStatus();
+  }
+
+  absl::Status Run(int64_t count, int times) override {
+    for (int i = 0; i < times; ++i) RunLoop(levels_, 0, count);
+    return absl::OkStatus();
+  }
+
+ private:
+  void RunLoop(std::span<const Level> levels, int64_t begin, int64_t end) {
+    if (!levels[0].threaded) return RunShare(levels, begin, end);
+    const int64_t stride = levels[0].stride;
+    const int64_t trips = (end - begin + stride - 1) / stride;
+#pragma omp parallel
+    {
+      const auto boundary = [&](int thread) {
+        return std::min(end, begin + trips * thread / omp_get_num_threads() * stride);
+      };
+      RunShare(levels, boundary(omp_get_thread_num()), boundary(omp_get_thread_num() + 1));
+    }
+  }
+
+  // Runs one thread's trips of the first loop.
+  void RunShare(std::span<const Level> levels, int64_t begin, int64_t end) {
+    const int64_t stride = levels[0].stride;
+    if (levels.size() == 1 || (levels.size() == 2 && !levels[1].threaded)) {
+      return AddTiles(arrays_.a(), arrays_.b(), arrays_.c(), begin, end,
+                      levels.size() == 1 ? end - begin : stride);
+    }
+    for (int64_t piece = begin; piece < end; piece += stride) {
+      RunLoop(levels.subspan(1), piece, std::min(piece + stride, end));
+    }
+  }
+
+  Arrays& arrays_;
+  std::vector<Level> levels_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> NewCpuBackend(Arrays& arrays) {
+  return std::make_unique<CpuBackend>(arrays);
+}
+
+}  // namespace spotter::loop_tool

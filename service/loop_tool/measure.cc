@@ -1,0 +1,62 @@
+#include "service/loop_tool/measure.h"
+
+#include <algorithm>
+
+#include "base/status_macros.h"
+
+namespace spotter::loop_tool {
+namespace {
+
+constexpr int64_t kGrowth = 8;
+// Long enough that reading the clock and waiting for a GPU hardly count.
+constexpr double kSampleSeconds = 200e-6;
+constexpr double kSamplingSeconds = 3e-3;
+constexpr int kMinSamples = 3;
+constexpr int kMaxSamples = 15;
+
+}  // namespace
+
+absl::StatusOr<double> MeasureGigaflops(const Schedule& schedule, Backend& backend, Arrays& arrays,
+                                        const Clock& now) {
+  const auto time = [&](int64_t count, int times) -> absl::StatusOr<double> {
+    const auto start = now();
+    RETURN_IF_ERROR(backend.Run(count, times));
+    return std::max(std::chrono::duration<double>(now() - start).count(), 1e-9);
+  };
+  RETURN_IF_ERROR(backend.Compile(schedule.Lower()));
+
+  // A schedule that needs a nanosecond for each element of the whole array, to do an eighth of
+  // it, is bound by its loops and not by memory. So a part shows its speed as well as the whole.
+  const double slow_seconds =
+      std::clamp(1e-9 * static_cast<double>(schedule.elements()), 1e-3, 20e-3);
+
+  // Growing towards the whole array is also the warm-up.
+  int64_t count = 1;
+  double seconds = 0;
+  do {
+    count = std::min(count * kGrowth, schedule.elements());
+    ASSIGN_OR_RETURN(seconds, time(count, 1));
+    // One slow run may only mean that something else had the device.
+    if (seconds > slow_seconds) {
+      ASSIGN_OR_RETURN(seconds, time(count, 1));
+    }
+  } while (count < schedule.elements() && seconds <= slow_seconds);
+
+  arrays.ClearOutput(count);
+  RETURN_IF_ERROR(backend.UploadOutput(count));
+  const int times = static_cast<int>(std::clamp(kSampleSeconds / seconds, 1.0, 10'000.0));
+  // Noise only ever adds time, so the fastest sample is the truest.
+  double fastest = 0;
+  double spent = 0;
+  for (int sample = 0; sample < kMinSamples || (sample < kMaxSamples && spent < kSamplingSeconds);
+       ++sample) {
+    ASSIGN_OR_RETURN(seconds, time(count, times));
+    fastest = sample == 0 ? seconds : std::min(fastest, seconds);
+    spent += seconds;
+  }
+  RETURN_IF_ERROR(backend.DownloadOutput(count));
+  RETURN_IF_ERROR(arrays.CheckOutput(count));
+  return static_cast<double>(count) * times / fastest / 1e9;
+}
+
+}  // namespace spotter::loop_tool

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace spotter::loop_tool {
+
+// Three arrays of this many floats take 768 MiB.
+inline constexpr int64_t kMaxElements = int64_t{1} << 26;
+
+// What a benchmark's URI asks for.
+struct Problem {
+  int64_t elements = 0;
+  bool cuda = false;
+
+  bool operator==(const Problem&) const = default;
+};
+
+absl::StatusOr<Problem> ParseProblem(std::string_view uri);
+
+}  // namespace spotter::loop_tool

@@ -1,0 +1,17 @@
+# Turns a Session subclass into a service.
+
+cc_library(
+    name = "runtime",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//visibility:public"],
+    deps = [
+        "//base",
+        "//proto:compiler_gym_grpc",
+        "//proto:frame",
+        "//proto:spaces",
+        "@conda//:glog",
+    ],
+)
+
+exports_files(["session.h"])

@@ -1,0 +1,219 @@
+#include "service/runtime/dispatcher.h"
+
+#include <cxxabi.h>
+
+#include <cstdlib>
+#include <new>
+#include <stdexcept>
+#include <utility>
+
+#include <glog/logging.h>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "base/version.h"
+
+namespace spotter::runtime {
+namespace {
+
+// Only inside a catch block.
+std::string DescribeException(std::string_view what) {
+  const std::type_info* type = abi::__cxa_current_exception_type();
+  const std::unique_ptr<char, void (*)(void*)> name(
+      type ? abi::__cxa_demangle(type->name(), nullptr, nullptr, nullptr) : nullptr, std::free);
+  return absl::StrCat(name ? name.get() : "exception", ": ", what);
+}
+
+absl::Status CheckIndex(std::string_view kind, int64_t index, int64_t count) {
+  if (index >= 0 && index < count) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("Out-of-range ", kind, " ", index, "; choose from 0 to ", count - 1));
+}
+
+absl::Status CheckAction(const Event& action, std::optional<int64_t> count) {
+  if (!count) return absl::OkStatus();
+  if (!action.has_int64_value()) return absl::InvalidArgumentError("An action must be an index");
+  return CheckIndex("action", action.int64_value(), *count);
+}
+
+}  // namespace
+
+absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> body) {
+  try {
+    return body();
+  } catch (const std::invalid_argument& error) {
+    return absl::InvalidArgumentError(DescribeException(error.what()));
+  } catch (const std::bad_alloc& error) {
+    return absl::ResourceExhaustedError(DescribeException(error.what()));
+  } catch (const std::exception& error) {
+    return absl::InternalError(DescribeException(error.what()));
+  } catch (...) {
+    return absl::InternalError(DescribeException("thrown, and not a std::exception"));
+  }
+}
+
+Dispatcher::Dispatcher(SessionFactory factory, std::string working_dir)
+    : factory_(std::move(factory)), working_dir_(std::move(working_dir)) {
+  const std::unique_ptr<Session> sample = factory_();
+  version_.set_service_version(kVersion);
+  version_.set_compiler_version(sample->CompilerVersion());
+  for (ActionSpace& space : sample->ActionSpaces())
+    *spaces_.add_action_space_list() = std::move(space);
+  for (ObservationSpace& space : sample->ObservationSpaces()) {
+    *spaces_.add_observation_space_list() = std::move(space);
+  }
+}
+
+absl::Status Dispatcher::Handle(const gym::GetVersionRequest&, gym::GetVersionReply& reply) {
+  reply = version_;
+  return absl::OkStatus();
+}
+
+absl::Status Dispatcher::Handle(const gym::GetSpacesRequest&, gym::GetSpacesReply& reply) {
+  reply = spaces_;
+  return absl::OkStatus();
+}
+
+absl::Status Dispatcher::Handle(const gym::StartSessionRequest& request,
+                                gym::StartSessionReply& reply) {
+  const std::string& uri = request.benchmark().uri();
+  if (uri.empty()) return absl::InvalidArgumentError("The benchmark has no URI");
+  RETURN_IF_ERROR(
+      CheckIndex("action space", request.action_space(), spaces_.action_space_list_size()));
+  RETURN_IF_ERROR(CheckObservations(request.observation_space()));
+
+  std::shared_ptr<const Benchmark> benchmark;
+  if (request.benchmark().has_program()) {
+    benchmark = std::make_shared<Benchmark>(request.benchmark());
+    benchmarks_.Add(benchmark);
+  } else {
+    benchmark = benchmarks_.Find(uri);
+  }
+  if (!benchmark) return absl::NotFoundError("Benchmark not found");
+
+  const ActionSpace& action_space = spaces_.action_space_list(request.action_space());
+  std::unique_ptr<Session> session = factory_();
+  RETURN_IF_ERROR(session->Start({*benchmark, action_space, working_dir_}));
+  RETURN_IF_ERROR(Observe(*session, request.observation_space(), *reply.mutable_observation()));
+  reply.set_session_id(Insert(std::move(session), CountActions(action_space)));
+  VLOG(1) << "StartSession(" << uri << ") = " << reply.session_id();
+  return absl::OkStatus();
+}
+
+absl::Status Dispatcher::Handle(const gym::ForkSessionRequest& request,
+                                gym::ForkSessionReply& reply) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Slot> slot, Find(request.session_id()));
+  const std::scoped_lock lock(slot->mutex);
+  ASSIGN_OR_RETURN(std::unique_ptr<Session> copy, slot->session->Fork());
+  if (!copy) return absl::InternalError("Fork() returned null");
+  reply.set_session_id(Insert(std::move(copy), slot->action_count));
+  VLOG(1) << "ForkSession(" << request.session_id() << ") = " << reply.session_id();
+  return absl::OkStatus();
+}
+
+absl::Status Dispatcher::Handle(const gym::EndSessionRequest& request,
+                                gym::EndSessionReply& reply) {
+  VLOG(1) << "EndSession(" << request.session_id() << ")";
+  // Outlives the lock, since a session's destructor may be slow.
+  decltype(sessions_)::node_type ended;
+  const std::scoped_lock lock(mutex_);
+  ended = sessions_.extract(request.session_id());
+  reply.set_remaining_sessions(static_cast<int>(sessions_.size()));
+  return absl::OkStatus();
+}
+
+absl::Status Dispatcher::Handle(const gym::StepRequest& request, gym::StepReply& reply) {
+  VLOG(1) << "Step(" << request.session_id() << ", " << request.action_size() << " actions)";
+  ASSIGN_OR_RETURN(const std::shared_ptr<Slot> slot, Find(request.session_id()));
+  RETURN_IF_ERROR(CheckObservations(request.observation_space()));
+  const std::scoped_lock lock(slot->mutex);
+  reply.set_action_had_no_effect(true);
+  for (const Event& action : request.action()) {
+    RETURN_IF_ERROR(CheckAction(action, slot->action_count));
+    ASSIGN_OR_RETURN(ActionResult result, slot->session->Apply(action));
+    if (!result.had_no_effect) reply.set_action_had_no_effect(false);
+    if (result.new_action_space) {
+      slot->action_count = CountActions(*result.new_action_space);
+      *reply.mutable_new_action_space() = *std::move(result.new_action_space);
+    }
+    reply.set_end_of_session(result.end_of_session);
+    if (result.end_of_session) break;
+  }
+  return Observe(*slot->session, request.observation_space(), *reply.mutable_observation());
+}
+
+absl::Status Dispatcher::Handle(const gym::AddBenchmarkRequest& request, gym::AddBenchmarkReply&) {
+  for (const Benchmark& benchmark : request.benchmark()) {
+    VLOG(1) << "AddBenchmark(" << benchmark.uri() << ")";
+    benchmarks_.Add(std::make_shared<Benchmark>(benchmark));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Dispatcher::Handle(const gym::SendSessionParameterRequest& request,
+                                gym::SendSessionParameterReply& reply) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Slot> slot, Find(request.session_id()));
+  const std::scoped_lock lock(slot->mutex);
+  for (const gym::SessionParameter& parameter : request.parameter()) {
+    ASSIGN_OR_RETURN(std::optional<std::string> answer,
+                     slot->session->HandleParameter(parameter.key(), parameter.value()));
+    if (!answer) {
+      ASSIGN_OR_RETURN(answer, HandleBuiltInParameter(parameter));
+    }
+    reply.add_reply(*std::move(answer));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<Dispatcher::Slot>> Dispatcher::Find(int64_t id) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = sessions_.find(id);
+  // CompilerGym's client matches these words.
+  if (found == sessions_.end()) return absl::NotFoundError(absl::StrCat("Session not found: ", id));
+  return found->second;
+}
+
+int64_t Dispatcher::Insert(std::unique_ptr<Session> session, std::optional<int64_t> action_count) {
+  auto slot = std::make_shared<Slot>();
+  slot->session = std::move(session);
+  slot->action_count = action_count;
+  const std::scoped_lock lock(mutex_);
+  sessions_[next_id_] = std::move(slot);
+  return next_id_++;
+}
+
+absl::Status Dispatcher::CheckObservations(const Indices& indices) const {
+  for (const int index : indices) {
+    RETURN_IF_ERROR(CheckIndex("observation space", index, spaces_.observation_space_list_size()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Dispatcher::Observe(Session& session, const Indices& indices,
+                                 Events& observations) const {
+  for (const int index : indices) {
+    ASSIGN_OR_RETURN(*observations.Add(), session.Observe(spaces_.observation_space_list(index)));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> Dispatcher::HandleBuiltInParameter(
+    const gym::SessionParameter& parameter) {
+  const std::string& key = parameter.key();
+  if (key == "service.benchmark_cache.get_size_in_bytes") return absl::StrCat(benchmarks_.bytes());
+  if (key == "service.benchmark_cache.get_max_size_in_bytes")
+    return absl::StrCat(benchmarks_.limit());
+  if (key != "service.benchmark_cache.set_max_size_in_bytes") {
+    return absl::InvalidArgumentError("Unknown parameter: " + key);
+  }
+  size_t limit = 0;
+  if (!absl::SimpleAtoi(parameter.value(), &limit)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(key, " takes a count of bytes, not \"", parameter.value(), "\""));
+  }
+  benchmarks_.set_limit(limit);
+  return parameter.value();
+}
+
+}  // namespace spotter::runtime

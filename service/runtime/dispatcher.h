@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "service/runtime/benchmark_cache.h"
+#include "service/runtime/session.h"
+
+namespace spotter::runtime {
+
+namespace gym = ::compiler_gym;
+
+// Runs `body`, and turns an exception into a status that names its type.
+absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> body);
+
+// The protocol's eight calls, behind both frames and gRPC. Thread-safe.
+class Dispatcher {
+ public:
+  Dispatcher(SessionFactory factory, std::string working_dir);
+
+  // Never throws.
+  template <typename Request, typename Reply>
+  absl::Status Call(const Request& request, Reply& reply) {
+    return CatchExceptions([&] { return Handle(request, reply); });
+  }
+
+ private:
+  struct Slot {
+    std::mutex mutex;
+    std::unique_ptr<Session> session;
+    // Set while the action space is discrete.
+    std::optional<int64_t> action_count;
+  };
+  using Indices = google::protobuf::RepeatedField<int32_t>;
+  using Events = google::protobuf::RepeatedPtrField<Event>;
+
+  absl::Status Handle(const gym::GetVersionRequest& request, gym::GetVersionReply& reply);
+  absl::Status Handle(const gym::GetSpacesRequest& request, gym::GetSpacesReply& reply);
+  absl::Status Handle(const gym::StartSessionRequest& request, gym::StartSessionReply& reply);
+  absl::Status Handle(const gym::ForkSessionRequest& request, gym::ForkSessionReply& reply);
+  absl::Status Handle(const gym::EndSessionRequest& request, gym::EndSessionReply& reply);
+  absl::Status Handle(const gym::StepRequest& request, gym::StepReply& reply);
+  absl::Status Handle(const gym::AddBenchmarkRequest& request, gym::AddBenchmarkReply& reply);
+  absl::Status Handle(const gym::SendSessionParameterRequest& request,
+                      gym::SendSessionParameterReply& reply);
+
+  absl::StatusOr<std::shared_ptr<Slot>> Find(int64_t id);
+  int64_t Insert(std::unique_ptr<Session> session, std::optional<int64_t> action_count);
+  absl::Status CheckObservations(const Indices& indices) const;
+  absl::Status Observe(Session& session, const Indices& indices, Events& observations) const;
+  absl::StatusOr<std::string> HandleBuiltInParameter(const gym::SessionParameter& parameter);
+
+  const SessionFactory factory_;
+  const std::string working_dir_;
+  gym::GetVersionReply version_;
+  gym::GetSpacesReply spaces_;
+  BenchmarkCache benchmarks_;
+
+  std::mutex mutex_;
+  std::map<int64_t, std::shared_ptr<Slot>> sessions_;
+  int64_t next_id_ = 0;
+};
+
+}  // namespace spotter::runtime

@@ -1,0 +1,128 @@
+// The launch contract: flags, the working directory, the handshake and the stop.
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <iostream>
+
+#include <gflags/gflags.h>
+#include <glog/logging.h>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/io.h"
+#include "base/status_macros.h"
+#include "base/version.h"
+#include "proto/frame_server.h"
+#include "service/runtime/frame_front_end.h"
+#include "service/runtime/grpc_front_end.h"
+#include "service/runtime/session.h"
+
+DEFINE_string(working_dir, "",
+              "Where port.txt, pid.txt and logs/ go. Default: a temporary directory.");
+DEFINE_int32(port, 0, "The TCP port to listen on. 0 picks a free one.");
+DEFINE_string(listen, "127.0.0.1",
+              "The address to listen on. Whoever can reach it can use the service.");
+
+namespace spotter {
+namespace runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Turns readable at SIGTERM or SIGINT. A second signal of the same kind kills, in case a call is
+// stuck. The signals are not blocked, because the service's own children would inherit that.
+int ListenForStop() {
+  static const int stop_fd = eventfd(0, EFD_CLOEXEC);
+  struct sigaction action = {};
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  action.sa_handler = [](int) { eventfd_write(stop_fd, 1); };
+  sigaction(SIGTERM, &action, nullptr);
+  sigaction(SIGINT, &action, nullptr);
+  return stop_fd;
+}
+
+// A reader sees all of the number or no file.
+absl::Status Publish(const fs::path& path, int number) {
+  const std::string draft = path.string() + ".new";
+  const UniqueFd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644));
+  if (file.valid() && WriteAll(file.get(), absl::StrCat(number)) &&
+      std::rename(draft.c_str(), path.c_str()) == 0) {
+    return absl::OkStatus();
+  }
+  return absl::ErrnoToStatus(errno, "cannot write " + path.string());
+}
+
+absl::Status ServeOnPort(Dispatcher& dispatcher, const fs::path& directory, int stop_fd) {
+  if (FLAGS_port < 0 || FLAGS_port > 65535)
+    return absl::InvalidArgumentError("--port must be from 0 to 65535");
+  const bool bare_ipv6 = absl::StrContains(FLAGS_listen, ':') && !FLAGS_listen.starts_with('[');
+  const std::string host = bare_ipv6 ? absl::StrCat("[", FLAGS_listen, "]") : FLAGS_listen;
+  const absl::Cleanup withdraw = [&] { unlink((directory / "port.txt").c_str()); };
+  return ServeGrpc(dispatcher, absl::StrCat(host, ":", FLAGS_port), stop_fd, [&](int port) {
+    RETURN_IF_ERROR(Publish(directory / "port.txt", port));
+    std::cout << "Listening on " << host << ":" << port << "\n" << std::flush;
+    return absl::OkStatus();
+  });
+}
+
+// gRPC for a host that asked for it, still without a port.
+absl::Status ServeOnSocket(Dispatcher& dispatcher, const fs::path& directory, int offered,
+                           int stop_fd) {
+  constexpr char kName[] = "grpc.sock";
+  // Through /proc, since a socket's path is limited to 107 bytes.
+  const UniqueFd handle(open(directory.c_str(), O_PATH | O_CLOEXEC));
+  return ServeGrpc(dispatcher, absl::StrCat("unix:/proc/self/fd/", handle.get(), "/", kName),
+                   stop_fd, [&](int) { return frames::Greet(offered, kName); });
+}
+
+absl::Status Serve(const char* program, const SessionFactory& factory) {
+  const UniqueFd offered = frames::TakeOffer();
+  const char* transport = getenv(frames::kTransportVariable);
+  const bool want_grpc = transport && std::string_view(transport) == "grpc";
+  const int stop_fd = ListenForStop();
+
+  std::error_code error;
+  std::string directory = FLAGS_working_dir;
+  const bool temporary = directory.empty();
+  if (temporary) {
+    directory = fs::temp_directory_path(error) / "spotter-service-XXXXXX";
+    if (!mkdtemp(directory.data())) return absl::ErrnoToStatus(errno, "cannot create " + directory);
+  }
+  directory = fs::absolute(directory, error);
+  const absl::Cleanup remove = [&] {
+    if (temporary) fs::remove_all(directory, error);
+  };
+  fs::create_directories(directory + "/logs", error);
+  if (error) return absl::ErrnoToStatus(error.value(), "cannot create " + directory + "/logs");
+  gflags::SetCommandLineOptionWithMode("log_dir", (directory + "/logs").c_str(),
+                                       gflags::SET_FLAG_IF_DEFAULT);
+  google::InitGoogleLogging(program);
+  RETURN_IF_ERROR(Publish(directory + "/pid.txt", getpid()));
+
+  Dispatcher dispatcher(factory, directory);
+  if (!offered.valid()) return ServeOnPort(dispatcher, directory, stop_fd);
+  if (want_grpc) return ServeOnSocket(dispatcher, directory, offered.get(), stop_fd);
+  return ServeFrames(dispatcher, offered.get(), stop_fd);
+}
+
+}  // namespace
+}  // namespace runtime
+
+int ServiceMain(int argc, char** argv, const SessionFactory& factory) {
+  gflags::SetUsageMessage(
+      "a compiler service. Use it with `spotter run -- PROGRAM`, or start it by hand.");
+  gflags::SetVersionString(kVersion);
+  gflags::ParseCommandLineFlags(&argc, &argv, /*remove_flags=*/true);
+  const absl::Status status = runtime::Serve(argv[0], factory);
+  if (!status.ok()) std::cerr << argv[0] << ": " << status.message() << "\n";
+  return status.ok() ? 0 : 1;
+}
+
+}  // namespace spotter

@@ -1,0 +1,79 @@
+// All that a new service needs: subclass Session, then
+//
+//   int main(int argc, char** argv) { return spotter::ServiceMain<MySession>(argc, argv); }
+
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "proto/spaces.h"
+
+namespace spotter {
+
+struct SessionStart {
+  // Both references last only for the call.
+  const Benchmark& benchmark;
+  const ActionSpace& action_space;
+  // For scratch files. All sessions share it, and it is removed after the service ends.
+  std::string working_dir;
+};
+
+struct ActionResult {
+  bool end_of_session = false;
+  bool had_no_effect = false;
+  std::optional<ActionSpace> new_action_space;
+};
+
+// One episode of compilation. The runtime owns it, and makes each with the default constructor.
+//
+// Calls on one session never overlap, though they may come from different threads. Different
+// sessions run at the same time, so guard what they share. A returned error or a thrown exception
+// goes to the client as a status, and the service lives on.
+class Session {
+ public:
+  virtual ~Session() = default;
+
+  // These three are called once, on a session that is never started.
+  virtual std::vector<ActionSpace> ActionSpaces() const = 0;
+  virtual std::vector<ObservationSpace> ObservationSpaces() const = 0;
+  virtual std::string CompilerVersion() const { return ""; }
+
+  // Comes before any of the calls below.
+  virtual absl::Status Start(const SessionStart& start) = 0;
+
+  // In a discrete space, `action` has been checked: its int64_value() is a valid index.
+  virtual absl::StatusOr<ActionResult> Apply(const Event& action) = 0;
+
+  // `space` is one of ObservationSpaces().
+  virtual absl::StatusOr<Event> Observe(const ObservationSpace& space) = 0;
+
+  // A started copy. Without this, clients fork by replaying the episode.
+  virtual absl::StatusOr<std::unique_ptr<Session>> Fork() const {
+    return absl::UnimplementedError("this service cannot copy a session");
+  }
+
+  // Returns the reply, or std::nullopt for a key that the session does not know.
+  virtual absl::StatusOr<std::optional<std::string>> HandleParameter(const std::string& /*key*/,
+                                                                     const std::string& /*value*/) {
+    return std::nullopt;
+  }
+};
+
+using SessionFactory = std::function<std::unique_ptr<Session>()>;
+
+// Parses the flags with gflags, starts glog, and serves until SIGTERM or SIGINT. Returns the exit
+// code. Call it once, before starting any thread. `factory` may run on several threads at once.
+int ServiceMain(int argc, char** argv, const SessionFactory& factory);
+
+template <typename SessionType>
+int ServiceMain(int argc, char** argv) {
+  return ServiceMain(argc, argv, [] { return std::make_unique<SessionType>(); });
+}
+
+}  // namespace spotter
