@@ -1,0 +1,37 @@
+package(default_visibility = ["//visibility:public"])
+
+exports_files(["LICENSE"])
+
+alias(
+    name = "spotter",
+    actual = "//tools/spotter",
+)
+
+alias(
+    name = "install",
+    actual = "//tools/install",
+)
+
+HELPERS = {
+    "loop_tool-service": "//service/loop_tool",
+    "spotter-bridge": "//supervisor/channel/bridge",
+    "spotter-keeper": "//supervisor/process/keeper",
+    "spotter-probe": "//supervisor/host/probe",
+}
+
+# The programs that the library starts, gathered as an install has them.
+[
+    genrule(
+        name = "copy_" + name,
+        srcs = [package + ":" + name],
+        outs = ["libexec/spotter/" + name],
+        cmd = "cp $< $@",
+        visibility = ["//visibility:private"],
+    )
+    for name, package in HELPERS.items()
+]
+
+filegroup(
+    name = "libexec",
+    srcs = ["libexec/spotter/" + name for name in HELPERS],
+)

@@ -1,0 +1,77 @@
+load("@conda//:absl.bzl", "ABSL_LINK_FLAGS")
+
+# cc_shared_library drops the flags of @conda's rules, so they are repeated here, and checked.
+LINK_FLAGS = ABSL_LINK_FLAGS + [
+    "-lprotobuf",
+    "-Wl,--no-undefined",
+]
+
+# Apart from the other two, because a message type may be registered only once in a process.
+cc_shared_library(
+    name = "spotter_protocol",
+    user_link_flags = LINK_FLAGS + ["-Wl,-soname,libspotter_protocol.so"],
+    deps = [
+        "//base",
+        "//base:io",
+        "//proto:compiler_gym",
+        "//proto:frame",
+        "//proto:frame_messages",
+        "//proto:host",
+        "//proto:service_error",
+        "//proto:spaces",
+    ],
+)
+
+cc_shared_library(
+    name = "spotter",
+    dynamic_deps = [":spotter_protocol"],
+    user_link_flags = LINK_FLAGS + [
+        "-Wl,-soname,libspotter.so",
+        "-lboost_filesystem",
+        "-lboost_process",
+        "-lre2",
+        "-lutf8_validity",
+    ],
+    deps = [
+        "//supervisor/env",
+        "//supervisor/error",
+        "//supervisor/guest",
+        "//supervisor/host",
+        "//supervisor/process",
+    ],
+)
+
+cc_shared_library(
+    name = "spotter_service",
+    dynamic_deps = [":spotter_protocol"],
+    user_link_flags = LINK_FLAGS + [
+        "-Wl,-soname,libspotter_service.so",
+        "-lgflags",
+        "-lglog",
+        "-lgpr",
+        "-lgrpc",
+        "-lgrpc++",
+    ],
+    deps = ["//service/runtime"],
+)
+
+sh_binary(
+    name = "install",
+    srcs = ["install.sh"],
+    data = [
+        ":spotter",
+        ":spotter_protocol",
+        ":spotter_service",
+        "//:LICENSE",
+        "//:libexec",
+        "//proto:public_headers",
+        "//service/runtime:session.h",
+        "//supervisor:public_headers",
+        "//tools/spotter",
+        "@conda//:prefix.txt",
+    ],
+    visibility = [
+        "//:__pkg__",
+        "//tests:__subpackages__",
+    ],
+)

@@ -1,0 +1,28 @@
+// The subcommands. Each returns what to print in both forms, and main() prints one.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "tools/spotter/flags.h"
+#include "tools/spotter/json.h"
+
+namespace spotter::cli {
+
+struct Output {
+  // Adds to `text`, with the label in a column on the left and control characters escaped.
+  void AddRow(std::string_view label, std::string_view value);
+
+  Json json = Json::object();
+  std::string text;
+  // A failure that came after there was something worth printing.
+  absl::Status late_error;
+};
+
+absl::StatusOr<Output> Doctor(const Flags& flags);
+absl::StatusOr<Output> Run(const Flags& flags);
+absl::StatusOr<Output> Tune(const Flags& flags);
+
+}  // namespace spotter::cli

@@ -1,0 +1,217 @@
+#include "tools/spotter/flags.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <CLI/CLI.hpp>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/version.h"
+#include "supervisor/env/registry.h"
+#include "supervisor/error/errors.h"
+
+namespace spotter::cli {
+namespace {
+
+using internal::UsageError;
+
+constexpr std::pair<const char*, Device> kDevices[] = {
+    {"auto", Device::kAuto}, {"cpu", Device::kCpu}, {"cuda", Device::kCuda}};
+constexpr std::pair<const char*, Transport> kTransports[] = {{"auto", Transport::kAuto},
+                                                             {"grpc", Transport::kGrpc}};
+
+// Adds an option whose text `parse` checks and stores. `expected` says what would pass.
+void AddParsed(CLI::App& app, const std::string& name, const std::string& placeholder,
+               const std::string& help, const std::string& expected,
+               const std::function<bool(const std::string&)>& parse) {
+  const auto store = [=](const std::string& text) {
+    if (!parse(text))
+      throw CLI::ValidationError(absl::StrCat(name, " takes ", expected, ", not \"", text, "\""));
+  };
+  app.add_option_function<std::string>(name, store, help)->type_name(placeholder);
+}
+
+template <typename Value, size_t kCount>
+void AddChoice(CLI::App& app, const std::string& name, Value& value,
+               const std::pair<const char*, Value> (&choices)[kCount], const std::string& help) {
+  const std::string names = absl::StrJoin(
+      choices, "|", [](std::string* out, const auto& choice) { *out += choice.first; });
+  AddParsed(app, name, names, help, "one of " + names, [&](const std::string& text) {
+    for (const auto& choice : choices) {
+      if (text != choice.first) continue;
+      value = choice.second;
+      return true;
+    }
+    return false;
+  });
+}
+
+template <typename Value>
+void AddDuration(CLI::App& app, const std::string& name, Value& value, const std::string& help) {
+  AddParsed(app, name, "TIME", help, "a time above zero, such as 500ms, 30s, 5m or 1h",
+            [&](const std::string& text) {
+              absl::Duration duration;
+              // A bare number is seconds.
+              const bool parsed = absl::ParseDuration(text, &duration) ||
+                                  absl::ParseDuration(text + "s", &duration);
+              value = duration;
+              return parsed && duration > absl::ZeroDuration();
+            });
+}
+
+template <typename Integer>
+void AddCount(CLI::App& app, const std::string& name, std::optional<Integer>& value, Integer least,
+              const std::string& help) {
+  AddParsed(app, name, "N", help, absl::StrCat("a whole number from ", least),
+            [&value, least](const std::string& text) {
+              return absl::SimpleAtoi(text, &value.emplace()) && *value >= least;
+            });
+}
+
+void AddCommon(CLI::App& app, Flags& flags) {
+  app.add_flag("--json", "Print one JSON object");
+  app.add_flag("-v,--verbose", flags.verbose, "Log what Spotter does");
+  AddDuration(app, "--start-timeout", flags.service.start_timeout,
+              "For a start, and for the CUDA probe (30s)");
+}
+
+void AddTarget(CLI::App& app, Flags& flags) {
+  app.add_option("TARGET", flags.id,
+                 "An environment such as loop_tool-v0. Or use --connect, or end the line with -- "
+                 "COMMAND...")
+      ->type_name("");
+  app.add_option("--connect", flags.address, "Use the service that is running at host:port")
+      ->type_name("ADDRESS");
+  app.add_option("--benchmark", flags.benchmark, "A URI, or a file whose bytes are sent")
+      ->type_name("B");
+  app.add_option("--action-space", flags.action_space, "Default: the service's first")
+      ->type_name("NAME");
+  CLI::Option* maximize =
+      app.add_option("--maximize", flags.maximize, "Reward a rise in this observation")
+          ->type_name("NAME");
+  app.add_option("--minimize", flags.minimize, "Reward a fall in this observation")
+      ->type_name("NAME")
+      ->excludes(maximize);
+  AddChoice(app, "--device", flags.service.device, kDevices, "auto falls back to the CPU");
+  AddChoice(app, "--transport", flags.service.transport, kTransports,
+            "auto uses frames where it can");
+  AddDuration(app, "--call-timeout", flags.service.call_timeout, "For each call (5m)");
+  AddCommon(app, flags);
+}
+
+absl::Status CheckTarget(const Flags& flags) {
+  if (!flags.id.empty() + !flags.address.empty() + !flags.program.empty() == 1)
+    return absl::OkStatus();
+  const std::string ids =
+      absl::StrJoin(ListEnvironments(), ", ",
+                    [](std::string* out, const EnvironmentSpec& spec) { *out += spec.id; });
+  return UsageError("give exactly one target",
+                    absl::StrCat("Choose from: ", ids,
+                                 "; or --connect ADDRESS; or, last on the line, -- COMMAND..."));
+}
+
+std::string OptionNames(const CLI::App& app) {
+  std::vector<std::string> names;
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->nonpositional()) names.push_back(option->get_name());
+  }
+  return absl::StrJoin(names, ", ");
+}
+
+}  // namespace
+
+absl::StatusOr<Flags> ParseFlags(std::vector<std::string> args) {
+  Flags flags;
+  if (const auto dashes = std::ranges::find(args, "--"); dashes != args.end()) {
+    flags.program.assign(dashes + 1, args.end());
+    args.erase(dashes, args.end());
+  }
+
+  CLI::App app("Spotter supervises gym-style compiler services.", "spotter");
+  app.set_version_flag("--version", absl::StrCat("spotter ", kVersion));
+  app.require_subcommand(0, 1);
+  CLI::App* doctor =
+      app.add_subcommand("doctor", "Show what this machine offers, and what is wrong with it");
+  AddCommon(*doctor, flags);
+
+  CLI::App* run = app.add_subcommand("run", "Run one episode");
+  AddTarget(*run, flags);
+  run->add_option("--actions", flags.actions, "Names or indices. A*N repeats one")
+      ->type_name("A,...")
+      ->allow_extra_args(false);
+  run->add_option("--observe", flags.observe, "What to print at the end")
+      ->type_name("NAME,...")
+      ->allow_extra_args(false)
+      ->delimiter(',');
+
+  CLI::App* tune = app.add_subcommand("tune", "Search for the best actions");
+  AddTarget(*tune, flags);
+  AddCount<int64_t>(*tune, "--steps", flags.steps, 1, "Stop after this many candidates");
+  AddDuration(*tune, "--time", flags.time,
+              "Stop searching after this long (8s, unless --steps is given)");
+  AddCount<uint64_t>(*tune, "--seed", flags.seed, 0, "Seeds the search");
+
+  const std::string first = args.empty() ? "" : args.front();
+  std::ranges::reverse(args);
+  try {
+    app.parse(args);
+  } catch (const CLI::CallForHelp&) {
+    flags.help = app.help();
+    return flags;
+  } catch (const CLI::CallForVersion& version) {
+    flags.help = absl::StrCat(version.what(), "\n");
+    return flags;
+  } catch (const CLI::ParseError& error) {
+    if (!app.get_subcommands().empty()) {
+      const CLI::App& command = *app.get_subcommands().front();
+      const bool unknown = dynamic_cast<const CLI::ExtrasError*>(&error);
+      return UsageError(error.what(),
+                        unknown ? "Choose from: " + OptionNames(command)
+                                : absl::StrCat("See `spotter ", command.get_name(), " --help`."));
+    }
+  }
+
+  if (!*doctor && !*run && !*tune) {
+    return first.empty() ? UsageError("give a command",
+                                      "Choose from: doctor, run, tune. See `spotter --help`.")
+                         : internal::UnknownChoice("command", first, {"doctor", "run", "tune"});
+  }
+  flags.command = *doctor ? Flags::Command::kDoctor
+                  : *run  ? Flags::Command::kRun
+                          : Flags::Command::kTune;
+  if (*doctor && !flags.program.empty()) return UsageError("doctor takes no command");
+  if (const absl::Status target = *doctor ? absl::OkStatus() : CheckTarget(flags); !target.ok())
+    return target;
+  return flags;
+}
+
+bool WantsJson(const std::vector<std::string>& args) {
+  const auto end = std::ranges::find(args, "--");
+  return std::find(args.begin(), end, "--json") != end;
+}
+
+std::vector<std::string> RunArguments(const Flags& flags, const std::string& benchmark,
+                                      const std::string& actions, const std::string& observe) {
+  std::vector<std::string> args = {"run"};
+  const auto add = [&](const char* flag, const std::string& value) {
+    if (!value.empty()) args.insert(args.end(), {flag, value});
+  };
+  if (!flags.id.empty()) args.push_back(flags.id);
+  add("--connect", flags.address);
+  for (const auto& [name, device] : kDevices) {
+    if (device == flags.service.device && device != Device::kAuto) add("--device", name);
+  }
+  add("--benchmark", benchmark);
+  add("--action-space", flags.action_space.value_or(""));
+  add("--maximize", flags.maximize.value_or(""));
+  add("--minimize", flags.minimize.value_or(""));
+  add("--actions", actions);
+  add("--observe", observe);
+  if (!flags.program.empty()) args.emplace_back("--");
+  args.insert(args.end(), flags.program.begin(), flags.program.end());
+  return args;
+}
+
+}  // namespace spotter::cli

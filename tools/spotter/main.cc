@@ -1,0 +1,80 @@
+#include <unistd.h>
+
+#include <cerrno>
+
+#include <glog/logging.h>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/io.h"
+#include "base/status_macros.h"
+#include "supervisor/error/text.h"
+#include "supervisor/spotter.h"
+#include "tools/spotter/bazel_run.h"
+#include "tools/spotter/commands.h"
+#include "tools/spotter/signals.h"
+
+namespace spotter::cli {
+
+void Output::AddRow(std::string_view label, std::string_view value) {
+  for (const std::string_view line : absl::StrSplit(absl::StripSuffix(value, "\n"), '\n')) {
+    absl::StrAppendFormat(&text, "%-13s %s\n", internal::Printable(label),
+                          internal::Printable(line));
+    label = "";
+  }
+}
+
+namespace {
+
+enum ExitStatus { kSuccess = 0, kFailure = 1, kUsage = 2, kInterrupted = 130 };
+
+void LogVerbosely() {
+  FLAGS_logtostderr = true;
+  google::InitGoogleLogging("spotter");
+  SetLogCallback([](LogLevel level, std::string_view line) {
+    LOG_AT_LEVEL(level == LogLevel::kWarning ? google::GLOG_WARNING : google::GLOG_INFO) << line;
+  });
+}
+
+absl::StatusOr<Output> Execute(const std::vector<std::string>& args) {
+  ASSIGN_OR_RETURN(Flags flags, ParseFlags(args));
+  if (flags.verbose) LogVerbosely();
+  ASSIGN_OR_RETURN(flags.service.cancellation, CancelOnInterrupt());
+  switch (flags.command) {
+    case Flags::Command::kDoctor:
+      return Doctor(flags);
+    case Flags::Command::kRun:
+      return Run(flags);
+    case Flags::Command::kTune:
+      return Tune(flags);
+    default:
+      return Output{.json = {{"help", flags.help}}, .text = flags.help};
+  }
+}
+
+int Main(const std::vector<std::string>& args) {
+  ReturnToUserDirectory();
+  absl::StatusOr<Output> result = Execute(args);
+  Output output = result.ok() ? *std::move(result) : Output{.late_error = result.status()};
+  const bool failed = !output.late_error.ok();
+  const ServiceError error = GetServiceError(output.late_error);
+
+  if (failed) output.json["error"] = MessageToJson(error);
+  if (!WriteAll(STDOUT_FILENO, WantsJson(args) ? Dump(output.json) + "\n" : output.text)) {
+    WriteAll(STDERR_FILENO,
+             absl::StrCat("spotter: cannot write the result: ", ErrnoText(errno), "\n"));
+    return kFailure;
+  }
+  if (failed && !WantsJson(args)) WriteAll(STDERR_FILENO, "spotter: " + Render(error));
+
+  if (WasInterrupted()) return kInterrupted;
+  if (!failed) return kSuccess;
+  return error.cause() == ServiceError::USAGE ? kUsage : kFailure;
+}
+
+}  // namespace
+}  // namespace spotter::cli
+
+int main(int argc, char** argv) { return spotter::cli::Main({argv + 1, argv + argc}); }

@@ -1,0 +1,58 @@
+#include "tools/spotter/target.h"
+
+#include <unistd.h>
+
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+
+namespace spotter::cli {
+namespace {
+
+// A URI may leave out its scheme, as in cbench-v1/qsort. A dataset's name ends in its version.
+bool LooksLikeUri(const std::string& text) {
+  if (absl::StrContains(text, "://")) return true;
+  const std::string_view dataset = std::string_view(text).substr(0, text.find('/'));
+  const std::string_view stem = dataset.substr(0, dataset.find_last_not_of("0123456789") + 1);
+  return stem != dataset && stem.ends_with("-v") && access(text.c_str(), F_OK) != 0;
+}
+
+}  // namespace
+
+absl::StatusOr<Target> OpenTarget(const Flags& flags) {
+  EnvironmentSpec spec{.program = {flags.program}, .address = flags.address};
+  if (!flags.id.empty()) {
+    ASSIGN_OR_RETURN(spec, FindEnvironment(flags.id));
+  }
+  if (flags.maximize)
+    spec.rewards = {{*flags.maximize, *flags.maximize, RewardSpace::Goal::kMaximize}};
+  if (flags.minimize)
+    spec.rewards = {{*flags.minimize, *flags.minimize, RewardSpace::Goal::kMinimize}};
+
+  EpisodeOptions episodes{
+      .action_space = flags.action_space, .observation_space = "", .reward_space = ""};
+  if (flags.benchmark) {
+    ASSIGN_OR_RETURN(episodes.benchmark, LooksLikeUri(*flags.benchmark)
+                                             ? BenchmarkFromUri(*flags.benchmark)
+                                             : BenchmarkFromFile(*flags.benchmark));
+  }
+  ASSIGN_OR_RETURN(Environment environment, Make(spec, flags.service, episodes));
+  return Target{std::move(spec), std::move(environment)};
+}
+
+std::string DescribePlacement(const Placement& placement) {
+  switch (placement.device()) {
+    case Placement::CUDA:
+      return "CUDA, " + placement.gpus(0);
+    case Placement::CPU:
+      return absl::StrCat("CPU, ", placement.threads(),
+                          placement.threads() == 1 ? " thread" : " threads",
+                          placement.driver_hidden() ? ", with the CUDA driver hidden" : "");
+    default:
+      return "chosen by whoever started the service";
+  }
+}
+
+}  // namespace spotter::cli
