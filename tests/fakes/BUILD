@@ -1,0 +1,56 @@
+# Real programs that misbehave, and a stand-in for the one piece of hardware that tests may lack.
+
+package(
+    default_testonly = True,
+    default_visibility = ["//tests:__subpackages__"],
+)
+
+filegroup(
+    name = "fakes",
+    srcs = [
+        ":faulty_service",
+        ":foreign_service",
+        ":libcuda.so.1",
+        ":links_cuda",
+        "@conda//:cuda/stub/libcuda.so.1",
+    ],
+)
+
+cc_binary(
+    name = "faulty_service",
+    srcs = ["faulty_service.cc"],
+    copts = ["-O0"],
+    deps = ["//service/runtime"],
+)
+
+cc_binary(
+    name = "foreign_service",
+    srcs = ["foreign_service.cc"],
+    copts = ["-O0"],
+    linkopts = ["-ldl"],
+    deps = [
+        "//proto:compiler_gym_grpc",
+        "//proto:spaces",
+    ],
+)
+
+cc_binary(
+    name = "libcuda.so.1",
+    srcs = [
+        "fake_cuda.cc",
+        "ptx_interpreter.cc",
+        "ptx_interpreter.h",
+    ],
+    linkopts = ["-Wl,-soname,libcuda.so.1"],
+    linkshared = True,
+    deps = ["@conda//:cuda_header"],
+)
+
+# Linked by hand, so that it has no search path of its own to the fake.
+cc_binary(
+    name = "links_cuda",
+    srcs = ["links_cuda.cc"],
+    additional_linker_inputs = [":libcuda.so.1"],
+    linkopts = ["$(location :libcuda.so.1)"],
+    deps = ["@conda//:cuda_header"],
+)

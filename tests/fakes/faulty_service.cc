@@ -1,0 +1,131 @@
+// A service on our runtime that misbehaves on request, by flag at its start or by action.
+
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <fstream>
+#include <iostream>
+#include <latch>
+#include <stdexcept>
+
+#include <gflags/gflags.h>
+#include <glog/logging.h>
+
+#include "service/runtime/session.h"
+
+DEFINE_bool(can_fork, true, "Whether sessions can be copied.");
+DEFINE_string(fifo, "", "Opened by the hang action, just before it hangs.");
+DEFINE_string(on_sigterm, "", "\"ignore\" or \"crash\".");
+
+namespace spotter {
+namespace {
+
+const std::vector<std::string>& Actions() {
+  static const std::vector<std::string> names = {"add",  "noop",       "refuse", "throw",
+                                                 "end",  "narrow",     "meet",   "crash",
+                                                 "exit", "fail_check", "hang",   "orphans"};
+  return names;
+}
+
+// One stays in our process group, and one leaves the session.
+void StartSleepers() {
+  for (const bool escape : {false, true}) {
+    if (fork() != 0) continue;
+    if (escape) setsid();
+    execl("/bin/sleep", "sleep", "1000", nullptr);
+    _exit(1);
+  }
+}
+
+class FaultySession final : public Session {
+ public:
+  std::vector<ActionSpace> ActionSpaces() const override {
+    // The first call after the runtime has installed its own handler.
+    if (FLAGS_on_sigterm == "ignore") signal(SIGTERM, SIG_IGN);
+    if (FLAGS_on_sigterm == "crash") signal(SIGTERM, [](int) { abort(); });
+    return {NamedActions("all", Actions()), NamedActions("risky", {"add", "noop", "crash"}),
+            NamedActions("tiring", {"add", "tire"})};
+  }
+
+  std::vector<ObservationSpace> ObservationSpaces() const override {
+    return {Int64Observation("count"), StringObservation("program"), StringObservation("big"),
+            Int64Observation("observed"), StringObservation("escapes")};
+  }
+
+  std::string CompilerVersion() const override { return "faulty 1.0"; }
+
+  absl::Status Start(const SessionStart& start) override {
+    if (start.benchmark.uri() == "benchmark://bad-v0/0")
+      return absl::InvalidArgumentError("bad benchmark");
+    static std::atomic<int> sessions = 0;
+    number_ = ++sessions;
+    program_ = start.benchmark.program().contents();
+    names_ = ActionNames(start.action_space);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<ActionResult> Apply(const Event& action) override {
+    const std::string name = names_[action.int64_value()];
+    if (name == "add") count_ += increment_;
+    if (name == "refuse") return absl::UnavailableError("not today");
+    if (name == "throw") throw std::runtime_error("boom");
+    if (name == "narrow")
+      return ActionResult{.new_action_space = NamedActions("narrow", names_ = {"noop", "add"})};
+    if (name == "meet") {
+      static std::latch both(2);
+      both.arrive_and_wait();
+    }
+    if (name == "crash") {
+      std::cerr << "last words\n";
+      raise(SIGSEGV);
+    }
+    if (name == "exit") _exit(0);
+    CHECK_NE(name, "fail_check");
+    // Tiring lets a search get going before it hangs, and happens only once.
+    if (name == "hang" ||
+        (name == "tire" && number_ >= 100 && access(FLAGS_fifo.c_str(), F_OK) == 0)) {
+      std::ofstream fifo(FLAGS_fifo);
+      unlink(FLAGS_fifo.c_str());
+      fifo.close();
+      while (true) pause();
+    }
+    if (name == "orphans") StartSleepers();
+    return ActionResult{.end_of_session = name == "end", .had_no_effect = name == "noop"};
+  }
+
+  absl::StatusOr<Event> Observe(const ObservationSpace& space) override {
+    ++observed_;
+    if (space.name() == "program") return StringEvent(program_);
+    if (space.name() == "big") return StringEvent(std::string(size_t{8} << 20, 'x'));
+    if (space.name() == "escapes") return StringEvent("\x1b[2J\xc2\x9b");
+    return Int64Event(space.name() == "count" ? count_ : observed_);
+  }
+
+  absl::StatusOr<std::unique_ptr<Session>> Fork() const override {
+    if (!FLAGS_can_fork) return Session::Fork();
+    return std::make_unique<FaultySession>(*this);
+  }
+
+  absl::StatusOr<std::optional<std::string>> HandleParameter(const std::string& key,
+                                                             const std::string& value) override {
+    if (key == "getenv") return getenv(value.c_str()) ? getenv(value.c_str()) : "(unset)";
+    if (key != "increment") return std::nullopt;
+    increment_ = std::stoi(value);
+    return value;
+  }
+
+ private:
+  std::vector<std::string> names_;
+  std::string program_;
+  int number_ = 0;
+  int64_t count_ = 0;
+  int64_t increment_ = 1;
+  int64_t observed_ = 0;
+};
+
+}  // namespace
+}  // namespace spotter
+
+int main(int argc, char** argv) { return spotter::ServiceMain<spotter::FaultySession>(argc, argv); }

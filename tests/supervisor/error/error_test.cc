@@ -1,0 +1,86 @@
+#include <csignal>
+
+#include "supervisor/error/diagnose_exit.h"
+#include "supervisor/error/errors.h"
+#include "supervisor/error/text.h"
+#include "tests/support/assertions.h"
+
+namespace spotter::test {
+namespace {
+
+ServiceError Exited(int code, std::string_view text) {
+  return internal::DiagnoseExit(ServiceError::START, {"svc", "early", code, 0, text});
+}
+
+ServiceError Signalled(int signal, std::string_view text) {
+  return internal::DiagnoseExit(ServiceError::START, {"svc", "early", std::nullopt, signal, text});
+}
+
+TEST(DiagnoseExitTest, KeepsExitCodesAndSignalsApart) {
+  EXPECT_EQ(Exited(11, "").summary(), "svc exited with code 11 early");
+  EXPECT_FALSE(Exited(11, "").has_signal());
+  EXPECT_TRUE(Exited(0, "").has_exit_code());
+  EXPECT_EQ(Signalled(SIGSEGV, "").summary(), "svc crashed (SIGSEGV) early");
+  EXPECT_FALSE(Signalled(SIGSEGV, "").has_exit_code());
+  EXPECT_THAT(Signalled(SIGTERM, ""), Is(ServiceError::KILLED, "SIGTERM"));
+}
+
+TEST(DiagnoseExitTest, NamesWhatTheLoaderMissed) {
+  EXPECT_THAT(Exited(127, "./svc: symbol lookup error: ./svc: undefined symbol: frob\n"),
+              Is(ServiceError::MISSING_LIBRARY, "symbol frob"));
+  EXPECT_THAT(
+      Exited(1, "./svc: /lib/libc.so.6: version `GLIBC_2.99' not found (required by ./svc)\n"),
+      Is(ServiceError::MISSING_LIBRARY, "GLIBC_2.99 in /lib/libc.so.6"));
+}
+
+TEST(DiagnoseExitTest, NamesAPythonException) {
+  const ServiceError error =
+      Exited(1,
+             "Traceback (most recent call last):\n  File \"s.py\", line 1\n    import x\n"
+             "ModuleNotFoundError: No module named 'x'\n");
+  EXPECT_THAT(error,
+              Is(ServiceError::UNCAUGHT_EXCEPTION, "ModuleNotFoundError (No module named 'x')"));
+  EXPECT_EQ(error.exit_code(), 1);
+}
+
+TEST(DiagnoseExitTest, AMessageThatWasSurvivedIsNotTheCause) {
+  const std::string message =
+      "helper: error while loading shared libraries: libz.so: no such file\n";
+  EXPECT_EQ(Exited(127, message).cause(), ServiceError::MISSING_LIBRARY);
+  EXPECT_EQ(Exited(127, message + "carrying on\n").cause(), ServiceError::EXITED);
+  EXPECT_EQ(Signalled(SIGSEGV, message).cause(), ServiceError::CRASHED);
+}
+
+TEST(DiagnoseExitTest, SeesThroughAShellOnlyIfTheShellSaysSo) {
+  EXPECT_EQ(Exited(139, "Segmentation fault\n").signal(), "SIGSEGV");
+  EXPECT_EQ(Exited(139, "").exit_code(), 139);
+}
+
+TEST(ServiceErrorTest, TravelsWholeInAStatus) {
+  const ServiceError error = Signalled(SIGABRT, "bad \xff byte");
+  const absl::Status status = internal::ToStatus(error);
+  EXPECT_EQ(GetServiceError(status).SerializeAsString(), error.SerializeAsString());
+  EXPECT_THAT(status.message(), HasSubstr("bad \uFFFD byte"));
+  EXPECT_EQ(GetServiceError(absl::InternalError("plain")).summary(), "plain");
+}
+
+TEST(ServiceErrorTest, RendersAChildsOutputAsText) {
+  ServiceError error = Signalled(SIGSEGV, "one\n\x1b[2Jtwo\r\xc2\x9b!\n");
+  error.add_command("my service");
+  error.set_hint("Fix it.");
+  EXPECT_EQ(Render(error),
+            "svc crashed (SIGSEGV) early\n"
+            "  stderr   one\n"
+            "           \\x1b[2Jtwo\\x0d\\x9b!\n"
+            "  command  'my service'\n"
+            "  hint     Fix it.\n");
+}
+
+TEST(TextTest, AbbreviatesBetweenCharacters) { EXPECT_EQ(internal::Abbreviate("aéé", 2), "a…"); }
+
+TEST(TextTest, QuotesForAShell) {
+  EXPECT_EQ(internal::ShellJoin({"run", "", "a*2", "it's $x"}), R"(run '' 'a*2' 'it'\''s $x')");
+}
+
+}  // namespace
+}  // namespace spotter::test

@@ -1,0 +1,131 @@
+#include "tests/support/clean_test.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "absl/strings/str_cat.h"
+#include "base/io.h"
+#include "base/unique_fd.h"
+#include "supervisor/host/cuda.h"
+#include "supervisor/process/keeper/process_table.h"
+
+namespace spotter::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::set<std::string> OpenDescriptors() {
+  std::set<std::string> descriptors;
+  for (const std::string& fd : ListDirectory("/proc/self/fd")) {
+    std::error_code closed;
+    const fs::path target = fs::read_symlink("/proc/self/fd/" + fd, closed);
+    if (!closed) descriptors.insert(fd + " -> " + target.string());
+  }
+  return descriptors;
+}
+
+}  // namespace
+
+CleanTest::CleanTest() : root_(::testing::TempDir() + "XXXXXX"), descriptors_(OpenDescriptors()) {
+  EXPECT_NE(mkdtemp(root_.data()), nullptr);
+  fs::create_directory(Path("tmp"));
+  setenv("TMPDIR", Path("tmp").c_str(), 1);
+  setenv("SPOTTER_LIBEXEC", Runfile("libexec/spotter").c_str(), 1);
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  SetLogCallback([this](LogLevel level, std::string_view line) {
+    const std::scoped_lock lock(mutex_);
+    if (level == LogLevel::kWarning) warnings_.emplace_back(line);
+  });
+}
+
+CleanTest::~CleanTest() {
+  SetLogCallback(nullptr);
+  EXPECT_THAT(Leaks(), IsEmpty());
+}
+
+std::vector<std::string> CleanTest::Leaks() const {
+  std::vector<std::string> leaks = WorkingDirectories();
+  for (const internal::ProcessEntry& process : internal::ListProcesses()) {
+    if (process.parent != getpid()) continue;
+    leaks.push_back("process " +
+                    ReadFile(absl::StrCat("/proc/", process.pid, "/stat"), 40).value_or(""));
+  }
+  for (const std::string& descriptor : OpenDescriptors()) {
+    if (!descriptors_.contains(descriptor)) leaks.push_back("descriptor " + descriptor);
+  }
+  return leaks;
+}
+
+std::vector<std::string> CleanTest::WorkingDirectories() const {
+  return ListDirectory(Path("tmp"));
+}
+
+std::string CleanTest::WriteFile(const std::string& name, const std::string& contents,
+                                 int mode) const {
+  fs::create_directories(fs::path(Path(name)).parent_path());
+  std::ofstream(Path(name), std::ios::binary) << contents;
+  chmod(Path(name).c_str(), mode);
+  return Path(name);
+}
+
+std::vector<std::string> CleanTest::warnings() {
+  const std::scoped_lock lock(mutex_);
+  return warnings_;
+}
+
+VariableChanges CleanTest::WithLibraryPath(const std::string& directory) const {
+  return {{"LD_LIBRARY_PATH", directory},
+          {"FAKE_CUDA_LOG", Path("driver.log")},
+          {"CUDA_VISIBLE_DEVICES", std::nullopt}};
+}
+
+VariableChanges CleanTest::FakeDriver(const std::string& mode) const {
+  VariableChanges variables = WithLibraryPath(Runfile("tests/fakes"));
+  variables["FAKE_CUDA"] = mode;
+  return variables;
+}
+
+std::string CleanTest::DriverLog() const { return ReadFile(Path("driver.log")).value_or(""); }
+
+std::string Runfile(const std::string& path) {
+  return absl::StrCat(getenv("TEST_SRCDIR"), "/spotter/", path);
+}
+
+void ReapAllChildren() {
+  while (wait(nullptr) > 0) continue;
+}
+
+pid_t ForkHost(const std::function<void()>& body) {
+  fflush(nullptr);
+  const pid_t pid = fork();
+  if (pid != 0) return pid;
+  try {
+    body();
+  } catch (const std::exception& error) {
+    ADD_FAILURE() << error.what();
+  }
+  fflush(nullptr);
+  _exit(::testing::Test::HasFailure() ? 1 : 0);
+}
+
+bool Succeeded(pid_t host) {
+  int status = -1;
+  return waitpid(host, &status, 0) == host && status == 0;
+}
+
+Fifo::Fifo(std::string path) : path_(std::move(path)) { mkfifo(path_.c_str(), 0600); }
+
+std::string Fifo::Read() const { return ReadFile(path_).value_or(""); }
+
+void Fifo::Write(const std::string& text) const {
+  WriteAll(UniqueFd(open(path_.c_str(), O_WRONLY | O_CLOEXEC)).get(), text);
+}
+
+bool MachineHasDriver() { return internal::DriverFileIsVisible({}); }
+
+}  // namespace spotter::test

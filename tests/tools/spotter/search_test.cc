@@ -1,0 +1,89 @@
+#include "tools/spotter/search.h"
+
+#include <random>
+
+#include "tests/support/assertions.h"
+
+namespace spotter::test {
+namespace {
+
+using cli::Plan;
+
+// Scores a plan by how often it takes action 0, up to 5, times `weight`, plus noise.
+class Dial final : public cli::Subject {
+ public:
+  Dial(double weight, double noise) : weight_(weight), noise_(-noise, noise) {}
+
+  absl::Status Play(const Plan& plan) override {
+    turns_ = 0;
+    for (const cli::Repeat& repeat : plan) turns_ += repeat.action == 0 ? repeat.count : 0;
+    return absl::OkStatus();
+  }
+  absl::StatusOr<std::string> State() override { return std::to_string(turns_); }
+  absl::StatusOr<double> Measure() override {
+    return 100 + weight_ * std::min(turns_, 5) + noise_(random_);
+  }
+
+ private:
+  double weight_;
+  std::uniform_real_distribution<double> noise_;
+  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed)
+  int turns_ = 0;
+};
+
+cli::Search Searched(Dial& dial, cli::Objective objective) {
+  cli::Search search(dial, objective, 3, 1);
+  Must(search.MeasureBaseline());
+  for (int i = 0; i < 500; ++i) Must(search.TryCandidate());
+  return search;
+}
+
+const internal::Deadline& Forever() {
+  static const internal::Deadline deadline(absl::InfiniteDuration());
+  return deadline;
+}
+
+TEST(SearchTest, FindsTheBestAndItsShortestPlan) {
+  Dial dial(-1, 0);
+  cli::Search search = Searched(dial, {.maximize = false, .deterministic = true});
+  Must(search.Shorten(Forever()));
+  Must(search.Confirm(Forever()));
+  EXPECT_EQ(search.best().plan, (Plan{{0, 5}}));
+  EXPECT_EQ(search.best().value, 95);
+}
+
+TEST(SearchTest, NoiseIsNotReportedAsGain) {
+  Dial dial(0, 10);
+  int fooled = 0;
+  for (int i = 0; i < 20; ++i) {
+    cli::Search search = Searched(dial, {.maximize = true});
+    fooled += search.best().value > search.baseline().value;
+    Must(search.Confirm(Forever()));
+    EXPECT_THAT(search.best().plan, IsEmpty());
+    EXPECT_EQ(search.best().value, search.baseline().value);
+  }
+  EXPECT_GT(fooled, 10);
+}
+
+TEST(SearchTest, RealGainSurvivesNoise) {
+  Dial dial(10, 10);
+  cli::Search search = Searched(dial, {.maximize = true});
+  Must(search.Confirm(Forever()));
+  EXPECT_NEAR(search.best().value - search.baseline().value, 50, 10);
+}
+
+TEST(PlanTest, NamesThatWouldNotParseBackBecomeIndices) {
+  EXPECT_EQ(cli::FormatPlan({{0, 3}, {1, 1}, {2, 1}}, {"up", "a,b", "x y"}), "up*3,1,2");
+}
+
+TEST(PlanTest, ANameBeatsAnIndexAndARepeat) {
+  const std::vector<std::string> names = {"1", "a*2"};
+  EXPECT_EQ(std::get<std::string>(Must(cli::ParseAction("1", names)).action.value), "1");
+  EXPECT_EQ(Must(cli::ParseAction("a*2", names)).count, 1);
+  EXPECT_EQ(Must(cli::ParseAction(" a*2*3 ", names)).count, 3);
+  EXPECT_EQ(std::get<Event>(Must(cli::ParseAction("0", names)).action.value).int64_value(), 0);
+  EXPECT_EQ(ErrorOf(cli::ParseAction("a*0", names)).cause(), ServiceError::USAGE);
+}
+
+}  // namespace
+}  // namespace spotter::test
