@@ -1,4 +1,4 @@
-# The linters. They are apart from environment.yml so that users do not download them.
+# The tools that only CI needs. They are apart from environment.yml so that users do not download them.
 channels: [conda-forge, nodefaults]
 dependencies:
   - buildifier=8.5.1
@@ -6,6 +6,7 @@ dependencies:
   - clang-tools=22.1.0
   - mypy=2.3.0
   - pip
+  - pytest
   - python=3.12
   - ruff=0.16.9
   - shellcheck=0.11.0
