@@ -7,6 +7,6 @@ dependencies:
   - mypy=2.3.0
   - pip
   - pytest
-  - python=3.12
+  - python=3.11
   - ruff=0.16.9
   - shellcheck=0.11.0

@@ -3,10 +3,10 @@
 #include <array>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "supervisor/error/diagnose_exit.h"
+#include "supervisor/error/diagnose_refusal.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/error/text.h"
 
@@ -44,7 +44,11 @@ absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_
   }
   const uint16_t code = reply->header.status;
   if (code == 0) return std::move(reply->payload);
-  if (code <= kLastStatusCode) return Rejection(code, reply->payload, moment);
+  if (code <= kLastStatusCode) {
+    const absl::Status answer(static_cast<absl::StatusCode>(code), reply->payload);
+    return ToStatus(
+        WithContext(DiagnoseRefusal(moment.phase, name_, moment.method, answer), moment));
+  }
   if (code == frames::kUnreachable) return FailLostPeer(reply->payload, moment);
   return FailTransport(absl::DataLossError(absl::StrCat("the unknown status ", code)), moment,
                        deadline);
@@ -148,22 +152,6 @@ absl::Status Connection::Fail(ServiceError::Cause cause, std::string_view what,
 absl::Status Connection::FailBadReply(const Moment& moment, std::string_view what) {
   return Fail(ServiceError::PROTOCOL, absl::StrCat("sent ", what), moment,
               "This is a fault in the service: it does not follow CompilerGym 0.2.5's protocol.");
-}
-
-absl::Status Connection::Rejection(uint16_t code, std::string_view message,
-                                   const Moment& moment) const {
-  const auto status_code = static_cast<absl::StatusCode>(code);
-  const bool from_cuda = status_code != absl::StatusCode::kInvalidArgument &&
-                         absl::StrContains(message, "CUDA_ERROR_");
-  const std::string_view first_line = message.substr(0, message.find('\n'));
-  ServiceError error = NewError(
-      moment.phase, from_cuda ? ServiceError::CUDA_FAILED : ServiceError::REJECTED,
-      absl::StrCat(name_, from_cuda ? " failed " : " refused ", moment.method, " (",
-                   absl::StatusCodeToString(status_code), ": ", Abbreviate(first_line, 300), ")"),
-      from_cuda ? "`spotter doctor` shows the state of the driver and the GPUs." : "");
-  error.set_status_code(code);
-  error.set_status_message(Abbreviate(message, 65536));
-  return ToStatus(WithContext(std::move(error), moment));
 }
 
 ServiceError Connection::DiagnoseEnd(const ProcessExit& exit, const Moment& moment) const {

@@ -63,7 +63,6 @@ class Connection {
                             std::string_view what = "a reply that cannot be parsed");
 
  private:
-  absl::Status Rejection(uint16_t code, std::string_view message, const Moment& moment) const;
   absl::Status FailLostPeer(std::string_view detail, const Moment& moment);
   ServiceError DiagnoseEnd(const ProcessExit& exit, const Moment& moment) const;
   ServiceError WithContext(ServiceError error, const Moment& moment) const;

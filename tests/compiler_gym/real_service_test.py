@@ -11,6 +11,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -69,7 +70,17 @@ def crc32(package):
 
 
 @pytest.fixture
-def spotter(package, tmp_path):
+def tools(tmp_path):
+    """The programs that the service runs, where CompilerGym's client would download them."""
+    directory = tmp_path / ".local/share/compiler_gym/llvm-v0/bin"
+    directory.mkdir(parents=True)
+    for name in ["clang", "llvm-size"]:
+        (directory / name).symlink_to(shutil.which(name))
+    return directory
+
+
+@pytest.fixture
+def spotter(package, tools, tmp_path):
     service = package / "envs/llvm/service/compiler_gym-llvm-service"
     service.chmod(0o755)
     scratch = tmp_path / "tmp"
@@ -130,6 +141,11 @@ def test_tune_finds_a_smaller_program(spotter, crc32):
     result = spotter("tune", "--benchmark", crc32, "--steps", "50", "--seed", "1")
     assert result["metric"] == "IrInstructionCount"
     assert result["best"] < result["baseline"]
+
+
+def test_missing_tools_are_named(spotter, crc32, tools):
+    shutil.rmtree(tools)
+    assert "llvm-size" in spotter("run", "--benchmark", crc32, exit_code=1)["error"]["hint"]
 
 
 def test_a_file_that_is_not_bitcode_is_refused(spotter):

@@ -1,0 +1,36 @@
+#include "supervisor/error/diagnose_refusal.h"
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "supervisor/error/errors.h"
+#include "supervisor/error/text.h"
+
+namespace spotter::internal {
+
+ServiceError DiagnoseRefusal(ServiceError::Phase phase, std::string_view name,
+                             std::string_view method, const absl::Status& answer) {
+  const std::string_view message = answer.message();
+  // An invalid argument's message may only be quoting the caller.
+  const bool from_cuda =
+      !absl::IsInvalidArgument(answer) && absl::StrContains(message, "CUDA_ERROR_");
+  std::string_view hint;
+  if (from_cuda) {
+    hint = "`spotter doctor` shows the state of the driver and the GPUs.";
+  } else if (absl::StrContains(message, ".text size cost: execve failed")) {
+    hint =
+        "CompilerGym's LLVM service runs clang and llvm-size from "
+        "~/.local/share/compiler_gym/llvm-v0/bin, "
+        "or $COMPILER_GYM_SITE_DATA/llvm-v0/bin. Link your own there.";
+  }
+  ServiceError error =
+      NewError(phase, from_cuda ? ServiceError::CUDA_FAILED : ServiceError::REJECTED,
+               absl::StrCat(name, from_cuda ? " failed " : " refused ", method, " (",
+                            absl::StatusCodeToString(answer.code()), ": ",
+                            Abbreviate(message.substr(0, message.find('\n')), 300), ")"),
+               hint);
+  error.set_status_code(answer.raw_code());
+  error.set_status_message(Abbreviate(message, 65536));
+  return error;
+}
+
+}  // namespace spotter::internal

@@ -1,0 +1,16 @@
+// Explains an error that a living service answered with. Pure.
+
+#pragma once
+
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "supervisor/error/service_error.h"
+
+namespace spotter::internal {
+
+// Fills in the cause, summary, hint and status.
+ServiceError DiagnoseRefusal(ServiceError::Phase phase, std::string_view name,
+                             std::string_view method, const absl::Status& answer);
+
+}  // namespace spotter::internal
