@@ -9,6 +9,7 @@ dependencies:
   - gxx_linux-64=14.4.0
   - sysroot_linux-64=2.28
   - cli11=2.7.2
+  - cpptrace=1.0.4
   - glog=0.7.1
   - libboost-devel=1.91.0
   - nlohmann_json=3.12.0

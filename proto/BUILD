@@ -1,5 +1,6 @@
 # Wire formats: all that the supervisor and a service know of each other.
 
+load("//tools/build:cc.bzl", "spotter_library")
 load("//tools/build:proto.bzl", "cc_grpc_stubs", "cc_messages")
 
 package(default_visibility = ["//:__subpackages__"])
@@ -37,7 +38,7 @@ cc_messages(
     src = "frame.proto",
 )
 
-cc_library(
+spotter_library(
     name = "frame",
     srcs = [
         "frame.cc",
@@ -53,7 +54,7 @@ cc_library(
     ],
 )
 
-cc_library(
+spotter_library(
     name = "spaces",
     srcs = ["spaces.cc"],
     hdrs = ["spaces.h"],

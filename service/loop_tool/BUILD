@@ -1,3 +1,5 @@
+load("//tools/build:cc.bzl", "spotter_binary")
+
 cc_library(
     name = "loop_tool",
     srcs = glob(
@@ -19,7 +21,7 @@ cc_library(
     ],
 )
 
-cc_binary(
+spotter_binary(
     name = "loop_tool-service",
     srcs = ["main.cc"],
     visibility = ["//visibility:public"],

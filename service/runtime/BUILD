@@ -1,6 +1,8 @@
 # Turns a Session subclass into a service.
 
-cc_library(
+load("//tools/build:cc.bzl", "spotter_library")
+
+spotter_library(
     name = "runtime",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

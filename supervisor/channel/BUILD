@@ -1,8 +1,10 @@
 # Reaching a service and calling it, under deadlines.
 
+load("//tools/build:cc.bzl", "spotter_library")
+
 package(default_visibility = ["//supervisor:users_of_channel"])
 
-cc_library(
+spotter_library(
     name = "channel",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

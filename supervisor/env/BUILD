@@ -1,8 +1,10 @@
 # Services, environments and the registry.
 
+load("//tools/build:cc.bzl", "spotter_library")
+
 package(default_visibility = ["//supervisor:users_of_env"])
 
-cc_library(
+spotter_library(
     name = "env",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,8 +1,10 @@
 # ServiceError: building it, diagnosing it from evidence, rendering it.
 
+load("//tools/build:cc.bzl", "spotter_library")
+
 package(default_visibility = ["//supervisor:users_of_error"])
 
-cc_library(
+spotter_library(
     name = "error",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

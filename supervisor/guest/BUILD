@@ -1,8 +1,10 @@
 # What it takes to live in someone else's process: fork, descriptors, waiting, logging.
 
+load("//tools/build:cc.bzl", "spotter_library")
+
 package(default_visibility = ["//supervisor:users_of_guest"])
 
-cc_library(
+spotter_library(
     name = "guest",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

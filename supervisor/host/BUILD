@@ -1,8 +1,10 @@
 # What this machine has.
 
+load("//tools/build:cc.bzl", "spotter_library")
+
 package(default_visibility = ["//supervisor:users_of_host"])
 
-cc_library(
+spotter_library(
     name = "host",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,8 +1,10 @@
 # Where each child runs.
 
+load("//tools/build:cc.bzl", "spotter_library")
+
 package(default_visibility = ["//supervisor:users_of_placement"])
 
-cc_library(
+spotter_library(
     name = "placement",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,8 +1,10 @@
 # One supervised process tree. Knows nothing of gyms.
 
+load("//tools/build:cc.bzl", "spotter_library")
+
 package(default_visibility = ["//supervisor:users_of_process"])
 
-cc_library(
+spotter_library(
     name = "process",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,5 +1,7 @@
 # Real programs that misbehave, and a stand-in for the one piece of hardware that tests may lack.
 
+load("//tools/build:cc.bzl", "spotter_binary")
+
 package(
     default_testonly = True,
     default_visibility = ["//tests:__subpackages__"],
@@ -16,17 +18,17 @@ filegroup(
     ],
 )
 
-cc_binary(
+spotter_binary(
     name = "faulty_service",
+    testonly = True,
     srcs = ["faulty_service.cc"],
-    copts = ["-O0"],
     deps = ["//service/runtime"],
 )
 
-cc_binary(
+spotter_binary(
     name = "foreign_service",
+    testonly = True,
     srcs = ["foreign_service.cc"],
-    copts = ["-O0"],
     linkopts = ["-ldl"],
     deps = [
         "//proto:compiler_gym_grpc",

@@ -1,9 +1,10 @@
-cc_library(
+load("//tools/build:cc.bzl", "spotter_library")
+
+spotter_library(
     name = "support",
     testonly = True,
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    copts = ["-O0"],
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//supervisor",

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+GCC_ONLY = ("-fno-canonical-system-headers", "-includetools/build/")
 
 
 def bazel(*args: str) -> str:
@@ -23,7 +24,7 @@ def for_clang(arguments: list[str]) -> list[str]:
         f"--sysroot={prefix}/x86_64-conda-linux-gnu/sysroot",
         f"-isystem{gcc}/include/c++",
         f"-isystem{gcc}/include/c++/x86_64-conda-linux-gnu",
-        *(flag for flag in flags if flag != "-fno-canonical-system-headers"),
+        *(flag for flag in flags if not flag.startswith(GCC_ONLY)),
     ]
 
 

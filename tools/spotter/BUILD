@@ -1,12 +1,14 @@
 # The spotter command.
 
+load("//tools/build:cc.bzl", "spotter_binary", "spotter_library")
+
 SEARCH = [
     "mutate",
     "plan",
     "search",
 ]
 
-cc_library(
+spotter_library(
     name = "search",
     srcs = [name + ".cc" for name in SEARCH],
     hdrs = [name + ".h" for name in SEARCH],
@@ -14,7 +16,7 @@ cc_library(
     deps = ["//supervisor"],
 )
 
-cc_binary(
+spotter_binary(
     name = "spotter",
     srcs = glob(
         [

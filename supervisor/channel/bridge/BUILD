@@ -1,4 +1,6 @@
-cc_binary(
+load("//tools/build:cc.bzl", "spotter_binary")
+
+spotter_binary(
     name = "spotter-bridge",
     srcs = ["main.cc"],
     visibility = ["//:__pkg__"],

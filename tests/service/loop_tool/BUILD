@@ -1,4 +1,4 @@
-load("//tests/support:test.bzl", "spotter_test")
+load("//tools/build:cc.bzl", "spotter_test")
 
 spotter_test(
     name = "schedule_test",

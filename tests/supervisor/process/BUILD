@@ -1,3 +1,3 @@
-load("//tests/support:test.bzl", "spotter_test")
+load("//tools/build:cc.bzl", "spotter_test")
 
 spotter_test(name = "process_test")
