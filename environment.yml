@@ -17,6 +17,7 @@ dependencies:
   - re2=2025.11.05
   # For tests only.
   - gtest=1.17.0
+  - python=3.12
   - cuda-cudart-dev_linux-64=13.2.51  # cuda.h, which the fake driver is compiled against.
   - cuda-driver-dev_linux-64=13.2.75  # The toolkit's stub libcuda.
   - cuda-nvcc-tools=13.2.51  # ptxas.

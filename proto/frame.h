@@ -23,6 +23,8 @@ inline constexpr size_t kMaxPayloadBytes = size_t{1} << 30;
 inline constexpr char kOfferVariable[] = "SPOTTER_FRAMES";
 // "grpc" here asks the service to answer its calls over gRPC instead.
 inline constexpr char kTransportVariable[] = "SPOTTER_TRANSPORT";
+// "cuda" here tells a service that it has been placed on a GPU.
+inline constexpr char kDeviceVariable[] = "SPOTTER_DEVICE";
 
 enum class Method : uint16_t {
   kGreeting = 0,

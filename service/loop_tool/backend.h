@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -18,7 +19,8 @@ class Backend {
   virtual absl::Status Compile(const std::vector<Level>& levels) = 0;
 
   // Runs the compiled loops over the first `count` elements, `times` times, and waits for the end.
-  virtual absl::Status Run(int64_t count, int times) = 0;
+  // Once `limit` has passed it may stop early, between elements. Returns how many it added.
+  virtual absl::StatusOr<int64_t> Run(int64_t count, int times, std::chrono::nanoseconds limit) = 0;
 
   // Copy the first `count` outputs between the Arrays and the device, if it has its own memory.
   virtual absl::Status UploadOutput(int64_t /*count*/) { return absl::OkStatus(); }

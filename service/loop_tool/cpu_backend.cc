@@ -49,13 +49,19 @@ class CpuBackend final : public Backend {
     return absl::OkStatus();
   }
 
-  absl::Status Run(int64_t count, int times) override {
-    for (int i = 0; i < times; ++i) RunLoop(levels_, 0, count);
-    return absl::OkStatus();
+  absl::StatusOr<int64_t> Run(int64_t count, int times, std::chrono::nanoseconds limit) override {
+    end_time_ = Clock::now() + limit;
+    out_of_time_ = false;
+    int64_t added = 0;
+    for (int i = 0; i < times && !out_of_time_; ++i) added += RunLoop(levels_, 0, count);
+    return added;
   }
 
  private:
-  void RunLoop(std::span<const Level> levels, int64_t begin, int64_t end) {
+  using Clock = std::chrono::steady_clock;
+
+  // Returns the element that it got to.
+  int64_t RunLoop(std::span<const Level> levels, int64_t begin, int64_t end) {
     if (!levels[0].threaded) return RunShare(levels, begin, end);
     const int64_t stride = levels[0].stride;
     const int64_t trips = (end - begin + stride - 1) / stride;
@@ -66,20 +72,28 @@ class CpuBackend final : public Backend {
       };
       RunShare(levels, boundary(omp_get_thread_num()), boundary(omp_get_thread_num() + 1));
     }
+    // On a busy machine a meeting of the threads can take milliseconds in place of a microsecond,
+    // so no earlier run predicts this one's time.
+    out_of_time_ = Clock::now() > end_time_;
+    return end;
   }
 
   // Runs one thread's trips of the first loop.
-  void RunShare(std::span<const Level> levels, int64_t begin, int64_t end) {
+  int64_t RunShare(std::span<const Level> levels, int64_t begin, int64_t end) {
     const int64_t stride = levels[0].stride;
     if (levels.size() == 1 || (levels.size() == 2 && !levels[1].threaded)) {
-      return AddTiles(arrays_.a(), arrays_.b(), arrays_.c(), begin, end,
-                      levels.size() == 1 ? end - begin : stride);
+      AddTiles(arrays_.a(), arrays_.b(), arrays_.c(), begin, end,
+               levels.size() == 1 ? end - begin : stride);
+      return end;
     }
-    for (int64_t piece = begin; piece < end; piece += stride) {
-      RunLoop(levels.subspan(1), piece, std::min(piece + stride, end));
+    while (begin < end && !out_of_time_) {
+      begin = RunLoop(levels.subspan(1), begin, std::min(begin + stride, end));
     }
+    return begin;
   }
 
+  Clock::time_point end_time_;
+  bool out_of_time_ = false;
   Arrays& arrays_;
   std::vector<Level> levels_;
 };

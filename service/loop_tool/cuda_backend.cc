@@ -59,7 +59,7 @@ class CudaBackend final : public Backend {
     return Call(cuda::kModuleGetFunction, &function_, module_, kKernelName);
   }
 
-  absl::Status Run(int64_t count, int times) override {
+  absl::StatusOr<int64_t> Run(int64_t count, int times, std::chrono::nanoseconds) override {
     RETURN_IF_ERROR(Enter());
     std::array<void*, 4> parameters = {&a_, &b_, &c_, &count};
     for (int i = 0; i < times; ++i) {
@@ -67,7 +67,8 @@ class CudaBackend final : public Backend {
                            kernel_.threads_per_block, 1U, 1U, 0U, nullptr, parameters.data(),
                            nullptr));
     }
-    return Call(cuda::kCtxSynchronize);
+    RETURN_IF_ERROR(Call(cuda::kCtxSynchronize));
+    return count * times;
   }
 
   absl::Status UploadOutput(int64_t count) override {

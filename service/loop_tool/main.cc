@@ -50,7 +50,7 @@ class LoopToolSession final : public Session {
   }
 
   absl::Status Start(const SessionStart& start) override {
-    ASSIGN_OR_RETURN(problem_, ParseProblem(start.benchmark.uri()));
+    ASSIGN_OR_RETURN(problem_, ParseProblem(start.benchmark.uri(), start.on_cuda));
     schedule_ = Schedule(problem_.elements);
     return absl::OkStatus();
   }

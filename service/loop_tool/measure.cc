@@ -11,6 +11,7 @@ constexpr int64_t kGrowth = 8;
 // Long enough that reading the clock and waiting for a GPU hardly count.
 constexpr double kSampleSeconds = 200e-6;
 constexpr double kSamplingSeconds = 3e-3;
+constexpr std::chrono::milliseconds kRunLimit{20};
 constexpr int kMinSamples = 3;
 constexpr int kMaxSamples = 15;
 
@@ -18,9 +19,10 @@ constexpr int kMaxSamples = 15;
 
 absl::StatusOr<double> MeasureGigaflops(const Schedule& schedule, Backend& backend, Arrays& arrays,
                                         const Clock& now) {
+  int64_t added = 0;
   const auto time = [&](int64_t count, int times) -> absl::StatusOr<double> {
     const auto start = now();
-    RETURN_IF_ERROR(backend.Run(count, times));
+    ASSIGN_OR_RETURN(added, backend.Run(count, times, kRunLimit));
     return std::max(std::chrono::duration<double>(now() - start).count(), 1e-9);
   };
   RETURN_IF_ERROR(backend.Compile(schedule.Lower()));
@@ -47,16 +49,18 @@ absl::StatusOr<double> MeasureGigaflops(const Schedule& schedule, Backend& backe
   const int times = static_cast<int>(std::clamp(kSampleSeconds / seconds, 1.0, 10'000.0));
   // Noise only ever adds time, so the fastest sample is the truest.
   double fastest = 0;
+  int64_t reached = 0;
   double spent = 0;
   for (int sample = 0; sample < kMinSamples || (sample < kMaxSamples && spent < kSamplingSeconds);
        ++sample) {
     ASSIGN_OR_RETURN(seconds, time(count, times));
-    fastest = sample == 0 ? seconds : std::min(fastest, seconds);
+    fastest = std::max(fastest, static_cast<double>(added) / seconds);
+    reached = std::max(reached, std::min(added, count));
     spent += seconds;
   }
   RETURN_IF_ERROR(backend.DownloadOutput(count));
-  RETURN_IF_ERROR(arrays.CheckOutput(count));
-  return static_cast<double>(count) * times / fastest / 1e9;
+  RETURN_IF_ERROR(arrays.CheckOutput(reached));
+  return fastest / 1e9;
 }
 
 }  // namespace spotter::loop_tool

@@ -6,12 +6,12 @@
 
 namespace spotter::loop_tool {
 
-absl::StatusOr<Problem> ParseProblem(std::string_view uri) {
+absl::StatusOr<Problem> ParseProblem(std::string_view uri, bool on_cuda) {
   std::string_view rest = absl::StripPrefix(uri.substr(0, uri.find_first_of("?#")), "benchmark://");
-  Problem problem{.cuda = absl::ConsumePrefix(&rest, "loop_tool-cuda-v0/")};
-  // default-v0 is what a client sends that knows nothing of this service.
-  const bool known = problem.cuda || absl::ConsumePrefix(&rest, "loop_tool-cpu-v0/") ||
-                     absl::ConsumePrefix(&rest, "default-v0/");
+  // This is what a client sends that knows nothing of this service.
+  const bool any_device = absl::ConsumePrefix(&rest, "default-v0/");
+  Problem problem{.cuda = any_device ? on_cuda : absl::ConsumePrefix(&rest, "loop_tool-cuda-v0/")};
+  const bool known = any_device || problem.cuda || absl::ConsumePrefix(&rest, "loop_tool-cpu-v0/");
   if (known && absl::SimpleAtoi(rest, &problem.elements) && problem.elements >= 1 &&
       problem.elements <= kMaxElements) {
     return problem;

@@ -18,6 +18,7 @@ struct Problem {
   bool operator==(const Problem&) const = default;
 };
 
-absl::StatusOr<Problem> ParseProblem(std::string_view uri);
+// `on_cuda` decides for a URI that names no device.
+absl::StatusOr<Problem> ParseProblem(std::string_view uri, bool on_cuda = false);
 
 }  // namespace spotter::loop_tool

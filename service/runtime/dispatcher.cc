@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/version.h"
+#include "proto/frame.h"
 
 namespace spotter::runtime {
 namespace {
@@ -55,6 +56,8 @@ absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> body) {
 
 Dispatcher::Dispatcher(SessionFactory factory, std::string working_dir)
     : factory_(std::move(factory)), working_dir_(std::move(working_dir)) {
+  const char* device = getenv(frames::kDeviceVariable);
+  on_cuda_ = device && std::string_view(device) == "cuda";
   const std::unique_ptr<Session> sample = factory_();
   version_.set_service_version(kVersion);
   version_.set_compiler_version(sample->CompilerVersion());
@@ -94,7 +97,7 @@ absl::Status Dispatcher::Handle(const gym::StartSessionRequest& request,
 
   const ActionSpace& action_space = spaces_.action_space_list(request.action_space());
   std::unique_ptr<Session> session = factory_();
-  RETURN_IF_ERROR(session->Start({*benchmark, action_space, working_dir_}));
+  RETURN_IF_ERROR(session->Start({*benchmark, action_space, working_dir_, on_cuda_}));
   RETURN_IF_ERROR(Observe(*session, request.observation_space(), *reply.mutable_observation()));
   reply.set_session_id(Insert(std::move(session), CountActions(action_space)));
   VLOG(1) << "StartSession(" << uri << ") = " << reply.session_id();

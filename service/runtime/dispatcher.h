@@ -57,6 +57,7 @@ class Dispatcher {
 
   const SessionFactory factory_;
   const std::string working_dir_;
+  bool on_cuda_ = false;
   gym::GetVersionReply version_;
   gym::GetSpacesReply spaces_;
   BenchmarkCache benchmarks_;

@@ -22,6 +22,8 @@ struct SessionStart {
   const ActionSpace& action_space;
   // For scratch files. All sessions share it, and it is removed after the service ends.
   std::string working_dir;
+  // Spotter has placed the service on a GPU, which it found to work.
+  bool on_cuda = false;
 };
 
 struct ActionResult {

@@ -46,8 +46,10 @@ absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_
   if (code == 0) return std::move(reply->payload);
   if (code <= kLastStatusCode) {
     const absl::Status answer(static_cast<absl::StatusCode>(code), reply->payload);
-    return ToStatus(
-        WithContext(DiagnoseRefusal(moment.phase, name_, moment.method, answer), moment));
+    ServiceError error = DiagnoseRefusal(moment.phase, name_, moment.method, answer);
+    // Most CUDA errors are sticky: every later call in that process would give the same one.
+    if (error.cause() == ServiceError::CUDA_FAILED) return Record(std::move(error), moment);
+    return ToStatus(WithContext(std::move(error), moment));
   }
   if (code == frames::kUnreachable) return FailLostPeer(reply->payload, moment);
   return FailTransport(absl::DataLossError(absl::StrCat("the unknown status ", code)), moment,
@@ -172,6 +174,7 @@ absl::Status Connection::Record(ServiceError error, const Moment& moment) {
   if (service_) {
     const ProcessExit exit = service_->Stop(absl::ZeroDuration());
     if (error.stderr_tail().empty()) error.set_stderr_tail(ValidUtf8(exit.stderr_tail));
+    error.set_stdout_tail(ValidUtf8(exit.stdout_tail));
   }
   failure_ = ToStatus(WithContext(std::move(error), moment));
   return failure_;

@@ -196,6 +196,8 @@ absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch, const P
   launch.scratch_entries.insert(launch.scratch_entries.end(), {"logs/", "disk/"});
   launch.variables.erase(frames::kTransportVariable);
   if (want_grpc) launch.variables[frames::kTransportVariable] = "grpc";
+  launch.variables.erase(frames::kDeviceVariable);
+  if (placement.device() == Placement::CUDA) launch.variables[frames::kDeviceVariable] = "cuda";
   ServiceError context;
   *context.mutable_placement() = placement;
   for (const std::string& word : launch.command) context.add_command(Abbreviate(word, 4096));

@@ -1,5 +1,6 @@
 #include "supervisor/env/environment.h"
 
+#include <filesystem>
 #include <map>
 
 #include "absl/strings/str_cat.h"
@@ -158,10 +159,14 @@ absl::StatusOr<Environment> Make(const EnvironmentSpec& spec, const ServiceOptio
                                  const EpisodeOptions& episodes) {
   RETURN_IF_ERROR(internal::ValidateSpec(spec));
   auto state = std::make_unique<Environment::State>();
-  state->spec = std::make_shared<EnvironmentSpec>(spec);
+  auto pinned = std::make_shared<EnvironmentSpec>(spec);
+  // A later start must find the same program, wherever the host has moved to.
+  std::error_code error;
+  pinned->program.directory = std::filesystem::current_path(error) / spec.program.directory;
+  state->spec = pinned;
   state->options = options;
   ASSIGN_OR_RETURN(state->setup,
-                   Reconfigure({.names = {.observation_space = spec.observation_space}}, spec,
+                   Reconfigure({.names = {.observation_space = spec.observation_space}}, *pinned,
                                options, episodes));
   return Environment(std::move(state));
 }
@@ -233,14 +238,20 @@ absl::StatusOr<Environment> Environment::Fork() {
 
 absl::StatusOr<std::string> Environment::SendParameter(std::string_view key, std::string_view value,
                                                        ParameterScope scope) {
-  RETURN_IF_ERROR(state_->CheckInEpisode());
+  RETURN_IF_ERROR(scope == ParameterScope::kEveryEpisode ? state_->CheckOpen()
+                                                         : state_->CheckInEpisode());
   if (internal::ValidUtf8(key) != key || internal::ValidUtf8(value) != value) {
     return UsageError("a parameter's key and value must be UTF-8");
   }
   SessionParameter parameter;
   parameter.set_key(key);
   parameter.set_value(value);
-  ASSIGN_OR_RETURN(std::string reply, state_->episode->SendParameter(parameter));
+  // Only a session can check a parameter and reply to it.
+  std::unique_ptr<Episode> trial;
+  if (!state_->episode) {
+    ASSIGN_OR_RETURN(trial, NewEpisode(state_->setup));
+  }
+  ASSIGN_OR_RETURN(std::string reply, (trial ? trial : state_->episode)->SendParameter(parameter));
   if (scope == ParameterScope::kEveryEpisode) {
     std::vector<SessionParameter>& kept = state_->setup.parameters;
     std::erase_if(kept, [&](const SessionParameter& older) { return older.key() == key; });

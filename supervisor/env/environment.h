@@ -68,7 +68,9 @@ class Environment {
   absl::StatusOr<Event> Reset(const EpisodeOptions& changes = {});
 
   absl::StatusOr<StepResult> Step(const Action& action);
-  // One round trip and one reward for all the actions.
+  // One round trip and one reward for all the actions. Each must be in the action space as it now
+  // stands. If one ends the episode, those after it are not taken, though actions() lists them:
+  // the protocol does not say which it was.
   absl::StatusOr<StepResult> Multistep(const std::vector<Action>& actions);
 
   // Any of the service's observations, computed now.
@@ -80,7 +82,7 @@ class Environment {
   // A copy, in the same episode. If the service cannot copy sessions, the episode is replayed.
   absl::StatusOr<Environment> Fork();
 
-  // Returns the service's reply.
+  // Returns the service's reply. With kEveryEpisode it may come before the first Reset().
   absl::StatusOr<std::string> SendParameter(std::string_view key, std::string_view value,
                                             ParameterScope scope = ParameterScope::kThisEpisode);
 

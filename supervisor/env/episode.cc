@@ -1,5 +1,6 @@
 #include "supervisor/env/episode.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -58,10 +59,39 @@ absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
     for (const Event& event : request.action()) pending.push_back(table_->NameOf(event));
     return Annotate(reply.status(), pending);
   }
+  const auto by_name = [](const Action& action) {
+    return std::holds_alternative<std::string>(action.value);
+  };
+  if (reply->has_new_action_space() && actions.size() > 1 &&
+      std::any_of(actions.begin() + 1, actions.end(), by_name)) {
+    // Those names may have been looked up in a space that no longer stood.
+    EndSession();
+    return StepOneByOne(actions, observations);
+  }
   for (Event& event : *request.mutable_action())
     journal_.emplace_back(TakenAction{std::move(event), table_});
   if (reply->has_new_action_space())
     table_ = std::make_shared<ActionTable>(reply->new_action_space());
+  return reply;
+}
+
+absl::StatusOr<gym::StepReply> Episode::StepOneByOne(const std::vector<Action>& actions,
+                                                     const std::vector<int>& observations) {
+  Episode trial(*this);
+  bool had_no_effect = true;
+  bool ended = false;
+  for (auto action = actions.begin(); action != actions.end() && !ended; ++action) {
+    ASSIGN_OR_RETURN(const gym::StepReply step, trial.Step({*action}, {}));
+    had_no_effect = had_no_effect && step.action_had_no_effect();
+    ended = step.end_of_session();
+  }
+  ASSIGN_OR_RETURN(gym::StepReply reply, trial.Step({}, observations));
+  reply.set_action_had_no_effect(had_no_effect);
+  reply.set_end_of_session(ended);
+  *reply.mutable_new_action_space() = trial.action_space();
+  std::swap(table_, trial.table_);
+  std::swap(journal_, trial.journal_);
+  std::swap(session_, trial.session_);
   return reply;
 }
 

@@ -46,6 +46,9 @@ class Episode {
 
   Episode(const Episode&) = default;
 
+  // There must be no session. On failure the journal is as it was.
+  absl::StatusOr<compiler_gym::StepReply> StepOneByOne(const std::vector<Action>& actions,
+                                                       const std::vector<int>& observations);
   absl::StatusOr<int64_t> EnsureSession();
   absl::StatusOr<int64_t> StartSession();
   absl::Status Replay(int64_t session);

@@ -1,5 +1,6 @@
 #include "supervisor/env/service.h"
 
+#include <algorithm>
 #include <mutex>
 #include <utility>
 
@@ -15,6 +16,8 @@ namespace {
 namespace gym = ::compiler_gym;
 using frames::Method;
 using internal::Connection;
+
+constexpr absl::Duration kCleanUpTimeout = absl::Seconds(2);
 
 // What is wrong with a reply that holds `got` things where `asked` were asked for, or "".
 std::string Miscount(int got, int asked, std::string_view things) {
@@ -50,10 +53,8 @@ class Service::State {
     ASSIGN_OR_RETURN(const std::shared_ptr<Connection> connection, Acquire());
     const std::string_view name = frames::MethodName(method);
     const Connection::Moment moment{ServiceError::CALL, absl::StrCat("during ", name), name};
-    ASSIGN_OR_RETURN(
-        const std::string bytes,
-        connection->Call(method, request.SerializeAsString(), moment,
-                         internal::Deadline(options_.call_timeout, options_.cancellation.get())));
+    ASSIGN_OR_RETURN(const std::string bytes, connection->Call(method, request.SerializeAsString(),
+                                                               moment, DeadlineFor(method)));
     Reply reply;
     if (!reply.ParseFromString(bytes)) return connection->FailBadReply(moment);
     if (const std::string fault = FindFault(request, reply); !fault.empty()) {
@@ -69,16 +70,26 @@ class Service::State {
 
   absl::Status Stop() {
     if (inherited()) return internal::InheritedError();
+    const std::scoped_lock stopping(stop_mutex_);
+    const absl::StatusOr<std::shared_ptr<Connection>> connection = Acquire();
+    if (!connection.ok()) return absl::OkStatus();
+    absl::Status stopped = (*connection)->Stop(options_.stop_grace);
     const std::scoped_lock lock(mutex_);
+    final_status_ = (*connection)->Check();
     // Calls in flight keep the descriptors open until they have seen the stop.
-    const std::shared_ptr<Connection> connection = std::move(started_.connection);
-    if (!connection) return absl::OkStatus();
-    absl::Status stopped = connection->Stop(options_.stop_grace);
-    final_status_ = connection->Check();
+    started_.connection = nullptr;
     return stopped;
   }
 
  private:
+  internal::Deadline DeadlineFor(Method method) const {
+    const internal::Deadline usual(options_.call_timeout, options_.cancellation.get());
+    // Cleaning up follows a cancellation, and a service that outlives us would keep the session.
+    const bool cleaning_up = method == Method::kEndSession && usual.cancelled();
+    return cleaning_up ? internal::Deadline(std::min(options_.call_timeout, kCleanUpTimeout))
+                       : usual;
+  }
+
   absl::StatusOr<std::shared_ptr<Connection>> Acquire() {
     if (inherited()) return internal::InheritedError();
     const std::scoped_lock lock(mutex_);
@@ -89,6 +100,7 @@ class Service::State {
   const internal::ForkMark mark_;
   const ServiceOptions options_;
   pid_t pid_ = 0;
+  std::mutex stop_mutex_;
   // Guards started_.connection and final_status_.
   std::mutex mutex_;
   internal::Started started_;

@@ -50,8 +50,8 @@ struct ServiceOptions {
 // One compiler service, and the protocol's eight calls. Owns the service's processes and working
 // directory, which end with this object or with the host.
 //
-// Every error carries a ServiceError. After REJECTED, CUDA_FAILED or a call that was never sent,
-// the service lives on. Any other failure, a timeout or cancellation included, leaves its state
+// Every error carries a ServiceError. After REJECTED or a call that was never sent, the service
+// lives on. Any other failure, a timeout, cancellation or CUDA error included, leaves its state
 // unknown: it is killed, and every later call gives that first error. No call is ever sent twice.
 //
 // Thread-safe; calls block their own thread and run in parallel. In a forked child of the host,

@@ -23,7 +23,7 @@ absl::Status Validate(const ServiceOptions& options) {
       options.stop_grace < kZero) {
     return UsageError("timeouts must be above zero, and the stop grace must not be negative");
   }
-  return absl::OkStatus();
+  return CheckNotInherited(options.cancellation.get());
 }
 
 absl::StatusOr<Started> AskForSpaces(std::unique_ptr<Connection> connection,
@@ -71,6 +71,22 @@ ServiceError CombineFailures(ServiceError as_it_is, ServiceError hidden) {
   return as_it_is;
 }
 
+// A failure that says nothing of CUDA can still be the driver's doing.
+absl::Status WithDriverHint(ServiceError error, const Placed& placed, GpuUse gpu_use) {
+  const bool unexplained =
+      error.cause() == ServiceError::TIMED_OUT || error.cause() == ServiceError::CRASHED;
+  if (!unexplained || gpu_use == GpuUse::kNever || error.placement().driver_hidden())
+    return ToStatus(error);
+  const CudaReport& report = placed.cuda.report;
+  if (placed.cuda.dangerous) {
+    error.set_hint(absl::StrCat("In the probe, ", report.reason(), ".\n", report.hint()));
+  } else if (report.state() == CudaReport::UNKNOWN && DriverFileIsVisible(placed.variables)) {
+    error.set_hint(error.hint() +
+                   "\nIf it loads the CUDA driver, `spotter doctor` shows whether that works.");
+  }
+  return ToStatus(error);
+}
+
 }  // namespace
 
 absl::StatusOr<Started> StartService(const Program& program, const ServiceOptions& options) {
@@ -84,20 +100,19 @@ absl::StatusOr<Started> StartService(const Program& program, const ServiceOption
   const Deadline deadline(options.start_timeout, options.cancellation.get());
   const Driver first = FirstAttempt(placed, program.gpu_use);
   absl::StatusOr<Started> started = Attempt(program, options, placed, first, deadline);
-  if (!started.ok()) {
-    ServiceError first_error = GetServiceError(started.status());
-    if (!DeservesOtherAttempt(first_error, placed, program.gpu_use)) return started;
+  if (started.ok()) return started;
+  ServiceError error = GetServiceError(started.status());
+  if (DeservesOtherAttempt(error, placed, program.gpu_use)) {
     const bool hide = first == Driver::kAsItIs;
-    Log(LogLevel::kInfo, absl::StrCat(first_error.summary(), "; trying with the CUDA driver ",
+    Log(LogLevel::kInfo, absl::StrCat(error.summary(), "; trying with the CUDA driver ",
                                       hide ? "hidden" : "visible"));
     started = Attempt(program, options, placed, hide ? Driver::kHidden : Driver::kAsItIs, deadline);
-    if (!started.ok() && CauseOf(started.status()) != ServiceError::CANCELLED) {
-      ServiceError second_error = GetServiceError(started.status());
-      if (!hide) std::swap(first_error, second_error);
-      return ToStatus(CombineFailures(std::move(first_error), std::move(second_error)));
-    }
+    if (started.ok() || CauseOf(started.status()) == ServiceError::CANCELLED) return started;
+    ServiceError other = GetServiceError(started.status());
+    if (!hide) std::swap(error, other);
+    error = CombineFailures(std::move(error), std::move(other));
   }
-  return started;
+  return WithDriverHint(std::move(error), placed, program.gpu_use);
 }
 
 absl::StatusOr<Started> AttachService(const std::string& address, const ServiceOptions& options) {

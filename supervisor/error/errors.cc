@@ -115,10 +115,11 @@ absl::Status SystemError(ServiceError::Phase phase, std::string_view attempt, in
                            SystemHint(error_number)));
 }
 
-absl::Status InheritedError() {
-  return ToStatus(NewError(ServiceError::CALL, ServiceError::CLOSED,
-                           "this handle belongs to the process that this one was forked from",
-                           "Make a new one after the fork."));
+absl::Status InheritedError(std::string_view what) {
+  return ToStatus(
+      NewError(ServiceError::CALL, ServiceError::CLOSED,
+               absl::StrCat("this ", what, " belongs to the process that this one was forked from"),
+               "Make a new one after the fork."));
 }
 
 }  // namespace internal

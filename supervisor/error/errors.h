@@ -30,6 +30,6 @@ absl::Status UnknownChoice(std::string_view kind, std::string_view name,
 absl::Status SystemError(ServiceError::Phase phase, std::string_view attempt, int error_number);
 
 // For a handle that a forked child inherited.
-absl::Status InheritedError();
+absl::Status InheritedError(std::string_view what = "handle");
 
 }  // namespace spotter::internal

@@ -50,6 +50,7 @@ std::string Render(const ServiceError& error) {
     AppendField(out, "message", LastLines(error.status_message()));
   }
   AppendField(out, "stack", error.stack());
+  AppendField(out, "stdout", LastLines(error.stdout_tail()));
   AppendField(out, "stderr", LastLines(error.stderr_tail()));
   AppendField(out, "command",
               internal::ShellJoin({error.command().begin(), error.command().end()}));

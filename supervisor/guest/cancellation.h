@@ -14,7 +14,7 @@ struct CancellationAccess;
 // Ends blocking calls early, with the cause CANCELLED. The library handles no signal, so a host
 // that wants Ctrl-C to interrupt it calls Cancel() from its own handler.
 //
-// Thread-safe. Owns one descriptor. A forked child should make its own.
+// Thread-safe. Owns one descriptor. In a forked child, calls that are given it fail with CLOSED.
 class Cancellation {
  public:
   // Fails with SYSTEM if the host has no descriptor to spare.

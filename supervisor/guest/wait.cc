@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/inlined_vector.h"
+#include "supervisor/error/errors.h"
 #include "supervisor/guest/host_fd.h"
 
 namespace spotter::internal {
@@ -12,6 +13,11 @@ struct CancellationAccess {
     return cancellation ? cancellation->event_->get() : -1;
   }
 };
+
+absl::Status CheckNotInherited(const Cancellation* cancellation) {
+  return cancellation && CancellationAccess::Fd(cancellation) < 0 ? InheritedError("Cancellation")
+                                                                  : absl::OkStatus();
+}
 
 absl::Duration Deadline::remaining() const {
   const absl::Duration elapsed = absl::FromChrono(std::chrono::steady_clock::now() - start_);

@@ -29,6 +29,9 @@ class Deadline {
   const Cancellation* cancellation_;
 };
 
+// CLOSED if it came through a fork, and so could wake no wait. It may be null.
+absl::Status CheckNotInherited(const Cancellation* cancellation);
+
 enum class Wake { kReady, kTimedOut, kCancelled };
 
 // Waits as poll() does, through any signal. A negative descriptor is skipped.

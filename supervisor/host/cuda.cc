@@ -1,9 +1,11 @@
 #include "supervisor/host/cuda.h"
 
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -43,19 +45,21 @@ absl::Status ProbeCancelled() {
 }
 
 struct ProbeCache {
-  struct Entry {
+  struct Answer {
     CudaVerdict verdict;
     absl::Duration limit;
   };
-  // Held for the whole of a probe, so that threads which start together share one.
   std::mutex mutex;
-  std::map<Variables, Entry> entries;
+  std::map<Variables, Answer> answers;
+  // Threads that start together share one probe. The descriptor turns readable when it ends.
+  std::map<std::pair<Variables, absl::Duration>, std::shared_ptr<HostFd>> running;
 };
 
 }  // namespace
 
 absl::StatusOr<CudaVerdict> ProbeCuda(const Variables& variables, absl::Duration limit,
                                       const Cancellation* cancellation) {
+  RETURN_IF_ERROR(CheckNotInherited(cancellation));
   const Deadline deadline(std::min(limit, kProbeTimeout), cancellation);
   if (deadline.cancelled()) return ProbeCancelled();
   ASSIGN_OR_RETURN(
@@ -81,16 +85,33 @@ absl::StatusOr<CudaVerdict> ProbeCudaOnce(const Variables& variables, absl::Dura
                                           const Cancellation* cancellation) {
   limit = std::min(limit, kProbeTimeout);
   auto& cache = PerProcess<ProbeCache>();
-  const std::scoped_lock lock(cache.mutex);
-  if (const auto found = cache.entries.find(variables); found != cache.entries.end()) {
-    // What looked like a hang to an impatient caller may only have been slow.
-    const ProbeCache::Entry& entry = found->second;
-    if (!entry.verdict.dangerous || limit <= entry.limit) return entry.verdict;
+  const std::pair key(variables, limit);
+  std::unique_lock lock(cache.mutex);
+  if (const auto found = cache.running.find(key); found != cache.running.end()) {
+    const std::shared_ptr<HostFd> ended = found->second;
+    lock.unlock();
+    const Deadline deadline(absl::InfiniteDuration(), cancellation);
+    // The other thread's own deadline bounds this wait.
+    if (WaitFor(ended->get(), POLLIN, deadline) == Wake::kCancelled) return ProbeCancelled();
+    lock.lock();
   }
-  ASSIGN_OR_RETURN(CudaVerdict verdict, ProbeCuda(variables, limit, cancellation));
+  if (const auto found = cache.answers.find(variables); found != cache.answers.end()) {
+    // What looked like a hang to an impatient caller may only have been slow.
+    const ProbeCache::Answer& answer = found->second;
+    if (!answer.verdict.dangerous || limit <= answer.limit) return answer.verdict;
+  }
+
+  ASSIGN_OR_RETURN(HostFd event, HostFd::EventFd());
+  const auto ended = std::make_shared<HostFd>(std::move(event));
+  cache.running[key] = ended;
+  lock.unlock();
+  absl::StatusOr<CudaVerdict> verdict = ProbeCuda(variables, limit, cancellation);
+  lock.lock();
+  cache.running.erase(key);
+  eventfd_write(ended->get(), 1);
   // Some hosts change a variable before every start.
-  if (cache.entries.size() >= 64) cache.entries.clear();
-  if (!verdict.passing) cache.entries[variables] = {verdict, limit};
+  if (cache.answers.size() >= 64) cache.answers.clear();
+  if (verdict.ok() && !verdict->passing) cache.answers[variables] = {*verdict, limit};
   return verdict;
 }
 

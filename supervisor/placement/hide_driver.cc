@@ -3,8 +3,25 @@
 #include <re2/re2.h>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 
 namespace spotter::internal {
+
+namespace {
+
+// Names of programs and of directories say nothing of a failure.
+bool SpeaksOfCuda(const ServiceError& error) {
+  std::string_view summary = error.summary();
+  if (!error.command().empty()) {
+    absl::ConsumePrefix(&summary, error.command(0).substr(error.command(0).rfind('/') + 1));
+  }
+  std::string message = absl::StrCat(summary, "\n", error.status_message());
+  RE2::GlobalReplace(&message, R"(\S*/)", "");
+  return RE2::PartialMatch(message, R"((?i:cuda|gpu|nvidia|device|driver)|\bcu[A-Z])");
+}
+
+}  // namespace
 
 Driver FirstAttempt(const Placed& placed, GpuUse gpu_use) {
   return placed.cuda.dangerous && gpu_use == GpuUse::kUnknown ? Driver::kHidden : Driver::kAsItIs;
@@ -34,8 +51,7 @@ bool DriverMayBeToBlame(const ServiceError& error) {
     case ServiceError::REJECTED:
     case ServiceError::CUDA_FAILED:
       // These come with a message, which names the real cause unless it speaks of CUDA.
-      return RE2::PartialMatch(error.stderr_tail() + error.status_message(),
-                               R"((?i:cuda|gpu|nvidia|device|driver)|\bcu[A-Z])");
+      return SpeaksOfCuda(error);
     default:
       return false;
   }

@@ -49,6 +49,7 @@ bool Process::running() const { return !state_->mark.inherited() && !state_->tre
 absl::StatusOr<ProcessExit> Process::Wait(absl::Duration timeout,
                                           const Cancellation* cancellation) {
   if (state_->mark.inherited()) return internal::InheritedError();
+  RETURN_IF_ERROR(internal::CheckNotInherited(cancellation));
   const Wake wake = WaitFor(state_->tree->exit_fd(), POLLIN, Deadline(timeout, cancellation));
   if (std::optional<ProcessExit> exit = state_->tree->Exit()) return *std::move(exit);
   return internal::ToStatus(

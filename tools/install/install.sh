@@ -51,7 +51,7 @@ prefix=\${pcfiledir}/../..
 Name: $name
 Description: $description
 Version: $("$stage/bin/spotter" --version | cut -d' ' -f2)
-Cflags: -I\${prefix}/include -isystem \${prefix}/include/spotter/third_party -DNDEBUG -DPROTOBUF_USE_DLLS $cflags
+Cflags: -I\${prefix}/include -isystem \${prefix}/include/spotter/third_party -DPROTOBUF_USE_DLLS $cflags
 Libs: -L\${prefix}/lib -L\${prefix}/lib/spotter -Wl,-rpath,\${prefix}/lib -Wl,-rpath,\${prefix}/lib/spotter -l$name -lspotter_protocol$flags -pthread
 PC
 }

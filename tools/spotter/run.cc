@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cmath>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -55,6 +57,12 @@ absl::StatusOr<Output> Run(const Flags& flags) {
   Environment& environment = target.environment;
   ASSIGN_OR_RETURN(const std::vector<std::string> observations, ChooseObservations(flags, target));
   RETURN_IF_ERROR(environment.Reset().status());
+  const bool rewarded = !environment.reward_spaces().empty() && !flags.actions.empty();
+  const RewardSpace reward_space = rewarded ? environment.reward_spaces().front() : RewardSpace();
+  Event before;
+  if (rewarded) {
+    ASSIGN_OR_RETURN(before, environment.Observe(reward_space.observation));
+  }
   ASSIGN_OR_RETURN(const bool done, TakeActions(flags, environment));
 
   Output output;
@@ -71,20 +79,28 @@ absl::StatusOr<Output> Run(const Flags& flags) {
   output.AddRow("actions",
                 absl::StrCat(actions.size(), done ? ", of which the last ended the episode" : ""));
 
+  // The reward comes from the very value that is printed, since a timing differs each time.
+  std::optional<Event> after;
   for (const std::string& name : observations) {
     if (output.json["observations"].contains(name)) continue;
     ASSIGN_OR_RETURN(const Event event, environment.Observe(name));
+    if (name == reward_space.observation) after = event;
     const Json& value = output.json["observations"][name] = EventToJson(event);
     output.AddRow(name, event.has_string_value()  ? event.string_value()
                         : value.is_number_float() ? absl::StrCat(value.get<double>())
                                                   : Dump(value));
   }
-  if (!environment.reward_spaces().empty() && !actions.empty()) {
-    const std::string name = environment.reward_spaces().front().name;
-    ASSIGN_OR_RETURN(const double reward, environment.Reward(name));
-    output.json["reward"] = reward;
-    output.AddRow("reward", absl::StrCat(reward, " (", name, ")"));
+  if (!rewarded) return output;
+  if (!after) {
+    ASSIGN_OR_RETURN(after, environment.Observe(reward_space.observation));
   }
+  const double start = AsNumber(before).value_or(NAN);
+  const double end = AsNumber(*after).value_or(NAN);
+  const double reward =
+      reward_space.goal == RewardSpace::Goal::kMaximize ? end - start : start - end;
+  output.json["reward"] = reward;
+  output.AddRow("reward", absl::StrCat(reward, " (", reward_space.name, " went from ", start,
+                                       " to ", end, ")"));
   return output;
 }
 

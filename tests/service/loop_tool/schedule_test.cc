@@ -11,6 +11,8 @@
 namespace spotter::test {
 namespace {
 
+constexpr std::chrono::hours kNoLimit{24};
+
 using loop_tool::Arrays;
 using loop_tool::Backend;
 using loop_tool::Schedule;
@@ -49,7 +51,7 @@ void ExpectRightSums(Backend& backend, Arrays& arrays, const Schedule& schedule)
   for (const int64_t count : {schedule.elements(), schedule.elements() / 3}) {
     arrays.ClearOutput(count);
     Must(backend.UploadOutput(count));
-    Must(backend.Run(count, 1));
+    Must(backend.Run(count, 1, kNoLimit));
     Must(backend.DownloadOutput(count));
     EXPECT_EQ(arrays.CheckOutput(count), absl::OkStatus()) << schedule.LoopTree(false);
   }
@@ -95,7 +97,7 @@ TEST(ArraysTest, CheckSeesAMissedElementAndAnOverrun) {
   const auto backend = loop_tool::NewCpuBackend(arrays);
   Must(backend->Compile(Schedule(100).Lower()));
   arrays.ClearOutput(100);
-  Must(backend->Run(50, 1));
+  Must(backend->Run(50, 1, kNoLimit));
   EXPECT_THAT(arrays.CheckOutput(51).message(), HasSubstr("element 50"));
   EXPECT_THAT(arrays.CheckOutput(49).message(), HasSubstr("element 49"));
 }
@@ -105,6 +107,16 @@ TEST(CpuBackendTest, EveryScheduleAddsRightly) {
   const auto backend = loop_tool::NewCpuBackend(arrays);
   for (const Schedule& schedule : RandomSchedules(200, 1000))
     ExpectRightSums(*backend, arrays, schedule);
+}
+
+TEST(CpuBackendTest, RunThatIsOutOfTimeStopsAtTheThreadsNextMeeting) {
+  Arrays arrays(1000);
+  const auto backend = loop_tool::NewCpuBackend(arrays);
+  Must(backend->Compile({{10, 100, /*threaded=*/false}, {1, 10, /*threaded=*/true}}));
+  arrays.ClearOutput(1000);
+  EXPECT_EQ(Must(backend->Run(1000, 5, std::chrono::nanoseconds(0))), 10);
+  Must(arrays.CheckOutput(10));
+  EXPECT_EQ(Must(backend->Run(1000, 5, kNoLimit)), 5000);
 }
 
 // The test's BUILD rule puts the fake driver on the library path.
@@ -138,9 +150,9 @@ class SlowBackend final : public Backend {
   absl::Status Compile(const std::vector<loop_tool::Level>& levels) override {
     return cpu_->Compile(levels);
   }
-  absl::Status Run(int64_t count, int times) override {
+  absl::StatusOr<int64_t> Run(int64_t count, int times, std::chrono::nanoseconds) override {
     now_ += per_element_ * count * times;
-    return cpu_->Run(count, 1);
+    return Must(cpu_->Run(count, 1, kNoLimit)) * times;
   }
   std::chrono::steady_clock::time_point now() const { return now_; }
 

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
 #include "tests/support/clean_test.h"
@@ -75,9 +76,23 @@ TEST_F(LoopToolTest, WrongResultIsAnErrorAndNotASpeed) {
               Is(ServiceError::REJECTED, "wrong result: element 0"));
 }
 
-TEST_F(LoopToolTest, CudaErrorIsNamed) {
-  EXPECT_THAT(ErrorOf(OnFakeGpu("launch_fails").Observe("flops")),
+TEST_F(LoopToolTest, CudaErrorIsNamedAndRetiresTheProcess) {
+  Environment environment = OnFakeGpu("launch_fails");
+  const pid_t broken = environment.pid();
+  EXPECT_THAT(ErrorOf(environment.Observe("flops")),
               Is(ServiceError::CUDA_FAILED, "CUDA_ERROR_ILLEGAL_ADDRESS"));
+  Must(environment.Reset());
+  EXPECT_NE(environment.pid(), broken);
+}
+
+TEST_F(LoopToolTest, BenchmarkThatNamesNoDeviceRunsWhereTheServiceWasPlaced) {
+  for (const Device device : {Device::kCpu, Device::kCuda}) {
+    Environment environment =
+        Must(Make("loop_tool-v0", {.device = device, .variables = FakeDriver("ready")},
+                  {.benchmark = BenchmarkFromUri("default-v0/600")}));
+    Must(environment.Reset());
+    EXPECT_EQ(absl::StrContains(DriverLog(), "launch"), device == Device::kCuda);
+  }
 }
 
 }  // namespace

@@ -186,6 +186,19 @@ TEST_F(ByHandTest, FollowsTheLaunchContract) {
   EXPECT_THAT(ListDirectory(Path("work/logs")), Not(IsEmpty()));
 }
 
+TEST_F(ByHandTest, SessionEndsEvenAfterACancellation) {
+  const Process process = StartByHand("--working_dir=" + Path("work"));
+  const auto cancellation = Must(Cancellation::Create());
+  Environment environment =
+      Must(Make(EnvironmentSpec{.address = address_}, {.cancellation = cancellation}));
+  Must(environment.Reset());
+  cancellation->Cancel();
+  Must(environment.Close());
+  gym::EndSessionRequest nothing;
+  nothing.set_session_id(99);
+  EXPECT_EQ(Must(Must(Service::Attach(address_)).EndSession(nothing)).remaining_sessions(), 0);
+}
+
 TEST_F(ByHandTest, PortThatIsTakenIsAnError) {
   const Process first = StartByHand("");
   Process second = Must(Process::Start({{Runfile("tests/fakes/faulty_service"), "--port=" + port(),

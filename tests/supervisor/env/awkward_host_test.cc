@@ -25,7 +25,7 @@ namespace {
 Environment Started(const std::string& fake) {
   Environment environment =
       Must(Make(EnvironmentSpec{.program = {.command = {Runfile("tests/fakes/" + fake)}}},
-                {.device = Device::kCpu}));
+                {.device = Device::kCpu, .stop_grace = absl::Hours(1)}));
   Must(environment.Reset());
   return environment;
 }
@@ -126,6 +126,17 @@ TEST_F(AwkwardHostTest, HasALongAndOddTemporaryDirectory) {
   EXPECT_THAT(ListDirectory(directory), IsEmpty());
 }
 
+TEST_F(AwkwardHostTest, ChangesItsDirectory) {
+  EXPECT_TRUE(Succeeded(ForkHost([] {
+    std::filesystem::current_path(Runfile("tests/fakes"));
+    Environment environment = Must(Make(EnvironmentSpec{.program = {{"./faulty_service"}}}));
+    Must(environment.Reset());
+    ErrorOf(environment.Step("exit"));
+    std::filesystem::current_path("/");
+    Must(environment.Reset());
+  })));
+}
+
 TEST_F(AwkwardHostTest, HasAProxySet) {
   EXPECT_TRUE(Succeeded(ForkHost([] {
     setenv("http_proxy", "http://127.0.0.1:1", 1);
@@ -141,16 +152,22 @@ TEST_F(AwkwardHostTest, RunsOutOfDescriptors) {
     std::vector<UniqueFd> hoard;
     while (hoard.emplace_back(dup(STDERR_FILENO)).valid()) continue;
     hoard.pop_back();
+    std::vector<absl::Status> failures;
     // Each turn leaves one more, so that every step of a start is the one to fail.
-    for (absl::Status status = absl::UnknownError(""); !status.ok(); hoard.pop_back()) {
-      ASSERT_FALSE(hoard.empty());
-      status = Service::Start({{Runfile("tests/fakes/faulty_service")}}, {.device = Device::kCpu})
-                   .status();
-      if (!status.ok()) {
-        EXPECT_THAT(status.message(), HasSubstr("64 descriptors"));
-        EXPECT_EQ(ErrorOf(status).cause(), ServiceError::SYSTEM);
-      }
+    for (; !hoard.empty(); hoard.pop_back()) {
+      const auto service =
+          Service::Start({{Runfile("tests/fakes/faulty_service")}}, {.device = Device::kCpu});
+      if (service.ok()) break;
+      failures.push_back(service.status());
       Must(running.Step("add"));
+    }
+    EXPECT_FALSE(hoard.empty());
+    // UBSan needs descriptors of its own to check a matcher.
+    hoard.clear();
+    EXPECT_THAT(failures, Not(IsEmpty()));
+    for (const absl::Status& failure : failures) {
+      EXPECT_THAT(failure.message(), HasSubstr("64 descriptors"));
+      EXPECT_EQ(ErrorOf(failure).cause(), ServiceError::SYSTEM);
     }
   })));
 }
@@ -258,7 +275,11 @@ TEST_F(AwkwardHostTest, ForksWhileAThreadIsInACall) {
   const std::jthread caller(
       [&] { EXPECT_EQ(ErrorOf(environment.Step("hang")).cause(), ServiceError::CANCELLED); });
   hanging.Read();
-  EXPECT_TRUE(Succeeded(ForkHost(ExpectNormalService)));
+  EXPECT_TRUE(Succeeded(ForkHost([&] {
+    ExpectNormalService();
+    EXPECT_THAT(ErrorOf(Make("loop_tool-v0", {.cancellation = cancellation})),
+                Is(ServiceError::CLOSED, "Cancellation"));
+  })));
   cancellation->Cancel();
 }
 

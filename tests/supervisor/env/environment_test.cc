@@ -72,6 +72,21 @@ TEST_P(EnvironmentTest, FollowsTheActionSpace) {
   EXPECT_THAT(ActionNames(environment.action_space()), ElementsAre("add", "noop", "crash"));
 }
 
+TEST_P(EnvironmentTest, NamesInABatchFollowTheActionSpaceToo) {
+  Environment environment = Started();
+  const StepResult result = Must(environment.Multistep({"add", "narrow", "add", "add"}));
+  EXPECT_EQ(result.reward, 3);
+  EXPECT_TRUE(result.action_space_changed);
+  EXPECT_THAT(environment.actions(), ElementsAre("add", "narrow", "add", "add"));
+}
+
+TEST_P(EnvironmentTest, ParameterCanComeBeforeTheFirstEpisode) {
+  Environment environment = Must(Make(Spec(), {.transport = GetParam()}));
+  EXPECT_EQ(Must(environment.SendParameter("increment", "3", ParameterScope::kEveryEpisode)), "3");
+  Must(environment.Reset());
+  EXPECT_EQ(Must(environment.Step("add")).reward, 3);
+}
+
 TEST_P(EnvironmentTest, EndedEpisodeCanBeObservedButNotStepped) {
   Environment environment = Started();
   EXPECT_TRUE(Must(environment.Multistep({"add", "end", "add"})).done);

@@ -19,10 +19,12 @@ class StartTest : public CleanTest {
 };
 
 TEST_F(StartTest, EarlyExitGivesItsCodeOutputAndCommand) {
-  const ServiceError error = ErrorOf(StartScript("echo no licence >&2; sleep 1000 & exit 0"));
+  const ServiceError error =
+      ErrorOf(StartScript("echo usage; echo no licence >&2; sleep 1000 & exit 0"));
   EXPECT_THAT(error, Is(ServiceError::EXITED, "svc exited with code 0 before it was ready"));
   EXPECT_EQ(error.phase(), ServiceError::START);
   EXPECT_EQ(error.stderr_tail(), "no licence\n");
+  EXPECT_THAT(Render(error), HasSubstr("stdout   usage\n"));
   EXPECT_THAT(error.command(),
               ElementsAre(Path("svc"), StartsWith("--working_dir=" + Path("tmp"))));
   EXPECT_FALSE(error.retryable());
@@ -83,6 +85,18 @@ TEST_F(StartTest, PortFileIsFollowedUntilItsPortAnswers) {
       Must(StartScript("printf 1 >$dir/port.txt; " + faulty_ + " --working_dir=$dir/inner 3<&- |" +
                        "{ read line; echo ${line##*:} >$dir/port.txt; cat; }"));
   EXPECT_EQ(Must(service.GetVersion()).compiler_version(), "faulty 1.0");
+}
+
+TEST_F(StartTest, StatusDoesNotWaitForAStop) {
+  const Fifo asked(Path("asked"));
+  const Fifo leave(Path("leave"));
+  Service service = Must(StartScript("trap 'echo >" + asked.path() + "; read x <" + leave.path() +
+                                         "; exit' TERM; " + faulty_ + " $1 & wait",
+                                     {.stop_grace = absl::Hours(1)}));
+  const std::jthread stopper([&] { Must(service.Stop()); });
+  asked.Read();
+  EXPECT_EQ(ErrorOf(service.status()).cause(), ServiceError::CLOSED);
+  leave.Write("\n");
 }
 
 TEST_F(StartTest, CrashBehindAWrapperKeepsItsSignal) {

@@ -107,6 +107,26 @@ TEST_F(ProbeTest, RunsOnceForEachEnvironment) {
   EXPECT_EQ(CountProbes(), 2);
 }
 
+TEST_F(ProbeTest, HungProbeHoldsUpNobodyElse) {
+  // The driver's first line of log is the sign that the probe is under way.
+  const Fifo loaded(Path("loaded"));
+  VariableChanges hanging = FakeDriver("hang");
+  hanging["FAKE_CUDA_LOG"] = loaded.path();
+  const auto first = Must(Cancellation::Create());
+  const std::jthread prober([&] {
+    EXPECT_EQ(ErrorOf(Make("loop_tool-v0", {.variables = hanging, .cancellation = first})).cause(),
+              ServiceError::CANCELLED);
+  });
+  loaded.Read();
+
+  Must(Make("loop_tool-v0", {.variables = FakeDriver("ready")}));
+  const auto second = Must(Cancellation::Create());
+  second->Cancel();
+  EXPECT_EQ(ErrorOf(Make("loop_tool-v0", {.variables = hanging, .cancellation = second})).cause(),
+            ServiceError::CANCELLED);
+  first->Cancel();
+}
+
 TEST_F(ProbeTest, PassingFailureIsNotRemembered) {
   for (int i = 0; i < 2; ++i) Must(Make("loop_tool-v0", {.variables = FakeDriver("802")}));
   EXPECT_EQ(CountProbes(), 2);

@@ -108,6 +108,25 @@ TEST_F(FallbackTest, FailureWithAnotherCauseIsNotRetried) {
   EXPECT_EQ(CountStarts(), 1);
 }
 
+TEST_F(FallbackTest, PathThatSpeaksOfAGpuIsNoReasonToRetry) {
+  const std::string script = WriteFile("driver/gpu_service", R"(#!/bin/sh
+printf 'Traceback (most recent call last):\n  File "%s"\nOSError: %s.yaml\n' "$0" ./cuda/a >&2
+exit 1)");
+  const ServiceError error = ErrorOf(Service::Start({{script}}, {.variables = FakeDriver("100")}));
+  EXPECT_EQ(error.cause(), ServiceError::UNCAUGHT_EXCEPTION);
+  EXPECT_THAT(error.attempts(), IsEmpty());
+}
+
+TEST_F(FallbackTest, HintPointsAtADriverThatHangsOrCrashes) {
+  const ServiceError hung = ErrorOf(MakeForeign({.device = Device::kCpu,
+                                                 .start_timeout = absl::Seconds(1),
+                                                 .variables = FakeDriver("hang")}));
+  EXPECT_EQ(hung.cause(), ServiceError::TIMED_OUT);
+  EXPECT_THAT(hung.hint(), HasSubstr("spotter doctor"));
+  EXPECT_THAT(ErrorOf(MakeForeign({.variables = FakeDriver("segfault")}, "", "links_cuda")).hint(),
+              HasSubstr("crashed (SIGSEGV) in cuInit"));
+}
+
 TEST_F(FallbackTest, WithNoDriverThereIsNothingToHide) {
   if (MachineHasDriver()) GTEST_SKIP() << "this machine has a driver";
   EXPECT_EQ(ErrorOf(MakeForeign({.variables = WithLibraryPath("")}, "exit_anyway")).exit_code(), 7);

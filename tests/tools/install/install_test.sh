@@ -25,6 +25,10 @@ build() {
     "$conda/bin/x86_64-conda-linux-gnu-g++" -std=c++20 -x c++ - "${flags[@]}" -o "$TEST_TMPDIR/$1"
 }
 
+if grep NDEBUG "$prefix"/lib/pkgconfig/*; then
+  echo "the install turns off its users' assertions" >&2
+  exit 1
+fi
 build episode spotter
 "$TEST_TMPDIR/episode" | grep "reward:"
 build counter_service spotter_service

@@ -65,6 +65,13 @@ TEST_F(CommandTest, Run) {
   EXPECT_THAT(result["placement"]["fallback_reason"].get<std::string>(), HasSubstr("NO_DEVICE"));
 }
 
+TEST_F(CommandTest, RewardComesFromThePrintedValue) {
+  // This observation rises each time that it is read.
+  EXPECT_THAT(
+      Spotter("run --maximize observed --actions add -- tests/fakes/faulty_service").stdout_tail,
+      EndsWith("observed      2\nreward        1 (observed went from 1 to 2)\n"));
+}
+
 TEST_F(CommandTest, RunsTheFoundingCase) {
   const json result = Json("run --actions -shrink,-shrink --json -- tests/fakes/foreign_service",
                            FakeDriver("100"));
