@@ -2,8 +2,10 @@
 channels: [conda-forge, nodefaults]
 dependencies:
   - buildifier=8.5.1
+  - clang-22=22.1.0  # For its own headers, such as stddef.h.
   - clang-format=22.1.0
   - clang-tools=22.1.0
+  - llvm-openmp=22.1.0
   - mypy=2.3.0
   - pip
   - pytest

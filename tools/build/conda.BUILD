@@ -24,7 +24,13 @@ cc_toolchain_config(
     ],
     compiler = "gcc",
     cpu = "k8",
-    cxx_builtin_include_directories = [PREFIX],
+    # Never PREFIX itself. Bazel's own directory is inside it, so our headers would pass for the
+    # system's, and a change to one would rebuild nothing.
+    cxx_builtin_include_directories = [
+        PREFIX + "/include",
+        PREFIX + "/lib/gcc",
+        PREFIX + "/x86_64-conda-linux-gnu",
+    ],
     cxx_flags = ["-std=c++20"],
     dbg_compile_flags = ["-g"],
     host_system_name = "local",
@@ -119,6 +125,11 @@ cc_library(
         "-lboost_process",
         "-lboost_filesystem",
     ],
+)
+
+cc_library(
+    name = "cpptrace",
+    linkopts = ["-lcpptrace"],
 )
 
 cc_library(
