@@ -13,10 +13,12 @@ alias(
 )
 
 HELPERS = {
+    "libspotter-capture.so": "//supervisor/report/capture",
     "loop_tool-service": "//service/loop_tool",
     "spotter-bridge": "//supervisor/channel/bridge",
     "spotter-keeper": "//supervisor/process/keeper",
     "spotter-probe": "//supervisor/host/probe",
+    "spotter-symbolize": "//supervisor/report/symbolize",
 }
 
 # The programs that the library starts, gathered as an install has them.

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -27,6 +28,17 @@ std::optional<std::string> ReadFile(const std::string& path, size_t limit) {
     contents.append(chunk.data(), count);
   }
   return contents;
+}
+
+std::string ReadTail(const std::string& path, size_t limit) {
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  struct stat info = {};
+  if (fstat(file.get(), &info) != 0 || !S_ISREG(info.st_mode)) return "";
+  std::string tail(std::min<size_t>(info.st_size, limit), '\0');
+  const ssize_t count =
+      pread(file.get(), tail.data(), tail.size(), info.st_size - std::ssize(tail));
+  tail.resize(std::max<ssize_t>(count, 0));
+  return tail;
 }
 
 std::vector<std::string> ListDirectory(const std::string& path) {

@@ -14,6 +14,9 @@ namespace spotter {
 // Reads a file to its end, or its first `limit` bytes.
 std::optional<std::string> ReadFile(const std::string& path, size_t limit = SIZE_MAX);
 
+// The last `limit` bytes of a regular file. Empty for anything else, so a FIFO cannot block it.
+std::string ReadTail(const std::string& path, size_t limit);
+
 // The names in a directory, in no order and without "." and "..". Empty if it cannot be read.
 std::vector<std::string> ListDirectory(const std::string& path);
 

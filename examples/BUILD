@@ -9,6 +9,8 @@ cc_binary(
 cc_binary(
     name = "counter_service",
     srcs = ["counter_service.cc"],
+    # Gives the stack of a crash its files and lines.
+    copts = ["-g1"],
     deps = ["//service/runtime"],
 )
 

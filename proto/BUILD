@@ -1,4 +1,4 @@
-# Wire formats: all that the supervisor and a service know of each other.
+# Stored formats, and wire formats: all that the supervisor and a service know of each other.
 
 load("//tools/build:cc.bzl", "spotter_library")
 load("//tools/build:proto.bzl", "cc_grpc_stubs", "cc_messages")
@@ -34,6 +34,20 @@ cc_messages(
 )
 
 cc_messages(
+    name = "crash_report",
+    src = "crash_report.proto",
+    imports = [
+        "compiler_gym.proto",
+        "host.proto",
+        "service_error.proto",
+    ],
+    deps = [
+        ":compiler_gym",
+        ":service_error",
+    ],
+)
+
+cc_messages(
     name = "frame_messages",
     src = "frame.proto",
 )
@@ -58,6 +72,13 @@ spotter_library(
     name = "spaces",
     srcs = ["spaces.cc"],
     hdrs = ["spaces.h"],
+    deps = [":compiler_gym"],
+)
+
+spotter_library(
+    name = "validate",
+    srcs = ["validate.cc"],
+    hdrs = ["validate.h"],
     deps = [":compiler_gym"],
 )
 

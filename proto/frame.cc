@@ -44,13 +44,15 @@ absl::StatusOr<size_t> SendSome(int socket, const msghdr& message, const Wait* w
   }
 }
 
-// Receives at least one byte.
-absl::StatusOr<size_t> ReceiveSome(int socket, char* data, size_t size, const Wait* wait) {
+// Receives at least one byte, of a frame that has `begun` or not.
+absl::StatusOr<size_t> ReceiveSome(int socket, char* data, size_t size, bool begun,
+                                   const Wait* wait) {
   while (true) {
     if (wait) RETURN_IF_ERROR((*wait)(POLLIN));
     const ssize_t count = recv(socket, data, size, wait ? MSG_DONTWAIT : 0);
     if (count > 0) return count;
-    if (count == 0 || (errno != EAGAIN && errno != EINTR)) return PeerGone();
+    if (count == 0 || (errno != EAGAIN && errno != EINTR))
+      return begun ? absl::UnavailableError(kCutShort) : PeerGone();
   }
 }
 
@@ -78,7 +80,7 @@ absl::StatusOr<Frame> ReceiveFrame(int socket, const Wait* wait) {
   size_t have = 0;
   while (have < sizeof(WireHeader)) {
     ASSIGN_OR_RETURN(const size_t count,
-                     ReceiveSome(socket, &start[have], start.size() - have, wait));
+                     ReceiveSome(socket, &start[have], start.size() - have, have > 0, wait));
     have += count;
     if (std::memcmp(start.data(), &kMagic, std::min(have, sizeof kMagic)) != 0) {
       return absl::DataLossError("bytes that are not a frame");
@@ -99,8 +101,8 @@ absl::StatusOr<Frame> ReceiveFrame(int socket, const Wait* wait) {
       frame.payload.resize(
           std::min<size_t>(wire.payload_size, std::max<size_t>(4 * have, 1 << 20)));
     }
-    ASSIGN_OR_RETURN(const size_t count,
-                     ReceiveSome(socket, &frame.payload[have], frame.payload.size() - have, wait));
+    ASSIGN_OR_RETURN(const size_t count, ReceiveSome(socket, &frame.payload[have],
+                                                     frame.payload.size() - have, true, wait));
     have += count;
   }
   return frame;

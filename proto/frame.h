@@ -44,6 +44,9 @@ std::string_view MethodName(Method method);
 // A frame's status is a gRPC status code, or this: the bridge could not reach its service.
 inline constexpr uint16_t kUnreachable = 256;
 
+// Starts the message of the DATA_LOSS with which a runtime answers a malformed request.
+inline constexpr char kProtocolErrorPrefix[] = "Protocol error: ";
+
 struct Header {
   uint32_t call_id = 0;
   Method method = Method::kGreeting;
@@ -58,6 +61,9 @@ struct Frame {
 
 // Blocks until the socket is ready for these poll() events. Its error ends the transfer.
 using Wait = absl::FunctionRef<absl::Status(int events)>;
+
+// The message of Receive()'s Unavailable if the peer went in mid-frame.
+inline constexpr std::string_view kCutShort = "a frame that was cut short";
 
 // Both return Unavailable if the peer has gone, and never raise SIGPIPE. Receive returns DataLoss
 // for bytes that are not one frame, and allocates only as bytes arrive. It relies on the peers

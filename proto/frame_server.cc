@@ -19,6 +19,10 @@ namespace {
 void AnswerCalls(int socket, const Handler& handler) {
   while (true) {
     const absl::StatusOr<Frame> request = Receive(socket);
+    if (absl::IsDataLoss(request.status()) || request.status().message() == kCutShort) {
+      const Reply reply = MalformedRequest(request.status().message());
+      Send(socket, {.status = reply.status}, reply.payload).IgnoreError();
+    }
     if (!request.ok()) return;
     Header header = request->header;
     Reply reply = handler(header.method, request->payload);
@@ -54,6 +58,11 @@ class Worker {
 };
 
 }  // namespace
+
+Reply MalformedRequest(std::string_view what) {
+  return {static_cast<uint16_t>(absl::StatusCode::kDataLoss),
+          absl::StrCat(kProtocolErrorPrefix, what)};
+}
 
 absl::Status Greet(int offered, const std::string& grpc_socket) {
   Greeting greeting;

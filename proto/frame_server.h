@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "proto/frame.h"
@@ -14,6 +15,8 @@ struct Reply {
   uint16_t status = 0;
   std::string payload;
 };
+
+Reply MalformedRequest(std::string_view what);
 
 // Answers one call. Runs on several threads at once.
 using Handler = std::function<Reply(Method method, const std::string& request)>;

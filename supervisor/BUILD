@@ -6,6 +6,7 @@ LAYERS = [
     "process",
     "host",
     "placement",
+    "report",
     "channel",
     "env",
 ]

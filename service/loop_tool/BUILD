@@ -1,5 +1,3 @@
-load("//tools/build:cc.bzl", "spotter_binary")
-
 cc_library(
     name = "loop_tool",
     srcs = glob(
@@ -9,6 +7,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     copts = [
         "-O3",
+        "-g1",
         "-fopenmp",
         # TSan cannot see OpenMP's barriers, and crashes in the loader on target_clones.
         "-fno-sanitize=thread",
@@ -21,9 +20,11 @@ cc_library(
     ],
 )
 
-spotter_binary(
+cc_binary(
     name = "loop_tool-service",
     srcs = ["main.cc"],
+    # Gives the stack of a crash its files and lines.
+    copts = ["-g1"],
     visibility = ["//visibility:public"],
     deps = [
         ":loop_tool",

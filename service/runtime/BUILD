@@ -12,6 +12,7 @@ spotter_library(
         "//proto:compiler_gym_grpc",
         "//proto:frame",
         "//proto:spaces",
+        "//proto:validate",
         "@conda//:glog",
     ],
 )

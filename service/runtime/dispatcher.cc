@@ -14,6 +14,7 @@
 #include "base/status_macros.h"
 #include "base/version.h"
 #include "proto/frame.h"
+#include "proto/validate.h"
 
 namespace spotter::runtime {
 namespace {
@@ -128,6 +129,10 @@ absl::Status Dispatcher::Handle(const gym::EndSessionRequest& request,
 
 absl::Status Dispatcher::Handle(const gym::StepRequest& request, gym::StepReply& reply) {
   VLOG(1) << "Step(" << request.session_id() << ", " << request.action_size() << " actions)";
+  for (const Event& action : request.action()) {
+    const std::string fault = internal::FindMalformedTensor(action);
+    if (!fault.empty()) return absl::DataLossError(frames::kProtocolErrorPrefix + fault);
+  }
   ASSIGN_OR_RETURN(const std::shared_ptr<Slot> slot, Find(request.session_id()));
   RETURN_IF_ERROR(CheckObservations(request.observation_space()));
   const std::scoped_lock lock(slot->mutex);

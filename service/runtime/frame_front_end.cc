@@ -19,7 +19,7 @@ template <typename Request, typename Reply>
 frames::Reply Answer(Dispatcher& dispatcher, const std::string& bytes) {
   Request request;
   if (!request.ParseFromString(bytes))
-    return Refuse(absl::InvalidArgumentError("The request cannot be parsed"));
+    return frames::MalformedRequest("a request that cannot be parsed");
   Reply reply;
   const absl::Status status = dispatcher.Call(request, reply);
   return status.ok() ? frames::Reply{0, reply.SerializeAsString()} : Refuse(status);

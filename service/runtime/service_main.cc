@@ -103,6 +103,8 @@ absl::Status Serve(const char* program, const SessionFactory& factory) {
   if (error) return absl::ErrnoToStatus(error.value(), "cannot create " + directory + "/logs");
   gflags::SetCommandLineOptionWithMode("log_dir", (directory + "/logs").c_str(),
                                        gflags::SET_FLAG_IF_DEFAULT);
+  // A buffered line would be lost in a crash, when it is needed most.
+  gflags::SetCommandLineOptionWithMode("logbuflevel", "-1", gflags::SET_FLAG_IF_DEFAULT);
   google::InitGoogleLogging(program);
   RETURN_IF_ERROR(Publish(directory + "/pid.txt", getpid()));
 

@@ -10,6 +10,6 @@ spotter_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//proto:frame",
-        "//supervisor/process",
+        "//supervisor/report",
     ],
 )

@@ -1,6 +1,7 @@
 #include "supervisor/channel/connection.h"
 
 #include <array>
+#include <csignal>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -16,21 +17,26 @@ namespace {
 // A dying process closes its sockets a moment before its parent hears of it.
 constexpr absl::Duration kExitNoticeTimeout = absl::Seconds(5);
 
+// Once the service is known to have crashed, its wrapper's exit would only add to the output.
+constexpr absl::Duration kWrapperTimeout = absl::Milliseconds(500);
+
 constexpr uint16_t kLastStatusCode = static_cast<uint16_t>(absl::StatusCode::kUnauthenticated);
 
 }  // namespace
 
-Connection::Connection(std::string name, ServiceError context, std::unique_ptr<ProcessTree> service)
-    : name_(std::move(name)), context_(std::move(context)), service_(std::move(service)) {}
+Connection::Connection(std::string name, ServiceError context, std::unique_ptr<ProcessTree> service,
+                       Witness witness)
+    : name_(std::move(name)),
+      context_(std::move(context)),
+      service_(std::move(service)),
+      witness_(std::make_unique<Witness>(std::move(witness))) {}
 
 absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_view request,
                                              const Moment& moment, const Deadline& deadline) {
-  // A service that dies before its first answer has failed to start, and was never idle.
-  if (moment.phase != ServiceError::START) RETURN_IF_ERROR(Check());
   // Nothing has been sent, so these two cost the service nothing.
   const auto refuse = [&](ServiceError::Cause cause, std::string_view why) {
     const std::string summary = absl::StrCat(moment.method, " was not sent to ", name_, ": ", why);
-    return ToStatus(WithContext(NewError(moment.phase, cause, summary), moment));
+    return Finish(NewError(moment.phase, cause, summary), moment, /*fatal=*/false);
   };
   if (deadline.cancelled()) return refuse(ServiceError::CANCELLED, "it was cancelled");
   if (request.size() > frames::kMaxPayloadBytes)
@@ -46,26 +52,26 @@ absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_
   if (code == 0) return std::move(reply->payload);
   if (code <= kLastStatusCode) {
     const absl::Status answer(static_cast<absl::StatusCode>(code), reply->payload);
-    ServiceError error = DiagnoseRefusal(moment.phase, name_, moment.method, answer);
+    const ServiceError error = DiagnoseRefusal(moment.phase, name_, moment.method, answer);
     // Most CUDA errors are sticky: every later call in that process would give the same one.
-    if (error.cause() == ServiceError::CUDA_FAILED) return Record(std::move(error), moment);
-    return ToStatus(WithContext(std::move(error), moment));
+    // A service that will not give its spaces is of no use.
+    const bool healthy =
+        error.cause() == ServiceError::REJECTED && method != frames::Method::kGetSpaces;
+    return healthy ? Finish(error, moment, /*fatal=*/false)
+                   : Record([&] { return ServiceError(error); }, moment);
   }
   if (code == frames::kUnreachable) return FailLostPeer(reply->payload, moment);
   return FailTransport(absl::DataLossError(absl::StrCat("the unknown status ", code)), moment,
                        deadline);
 }
 
-absl::Status Connection::Check() {
+absl::Status Connection::Check(const Moment& idle) {
   if (const std::scoped_lock lock(mutex_); !failure_.ok()) return failure_;
   if (!(service_ ? service_ : bridge_)->Exit()) return absl::OkStatus();
-  return FailLostPeer("", {ServiceError::CALL, "while idle"});
+  return FailLostPeer("", idle);
 }
 
-absl::Status Connection::Stop(absl::Duration grace) {
-  const Moment moment{ServiceError::STOP, "while it was being stopped"};
-  // A death before now is the service's status, not a failure of the stop.
-  Check().IgnoreError();
+absl::Status Connection::Stop(absl::Duration grace, const Moment& moment) {
   {
     const std::scoped_lock lock(mutex_);
     if (!failure_.ok()) return absl::OkStatus();
@@ -76,18 +82,26 @@ absl::Status Connection::Stop(absl::Duration grace) {
   if (bridge_) bridge_->Stop(absl::ZeroDuration());
   if (!service_) return absl::OkStatus();
 
-  const ProcessExit exit = service_->Stop(grace);
-  ServiceError error = DiagnoseEnd(exit, moment);
-  if (exit.forced && grace > absl::ZeroDuration()) {
+  const ProcessExit exit = service_->Terminate(grace);
+  // Most stops are spared the cost of a diagnosis.
+  const bool clean = exit.exit_code == 0 || exit.signal == SIGTERM || grace == absl::ZeroDuration();
+  ServiceError error;
+  if (!clean) error = witness_->ExplainExit(moment.phase, name_, moment.when, exit);
+  if (!clean && exit.forced) {
     error.MergeFrom(NewError(
         ServiceError::STOP, ServiceError::TIMED_OUT,
         absl::StrCat(name_, " was still running ", grace, " after SIGTERM, so it was killed"),
         "Make it exit on SIGTERM, or allow a longer stop grace."));
-  } else if (error.cause() == ServiceError::EXITED || error.cause() == ServiceError::KILLED) {
-    // Any exit code will do. CompilerGym's services use 1 and 6 for harmless things.
+  }
+  // Any exit code will do: CompilerGym's services use 1 and 6 for harmless things.
+  const bool harmless = error.cause() == ServiceError::KILLED ||
+                        (error.has_exit_code() && error.cause() != ServiceError::CHECK_FAILED);
+  if (clean || harmless) {
+    service_->Stop(absl::ZeroDuration());
     return absl::OkStatus();
   }
-  return ToStatus(WithContext(std::move(error), moment));
+  witness_->Conclude(*service_, error);
+  return Finish(std::move(error), moment, /*fatal=*/true);
 }
 
 absl::Status Connection::Await(int fd, int events, const Deadline& deadline) const {
@@ -127,13 +141,29 @@ absl::Status Connection::FailLostPeer(std::string_view detail, const Moment& mom
   std::array<pollfd, 2> ends{
       {{service_ ? service_->exit_fd() : -1, POLLIN}, {bridge_ ? bridge_->exit_fd() : -1, POLLIN}}};
   if (service_) {
-    WaitForAny(ends, Deadline(kExitNoticeTimeout));
-    if (const auto exit = service_->Exit()) return Record(DiagnoseEnd(*exit, moment), moment);
+    // A wrapper may go on after its child's crash.
+    const bool crashed = witness_->ServiceHasCrashed();
+    WaitForAny(ends, Deadline(crashed ? kWrapperTimeout : kExitNoticeTimeout));
+    if (const auto exit = service_->Exit(); exit || crashed) {
+      return Record(
+          [&] {
+            return witness_->ExplainExit(moment.phase, name_, moment.when,
+                                         exit.value_or(ProcessExit()));
+          },
+          moment);
+    }
   }
   if (const auto exit = bridge_ ? bridge_->Exit() : std::nullopt; exit && exit->exit_code != 0) {
-    return Record(DiagnoseExit(moment.phase, {"the bridge to " + name_, moment.when,
-                                              exit->exit_code, exit->signal, exit->stderr_tail}),
-                  moment);
+    return Record(
+        [&] {
+          ServiceError error =
+              DiagnoseExit(moment.phase, {"the bridge to " + name_, moment.when, exit->exit_code,
+                                          exit->signal, exit->stderr_tail});
+          error.add_logs()->set_path("the bridge's stderr");
+          error.mutable_logs(0)->set_tail(ValidUtf8(exit->stderr_tail));
+          return error;
+        },
+        moment);
   }
   if (!bridge_) {
     return Fail(ServiceError::PROTOCOL, "closed its connection but kept running", moment,
@@ -146,9 +176,8 @@ absl::Status Connection::FailLostPeer(std::string_view detail, const Moment& mom
 
 absl::Status Connection::Fail(ServiceError::Cause cause, std::string_view what,
                               const Moment& moment, std::string_view hint) {
-  return Record(
-      NewError(moment.phase, cause, absl::StrCat(name_, " ", what, " ", moment.when), hint),
-      moment);
+  const std::string summary = absl::StrCat(name_, " ", what, " ", moment.when);
+  return Record([&] { return NewError(moment.phase, cause, summary, hint); }, moment);
 }
 
 absl::Status Connection::FailBadReply(const Moment& moment, std::string_view what) {
@@ -156,27 +185,20 @@ absl::Status Connection::FailBadReply(const Moment& moment, std::string_view wha
               "This is a fault in the service: it does not follow CompilerGym 0.2.5's protocol.");
 }
 
-ServiceError Connection::DiagnoseEnd(const ProcessExit& exit, const Moment& moment) const {
-  return DiagnoseExit(moment.phase,
-                      {name_, moment.when, exit.exit_code, exit.signal, exit.stderr_tail});
-}
-
-ServiceError Connection::WithContext(ServiceError error, const Moment& moment) const {
+absl::Status Connection::Finish(ServiceError error, const Moment& moment, bool fatal) const {
   error.MergeFrom(context_);
   error.set_method(moment.method);
-  return error;
+  if (moment.annotate) moment.annotate(error, fatal);
+  return ToStatus(error);
 }
 
-absl::Status Connection::Record(ServiceError error, const Moment& moment) {
+absl::Status Connection::Record(absl::FunctionRef<ServiceError()> diagnose, const Moment& moment) {
   const std::scoped_lock lock(mutex_);
   if (!failure_.ok()) return failure_;
+  ServiceError error = diagnose();
+  if (service_) witness_->Conclude(*service_, error);
   if (bridge_) bridge_->Stop(absl::ZeroDuration());
-  if (service_) {
-    const ProcessExit exit = service_->Stop(absl::ZeroDuration());
-    if (error.stderr_tail().empty()) error.set_stderr_tail(ValidUtf8(exit.stderr_tail));
-    error.set_stdout_tail(ValidUtf8(exit.stdout_tail));
-  }
-  failure_ = ToStatus(WithContext(std::move(error), moment));
+  failure_ = Finish(std::move(error), moment, /*fatal=*/true);
   return failure_;
 }
 

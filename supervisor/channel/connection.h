@@ -1,15 +1,17 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "proto/frame.h"
 #include "supervisor/channel/channel.h"
 #include "supervisor/process/process_tree.h"
+#include "supervisor/report/witness.h"
 
 namespace spotter::internal {
 
@@ -25,27 +27,31 @@ class Connection {
     // Ends a summary: "during Step".
     std::string when;
     std::string_view method;
+    // Gets the last word on each error, if it is set. A fatal one comes here only once.
+    std::function<void(ServiceError& error, bool fatal)> annotate;
   };
 
   // `name` starts each summary. `context` holds the command and placement for each error.
-  // `service` is null if someone else runs it.
-  Connection(std::string name, ServiceError context, std::unique_ptr<ProcessTree> service);
+  Connection(std::string name, ServiceError context, std::unique_ptr<ProcessTree> service,
+             Witness witness);
+  // For a service that someone else runs.
+  explicit Connection(std::string name) : name_(std::move(name)) {}
 
   const std::string& name() const { return name_; }
   ProcessTree* service() const { return service_.get(); }
   ProcessTree* bridge() const { return bridge_.get(); }
   void SetBridge(std::unique_ptr<ProcessTree> bridge) { bridge_ = std::move(bridge); }
-  void Open(HostFd offered) { channel_.emplace(std::move(offered)); }
+  void Open(HostFd offered) { channel_ = std::make_unique<Channel>(std::move(offered)); }
 
   // Returns the reply's bytes.
   absl::StatusOr<std::string> Call(frames::Method method, std::string_view request,
                                    const Moment& moment, const Deadline& deadline);
 
   // OK while the service lives. Never waits for it.
-  absl::Status Check();
+  absl::Status Check(const Moment& idle);
 
   // SIGTERM, then SIGKILL. An error if it took SIGKILL, or the service crashed on its way out.
-  absl::Status Stop(absl::Duration grace);
+  absl::Status Stop(absl::Duration grace, const Moment& moment);
 
   // Waits for `fd`. Fails, without a ServiceError, if the deadline or the service ends first.
   absl::Status Await(int fd, int events, const Deadline& deadline) const;
@@ -64,16 +70,18 @@ class Connection {
 
  private:
   absl::Status FailLostPeer(std::string_view detail, const Moment& moment);
-  ServiceError DiagnoseEnd(const ProcessExit& exit, const Moment& moment) const;
-  ServiceError WithContext(ServiceError error, const Moment& moment) const;
-  // Records `error` unless another came first, and returns whichever did.
-  absl::Status Record(ServiceError error, const Moment& moment);
+  // Makes the error that the caller gets.
+  absl::Status Finish(ServiceError error, const Moment& moment, bool fatal) const;
+  // Kills the processes and records what `diagnose` says, unless another error came first.
+  // Returns whichever did.
+  absl::Status Record(absl::FunctionRef<ServiceError()> diagnose, const Moment& moment);
 
   const std::string name_;
   const ServiceError context_;
   const std::unique_ptr<ProcessTree> service_;
+  const std::unique_ptr<Witness> witness_;
   std::unique_ptr<ProcessTree> bridge_;
-  std::optional<Channel> channel_;
+  std::unique_ptr<Channel> channel_;
 
   std::mutex mutex_;
   absl::Status failure_;

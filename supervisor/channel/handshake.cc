@@ -13,6 +13,7 @@
 #include "base/io.h"
 #include "base/status_macros.h"
 #include "proto/frame.pb.h"
+#include "supervisor/channel/exposure.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/error/text.h"
 #include "supervisor/guest/log.h"
@@ -107,6 +108,7 @@ class Handshake {
     if (greeting.grpc_socket().empty()) return Open(std::move(service_offer_), "frames");
     service_offer_.Close();
     watch_.Close();
+    port_ = 0;
     progress_ = "it greeted Spotter, but does not answer over gRPC";
     // Relative to the bridge's directory, since a socket's path is limited to 107 bytes.
     return StartBridge("--wait", "unix:" + greeting.grpc_socket());
@@ -148,7 +150,18 @@ class Handshake {
     const absl::StatusOr<frames::Frame> frame = Receive(bridge_offer_);
     if (!frame.ok()) return Fail(frame.status());
     if (frame->header.status != 0) return Fail(absl::UnavailableError(frame->payload));
+    if (port_ != 0) WarnIfExposed();
     return Open(std::move(bridge_offer_), "gRPC");
+  }
+
+  void WarnIfExposed() const {
+    const std::string table =
+        ReadFile("/proc/self/net/tcp").value_or("") + ReadFile("/proc/self/net/tcp6").value_or("");
+    if (!ListensBeyondLoopback(table, port_)) return;
+    Log(LogLevel::kWarning, absl::StrCat(connection_.name(), " listens on port ", port_,
+                                         " for other machines too, without "
+                                         "authentication. Spotter can confine only a dynamically "
+                                         "linked service. Use a firewall or a network namespace."));
   }
 
   absl::Status Open(HostFd socket, std::string_view transport) {
@@ -189,19 +202,26 @@ std::optional<int> ParsePortFile(std::string_view text) {
   return port;
 }
 
-absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch, const Placement& placement,
-                                                          bool want_grpc,
+absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch,
+                                                          const ServiceLaunch& service,
                                                           const Deadline& deadline) {
+  const Placement& placement = service.placement;
+  if (launch.echo) {
+    // What CompilerGym's own client passes when it is debugging.
+    launch.command.insert(launch.command.end(), {"--alsologtostderr", "-v=1", "--logbuflevel=-1"});
+    launch.variables.try_emplace("COMPILER_GYM_DEBUG", "3");
+  }
   launch.command.push_back("--working_dir=" + launch.scratch);
   launch.scratch_entries.insert(launch.scratch_entries.end(), {"logs/", "disk/"});
   launch.variables.erase(frames::kTransportVariable);
-  if (want_grpc) launch.variables[frames::kTransportVariable] = "grpc";
+  if (service.want_grpc) launch.variables[frames::kTransportVariable] = "grpc";
   launch.variables.erase(frames::kDeviceVariable);
   if (placement.device() == Placement::CUDA) launch.variables[frames::kDeviceVariable] = "cuda";
   ServiceError context;
   *context.mutable_placement() = placement;
   for (const std::string& word : launch.command) context.add_command(Abbreviate(word, 4096));
 
+  Witness witness(launch, service.log_files);
   ASSIGN_OR_RETURN(auto watch, HostFd::SocketPair(ServiceError::SPAWN));
   launch.watch_fd = watch.second.get();
   absl::StatusOr<Offered> child = StartWithOffer(launch);
@@ -216,7 +236,7 @@ absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch, const P
 
   auto connection = std::make_unique<Connection>(
       ValidUtf8(std::filesystem::path(launch.command.front()).filename().string()),
-      std::move(context), std::move(child->tree));
+      std::move(context), std::move(child->tree), std::move(witness));
   RETURN_IF_ERROR(Handshake(*connection, deadline)
                       .WithChild(std::move(child->socket), std::move(watch.first), launch.scratch));
   return connection;
@@ -224,8 +244,7 @@ absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch, const P
 
 absl::StatusOr<std::unique_ptr<Connection>> ConnectToService(const std::string& address,
                                                              const Deadline& deadline) {
-  auto connection =
-      std::make_unique<Connection>("the service at " + ValidUtf8(address), ServiceError(), nullptr);
+  auto connection = std::make_unique<Connection>("the service at " + ValidUtf8(address));
   RETURN_IF_ERROR(Handshake(*connection, deadline).WithAddress(address));
   return connection;
 }

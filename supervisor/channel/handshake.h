@@ -6,16 +6,24 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "supervisor/channel/connection.h"
 
 namespace spotter::internal {
 
+struct ServiceLaunch {
+  Placement placement;
+  bool want_grpc = false;
+  std::vector<std::string> log_files;
+};
+
 // Starts `launch`, whose scratch directory becomes --working_dir. Offers frames and watches for
 // port.txt, and takes whichever comes first. On failure no process remains.
-absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch, const Placement& placement,
-                                                          bool want_grpc, const Deadline& deadline);
+absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch,
+                                                          const ServiceLaunch& service,
+                                                          const Deadline& deadline);
 
 // Reaches a gRPC service that someone else runs.
 absl::StatusOr<std::unique_ptr<Connection>> ConnectToService(const std::string& address,

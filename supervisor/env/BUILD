@@ -10,6 +10,7 @@ spotter_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//proto:spaces",
+        "//proto:validate",
         "//supervisor/channel",
         "//supervisor/placement",
     ],

@@ -270,7 +270,7 @@ absl::Status Environment::Close() {
 const Benchmark& Environment::benchmark() const { return *state_->setup.benchmark; }
 
 const ActionSpace& Environment::action_space() const {
-  if (state_->episode) return state_->episode->action_space();
+  if (state_->episode) return state_->episode->journal().table().space();
   const auto& list = spaces().action_space_list();
   return list.empty() ? ActionSpace::default_instance()
                       : list[state_->setup.selection.action_space];
@@ -295,7 +295,7 @@ const RewardSpace* Environment::reward_space() const {
 }
 
 std::vector<std::string> Environment::actions() const {
-  return state_->episode ? state_->episode->action_names() : std::vector<std::string>();
+  return state_->episode ? state_->episode->journal().action_names() : std::vector<std::string>();
 }
 
 double Environment::episode_reward() const { return state_->progress.total_reward; }

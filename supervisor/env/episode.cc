@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "supervisor/error/errors.h"
 
@@ -12,35 +11,39 @@ namespace {
 
 namespace gym = ::compiler_gym;
 
-// A file's name, or else the whole URI.
-std::string_view ShortName(std::string_view uri) {
-  if (!uri.starts_with("file://")) return uri;
-  uri = uri.substr(0, uri.rfind("?crc32c="));
-  return uri.substr(uri.rfind('/') + 1);
-}
-
 bool ServiceAnswered(const absl::Status& status) {
   return GetServiceError(status).status_code() != 0;
 }
 
-absl::StatusOr<std::string> Send(Service& service, int64_t session,
-                                 const gym::SessionParameter& parameter) {
+gym::SendSessionParameterRequest ParameterRequest(int64_t session,
+                                                  const gym::SessionParameter& parameter) {
   gym::SendSessionParameterRequest request;
   request.set_session_id(session);
   *request.add_parameter() = parameter;
-  ASSIGN_OR_RETURN(const gym::SendSessionParameterReply reply,
-                   service.SendSessionParameter(request));
-  return reply.reply(0);
+  return request;
 }
 
 }  // namespace
 
+absl::StatusOr<gym::StartSessionReply> OpenSession(Service& service, const Benchmark& benchmark,
+                                                   int action_space) {
+  gym::StartSessionRequest request;
+  request.set_action_space(action_space);
+  // A program travels every time, so a stale one in the service's cache is never used.
+  *request.mutable_benchmark() = benchmark;
+  absl::StatusOr<gym::StartSessionReply> reply = service.StartSession(request);
+  if (!absl::IsNotFound(reply.status())) return reply;
+  // The protocol's own way: a benchmark with no program has to be added first.
+  gym::AddBenchmarkRequest addition;
+  *addition.add_benchmark() = benchmark;
+  RETURN_IF_ERROR(service.AddBenchmark(addition).status());
+  return service.StartSession(request);
+}
+
 Episode::Episode(std::shared_ptr<Service> service, std::shared_ptr<const Benchmark> benchmark,
                  int action_space)
-    : service_(std::move(service)), benchmark_(std::move(benchmark)), action_space_(action_space) {
-  const auto& spaces = service_->spaces().action_space_list();
-  table_ = std::make_shared<ActionTable>(spaces.empty() ? ActionSpace() : spaces[action_space]);
-}
+    : service_(std::move(service)),
+      journal_(std::move(benchmark), service_->spaces(), action_space) {}
 
 absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
                                              const std::vector<int>& observations) {
@@ -48,16 +51,14 @@ absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
   ASSIGN_OR_RETURN(const int64_t session, EnsureSession());
   request.set_session_id(session);
   for (const Action& action : actions) {
-    ASSIGN_OR_RETURN(*request.add_action(), table_->Resolve(action));
+    ASSIGN_OR_RETURN(*request.add_action(), journal_.table().Resolve(action));
   }
   request.mutable_observation_space()->Assign(observations.begin(), observations.end());
 
   absl::StatusOr<gym::StepReply> reply = service_->Step(request);
   if (!reply.ok()) {
     if (!actions.empty() && ServiceAnswered(reply.status())) EndSession();
-    std::vector<std::string> pending;
-    for (const Event& event : request.action()) pending.push_back(table_->NameOf(event));
-    return Annotate(reply.status(), pending);
+    return reply;
   }
   const auto by_name = [](const Action& action) {
     return std::holds_alternative<std::string>(action.value);
@@ -68,10 +69,8 @@ absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
     EndSession();
     return StepOneByOne(actions, observations);
   }
-  for (Event& event : *request.mutable_action())
-    journal_.emplace_back(TakenAction{std::move(event), table_});
-  if (reply->has_new_action_space())
-    table_ = std::make_shared<ActionTable>(reply->new_action_space());
+  journal_.Add(request);
+  journal_.Follow(*reply);
   return reply;
 }
 
@@ -88,8 +87,7 @@ absl::StatusOr<gym::StepReply> Episode::StepOneByOne(const std::vector<Action>& 
   ASSIGN_OR_RETURN(gym::StepReply reply, trial.Step({}, observations));
   reply.set_action_had_no_effect(had_no_effect);
   reply.set_end_of_session(ended);
-  *reply.mutable_new_action_space() = trial.action_space();
-  std::swap(table_, trial.table_);
+  *reply.mutable_new_action_space() = trial.journal_.table().space();
   std::swap(journal_, trial.journal_);
   std::swap(session_, trial.session_);
   return reply;
@@ -97,10 +95,11 @@ absl::StatusOr<gym::StepReply> Episode::StepOneByOne(const std::vector<Action>& 
 
 absl::StatusOr<std::string> Episode::SendParameter(const gym::SessionParameter& parameter) {
   ASSIGN_OR_RETURN(const int64_t session, EnsureSession());
-  absl::StatusOr<std::string> reply = Send(*service_, session, parameter);
-  if (!reply.ok()) return Annotate(reply.status());
-  journal_.emplace_back(parameter);
-  return reply;
+  const gym::SendSessionParameterRequest request = ParameterRequest(session, parameter);
+  ASSIGN_OR_RETURN(const gym::SendSessionParameterReply reply,
+                   service_->SendSessionParameter(request));
+  journal_.Add(request);
+  return reply.reply(0);
 }
 
 absl::StatusOr<std::unique_ptr<Episode>> Episode::Fork() {
@@ -108,7 +107,7 @@ absl::StatusOr<std::unique_ptr<Episode>> Episode::Fork() {
   ASSIGN_OR_RETURN(const int64_t session, EnsureSession());
   request.set_session_id(session);
   const absl::StatusOr<gym::ForkSessionReply> reply = service_->ForkSession(request);
-  if (!reply.ok() && !absl::IsUnimplemented(reply.status())) return Annotate(reply.status());
+  if (!reply.ok() && !absl::IsUnimplemented(reply.status())) return reply.status();
 
   std::unique_ptr<Episode> fork(new Episode(*this));
   fork->session_ = reply.ok() ? std::optional(reply->session_id()) : std::nullopt;
@@ -118,47 +117,18 @@ absl::StatusOr<std::unique_ptr<Episode>> Episode::Fork() {
   return fork;
 }
 
-std::vector<std::string> Episode::action_names() const {
-  std::vector<std::string> names;
-  for (const Entry& entry : journal_) {
-    if (const auto* action = std::get_if<TakenAction>(&entry)) {
-      names.push_back(action->table->NameOf(action->event));
-    }
-  }
-  return names;
-}
-
 absl::StatusOr<int64_t> Episode::EnsureSession() {
-  RETURN_IF_ERROR(death_);
   if (session_) return *session_;
-  const absl::StatusOr<int64_t> session = StartSession();
-  if (!session.ok()) return Annotate(session.status());
-  session_ = *session;
-  if (const absl::Status replayed = Replay(*session); !replayed.ok()) {
+  ASSIGN_OR_RETURN(const gym::StartSessionReply reply,
+                   OpenSession(*service_, journal_.benchmark(), journal_.action_space()));
+  if (journal_.entries().empty()) journal_.Follow(reply);
+  const int64_t session = reply.session_id();
+  session_ = session;
+  if (absl::Status replayed = Replay(session); !replayed.ok()) {
     EndSession();
-    return Annotate(replayed);
+    return replayed;
   }
-  return *session;
-}
-
-absl::StatusOr<int64_t> Episode::StartSession() {
-  gym::StartSessionRequest request;
-  request.set_action_space(action_space_);
-  // A program travels every time, so a stale one in the service's cache is never used.
-  *request.mutable_benchmark() = *benchmark_;
-  absl::StatusOr<gym::StartSessionReply> reply = service_->StartSession(request);
-  if (absl::IsNotFound(reply.status())) {
-    // The protocol's own way: a benchmark with no program has to be added first.
-    gym::AddBenchmarkRequest addition;
-    *addition.add_benchmark() = *benchmark_;
-    RETURN_IF_ERROR(service_->AddBenchmark(addition).status());
-    reply = service_->StartSession(request);
-  }
-  RETURN_IF_ERROR(reply.status());
-  if (reply->has_new_action_space() && journal_.empty()) {
-    table_ = std::make_shared<ActionTable>(reply->new_action_space());
-  }
-  return reply->session_id();
+  return session;
 }
 
 absl::Status Episode::Replay(int64_t session) {
@@ -170,12 +140,15 @@ absl::Status Episode::Replay(int64_t session) {
     batch.clear_action();
     return status;
   };
-  for (const Entry& entry : journal_) {
-    if (const auto* action = std::get_if<TakenAction>(&entry)) {
+  for (const Journal::Entry& entry : journal_.entries()) {
+    if (const auto* action = std::get_if<Journal::TakenAction>(&entry)) {
       *batch.add_action() = action->event;
     } else {
       RETURN_IF_ERROR(send_batch());
-      RETURN_IF_ERROR(Send(*service_, session, std::get<gym::SessionParameter>(entry)).status());
+      RETURN_IF_ERROR(service_
+                          ->SendSessionParameter(
+                              ParameterRequest(session, std::get<gym::SessionParameter>(entry)))
+                          .status());
     }
   }
   return send_batch();
@@ -188,29 +161,6 @@ void Episode::EndSession() {
   session_.reset();
   // If the service dies of this, its next call says so.
   service_->EndSession(request).IgnoreError();
-}
-
-absl::Status Episode::Annotate(const absl::Status& status,
-                               const std::vector<std::string>& pending) {
-  ServiceError error = GetServiceError(status);
-  error.set_benchmark(benchmark_->uri());
-  for (std::string& name : action_names()) error.add_actions(std::move(name));
-
-  std::string& summary = *error.mutable_summary();
-  // A service that died while idle was not brought down by these actions.
-  const bool in_step = error.method() == "Step" && !pending.empty();
-  if (in_step) {
-    const size_t first = error.actions_size() + 1;
-    absl::StrAppend(&summary,
-                    pending.size() == 1
-                        ? absl::StrCat(", on action ", first, " (", pending[0], ")")
-                        : absl::StrCat(", on actions ", first, " to ", first + pending.size() - 1));
-    error.mutable_actions()->Add(pending.begin(), pending.end());
-  }
-  if (!error.method().empty())
-    absl::StrAppend(&summary, in_step ? " of " : ", on ", ShortName(benchmark_->uri()));
-  if (!service_->status().ok()) death_ = ToStatus(error);
-  return ToStatus(error);
 }
 
 }  // namespace spotter::internal

@@ -48,7 +48,7 @@ Device DeviceOf(const EnvironmentSpec& spec, std::string_view uri) {
 }
 
 Benchmark DefaultBenchmark(const EnvironmentSpec& spec, const Placement& placement) {
-  const Benchmark benchmark =
+  Benchmark benchmark =
       BenchmarkFromUri(spec.benchmark.empty() ? kDefaultBenchmark : spec.benchmark);
   if (placement.device() != Placement::CUDA || DeviceOf(spec, benchmark.uri()) != Device::kCpu)
     return benchmark;

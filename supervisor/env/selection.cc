@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "proto/validate.h"
 #include "supervisor/error/errors.h"
 
 namespace spotter::internal {
@@ -26,6 +27,7 @@ absl::StatusOr<int> IndexOf(std::string_view kind, std::string_view name, const 
   const auto found = std::ranges::find(items, name, name_of);
   if (found != items.end()) return static_cast<int>(found - items.begin());
   std::vector<std::string> names;
+  names.reserve(items.size());
   for (const auto& item : items) names.emplace_back(std::invoke(name_of, item));
   return UnknownChoice(kind, name, names);
 }
@@ -100,6 +102,8 @@ absl::StatusOr<Event> ActionTable::Resolve(const Action& action) const {
     return Int64Event(index);
   }
   const auto& event = std::get<Event>(action.value);
+  if (const std::string fault = FindMalformedTensor(event); !fault.empty())
+    return UsageError("the action is " + fault);
   if (count_ &&
       !(event.has_int64_value() && event.int64_value() >= 0 && event.int64_value() < *count_)) {
     return UsageError(

@@ -1,11 +1,16 @@
 #include "supervisor/env/service.h"
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "proto/validate.h"
+#include "supervisor/env/reporter.h"
+#include "supervisor/env/session_history.h"
 #include "supervisor/env/start.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/log.h"
@@ -16,6 +21,7 @@ namespace {
 namespace gym = ::compiler_gym;
 using frames::Method;
 using internal::Connection;
+using internal::Reporter;
 
 constexpr absl::Duration kCleanUpTimeout = absl::Seconds(2);
 
@@ -27,6 +33,10 @@ std::string Miscount(int got, int asked, std::string_view things) {
 template <typename Request, typename Reply>
 std::string FindFault(const Request& request, const Reply& reply) {
   if constexpr (requires { reply.observation_size(); }) {
+    for (const gym::Event& observation : reply.observation()) {
+      if (std::string fault = internal::FindMalformedTensor(observation); !fault.empty())
+        return fault;
+    }
     return Miscount(reply.observation_size(), request.observation_space_size(), "observations");
   } else if constexpr (requires { reply.reply_size(); }) {
     return Miscount(reply.reply_size(), request.parameter_size(), "parameter replies");
@@ -35,12 +45,19 @@ std::string FindFault(const Request& request, const Reply& reply) {
   }
 }
 
+absl::Status ReportFailedStart(const absl::Status& status, const Reporter& reporter) {
+  ServiceError error = GetServiceError(status);
+  reporter.File(error);
+  return internal::ToStatus(error);
+}
+
 }  // namespace
 
 class Service::State {
  public:
-  State(internal::Started started, ServiceOptions options)
-      : options_(std::move(options)), started_(std::move(started)) {
+  State(internal::Started started, ServiceOptions options, Reporter reporter)
+      : options_(std::move(options)), started_(std::move(started)), reporter_(std::move(reporter)) {
+    reporter_.SetVersions(started_.version);
     if (const internal::ProcessTree* tree = started_.connection->service()) pid_ = tree->pid();
   }
 
@@ -51,8 +68,18 @@ class Service::State {
   template <typename Reply, typename Request>
   absl::StatusOr<Reply> Call(Method method, const Request& request) {
     ASSIGN_OR_RETURN(const std::shared_ptr<Connection> connection, Acquire());
+    RETURN_IF_ERROR(connection->Check(
+        {ServiceError::CALL, "while idle", "", [&](ServiceError& error, bool fatal) {
+           Annotate(error, fatal, history_.Describe(request, /*sent=*/false));
+         }}));
     const std::string_view name = frames::MethodName(method);
-    const Connection::Moment moment{ServiceError::CALL, absl::StrCat("during ", name), name};
+    const Connection::Moment moment{ServiceError::CALL, absl::StrCat("during ", name), name,
+                                    [&](ServiceError& error, bool fatal) {
+                                      Annotate(error, fatal,
+                                               history_.Describe(request, /*sent=*/true));
+                                    }};
+    ++calls_in_flight_;
+    const absl::Cleanup done = [&] { --calls_in_flight_; };
     ASSIGN_OR_RETURN(const std::string bytes, connection->Call(method, request.SerializeAsString(),
                                                                moment, DeadlineFor(method)));
     Reply reply;
@@ -60,12 +87,13 @@ class Service::State {
     if (const std::string fault = FindFault(request, reply); !fault.empty()) {
       return connection->FailBadReply(moment, fault);
     }
+    history_.Note(request, reply);
     return reply;
   }
 
   absl::Status Check() {
     ASSIGN_OR_RETURN(const std::shared_ptr<Connection> connection, Acquire());
-    return connection->Check();
+    return connection->Check(OutsideCalls(ServiceError::CALL, "while idle"));
   }
 
   absl::Status Stop() {
@@ -73,15 +101,36 @@ class Service::State {
     const std::scoped_lock stopping(stop_mutex_);
     const absl::StatusOr<std::shared_ptr<Connection>> connection = Acquire();
     if (!connection.ok()) return absl::OkStatus();
-    absl::Status stopped = (*connection)->Stop(options_.stop_grace);
+    // A death before now is the service's status, not a failure of the stop.
+    Check().IgnoreError();
+    absl::Status stopped =
+        (*connection)
+            ->Stop(options_.stop_grace,
+                   OutsideCalls(ServiceError::STOP, "while it was being stopped"));
+    absl::Status final_status = Check();
     const std::scoped_lock lock(mutex_);
-    final_status_ = (*connection)->Check();
+    final_status_ = std::move(final_status);
     // Calls in flight keep the descriptors open until they have seen the stop.
     started_.connection = nullptr;
     return stopped;
   }
 
  private:
+  void Annotate(ServiceError& error, bool fatal, const internal::CallContext& context) const {
+    AddContext(context, error);
+    if (!fatal) return;
+    if (const int calls = calls_in_flight_; calls > 1) {
+      absl::StrAppend(error.mutable_hint(), "\n", calls,
+                      " calls were in flight, so another may be to blame.");
+    }
+    reporter_.File(error, context);
+  }
+
+  Connection::Moment OutsideCalls(ServiceError::Phase phase, std::string when) const {
+    return {phase, std::move(when), "",
+            [this](ServiceError& error, bool fatal) { Annotate(error, fatal, {}); }};
+  }
+
   internal::Deadline DeadlineFor(Method method) const {
     const internal::Deadline usual(options_.call_timeout, options_.cancellation.get());
     // Cleaning up follows a cancellation, and a service that outlives us would keep the session.
@@ -105,6 +154,10 @@ class Service::State {
   std::mutex mutex_;
   internal::Started started_;
   absl::Status final_status_;
+
+  Reporter reporter_;
+  internal::SessionHistory history_{started_.spaces};
+  std::atomic<int> calls_in_flight_ = 0;
 };
 
 void Service::Deleter::operator()(State* state) const {
@@ -116,13 +169,17 @@ void Service::Deleter::operator()(State* state) const {
 }
 
 absl::StatusOr<Service> Service::Start(const Program& program, const ServiceOptions& options) {
-  ASSIGN_OR_RETURN(internal::Started started, internal::StartService(program, options));
-  return Service(new State(std::move(started), options));
+  Reporter reporter(program, "", options);
+  absl::StatusOr<internal::Started> started = internal::StartService(program, options);
+  if (!started.ok()) return ReportFailedStart(started.status(), reporter);
+  return Service(new State(*std::move(started), options, std::move(reporter)));
 }
 
 absl::StatusOr<Service> Service::Attach(const std::string& address, const ServiceOptions& options) {
-  ASSIGN_OR_RETURN(internal::Started started, internal::AttachService(address, options));
-  return Service(new State(std::move(started), options));
+  Reporter reporter({}, address, options);
+  absl::StatusOr<internal::Started> started = internal::AttachService(address, options);
+  if (!started.ok()) return ReportFailedStart(started.status(), reporter);
+  return Service(new State(*std::move(started), options, std::move(reporter)));
 }
 
 Service::Service(State* state) : state_(state) {}

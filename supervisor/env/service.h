@@ -23,6 +23,8 @@ struct Program {
   // Its current directory. Empty means the host's.
   std::string directory;
   GpuUse gpu_use = GpuUse::kUnknown;
+  // Files whose ends join each error, as those in its logs/ do. Absolute, or relative to DIR.
+  std::vector<std::string> log_files;
 };
 
 enum class Transport {
@@ -45,6 +47,10 @@ struct ServiceOptions {
   VariableChanges variables;
   // Interrupts the start and the calls.
   std::shared_ptr<Cancellation> cancellation;
+  // Raises the service's verbosity, and copies its output to the host's stderr as it comes.
+  bool verbose = false;
+  // Stores a report of each failure, for `spotter explain` and `spotter replay`.
+  bool crash_reports = true;
 };
 
 // One compiler service, and the protocol's eight calls. Owns the service's processes and working

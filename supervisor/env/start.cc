@@ -34,13 +34,23 @@ absl::StatusOr<Started> AskForSpaces(std::unique_ptr<Connection> connection,
                    connection->Call(frames::Method::kGetSpaces, "", moment, deadline));
   Started started{std::move(connection)};
   if (!started.spaces.ParseFromString(reply)) return started.connection->FailBadReply(moment);
+
+  // For crash reports, and so asked while the service can still answer. It may refuse.
+  const Connection::Moment next{ServiceError::START, "during GetVersion", "GetVersion"};
+  const absl::StatusOr<std::string> version =
+      started.connection->Call(frames::Method::kGetVersion, "", next, deadline);
+  if (!version.ok() && CauseOf(version.status()) != ServiceError::REJECTED) return version.status();
+  if (!started.version.ParseFromString(version.value_or("")))
+    return started.connection->FailBadReply(next);
   return started;
 }
 
 absl::StatusOr<Started> Attempt(const Program& program, const ServiceOptions& options,
                                 const Placed& placed, Driver driver, const Deadline& deadline) {
-  Launch launch{
-      .command = program.command, .variables = placed.variables, .directory = program.directory};
+  Launch launch{.command = program.command,
+                .variables = placed.variables,
+                .directory = program.directory,
+                .echo = options.verbose};
   ASSIGN_OR_RETURN(launch.scratch, ChooseScratchPath(launch.variables));
   Placement placement = placed.placement;
   if (driver == Driver::kHidden) {
@@ -49,7 +59,8 @@ absl::StatusOr<Started> Attempt(const Program& program, const ServiceOptions& op
   }
   ASSIGN_OR_RETURN(
       std::unique_ptr<Connection> connection,
-      LaunchService(launch, placement, options.transport == Transport::kGrpc, deadline));
+      LaunchService(launch, {placement, options.transport == Transport::kGrpc, program.log_files},
+                    deadline));
   ASSIGN_OR_RETURN(Started started, AskForSpaces(std::move(connection), deadline));
   started.placement = std::move(placement);
   started.working_dir = launch.scratch;

@@ -15,6 +15,7 @@ namespace spotter::internal {
 struct Started {
   std::shared_ptr<Connection> connection;
   compiler_gym::GetSpacesReply spaces;
+  compiler_gym::GetVersionReply version;
   Placement placement;
   std::string working_dir;
 };

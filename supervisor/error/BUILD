@@ -10,6 +10,7 @@ spotter_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//base",
+        "//proto:frame",
         "//proto:service_error",
         "@conda//:re2",
         "@conda//:utf8",

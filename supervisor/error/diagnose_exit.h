@@ -17,12 +17,17 @@ struct ExitEvidence {
   std::optional<int> exit_code;
   int signal = 0;
   std::string_view stderr_tail;
+
+  // Of the thread that got `signal`. Empty if it is not known.
+  std::string_view native_stack;
+  bool stack_overflow = false;
+  // Python has called sys.excepthook.
+  bool python_gave_up = false;
+  // The kernel has killed some process for lack of memory since this one started.
+  bool oom_counter_rose = false;
 };
 
-// Fills in the cause, summary, hint, ending and stderr.
+// Fills in the cause, summary, hint, ending and stack.
 ServiceError DiagnoseExit(ServiceError::Phase phase, const ExitEvidence& evidence);
-
-// "SIGSEGV".
-std::string SignalName(int signal);
 
 }  // namespace spotter::internal

@@ -2,6 +2,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "proto/frame.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/error/text.h"
 
@@ -13,8 +14,13 @@ ServiceError DiagnoseRefusal(ServiceError::Phase phase, std::string_view name,
   // An invalid argument's message may only be quoting the caller.
   const bool from_cuda =
       !absl::IsInvalidArgument(answer) && absl::StrContains(message, "CUDA_ERROR_");
+  ServiceError::Cause cause = ServiceError::REJECTED;
   std::string_view hint;
-  if (from_cuda) {
+  if (absl::IsDataLoss(answer) && message.starts_with(frames::kProtocolErrorPrefix)) {
+    cause = ServiceError::PROTOCOL;
+    hint = "The request was malformed. The fault is the caller's, not the service's.";
+  } else if (from_cuda) {
+    cause = ServiceError::CUDA_FAILED;
     hint = "`spotter doctor` shows the state of the driver and the GPUs.";
   } else if (absl::StrContains(message, ".text size cost: execve failed")) {
     hint =
@@ -23,7 +29,7 @@ ServiceError DiagnoseRefusal(ServiceError::Phase phase, std::string_view name,
         "or $COMPILER_GYM_SITE_DATA/llvm-v0/bin. Link your own there.";
   }
   ServiceError error =
-      NewError(phase, from_cuda ? ServiceError::CUDA_FAILED : ServiceError::REJECTED,
+      NewError(phase, cause,
                absl::StrCat(name, from_cuda ? " failed " : " refused ", method, " (",
                             absl::StatusCodeToString(answer.code()), ": ",
                             Abbreviate(message.substr(0, message.find('\n')), 300), ")"),

@@ -56,6 +56,10 @@ std::string MachineName(int machine) {
 
 }  // namespace
 
+bool UsesAnotherLoader(std::string_view head) {
+  return head.starts_with(ELFMAG) && !absl::StrContains(ElfLoader(head), "ld-linux-x86-64");
+}
+
 ServiceError DiagnoseSpawn(const SpawnEvidence& evidence) {
   const auto error = [&](ServiceError::Cause cause, std::string_view what, std::string_view hint) {
     return NewError(ServiceError::SPAWN, cause, absl::StrCat(evidence.path, " ", what), hint);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "supervisor/error/service_error.h"
 
@@ -21,5 +22,8 @@ struct SpawnEvidence {
 };
 
 ServiceError DiagnoseSpawn(const SpawnEvidence& evidence);
+
+// Whether a file that starts with `head` is an ELF program that does not run on 64-bit glibc.
+bool UsesAnotherLoader(std::string_view head);
 
 }  // namespace spotter::internal

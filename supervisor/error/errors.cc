@@ -86,7 +86,7 @@ ServiceError NewError(ServiceError::Phase phase, ServiceError::Cause cause,
   error.set_hint(ValidUtf8(hint));
   error.set_retryable(cause == ServiceError::KILLED || cause == ServiceError::TIMED_OUT ||
                       cause == ServiceError::CANCELLED || cause == ServiceError::UNREACHABLE ||
-                      cause == ServiceError::SYSTEM);
+                      cause == ServiceError::SYSTEM || cause == ServiceError::OUT_OF_MEMORY);
   return error;
 }
 

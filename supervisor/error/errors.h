@@ -18,6 +18,9 @@ ServiceError NewError(ServiceError::Phase phase, ServiceError::Cause cause,
 // The status's message is the rendered error, so that merely logging it loses nothing.
 absl::Status ToStatus(const ServiceError& error);
 
+// As Render(), with nothing left out.
+std::string RenderInFull(const ServiceError& error);
+
 ServiceError::Cause CauseOf(const absl::Status& status);
 
 absl::Status UsageError(std::string_view summary, std::string_view hint = "");

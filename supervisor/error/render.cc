@@ -6,7 +6,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "supervisor/error/errors.h"
 #include "supervisor/error/service_error.h"
 #include "supervisor/error/text.h"
 
@@ -17,8 +19,12 @@ using internal::Abbreviate;
 using internal::Printable;
 
 // The fields keep everything; these keep the text to one screen.
-constexpr size_t kStderrLines = 20;
-constexpr size_t kStderrLineBytes = 400;
+struct Limits {
+  size_t stack_lines = 14;
+  size_t output_lines = 20;
+  size_t log_lines = 5;
+  size_t line_bytes = 400;
+};
 
 // Appends `text` with its label in a column on the left.
 void AppendField(std::string& out, std::string_view label, std::string_view text) {
@@ -30,33 +36,50 @@ void AppendField(std::string& out, std::string_view label, std::string_view text
   }
 }
 
-std::string LastLines(std::string_view text) {
+enum class Keep { kFirst, kLast };
+
+std::string SomeLines(std::string_view text, Keep keep, size_t count, size_t line_bytes) {
   const std::vector<std::string_view> lines =
       absl::StrSplit(absl::StripTrailingAsciiWhitespace(text), '\n');
-  std::string out = lines.size() > kStderrLines ? "…\n" : "";
-  for (const std::string_view line : std::span(lines).last(std::min(lines.size(), kStderrLines))) {
-    absl::StrAppend(&out, Abbreviate(line, kStderrLineBytes), "\n");
+  const bool cut = lines.size() > count;
+  count = std::min(count, lines.size());
+  std::string kept = absl::StrJoin(
+      keep == Keep::kFirst ? std::span(lines).first(count) : std::span(lines).last(count), "\n",
+      [&](std::string* out, std::string_view line) { *out += Abbreviate(line, line_bytes); });
+  if (!cut) return kept;
+  return keep == Keep::kFirst ? kept + "\n…" : "…\n" + kept;
+}
+
+std::string RenderWithin(const ServiceError& error, const Limits& limits) {
+  const auto last = [&](std::string_view text, size_t count) {
+    return SomeLines(text, Keep::kLast, count, limits.line_bytes);
+  };
+  std::string out = Printable(error.summary()) + "\n";
+  // The summary holds only the start of a long message.
+  if (!absl::StrContains(error.summary(), error.status_message())) {
+    AppendField(out, "message", last(error.status_message(), limits.output_lines));
   }
-  out.pop_back();
+  AppendField(out, "stack",
+              SomeLines(error.stack(), Keep::kFirst, limits.stack_lines, limits.line_bytes));
+  AppendField(out, "stdout", last(error.stdout_tail(), limits.output_lines));
+  AppendField(out, "stderr", last(error.stderr_tail(), limits.output_lines));
+  for (const ServiceError::Log& log : error.logs()) {
+    AppendField(out, "log", absl::StrCat(log.path(), ":\n", last(log.tail(), limits.log_lines)));
+  }
+  AppendField(out, "command",
+              internal::ShellJoin({error.command().begin(), error.command().end()}));
+  for (const ServiceError& attempt : error.attempts()) AppendField(out, "also", attempt.summary());
+  AppendField(out, "report", error.report());
+  AppendField(out, "hint", error.hint());
   return out;
 }
 
 }  // namespace
 
-std::string Render(const ServiceError& error) {
-  std::string out = Printable(error.summary()) + "\n";
-  // The summary holds only the start of a long message.
-  if (!absl::StrContains(error.summary(), error.status_message())) {
-    AppendField(out, "message", LastLines(error.status_message()));
-  }
-  AppendField(out, "stack", error.stack());
-  AppendField(out, "stdout", LastLines(error.stdout_tail()));
-  AppendField(out, "stderr", LastLines(error.stderr_tail()));
-  AppendField(out, "command",
-              internal::ShellJoin({error.command().begin(), error.command().end()}));
-  for (const ServiceError& attempt : error.attempts()) AppendField(out, "also", attempt.summary());
-  AppendField(out, "hint", error.hint());
-  return out;
+std::string Render(const ServiceError& error) { return RenderWithin(error, {}); }
+
+std::string internal::RenderInFull(const ServiceError& error) {
+  return RenderWithin(error, {SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX});
 }
 
 }  // namespace spotter

@@ -10,7 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/cuda_result.h"
-#include "supervisor/error/diagnose_exit.h"
+#include "supervisor/error/signals.h"
 #include "supervisor/error/text.h"
 
 namespace spotter::internal {

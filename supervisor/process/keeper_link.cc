@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "supervisor/error/errors.h"
+#include "supervisor/process/keeper/messages.h"
 #include "supervisor/process/keeper/process_table.h"
 #include "supervisor/process/paths.h"
 #include "supervisor/process/spawn.h"
@@ -33,7 +34,7 @@ bool KeeperLink::Identity::Reap(int wait_flags) const {
   return Reused() || TEMP_FAILURE_RETRY(waitpid(pid, nullptr, wait_flags)) != 0;
 }
 
-absl::StatusOr<KeeperLink> KeeperLink::Spawn(int passed_fd, int watch_fd) {
+absl::StatusOr<KeeperLink> KeeperLink::Spawn(int passed_fd, int watch_fd, bool echo) {
   {
     auto& unreaped = PerProcess<Unreaped>();
     const std::scoped_lock lock(unreaped.mutex);
@@ -50,7 +51,8 @@ absl::StatusOr<KeeperLink> KeeperLink::Spawn(int passed_fd, int watch_fd) {
   const int theirs = sockets.second.get();
   ASSIGN_OR_RETURN(const pid_t pid, SpawnHelper(program,
                                                 {absl::StrCat(getpid()), absl::StrCat(theirs),
-                                                 absl::StrCat(passed_fd), absl::StrCat(watch_fd)},
+                                                 absl::StrCat(passed_fd), absl::StrCat(watch_fd),
+                                                 absl::StrCat(echo ? STDERR_FILENO : -1)},
                                                 {theirs, passed_fd, watch_fd}));
   Identity keeper{pid};
   if (const std::optional<ProcessEntry> entry = ReadProcess(pid)) {
@@ -80,8 +82,9 @@ bool KeeperLink::Receive(void* data, size_t size, const Deadline& deadline) cons
 }
 
 bool KeeperLink::Join(const Deadline& deadline) const {
-  // The socket closes as the keeper exits, so the blocking wait is only for the exit to complete.
-  if (WaitFor(fd(), POLLRDHUP, deadline) == Wake::kReady) return keeper_.Reap(0);
+  Send(AsBytes(StopCommand()), Deadline(absl::ZeroDuration()));
+  // The socket hangs up as the keeper exits, so the blocking wait is only for the exit to complete.
+  if (WaitFor(fd(), POLLHUP, deadline) == Wake::kReady) return keeper_.Reap(0);
   shutdown(fd(), SHUT_RDWR);
   auto& unreaped = PerProcess<Unreaped>();
   const std::scoped_lock lock(unreaped.mutex);

@@ -15,8 +15,8 @@ namespace spotter::internal {
 // The host's hold on one keeper process: its control socket, and the duty to reap it.
 class KeeperLink {
  public:
-  // The keeper gets copies of the two descriptors, which may be -1.
-  static absl::StatusOr<KeeperLink> Spawn(int passed_fd, int watch_fd);
+  // The keeper gets copies of the two descriptors, which may be -1, and with `echo` of stderr.
+  static absl::StatusOr<KeeperLink> Spawn(int passed_fd, int watch_fd, bool echo);
 
   int fd() const { return control_.get(); }
 
@@ -24,7 +24,7 @@ class KeeperLink {
   bool Send(std::string_view bytes, const Deadline& deadline) const;
   bool Receive(void* data, size_t size, const Deadline& deadline) const;
 
-  // Waits for the keeper to finish, and reaps it. If it is stuck behind a process that cannot be
+  // Dismisses the keeper and reaps it. If it is stuck behind a process that cannot be
   // killed, returns false and leaves the reaping to a later Spawn(). fd() is readable afterwards.
   bool Join(const Deadline& deadline) const;
 

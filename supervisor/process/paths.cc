@@ -37,8 +37,8 @@ fs::path FindOwnFile() {
 }
 
 // Resolved at load, while a relative path to the library still means what it meant to the loader.
-const fs::path* const own_file =
-    new fs::path(FindOwnFile());  // NOLINT(bugprone-throwing-static-initialization)
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
+const fs::path* const own_file = new fs::path(FindOwnFile());
 
 // Why scratch directories cannot go in `root`, or "".
 std::string ObjectionTo(const std::string& root) {

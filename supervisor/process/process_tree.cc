@@ -1,6 +1,7 @@
 #include "supervisor/process/process_tree.h"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -24,6 +25,9 @@ namespace {
 constexpr absl::Duration kSpawnTimeout = absl::Seconds(30);
 // How long SIGKILL gets to work. A process that is stuck in a driver can outlast any wait.
 constexpr absl::Duration kKillTimeout = absl::Seconds(5);
+
+// A large directory is slow to remove.
+constexpr absl::Duration kRemovalTimeout = absl::Seconds(30);
 
 bool HasNul(const std::string& text) { return absl::StrContains(text, '\0'); }
 
@@ -80,7 +84,8 @@ absl::Status ValidateCommand(const std::vector<std::string>& command) {
 absl::StatusOr<std::unique_ptr<ProcessTree>> ProcessTree::Start(const Launch& launch) {
   const absl::StatusOr<KeeperRequest> request = Prepare(launch);
   if (!request.ok()) return WithCommand(request.status(), launch);
-  absl::StatusOr<KeeperLink> keeper = KeeperLink::Spawn(launch.passed_fd, launch.watch_fd);
+  absl::StatusOr<KeeperLink> keeper =
+      KeeperLink::Spawn(launch.passed_fd, launch.watch_fd, launch.echo);
   if (!keeper.ok()) return WithCommand(keeper.status(), launch);
   std::unique_ptr<ProcessTree> tree(new ProcessTree(*std::move(keeper), launch.scratch));
 
@@ -90,9 +95,12 @@ absl::StatusOr<std::unique_ptr<ProcessTree>> ProcessTree::Start(const Launch& la
   if (!tree->keeper_.Send(absl::StrCat(AsBytes(uint64_t{bytes.size()}), bytes), deadline) ||
       !tree->keeper_.Receive(&report, sizeof report, deadline)) {
     return WithCommand(
-        ToStatus(NewError(ServiceError::SPAWN, ServiceError::SYSTEM,
-                          "spotter-keeper ended or hung before it could run " + request->program,
-                          "Check the limits on processes, descriptors and memory (`ulimit -a`).")),
+        ToStatus(NewError(
+            ServiceError::SPAWN, ServiceError::SYSTEM,
+            "spotter-keeper ended or hung before it could run " + request->program,
+            absl::StrCat(
+                "Check the limits on processes and memory (`ulimit -a`), and that the limit of ",
+                sysconf(_SC_OPEN_MAX), " descriptors is not reached."))),
         launch);
   }
   if (const absl::Status failure = Explain(report, *request); !failure.ok()) {
@@ -120,15 +128,23 @@ std::optional<ProcessExit> ProcessTree::Exit() {
   return exit_;
 }
 
-ProcessExit ProcessTree::Stop(absl::Duration grace) {
+ProcessExit ProcessTree::Terminate(absl::Duration grace) {
   const std::scoped_lock lock(mutex_);
   grace = std::clamp(grace, absl::ZeroDuration(), absl::Hours(24));
   const Deadline deadline(grace + kKillTimeout);
-  if (!stopped_) keeper_.Send(AsBytes(StopCommand{absl::ToInt64Milliseconds(grace)}), deadline);
+  const bool first = !std::exchange(terminated_, true);
+  if (first) keeper_.Send(AsBytes(StopCommand{absl::ToInt64Milliseconds(grace)}), deadline);
   if (!exit_) exit_ = ReadExit(deadline);
-  if (std::exchange(stopped_, true)) return *exit_;
+  // The keeper stops writing once the tree is gone.
+  if (first) tree_gone_ = WaitFor(exit_fd(), POLLRDHUP, deadline) == Wake::kReady;
+  return *exit_;
+}
 
-  if (!keeper_.Join(deadline)) {
+ProcessExit ProcessTree::Stop(absl::Duration grace) {
+  ProcessExit exit = Terminate(grace);
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(stopped_, true)) return exit;
+  if (!keeper_.Join(Deadline(tree_gone_ ? kRemovalTimeout : absl::ZeroDuration()))) {
     Log(LogLevel::kWarning,
         absl::StrCat("process ", pid_,
                      " or one of its children has survived "
@@ -137,7 +153,7 @@ ProcessExit ProcessTree::Stop(absl::Duration grace) {
     // Already gone, unless the keeper was killed.
     RemoveScratch(scratch_);
   }
-  return *exit_;
+  return exit;
 }
 
 ProcessExit ProcessTree::ReadExit(const Deadline& deadline) {

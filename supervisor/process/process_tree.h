@@ -26,6 +26,8 @@ struct Launch {
   int passed_fd = -1;
   // A socket that gets a byte whenever a file in `scratch` may have changed.
   int watch_fd = -1;
+  // Copies the output to the host's stderr as it comes.
+  bool echo = false;
 };
 
 // USAGE if it is empty or holds a NUL.
@@ -49,7 +51,11 @@ class ProcessTree {
   // How the program ended, if it has. Never waits for that.
   std::optional<ProcessExit> Exit();
 
-  // Returns once the tree and the scratch directory are gone.
+  // SIGTERM, then SIGKILL after the grace. Returns once the tree is gone, and keeps the scratch
+  // directory.
+  ProcessExit Terminate(absl::Duration grace);
+
+  // The same, and returns once the scratch directory is gone too.
   ProcessExit Stop(absl::Duration grace);
 
  private:
@@ -64,6 +70,8 @@ class ProcessTree {
 
   std::mutex mutex_;
   std::optional<ProcessExit> exit_;
+  bool terminated_ = false;
+  bool tree_gone_ = false;
   bool stopped_ = false;
 };
 

@@ -97,7 +97,8 @@ def spotter(package, tools, tmp_path):
         )
         assert result.returncode == exit_code, result.stdout + result.stderr
         assert list(scratch.iterdir()) == []
-        return json.loads(result.stdout)
+        assert "for other machines too" not in result.stderr
+        return json.loads(result.stdout) | {"stderr": result.stderr}
 
     return run
 
@@ -150,3 +151,21 @@ def test_missing_tools_are_named(spotter, crc32, tools):
 
 def test_a_file_that_is_not_bitcode_is_refused(spotter):
     assert spotter("run", "--benchmark", __file__, exit_code=1)["error"]["cause"] == "REJECTED"
+
+
+def test_verbose_shows_its_calls(spotter, crc32):
+    assert "StartSession" in spotter("run", "-v", "--benchmark", crc32)["stderr"]
+
+
+def test_check_passes_it(spotter, crc32):
+    checks = spotter("check", "--benchmark", crc32, "--observe", "Autophase,IrSha1")["checks"]
+    assert {check["result"] for check in checks} == {"PASS"}
+
+
+def test_a_hang_has_a_stack(spotter, crc32, tools):
+    (tools / "clang").unlink()
+    (tools / "clang").write_text("#!/bin/sh\nexec sleep 1000\n")
+    (tools / "clang").chmod(0o755)
+    error = spotter("run", "--benchmark", crc32, "--call-timeout", "3s", exit_code=1)["error"]
+    assert error["cause"] == "TIMED_OUT"
+    assert "compiler_gym::llvm_service::" in error["stack"]

@@ -14,7 +14,9 @@ filegroup(
         ":foreign_service",
         ":libcuda.so.1",
         ":links_cuda",
+        ":raw_service",
         "@conda//:cuda/stub/libcuda.so.1",
+        "@conda//:prefix.txt",
     ],
 )
 
@@ -34,6 +36,13 @@ spotter_binary(
         "//proto:compiler_gym_grpc",
         "//proto:spaces",
     ],
+)
+
+spotter_binary(
+    name = "raw_service",
+    testonly = True,
+    srcs = ["raw_service.cc"],
+    deps = ["//proto:frame"],
 )
 
 cc_binary(

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <iostream>
 #include <latch>
@@ -39,19 +40,41 @@ void StartSleepers() {
   }
 }
 
+// Its recursion depends on memory, so the compiler cannot remove it.
+int Recurse(const volatile int& depth) {
+  const volatile int next = depth + 1;
+  return next == 0 ? 0 : Recurse(next) + 1;
+}
+
+[[gnu::no_sanitize("all")]] void WriteToNowhere() {
+  static volatile int* volatile nowhere = nullptr;
+  *nowhere = 1;
+}
+
+void Flood(char byte, size_t mebibytes) {
+  const std::string chunk(size_t{1} << 20, byte);
+  for (size_t i = 0; i < mebibytes; ++i) {
+    std::cout << chunk << std::flush;
+    std::cerr << chunk;
+  }
+}
+
 class FaultySession final : public Session {
  public:
   std::vector<ActionSpace> ActionSpaces() const override {
     // The first call after the runtime has installed its own handler.
     if (FLAGS_on_sigterm == "ignore") signal(SIGTERM, SIG_IGN);
     if (FLAGS_on_sigterm == "crash") signal(SIGTERM, [](int) { abort(); });
-    return {NamedActions("all", Actions()), NamedActions("risky", {"add", "noop", "crash"}),
-            NamedActions("tiring", {"add", "tire"})};
+    return {
+        NamedActions("all", Actions()), NamedActions("risky", {"add", "noop", "crash"}),
+        NamedActions("tiring", {"add", "tire"}),
+        NamedActions("deep", {"add", "noop", "arm", "fire", "overflow", "flood", "log", "hang"})};
   }
 
   std::vector<ObservationSpace> ObservationSpaces() const override {
-    return {Int64Observation("count"), StringObservation("program"), StringObservation("big"),
-            Int64Observation("observed"), StringObservation("escapes")};
+    return {Int64Observation("count"),    StringObservation("program"), StringObservation("big"),
+            Int64Observation("observed"), StringObservation("escapes"), StringObservation("huge"),
+            StringObservation("fatal")};
   }
 
   std::string CompilerVersion() const override { return "faulty 1.0"; }
@@ -91,6 +114,11 @@ class FaultySession final : public Session {
       fifo.close();
       while (true) pause();
     }
+    if (name == "arm") armed_ = true;
+    if (name == "fire" && armed_ && increment_ > 0) WriteToNowhere();
+    if (const int depth = 0; name == "overflow") Recurse(depth);
+    if (name == "flood") Flood('\xff', 512);
+    if (name == "log") LOG(INFO) << "noted \x1b[2J" << count_;
     if (name == "orphans") StartSleepers();
     return ActionResult{.end_of_session = name == "end", .had_no_effect = name == "noop"};
   }
@@ -99,6 +127,8 @@ class FaultySession final : public Session {
     ++observed_;
     if (space.name() == "program") return StringEvent(program_);
     if (space.name() == "big") return StringEvent(std::string(size_t{8} << 20, 'x'));
+    if (space.name() == "huge") return StringEvent(std::string(size_t{256} << 20, 'x'));
+    if (space.name() == "fatal" && count_ > 1) abort();
     if (space.name() == "escapes") return StringEvent("\x1b[2J\xc2\x9b");
     return Int64Event(space.name() == "count" ? count_ : observed_);
   }
@@ -111,6 +141,12 @@ class FaultySession final : public Session {
   absl::StatusOr<std::optional<std::string>> HandleParameter(const std::string& key,
                                                              const std::string& value) override {
     if (key == "getenv") return getenv(value.c_str()) ? getenv(value.c_str()) : "(unset)";
+    if (key == "variables") {
+      std::string names;
+      for (char** entry = environ; *entry; ++entry)
+        names.append(*entry, std::strcspn(*entry, "=")) += ' ';
+      return names;
+    }
     if (key != "increment") return std::nullopt;
     increment_ = std::stoi(value);
     return value;
@@ -119,6 +155,7 @@ class FaultySession final : public Session {
  private:
   std::vector<std::string> names_;
   std::string program_;
+  bool armed_ = false;
   int number_ = 0;
   int64_t count_ = 0;
   int64_t increment_ = 1;

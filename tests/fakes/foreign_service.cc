@@ -6,9 +6,11 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <fstream>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <stdexcept>
 #include <string>
@@ -40,40 +42,70 @@ bool FaultIs(const std::string& name) { return getenv("FOREIGN") && getenv("FORE
 }
 
 class Service final : public gym::CompilerGymService::Service {
+  Status GetVersion(ServerContext*, const gym::GetVersionRequest*, gym::GetVersionReply*) override {
+    return FaultIs("no_version") ? Status(grpc::UNIMPLEMENTED, "") : Status::OK;
+  }
+
   Status GetSpaces(ServerContext*, const gym::GetSpacesRequest*,
                    gym::GetSpacesReply* reply) override {
     *reply->add_action_space_list() = spotter::NamedActions("default", {"-shrink"});
-    *reply->add_observation_space_list() = spotter::Int64Observation("IrInstructionCount");
+    gym::ObservationSpace& size = *reply->add_observation_space_list() =
+        spotter::Int64Observation("IrInstructionCount");
+    if (FaultIs("out_of_space")) size.mutable_space()->mutable_int64_value()->set_min(99);
+    if (FaultIs("same_names")) *reply->add_observation_space_list() = size;
     return Status::OK;
   }
 
   Status StartSession(ServerContext*, const gym::StartSessionRequest*,
                       gym::StartSessionReply* reply) override {
     const std::scoped_lock lock(mutex_);
-    reply->set_session_id(std::ssize(sizes_));
-    sizes_[reply->session_id()] = 100;
+    reply->set_session_id(next_id_++);
+    sizes_[reply->session_id()] = std::make_shared<int64_t>(FaultIs("uses_pid") ? getpid() : 100);
     return Status::OK;
   }
 
-  // As CompilerGym's Python runtime does, names a session that does not exist.
-  Status ForkSession(ServerContext*, const gym::ForkSessionRequest*,
+  Status ForkSession(ServerContext*, const gym::ForkSessionRequest* request,
                      gym::ForkSessionReply* reply) override {
-    reply->set_session_id(999);
+    const std::scoped_lock lock(mutex_);
+    if (!sizes_.contains(request->session_id())) return NotFound();
+    const std::shared_ptr<int64_t> source = sizes_[request->session_id()];
+    reply->set_session_id(next_id_++);
+    // As CompilerGym's Python runtime does, names a session that does not exist.
+    if (FaultIs("fork_is_lost")) return Status::OK;
+    sizes_[reply->session_id()] =
+        FaultIs("fork_shares") ? source
+                               : std::make_shared<int64_t>(FaultIs("fork_forgets") ? 100 : *source);
+    return Status::OK;
+  }
+
+  Status EndSession(ServerContext*, const gym::EndSessionRequest* request,
+                    gym::EndSessionReply*) override {
+    const std::scoped_lock lock(mutex_);
+    if (!FaultIs("never_ends")) sizes_.erase(request->session_id());
     return Status::OK;
   }
 
   Status Step(ServerContext*, const gym::StepRequest* request, gym::StepReply* reply) override {
     const std::scoped_lock lock(mutex_);
-    if (!sizes_.contains(request->session_id())) return {grpc::NOT_FOUND, "Session not found"};
-    const int64_t size = sizes_[request->session_id()] -= request->action_size();
+    if (!sizes_.contains(request->session_id())) return NotFound();
+    while (FaultIs("hang") && request->action_size() > 0) pause();
+    const int64_t size = *sizes_[request->session_id()] -= request->action_size();
+    if (FaultIs("crash") && size < 99) raise(SIGSEGV);
     for (int i = FaultIs("miscount") ? -1 : 0; i < request->observation_space_size(); ++i) {
-      *reply->add_observation() = spotter::Int64Event(size);
+      gym::Event& event = *reply->add_observation() = spotter::Int64Event(size);
+      if (FaultIs("misshapen")) event.mutable_int64_tensor()->add_shape(uint64_t{1} << 40);
     }
     return Status::OK;
   }
 
+  static Status NotFound() {
+    if (FaultIs("dies_of_unknown_session")) abort();
+    return {grpc::NOT_FOUND, "Session not found"};
+  }
+
   std::mutex mutex_;
-  std::map<int64_t, int64_t> sizes_;
+  std::map<int64_t, std::shared_ptr<int64_t>> sizes_;
+  int64_t next_id_ = 0;
 };
 
 }  // namespace
@@ -83,7 +115,11 @@ int main(int argc, char** argv) {
   Service service;
   int port = 0;
   grpc::ServerBuilder builder;
-  builder.AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port);
+  if (FaultIs("ignores_sigterm")) signal(SIGTERM, SIG_IGN);
+  // Tests set this only inside a network namespace of their own.
+  const char* address = getenv("FOREIGN_ADDRESS");
+  builder.AddListeningPort(address ? address : "127.0.0.1:0", grpc::InsecureServerCredentials(),
+                           &port);
   const auto server = builder.RegisterService(&service).BuildAndStart();
   // Left open, as a careless service would.
   std::ofstream file(flag.substr(flag.find('=') + 1) + "/port.txt");

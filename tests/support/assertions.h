@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
@@ -11,6 +12,7 @@
 namespace spotter::test {
 
 using ::testing::AllOf;
+using ::testing::ContainsRegex;
 using ::testing::ElementsAre;
 using ::testing::EndsWith;
 using ::testing::HasSubstr;
@@ -18,7 +20,7 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 using ::testing::StartsWith;
 
-// These two end the test, by an exception, if the call did not go as the test needs.
+// These end the test, by an exception, if the call did not go as the test needs.
 inline void Must(const absl::Status& status) {
   if (!status.ok()) throw std::runtime_error(std::string(status.message()));
 }
@@ -26,6 +28,11 @@ template <typename T>
 T Must(absl::StatusOr<T> result) {
   Must(result.status());
   return *std::move(result);
+}
+template <typename T>
+T Must(std::optional<T> value) {
+  if (!value) throw std::runtime_error("there is no value");
+  return *std::move(value);
 }
 
 inline ServiceError ErrorOf(const absl::Status& status) {

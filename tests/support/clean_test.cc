@@ -29,6 +29,8 @@ std::set<std::string> OpenDescriptors() {
   return descriptors;
 }
 
+std::string CondaPrefix() { return ReadFile(Runfile("../conda/prefix.txt")).value_or(""); }
+
 }  // namespace
 
 CleanTest::CleanTest() : root_(::testing::TempDir() + "XXXXXX"), descriptors_(OpenDescriptors()) {
@@ -36,6 +38,7 @@ CleanTest::CleanTest() : root_(::testing::TempDir() + "XXXXXX"), descriptors_(Op
   fs::create_directory(Path("tmp"));
   setenv("TMPDIR", Path("tmp").c_str(), 1);
   setenv("SPOTTER_LIBEXEC", Runfile("libexec/spotter").c_str(), 1);
+  setenv("XDG_STATE_HOME", Path("state").c_str(), 1);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   SetLogCallback([this](LogLevel level, std::string_view line) {
     const std::scoped_lock lock(mutex_);
@@ -73,6 +76,26 @@ std::string CleanTest::WriteFile(const std::string& name, const std::string& con
   return Path(name);
 }
 
+std::string CleanTest::Compile(const std::string& name, const std::string& source,
+                               const std::vector<std::string>& flags) const {
+  const std::string program = Path(name.substr(0, name.rfind('.')));
+  std::vector<std::string> command = {
+      CondaPrefix() + "/bin/x86_64-conda-linux-gnu-" + (name.ends_with(".c") ? "gcc" : "g++"),
+      WriteFile(name, source),
+      "-g",
+      "-pthread",
+      "-o",
+      program};
+  command.insert(command.end(), flags.begin(), flags.end());
+  const ProcessExit exit = Must(Must(Process::Start({command})).Wait(absl::InfiniteDuration()));
+  if (exit.exit_code != 0) throw std::runtime_error(exit.stderr_tail);
+  return program;
+}
+
+std::string CleanTest::WritePython(const std::string& name, const std::string& source) const {
+  return WriteFile(name, absl::StrCat("#!", CondaPrefix(), "/bin/python3\n", source));
+}
+
 std::vector<std::string> CleanTest::warnings() {
   const std::scoped_lock lock(mutex_);
   return warnings_;
@@ -94,6 +117,11 @@ std::string CleanTest::DriverLog() const { return ReadFile(Path("driver.log")).v
 
 std::string Runfile(const std::string& path) {
   return absl::StrCat(getenv("TEST_SRCDIR"), "/spotter/", path);
+}
+
+absl::StatusOr<Service> StartProgram(std::vector<std::string> command,
+                                     const ServiceOptions& options) {
+  return Service::Start({.command = std::move(command), .gpu_use = GpuUse::kNever}, options);
 }
 
 void ReapAllChildren() {

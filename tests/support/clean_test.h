@@ -27,6 +27,13 @@ class CleanTest : public ::testing::Test {
   std::string WriteFile(const std::string& name, const std::string& contents,
                         int mode = 0755) const;
 
+  // Builds C or C++ source, by the name's extension, with the project's compiler. Returns the
+  // program, whose name is `name` without that extension.
+  std::string Compile(const std::string& name, const std::string& source,
+                      const std::vector<std::string>& flags = {}) const;
+  // An executable script, for the project's own Python.
+  std::string WritePython(const std::string& name, const std::string& source) const;
+
   std::vector<std::string> warnings();
 
   // Variables that give a child the fake driver. See fakes/fake_cuda.cc for the modes.
@@ -45,6 +52,10 @@ class CleanTest : public ::testing::Test {
 
 // The absolute path of a built file, such as "tests/fakes/faulty_service".
 std::string Runfile(const std::string& path);
+
+// Starts a program that is known never to use a GPU.
+absl::StatusOr<Service> StartProgram(std::vector<std::string> command,
+                                     const ServiceOptions& options = {});
 
 // Blocks until every child has ended, adopted ones included.
 void ReapAllChildren();

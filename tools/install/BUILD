@@ -14,11 +14,13 @@ cc_shared_library(
         "//base",
         "//base:io",
         "//proto:compiler_gym",
+        "//proto:crash_report",
         "//proto:frame",
         "//proto:frame_messages",
         "//proto:host",
         "//proto:service_error",
         "//proto:spaces",
+        "//proto:validate",
     ],
 )
 

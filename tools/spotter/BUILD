@@ -3,6 +3,7 @@
 load("//tools/build:cc.bzl", "spotter_binary", "spotter_library")
 
 SEARCH = [
+    "minimize",
     "mutate",
     "plan",
     "search",
@@ -29,6 +30,7 @@ spotter_binary(
     deps = [
         ":search",
         "//supervisor",
+        "//supervisor/report/capture:contract",
         "@conda//:cli11",
         "@conda//:glog",
         "@conda//:json",

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,10 +20,16 @@ struct Output {
   std::string text;
   // A failure that came after there was something worth printing.
   absl::Status late_error;
+  // In place of the usual one.
+  std::optional<int> exit_status;
 };
 
 absl::StatusOr<Output> Doctor(const Flags& flags);
 absl::StatusOr<Output> Run(const Flags& flags);
 absl::StatusOr<Output> Tune(const Flags& flags);
+absl::StatusOr<Output> Check(const Flags& flags);
+absl::StatusOr<Output> Crashes();
+absl::StatusOr<Output> Explain(const Flags& flags);
+absl::StatusOr<Output> Replay(const Flags& flags);
 
 }  // namespace spotter::cli

@@ -8,6 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/status_macros.h"
 #include "base/version.h"
 #include "supervisor/env/registry.h"
 #include "supervisor/error/errors.h"
@@ -70,11 +71,22 @@ void AddCount(CLI::App& app, const std::string& name, std::optional<Integer>& va
             });
 }
 
+void AddJson(CLI::App& app) { app.add_flag("--json", "Print one JSON object"); }
+
 void AddCommon(CLI::App& app, Flags& flags) {
-  app.add_flag("--json", "Print one JSON object");
-  app.add_flag("-v,--verbose", flags.verbose, "Log what Spotter does");
-  AddDuration(app, "--start-timeout", flags.service.start_timeout,
+  AddJson(app);
+  app.add_flag("-v,--verbose", flags.service.verbose,
+               "Show the service's output, and what Spotter does");
+  AddDuration(app, "--start-timeout", flags.start_timeout,
               "For a start, and for the CUDA probe (30s)");
+}
+
+void AddServiceOptions(CLI::App& app, Flags& flags) {
+  AddChoice(app, "--device", flags.service.device, kDevices, "auto falls back to the CPU");
+  AddChoice(app, "--transport", flags.service.transport, kTransports,
+            "auto uses frames where it can");
+  AddDuration(app, "--call-timeout", flags.call_timeout, "For each call (5m)");
+  AddCommon(app, flags);
 }
 
 void AddTarget(CLI::App& app, Flags& flags) {
@@ -88,17 +100,80 @@ void AddTarget(CLI::App& app, Flags& flags) {
       ->type_name("B");
   app.add_option("--action-space", flags.action_space, "Default: the service's first")
       ->type_name("NAME");
+  app.add_option("--log-file", flags.log_files,
+                 "A log of the service's, whose end joins each error")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  AddServiceOptions(app, flags);
+}
+
+void AddReward(CLI::App& app, Flags& flags) {
   CLI::Option* maximize =
       app.add_option("--maximize", flags.maximize, "Reward a rise in this observation")
           ->type_name("NAME");
   app.add_option("--minimize", flags.minimize, "Reward a fall in this observation")
       ->type_name("NAME")
       ->excludes(maximize);
-  AddChoice(app, "--device", flags.service.device, kDevices, "auto falls back to the CPU");
-  AddChoice(app, "--transport", flags.service.transport, kTransports,
-            "auto uses frames where it can");
-  AddDuration(app, "--call-timeout", flags.service.call_timeout, "For each call (5m)");
-  AddCommon(app, flags);
+}
+
+void AddObserve(CLI::App& app, Flags& flags, const std::string& help) {
+  app.add_option("--observe", flags.observe, help)
+      ->type_name("NAME,...")
+      ->allow_extra_args(false)
+      ->delimiter(',');
+}
+
+void AddReport(CLI::App& app, Flags& flags) {
+  app.add_option("REPORT", flags.report, "An id or a path. Default: the newest")->type_name("");
+}
+
+void AddCommands(CLI::App& app, Flags& flags) {
+  using enum Flags::Command;
+  const auto add = [&](const char* name, Flags::Command command, const char* help) -> CLI::App& {
+    return *app.add_subcommand(name, help)->callback([&flags, command] {
+      flags.command = command;
+    });
+  };
+  AddCommon(add("doctor", kDoctor, "Show what this machine offers, and what is wrong with it"),
+            flags);
+
+  CLI::App& run = add("run", kRun, "Run one episode");
+  AddTarget(run, flags);
+  AddReward(run, flags);
+  run.add_option("--actions", flags.actions, "Names or indices. A*N repeats one")
+      ->type_name("A,...")
+      ->allow_extra_args(false);
+  AddObserve(run, flags, "What to print at the end");
+
+  CLI::App& tune = add("tune", kTune, "Search for the best actions");
+  AddTarget(tune, flags);
+  AddReward(tune, flags);
+  AddCount<int64_t>(tune, "--steps", flags.steps, 1, "Stop after this many candidates");
+  AddDuration(tune, "--time", flags.time,
+              "Stop searching after this long (8s, unless --steps is given)");
+  AddCount<uint64_t>(tune, "--seed", flags.seed, 0, "Seeds the search");
+
+  CLI::App& check =
+      add("check", kCheck, "Test a service against the protocol and the launch contract");
+  AddTarget(check, flags);
+  AddObserve(check, flags, "Check only these observations");
+  AddCount<int64_t>(check, "--steps", flags.steps, 1, "How many random actions to take (8)");
+  AddCount<uint64_t>(check, "--seed", flags.seed, 0, "Chooses the actions (0)");
+
+  AddJson(add("crashes", kCrashes, "List the crash reports, grouped by stack"));
+
+  CLI::App& explain = add("explain", kExplain, "Show a crash report in full");
+  AddReport(explain, flags);
+  AddJson(explain);
+
+  CLI::App& replay = add("replay", kReplay,
+                         "Reproduce a crash. End the line with -- COMMAND... to try another build");
+  AddReport(replay, flags);
+  CLI::Option* minimize = replay.add_flag("--minimize", flags.shorten,
+                                          "Drop every action that the failure does not need");
+  replay.add_flag("--gdb", flags.gdb, "Stop in the debugger at the fault")->excludes(minimize);
+  replay.add_flag("--trust", flags.trust, "Run a report that is not in your own store");
+  AddServiceOptions(replay, flags);
 }
 
 absl::Status CheckTarget(const Flags& flags) {
@@ -132,26 +207,7 @@ absl::StatusOr<Flags> ParseFlags(std::vector<std::string> args) {
   CLI::App app("Spotter supervises gym-style compiler services.", "spotter");
   app.set_version_flag("--version", absl::StrCat("spotter ", kVersion));
   app.require_subcommand(0, 1);
-  CLI::App* doctor =
-      app.add_subcommand("doctor", "Show what this machine offers, and what is wrong with it");
-  AddCommon(*doctor, flags);
-
-  CLI::App* run = app.add_subcommand("run", "Run one episode");
-  AddTarget(*run, flags);
-  run->add_option("--actions", flags.actions, "Names or indices. A*N repeats one")
-      ->type_name("A,...")
-      ->allow_extra_args(false);
-  run->add_option("--observe", flags.observe, "What to print at the end")
-      ->type_name("NAME,...")
-      ->allow_extra_args(false)
-      ->delimiter(',');
-
-  CLI::App* tune = app.add_subcommand("tune", "Search for the best actions");
-  AddTarget(*tune, flags);
-  AddCount<int64_t>(*tune, "--steps", flags.steps, 1, "Stop after this many candidates");
-  AddDuration(*tune, "--time", flags.time,
-              "Stop searching after this long (8s, unless --steps is given)");
-  AddCount<uint64_t>(*tune, "--seed", flags.seed, 0, "Seeds the search");
+  AddCommands(app, flags);
 
   const std::string first = args.empty() ? "" : args.front();
   std::ranges::reverse(args);
@@ -173,17 +229,22 @@ absl::StatusOr<Flags> ParseFlags(std::vector<std::string> args) {
     }
   }
 
-  if (!*doctor && !*run && !*tune) {
+  using enum Flags::Command;
+  if (flags.command == kHelp) {
+    std::vector<std::string> names;
+    for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
     return first.empty() ? UsageError("give a command",
-                                      "Choose from: doctor, run, tune. See `spotter --help`.")
-                         : internal::UnknownChoice("command", first, {"doctor", "run", "tune"});
+                                      absl::StrCat("Choose from: ", absl::StrJoin(names, ", "),
+                                                   ". See `spotter --help`."))
+                         : internal::UnknownChoice("command", first, names);
   }
-  flags.command = *doctor ? Flags::Command::kDoctor
-                  : *run  ? Flags::Command::kRun
-                          : Flags::Command::kTune;
-  if (*doctor && !flags.program.empty()) return UsageError("doctor takes no command");
-  if (const absl::Status target = *doctor ? absl::OkStatus() : CheckTarget(flags); !target.ok())
-    return target;
+  if (flags.command == kRun || flags.command == kTune || flags.command == kCheck) {
+    RETURN_IF_ERROR(CheckTarget(flags));
+  } else if (flags.command != kReplay && !flags.program.empty()) {
+    return UsageError(first + " takes no command");
+  }
+  flags.service.start_timeout = flags.start_timeout.value_or(flags.service.start_timeout);
+  flags.service.call_timeout = flags.call_timeout.value_or(flags.service.call_timeout);
   return flags;
 }
 

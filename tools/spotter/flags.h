@@ -13,18 +13,21 @@
 namespace spotter::cli {
 
 struct Flags {
-  enum class Command { kHelp, kDoctor, kRun, kTune };
+  enum class Command { kHelp, kDoctor, kRun, kTune, kCheck, kCrashes, kExplain, kReplay };
 
   Command command = Command::kHelp;
   // What kHelp prints.
   std::string help;
-  bool verbose = false;
   ServiceOptions service;
+  // Those that were given. They are in `service` too.
+  std::optional<absl::Duration> start_timeout;
+  std::optional<absl::Duration> call_timeout;
 
   // The target: exactly one of these three.
   std::string id;
   std::string address;
   std::vector<std::string> program;
+  std::vector<std::string> log_files;
 
   std::optional<std::string> benchmark;
   std::optional<std::string> action_space;
@@ -34,12 +37,19 @@ struct Flags {
 
   // For run.
   std::vector<std::string> actions;
+  // For run and check.
   std::vector<std::string> observe;
 
-  // For tune.
+  // For tune and check.
   std::optional<int64_t> steps;
   std::optional<absl::Duration> time;
   std::optional<uint64_t> seed;
+
+  // For explain and replay. Empty means the newest.
+  std::string report;
+  bool shorten = false;
+  bool gdb = false;
+  bool trust = false;
 };
 
 // `args` leaves out the program's name. The error is USAGE.

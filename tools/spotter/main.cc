@@ -40,7 +40,7 @@ void LogVerbosely() {
 
 absl::StatusOr<Output> Execute(const std::vector<std::string>& args) {
   ASSIGN_OR_RETURN(Flags flags, ParseFlags(args));
-  if (flags.verbose) LogVerbosely();
+  if (flags.service.verbose) LogVerbosely();
   ASSIGN_OR_RETURN(flags.service.cancellation, CancelOnInterrupt());
   switch (flags.command) {
     case Flags::Command::kDoctor:
@@ -49,6 +49,14 @@ absl::StatusOr<Output> Execute(const std::vector<std::string>& args) {
       return Run(flags);
     case Flags::Command::kTune:
       return Tune(flags);
+    case Flags::Command::kCheck:
+      return Check(flags);
+    case Flags::Command::kCrashes:
+      return Crashes();
+    case Flags::Command::kExplain:
+      return Explain(flags);
+    case Flags::Command::kReplay:
+      return Replay(flags);
     default:
       return Output{.json = {{"help", flags.help}}, .text = flags.help};
   }
@@ -69,6 +77,7 @@ int Main(const std::vector<std::string>& args) {
   }
   if (failed && !WantsJson(args)) WriteAll(STDERR_FILENO, "spotter: " + Render(error));
 
+  if (output.exit_status) return *output.exit_status;
   if (WasInterrupted()) return kInterrupted;
   if (!failed) return kSuccess;
   return error.cause() == ServiceError::USAGE ? kUsage : kFailure;
@@ -77,4 +86,5 @@ int Main(const std::vector<std::string>& args) {
 }  // namespace
 }  // namespace spotter::cli
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only a misuse of Json throws, and that should crash.
 int main(int argc, char** argv) { return spotter::cli::Main({argv + 1, argv + argc}); }

@@ -73,7 +73,7 @@ absl::Status Search::TryCandidate() {
 
 absl::StatusOr<bool> Search::TryShorter(const Plan& plan) {
   Finding shorter{Normalize(plan), "", best_.value};
-  const absl::Status status = [&] {
+  absl::Status status = [&] {
     RETURN_IF_ERROR(subject_.Play(shorter.plan));
     ASSIGN_OR_RETURN(shorter.state, subject_.State());
     if (objective_.deterministic) {

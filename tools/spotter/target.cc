@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <filesystem>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -21,7 +22,7 @@ bool LooksLikeUri(const std::string& text) {
 
 }  // namespace
 
-absl::StatusOr<Target> OpenTarget(const Flags& flags) {
+absl::StatusOr<EnvironmentSpec> FindSpec(const Flags& flags) {
   EnvironmentSpec spec{.program = {flags.program}, .address = flags.address};
   if (!flags.id.empty()) {
     ASSIGN_OR_RETURN(spec, FindEnvironment(flags.id));
@@ -30,14 +31,25 @@ absl::StatusOr<Target> OpenTarget(const Flags& flags) {
     spec.rewards = {{*flags.maximize, *flags.maximize, RewardSpace::Goal::kMaximize}};
   if (flags.minimize)
     spec.rewards = {{*flags.minimize, *flags.minimize, RewardSpace::Goal::kMinimize}};
+  for (const std::string& file : flags.log_files) {
+    std::error_code error;
+    spec.program.log_files.push_back(std::filesystem::absolute(file, error));
+  }
+  return spec;
+}
 
+absl::StatusOr<std::optional<Benchmark>> FindBenchmark(const Flags& flags) {
+  if (!flags.benchmark) return std::nullopt;
+  if (LooksLikeUri(*flags.benchmark)) return BenchmarkFromUri(*flags.benchmark);
+  ASSIGN_OR_RETURN(Benchmark benchmark, BenchmarkFromFile(*flags.benchmark));
+  return benchmark;
+}
+
+absl::StatusOr<Target> OpenTarget(const Flags& flags) {
+  ASSIGN_OR_RETURN(EnvironmentSpec spec, FindSpec(flags));
   EpisodeOptions episodes{
       .action_space = flags.action_space, .observation_space = "", .reward_space = ""};
-  if (flags.benchmark) {
-    ASSIGN_OR_RETURN(episodes.benchmark, LooksLikeUri(*flags.benchmark)
-                                             ? BenchmarkFromUri(*flags.benchmark)
-                                             : BenchmarkFromFile(*flags.benchmark));
-  }
+  ASSIGN_OR_RETURN(episodes.benchmark, FindBenchmark(flags));
   ASSIGN_OR_RETURN(Environment environment, Make(spec, flags.service, episodes));
   return Target{std::move(spec), std::move(environment)};
 }
@@ -45,7 +57,7 @@ absl::StatusOr<Target> OpenTarget(const Flags& flags) {
 std::string DescribePlacement(const Placement& placement) {
   switch (placement.device()) {
     case Placement::CUDA:
-      return "CUDA, " + placement.gpus(0);
+      return placement.gpus().empty() ? "CUDA" : "CUDA, " + placement.gpus(0);
     case Placement::CPU:
       return absl::StrCat("CPU, ", placement.threads(),
                           placement.threads() == 1 ? " thread" : " threads",

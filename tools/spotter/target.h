@@ -1,7 +1,8 @@
-// What run and tune share: finding the environment that the flags name.
+// Finds the environment that the flags name.
 
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -15,6 +16,10 @@ struct Target {
   // Selects no observation and no reward, so that steps compute nothing.
   Environment environment;
 };
+
+absl::StatusOr<EnvironmentSpec> FindSpec(const Flags& flags);
+// Empty if none was given.
+absl::StatusOr<std::optional<Benchmark>> FindBenchmark(const Flags& flags);
 
 absl::StatusOr<Target> OpenTarget(const Flags& flags);
 

@@ -78,6 +78,7 @@ std::jthread CancelAfter(absl::Duration limit, Cancellation& cancellation) {
 }
 
 struct Tally {
+  uint64_t seed = 0;
   int64_t steps = 0;
   int64_t crashes = 0;
   int64_t refusals = 0;
@@ -156,11 +157,11 @@ Output Report(const Flags& flags, const Target& target, const std::string& metri
                  {"confirmed", confirmed},
                  {"steps", tally.steps},
                  {"crashes", tally.crashes},
-                 {"seed", *flags.seed},
+                 {"seed", tally.seed},
                  {"reproduce", reproduce}};
   output.AddRow("device", DescribePlacement(environment.placement()));
   output.AddRow("benchmark", environment.benchmark().uri());
-  output.AddRow("searched", absl::StrCat(tally.steps, " candidates, seed ", *flags.seed,
+  output.AddRow("searched", absl::StrCat(tally.steps, " candidates, seed ", tally.seed,
                                          WasInterrupted() ? ", until interrupted" : ""));
   if (!tally.first_failure.empty()) {
     output.AddRow("failures", absl::StrCat(tally.crashes, " crashed or hung, ", tally.refusals,
@@ -198,9 +199,8 @@ absl::StatusOr<Objective> FindObjective(const Environment& environment) {
 
 }  // namespace
 
-absl::StatusOr<Output> Tune(const Flags& given) {
-  Flags flags = given;
-  if (!flags.seed) flags.seed = std::random_device()() % 1'000'000;
+absl::StatusOr<Output> Tune(const Flags& flags) {
+  Tally tally{.seed = flags.seed.value_or(std::random_device()() % 1'000'000)};
   ASSIGN_OR_RETURN(Target target, OpenTarget(flags));
   ASSIGN_OR_RETURN(const Objective objective, FindObjective(target.environment));
   const std::string metric = target.environment.reward_spaces().front().observation;
@@ -209,10 +209,9 @@ absl::StatusOr<Output> Tune(const Flags& given) {
     return internal::UsageError("tune needs a discrete action space that is not empty");
 
   EnvironmentSubject subject(target, metric);
-  Search search(subject, objective, action_count, *flags.seed);
+  Search search(subject, objective, action_count, tally.seed);
   ProgressLine progress;
   RETURN_IF_ERROR(search.MeasureBaseline());
-  Tally tally;
   absl::Status status = Explore(flags, subject, search, progress, tally);
 
   // The first Ctrl-C ends the search. Each further one skips a step.

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -18,8 +19,11 @@ namespace spotter::internal {
 
 using std::chrono::milliseconds;
 
-Keeper::Keeper(pid_t host, UniqueFd control, UniqueFd signals)
-    : host_(host), control_(std::move(control)), signals_(std::move(signals)) {}
+Keeper::Keeper(pid_t host, UniqueFd control, UniqueFd signals, UniqueFd echo)
+    : host_(host),
+      control_(std::move(control)),
+      signals_(std::move(signals)),
+      echo_(std::move(echo)) {}
 
 void Keeper::Run(const KeeperRequest& request, UniqueFd passed, UniqueFd watch_listener) {
   const StartReport report = Start(request, std::move(watch_listener));
@@ -32,6 +36,7 @@ void Keeper::Run(const KeeperRequest& request, UniqueFd passed, UniqueFd watch_l
   if (report.outcome == StartReport::kStarted) {
     while (HandleEvents()) continue;
     KillTree();
+    AwaitDismissal();
   }
   if (scratch_lock_.valid()) RemoveScratch(request.scratch);
 }
@@ -41,6 +46,8 @@ StartReport Keeper::Start(const KeeperRequest& request, UniqueFd watch_listener)
     scratch_lock_ = CreateScratch(request.scratch, request.scratch_entries);
     if (!scratch_lock_.valid()) return {StartReport::kScratchFailed, errno};
     watch_.Start(request.scratch, std::move(watch_listener));
+    stdout_.CopyTo(request.scratch + kStdoutFile);
+    stderr_.CopyTo(request.scratch + kStderrFile);
   }
   const UniqueFd out = stdout_.OpenPipe();
   const UniqueFd err = stderr_.OpenPipe();
@@ -55,14 +62,16 @@ bool Keeper::HandleEvents() {
     if (left <= 0) return false;
     timeout_ms = static_cast<int>(std::min<int64_t>(left, 60'000));
   }
-  std::array<pollfd, 6> fds{{{stdout_.fd(), POLLIN},
+  std::array<pollfd, 7> fds{{{echo_.fd(), POLLOUT},
+                             {stdout_.fd(), POLLIN},
                              {stderr_.fd(), POLLIN},
                              {watch_.inotify_fd(), POLLIN},
                              {watch_.listener_fd(), POLLIN},
                              {signals_.get(), POLLIN},
                              {control_.get(), POLLIN}}};
   poll(fds.data(), fds.size(), timeout_ms);
-  const auto& [out, err, inotify, listener, signals, control] = fds;
+  const auto& [echo, out, err, inotify, listener, signals, control] = fds;
+  if (echo.revents) echo_.WriteSome();
   if (out.revents) stdout_.Drain();
   if (err.revents) stderr_.Drain();
   watch_.Update(inotify.revents, listener.revents);
@@ -78,6 +87,16 @@ bool Keeper::HandleEvents() {
   return true;
 }
 
+// The host may want evidence from the scratch directory.
+void Keeper::AwaitDismissal() {
+  shutdown(control_.get(), SHUT_WR);
+  std::array<pollfd, 2> fds{{{control_.get(), POLLIN}, {signals_.get(), POLLIN}}};
+  while (stop_commanded_ && getppid() == host_ && poll(fds.data(), fds.size(), -1) > 0 &&
+         !fds[0].revents) {
+    HandleSignal();
+  }
+}
+
 bool Keeper::HandleSignal() {
   signalfd_siginfo info = {};
   ReadExactly(signals_.get(), &info, sizeof info);
@@ -89,7 +108,8 @@ bool Keeper::HandleSignal() {
 
 bool Keeper::HandleCommand() {
   StopCommand stop;
-  if (!ReadExactly(control_.get(), &stop, sizeof stop) || stop.grace_ms <= 0) return false;
+  stop_commanded_ = !stop_commanded_ && ReadExactly(control_.get(), &stop, sizeof stop);
+  if (!stop_commanded_ || stop.grace_ms <= 0) return false;
   BeginStopping(milliseconds(stop.grace_ms));
   return true;
 }
@@ -137,6 +157,7 @@ void Keeper::ReportExit(int wait_status) {
   // All that the program wrote is in the pipes. Their end may never come: others can hold them.
   stdout_.Drain();
   stderr_.Drain();
+  echo_.Flush();
   const ExitReport report{
       .wait_status = wait_status,
       .forced = forced_ && WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL,

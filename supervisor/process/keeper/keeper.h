@@ -23,11 +23,12 @@ namespace spotter::internal {
 //   grace ends       -                             finish
 //   host dies        finish                        finish
 //
-// To finish is to kill the tree and remove the scratch directory.
+// To finish is to kill the tree and, once a host that asked for the stop has had its look, remove
+// the scratch directory.
 class Keeper {
  public:
-  // `signals` is a signalfd for SIGCHLD, SIGTERM and kParentDeathSignal.
-  Keeper(pid_t host, UniqueFd control, UniqueFd signals);
+  // `signals` is a signalfd for SIGCHLD, SIGTERM and kParentDeathSignal. `echo` may be invalid.
+  Keeper(pid_t host, UniqueFd control, UniqueFd signals, UniqueFd echo);
 
   // Returns when nothing of the tree is left. `passed` is kPassedFd, which is closed here once
   // the program has it.
@@ -42,6 +43,7 @@ class Keeper {
   bool HandleSignal();
   bool HandleCommand();
 
+  void AwaitDismissal();
   void BeginStopping(std::chrono::milliseconds grace);
   void AskChildrenToExit();
   void KillTree();
@@ -54,12 +56,15 @@ class Keeper {
   const UniqueFd signals_;
   UniqueFd scratch_lock_;
   DirectoryWatch watch_;
-  Output stdout_;
-  Output stderr_;
+  Echo echo_;
+  Output stdout_{echo_};
+  Output stderr_{echo_};
 
   // 0 once it has ended.
   pid_t program_ = 0;
   bool forced_ = false;
+  // The host has sent its first StopCommand, and has yet to send its second.
+  bool stop_commanded_ = false;
   std::optional<Clock::time_point> grace_end_;
   std::set<pid_t> groups_asked_to_exit_;
 };

@@ -17,7 +17,9 @@ enum Tag : char {
 
 std::string Encode(const KeeperRequest& request) {
   std::string bytes;
-  const auto add = [&](Tag tag, const std::string& value) { (bytes += tag).append(value) += '\0'; };
+  const auto add = [&](Tag tag, const std::string& value) {
+    (bytes += static_cast<char>(tag)).append(value) += '\0';
+  };
   add(kProgram, request.program);
   add(kDirectory, request.directory);
   add(kScratch, request.scratch);

@@ -5,8 +5,10 @@
 //   keeper -> host   a StartReport
 //   keeper -> host   an ExitReport, the two tails and a spare byte, when the program ends
 //   host -> keeper   a StopCommand, at any time after the StartReport
+//   keeper -> host   a shutdown of its writing side, once the tree is gone
+//   host -> keeper   a second StopCommand, once it has no more need of the scratch directory
 //
-// The keeper's end closes only once the tree and the scratch directory are gone.
+// The keeper's end closes only once that is gone too.
 
 #pragma once
 
@@ -21,6 +23,11 @@ namespace spotter::internal {
 inline constexpr int kPassedFd = 3;
 
 inline constexpr size_t kTailBytes = 16384;
+
+// The program's output is copied to these, in the scratch directory.
+inline constexpr char kStdoutFile[] = "/stdout.txt";
+inline constexpr char kStderrFile[] = "/stderr.txt";
+inline constexpr size_t kOutputFileBytes = size_t{4} << 20;
 
 struct KeeperRequest {
   std::string program;

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdio>
 
+#include "base/io.h"
 #include "supervisor/process/keeper/messages.h"
 
 namespace spotter::internal {
@@ -26,10 +28,28 @@ void Output::Drain() {
     const ssize_t count = read(pipe_.get(), chunk.data(), chunk.size());
     if (count == 0) pipe_.Reset();
     if (count <= 0) return;
-    recent_.append(chunk.data(), count);
+    const std::string_view bytes(chunk.data(), count);
+    echo_.Add(bytes);
+    WriteToFile(bytes);
+    recent_ += bytes;
     if (recent_.size() > 2 * kTailBytes) recent_.erase(0, recent_.size() - kTailBytes);
     waiting -= static_cast<int>(count);
   } while (waiting > 0);
+}
+
+// A failure, such as a full disk, costs only this copy.
+void Output::WriteToFile(std::string_view bytes) {
+  if (path_.empty()) return;
+  if (file_.valid() && file_bytes_ + bytes.size() > kOutputFileBytes) {
+    std::rename(path_.c_str(), (path_ + ".1").c_str());
+    file_.Reset();
+  }
+  if (!file_.valid()) {
+    file_.Reset(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    file_bytes_ = 0;
+  }
+  file_bytes_ += bytes.size();
+  if (!WriteAll(file_.get(), bytes)) path_.clear();
 }
 
 std::string_view Output::tail() const {

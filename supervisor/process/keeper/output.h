@@ -2,16 +2,25 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "base/unique_fd.h"
+#include "supervisor/process/keeper/echo.h"
 
 namespace spotter::internal {
 
-// Drains one of the program's output streams, so that it never blocks, and keeps only the end.
+// Drains one of the program's output streams, so that it never blocks. Keeps only the end, in
+// memory and in a file.
 class Output {
  public:
+  explicit Output(Echo& echo) : echo_(echo) {}
+
   // Returns the end to write to. Invalid, with errno set, on failure.
   UniqueFd OpenPipe();
+
+  // The file appears with the first output. When it is full it becomes `path`.1, and another
+  // starts.
+  void CopyTo(std::string path) { path_ = std::move(path); }
 
   // -1 once every writer has gone.
   int fd() const { return pipe_.get(); }
@@ -22,8 +31,14 @@ class Output {
   std::string_view tail() const;
 
  private:
+  void WriteToFile(std::string_view bytes);
+
+  Echo& echo_;
   UniqueFd pipe_;
   std::string recent_;
+  std::string path_;
+  UniqueFd file_;
+  size_t file_bytes_ = 0;
 };
 
 }  // namespace spotter::internal

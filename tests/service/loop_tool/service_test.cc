@@ -22,7 +22,7 @@ class LoopToolTest : public CleanTest {
 // golden.json holds what CompilerGym 0.2.5's loop_tool-v0 observed after each list of actions.
 TEST_F(LoopToolTest, ObservesWhatCompilerGymDoes) {
   const auto cases =
-      nlohmann::json::parse(ReadFile(Runfile("tests/service/loop_tool/golden.json")).value());
+      nlohmann::json::parse(Must(ReadFile(Runfile("tests/service/loop_tool/golden.json"))));
   ASSERT_EQ(cases.size(), 17);
   for (const Transport transport : {Transport::kAuto, Transport::kGrpc}) {
     Environment environment =

@@ -2,6 +2,18 @@ load("//tools/build:cc.bzl", "spotter_test")
 
 spotter_test(name = "awkward_host_test")
 
+# awkward_host_test has a smaller one of these for the sanitizers.
+spotter_test(
+    name = "churn_test",
+    tags = ["no_sanitizer"],
+)
+
 spotter_test(name = "environment_test")
+
+# Only a process with one thread can enter a user namespace, and ThreadSanitizer adds another.
+spotter_test(
+    name = "namespace_test",
+    tags = ["no_tsan"],
+)
 
 spotter_test(name = "start_test")

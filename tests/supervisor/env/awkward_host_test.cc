@@ -187,7 +187,7 @@ TEST_F(AwkwardHostTest, IsLeftAsItWas) {
   const auto snapshot = [] {
     std::string state;
     for (char** variable = environ; *variable; ++variable) absl::StrAppend(&state, *variable, "\n");
-    const std::string status = ReadFile("/proc/self/status").value();
+    const std::string status = Must(ReadFile("/proc/self/status"));
     for (const char* key : {"SigBlk", "SigIgn", "SigCgt", "Threads", "Umask"}) {
       state +=
           status.substr(status.find(key), status.find('\n', status.find(key)) - status.find(key));
@@ -199,7 +199,7 @@ TEST_F(AwkwardHostTest, IsLeftAsItWas) {
   const Environment foreign = Started("foreign_service");
   EXPECT_EQ(snapshot(), before);
   EXPECT_THAT(
-      ReadFile("/proc/self/maps").value(),
+      Must(ReadFile("/proc/self/maps")),
       AllOf(Not(HasSubstr("libcuda")), Not(HasSubstr("libgrpc")), Not(HasSubstr("libglog"))));
 }
 
@@ -233,7 +233,7 @@ TEST_F(AwkwardHostTest, IsKilled) {
 TEST_F(AwkwardHostTest, IsKilledWithItsKeeperAndTheNextStartSweepsUp) {
   EXPECT_FALSE(Succeeded(ForkHost([] {
     const Environment environment = Started("faulty_service");
-    kill(internal::ReadProcess(environment.pid()).value().parent, SIGKILL);
+    kill(Must(internal::ReadProcess(environment.pid())).parent, SIGKILL);
     raise(SIGKILL);
   })));
   ReapAllChildren();

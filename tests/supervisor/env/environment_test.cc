@@ -1,7 +1,8 @@
+#include <cstring>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "base/io.h"
+#include "absl/strings/str_split.h"
 #include "tests/support/clean_test.h"
 
 namespace spotter::test {
@@ -232,18 +233,20 @@ TEST_P(EnvironmentTest, ChildGetsTheUsersVariablesAndLittleElse) {
   Environment environment = Started({}, {.variables = {{"PYTHONPATH", "mine"}}});
   EXPECT_EQ(Must(environment.SendParameter("getenv", "PYTHONPATH")), "mine");
   EXPECT_EQ(Must(environment.SendParameter("getenv", "SPOTTER_FRAMES")), "(unset)");
-  const std::string variables =
-      ReadFile(absl::StrCat("/proc/", environment.pid(), "/environ")).value();
-  int64_t own = 0;
-  while (environ[own]) ++own;
-  EXPECT_EQ(std::ranges::count(variables, '\0'), own + (GetParam() == Transport::kGrpc ? 3 : 2));
+  // Not even what was added to capture its stacks is left for its own children.
+  const std::string names = Must(environment.SendParameter("variables", ""));
+  std::set<std::string> expected = {"PYTHONPATH", "PYTHONFAULTHANDLER"};
+  if (GetParam() == Transport::kGrpc) expected.insert("SPOTTER_TRANSPORT");
+  for (char** own = environ; *own; ++own) expected.emplace(*own, std::strcspn(*own, "="));
+  EXPECT_EQ(std::set<std::string>(absl::StrSplit(names, ' ', absl::SkipEmpty())), expected);
 }
 
 using ForeignEnvironmentTest = CleanTest;
 
 TEST_F(ForeignEnvironmentTest, ForkSurvivesAServiceThatForksWrongly) {
   Environment source =
-      Must(Make(EnvironmentSpec{.program = {{Runfile("tests/fakes/foreign_service")}}}));
+      Must(Make(EnvironmentSpec{.program = {{Runfile("tests/fakes/foreign_service")}}},
+                {.variables = {{"FOREIGN", "fork_is_lost"}}}));
   Must(source.Reset());
   Must(source.Step(0));
   EXPECT_EQ(Must(Must(source.Fork()).Observe("IrInstructionCount")).int64_value(), 99);

@@ -87,6 +87,12 @@ TEST_F(StartTest, PortFileIsFollowedUntilItsPortAnswers) {
   EXPECT_EQ(Must(service.GetVersion()).compiler_version(), "faulty 1.0");
 }
 
+TEST_F(StartTest, ServiceOutlivesTheThreadThatStartedIt) {
+  absl::StatusOr<Service> service;
+  std::jthread([&] { service = StartProgram({faulty_}); }).join();
+  EXPECT_EQ(Must(Must(std::move(service)).GetVersion()).compiler_version(), "faulty 1.0");
+}
+
 TEST_F(StartTest, StatusDoesNotWaitForAStop) {
   const Fifo asked(Path("asked"));
   const Fifo leave(Path("leave"));

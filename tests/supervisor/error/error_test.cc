@@ -51,13 +51,41 @@ TEST(DiagnoseExitTest, AMessageThatWasSurvivedIsNotTheCause) {
   EXPECT_EQ(Signalled(SIGSEGV, message).cause(), ServiceError::CRASHED);
 }
 
+TEST(DiagnoseExitTest, SaysWhenTheEvidenceDoesNotDecide) {
+  const ServiceError error = Exited(1, "LLVM ERROR: out of registers\ntrying another target\n");
+  EXPECT_EQ(error.cause(), ServiceError::EXITED);
+  EXPECT_THAT(error.hint(), AllOf(HasSubstr("out of registers"), HasSubstr("nothing shows")));
+}
+
+TEST(DiagnoseExitTest, NamesARustPanic) {
+  const std::string panic =
+      "\nthread 'main' (71) panicked at src/main.rs:2:5:\nno such pass\n"
+      "note: run with `RUST_BACKTRACE=1` environment variable to display a backtrace\n";
+  for (const ServiceError& error : {Exited(101, panic), Signalled(SIGABRT, panic)}) {
+    EXPECT_THAT(error, Is(ServiceError::UNCAUGHT_EXCEPTION, "at src/main.rs:2:5 (no such pass)"));
+  }
+}
+
+TEST(DiagnoseExitTest, LooksPastTheStackThatACrashHandlerPrints) {
+  EXPECT_THAT(Signalled(SIGABRT,
+                        "LLVM ERROR: Broken module\nPLEASE submit a bug report\nStack dump:\n"
+                        "0.\tProgram arguments: opt\n #0 0x00007f llvm::sys::PrintStackTrace\n"),
+              Is(ServiceError::CHECK_FAILED, "LLVM fatal error (Broken module)"));
+  EXPECT_THAT(
+      Signalled(SIGABRT,
+                "svc: a.cc:3: f: Assertion `n > 0' failed.\n*** Aborted at 17 (unix time) ***\n"
+                "PC: @ 0x0 (unknown)\n*** SIGABRT (@0x1) received by PID 1\n    @ 0x7f abort\n"),
+      Is(ServiceError::CHECK_FAILED, "`n > 0`"));
+}
+
 TEST(DiagnoseExitTest, SeesThroughAShellOnlyIfTheShellSaysSo) {
   EXPECT_EQ(Exited(139, "Segmentation fault\n").signal(), "SIGSEGV");
   EXPECT_EQ(Exited(139, "").exit_code(), 139);
 }
 
 TEST(ServiceErrorTest, TravelsWholeInAStatus) {
-  const ServiceError error = Signalled(SIGABRT, "bad \xff byte");
+  ServiceError error = Signalled(SIGABRT, "");
+  error.set_stderr_tail(internal::ValidUtf8("bad \xff byte"));
   const absl::Status status = internal::ToStatus(error);
   EXPECT_EQ(GetServiceError(status).SerializeAsString(), error.SerializeAsString());
   EXPECT_THAT(status.message(), HasSubstr("bad \uFFFD byte"));
@@ -65,7 +93,8 @@ TEST(ServiceErrorTest, TravelsWholeInAStatus) {
 }
 
 TEST(ServiceErrorTest, RendersAChildsOutputAsText) {
-  ServiceError error = Signalled(SIGSEGV, "one\n\x1b[2Jtwo\r\xc2\x9b!\n");
+  ServiceError error = Signalled(SIGSEGV, "");
+  error.set_stderr_tail("one\n\x1b[2Jtwo\r\xc2\x9b!\n");
   error.add_command("my service");
   error.set_hint("Fix it.");
   EXPECT_EQ(Render(error),

@@ -17,9 +17,7 @@ class FallbackTest : public CleanTest {
     return Make(EnvironmentSpec{.program = {{Runfile("tests/fakes/" + fake)}}}, options);
   }
 
-  int64_t CountStarts() const {
-    return std::ranges::count(ReadFile(Path("starts")).value_or(""), '\n');
-  }
+  int64_t CountStarts() const { return std::ranges::count(Must(ReadFile(Path("starts"))), '\n'); }
 };
 
 TEST_F(FallbackTest, AutoUsesTheGpuAndItsBenchmark) {

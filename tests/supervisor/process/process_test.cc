@@ -102,14 +102,14 @@ TEST_F(ProcessTest, OutlivesTheThreadThatStartedIt) {
   std::optional<Process> process;
   std::thread([&] { process = Shell("cat " + go.path()); }).join();
   go.Write("alive");
-  EXPECT_EQ(Finish(std::move(process).value()).stdout_tail, "alive");
+  EXPECT_EQ(Finish(Must(std::move(process))).stdout_tail, "alive");
 }
 
 TEST_F(ProcessTest, DiesWithItsKeeper) {
   const Fifo ready(Path("ready"));
   Process process = Shell("sleep 1000 & echo >" + ready.path() + "; wait");
   ready.Read();
-  kill(internal::ReadProcess(process.pid()).value().parent, SIGKILL);
+  kill(Must(internal::ReadProcess(process.pid())).parent, SIGKILL);
   EXPECT_EQ(Finish(std::move(process)).signal, SIGKILL);
   ReapAllChildren();
 }
@@ -129,7 +129,7 @@ TEST_F(ProcessTest, SaysWhyAProgramCannotRun) {
   EXPECT_THAT(SpawnError(WriteFile("e", "\xef\xbb\xbf#!/bin/sh\n")),
               Is(kBadInterpreter, "byte-order mark"));
 
-  std::string elf = ReadFile("/bin/true").value();
+  std::string elf = Must(ReadFile("/bin/true"));
   elf.replace(elf.find("ld-linux"), 8, "ld-lunix");
   EXPECT_THAT(SpawnError(WriteFile("f", elf)), Is(kBadInterpreter, "ld-lunix"));
   elf[18] = 99;

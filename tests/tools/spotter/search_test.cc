@@ -1,8 +1,11 @@
 #include "tools/spotter/search.h"
 
+#include <algorithm>
+#include <numeric>
 #include <random>
 
 #include "tests/support/assertions.h"
+#include "tools/spotter/minimize.h"
 
 namespace spotter::test {
 namespace {
@@ -83,6 +86,17 @@ TEST(PlanTest, ANameBeatsAnIndexAndARepeat) {
   EXPECT_EQ(Must(cli::ParseAction(" a*2*3 ", names)).count, 3);
   EXPECT_EQ(std::get<Event>(Must(cli::ParseAction("0", names)).action.value).int64_value(), 0);
   EXPECT_EQ(ErrorOf(cli::ParseAction("a*0", names)).cause(), ServiceError::USAGE);
+}
+
+TEST(MinimizeTest, DropsActionsThatCanGoOnlyTogether) {
+  // Item 40 fails unless an odd number of the toggles, 7 and 31, came before it.
+  std::vector<int> items(50);
+  std::iota(items.begin(), items.end(), 0);
+  Must(cli::Minimize(items, [](const std::vector<int>& kept) -> absl::StatusOr<bool> {
+    return std::ranges::count(kept, 40) == 1 &&
+           std::ranges::count(kept, 7) == std::ranges::count(kept, 31);
+  }));
+  EXPECT_THAT(items, ElementsAre(40));
 }
 
 }  // namespace

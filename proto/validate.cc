@@ -1,0 +1,175 @@
+#include "proto/validate.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace spotter::internal {
+namespace {
+
+using compiler_gym::Event;
+using compiler_gym::Space;
+
+template <typename Tensor>
+std::string Shape(const Tensor& tensor) {
+  return tensor.shape_size() > 8 ? "[…]"
+                                 : absl::StrCat("[", absl::StrJoin(tensor.shape(), ", "), "]");
+}
+
+template <typename Tensor>
+std::string CheckShape(const Tensor& tensor) {
+  uint64_t product = 1;
+  bool overflow = false;
+  for (const uint64_t size : tensor.shape())
+    overflow |= __builtin_mul_overflow(product, size, &product);
+  const auto count = static_cast<uint64_t>(tensor.value().size());
+  if (tensor.shape().empty() || (!overflow && product == count)) return "";
+  return absl::StrCat("a tensor of shape ", Shape(tensor), " with ", count, " values");
+}
+
+template <typename Value, typename Range>
+std::string CheckRange(Value value, const Range& range, std::string_view what = "the value") {
+  if ((!range.has_min() || value >= range.min()) && (!range.has_max() || value <= range.max()))
+    return "";
+  return absl::StrCat(what, " ", +value, " is out of range");
+}
+
+template <typename Tensor, typename Sequence>
+std::string CheckSequence(const Tensor& tensor, const Sequence& space) {
+  std::string fault = CheckRange(std::ssize(tensor.value()), space.length_range(), "the length");
+  // Bytes are left out: CompilerGym reads them as signed, and declares them either way.
+  if constexpr (requires {
+                  space.scalar_range();
+                  tensor.value_size();
+                }) {
+    for (const auto value : tensor.value()) {
+      if (fault.empty()) fault = CheckRange(value, space.scalar_range());
+    }
+  }
+  return fault;
+}
+
+template <typename Tensor, typename Box>
+std::string CheckBox(const Tensor& tensor, const Box& box) {
+  const auto size = std::ssize(tensor.value());
+  if (!std::ranges::equal(tensor.shape(), box.low().shape()) ||
+      size != std::ssize(box.low().value()) || size != std::ssize(box.high().value())) {
+    return absl::StrCat("its shape is ", Shape(tensor), ", and the space's is ", Shape(box.low()));
+  }
+  if constexpr (requires { tensor.value_size(); }) {
+    for (int i = 0; i < size; ++i) {
+      if (!(tensor.value(i) >= box.low().value(i) && tensor.value(i) <= box.high().value(i))) {
+        return absl::StrCat("element ", i, ", ", +tensor.value(i), ", is out of range");
+      }
+    }
+  }
+  return "";
+}
+
+std::string CheckIndex(int64_t index, int64_t count) {
+  return index >= 0 && index < count ? "" : absl::StrCat("the index ", index, " is out of range");
+}
+
+std::string CheckList(const compiler_gym::ListEvent& list, const Space& space) {
+  std::string fault;
+  if (space.has_space_sequence()) {
+    fault = CheckRange(list.event_size(), space.space_sequence().length_range(), "the length");
+  } else if (list.event_size() != space.space_list().space_size()) {
+    return "the list has the wrong length";
+  }
+  for (int i = 0; i < list.event_size() && fault.empty(); ++i) {
+    fault =
+        FindEscapeFromSpace(list.event(i), space.has_space_list() ? space.space_list().space(i)
+                                                                  : space.space_sequence().space());
+  }
+  return fault;
+}
+
+std::string CheckDict(const compiler_gym::DictEvent& dict, const compiler_gym::DictSpace& space) {
+  if (dict.event_size() != space.space_size()) return "the dictionary has the wrong keys";
+  for (const auto& [key, item] : dict.event()) {
+    if (!space.space().contains(key)) return "the dictionary has the wrong keys";
+    if (std::string fault = FindEscapeFromSpace(item, space.space().at(key)); !fault.empty())
+      return fault;
+  }
+  return "";
+}
+
+}  // namespace
+
+std::string FindMalformedTensor(const Event& event) {
+  if (event.has_boolean_tensor()) return CheckShape(event.boolean_tensor());
+  if (event.has_byte_tensor()) return CheckShape(event.byte_tensor());
+  if (event.has_int64_tensor()) return CheckShape(event.int64_tensor());
+  if (event.has_float_tensor()) return CheckShape(event.float_tensor());
+  if (event.has_double_tensor()) return CheckShape(event.double_tensor());
+  if (event.has_string_tensor()) return CheckShape(event.string_tensor());
+  for (const Event& item : event.event_list().event()) {
+    if (std::string fault = FindMalformedTensor(item); !fault.empty()) return fault;
+  }
+  for (const auto& [key, item] : event.event_dict().event()) {
+    if (std::string fault = FindMalformedTensor(item); !fault.empty()) return fault;
+  }
+  return "";
+}
+
+std::string FindEscapeFromSpace(const Event& event, const Space& space) {
+  // An Any means whatever the two sides have agreed.
+  if (space.has_any_value() || event.has_any_value()) return "";
+  if (space.has_space_union()) {
+    const auto fits = [&](const Space& member) {
+      return FindEscapeFromSpace(event, member).empty();
+    };
+    return std::ranges::any_of(space.space_union().space(), fits)
+               ? ""
+               : "it fits no member of the union";
+  }
+  if (event.has_event_list() && (space.has_space_list() || space.has_space_sequence()))
+    return CheckList(event.event_list(), space);
+  if (event.has_event_dict() && space.has_space_dict())
+    return CheckDict(event.event_dict(), space.space_dict());
+  if (event.has_int64_value() && space.has_discrete())
+    return CheckIndex(event.int64_value(), space.discrete().n());
+  if (event.has_int64_value() && space.has_named_discrete())
+    return CheckIndex(event.int64_value(), space.named_discrete().name_size());
+  if (event.has_string_value() && space.has_string_value()) {
+    return CheckRange(std::ssize(event.string_value()), space.string_value().length_range(),
+                      "the length");
+  }
+  if (event.has_boolean_value() && space.has_boolean_value())
+    return CheckRange(event.boolean_value(), space.boolean_value());
+  if (event.has_int64_value() && space.has_int64_value())
+    return CheckRange(event.int64_value(), space.int64_value());
+  if (event.has_float_value() && space.has_float_value())
+    return CheckRange(event.float_value(), space.float_value());
+  if (event.has_double_value() && space.has_double_value())
+    return CheckRange(event.double_value(), space.double_value());
+  if (event.has_boolean_tensor() && space.has_boolean_sequence())
+    return CheckSequence(event.boolean_tensor(), space.boolean_sequence());
+  if (event.has_byte_tensor() && space.has_byte_sequence())
+    return CheckSequence(event.byte_tensor(), space.byte_sequence());
+  if (event.has_int64_tensor() && space.has_int64_sequence())
+    return CheckSequence(event.int64_tensor(), space.int64_sequence());
+  if (event.has_float_tensor() && space.has_float_sequence())
+    return CheckSequence(event.float_tensor(), space.float_sequence());
+  if (event.has_double_tensor() && space.has_double_sequence())
+    return CheckSequence(event.double_tensor(), space.double_sequence());
+  if (event.has_string_tensor() && space.has_string_sequence())
+    return CheckSequence(event.string_tensor(), space.string_sequence());
+  if (event.has_byte_tensor() && space.has_bytes_sequence())
+    return CheckSequence(event.byte_tensor(), space.bytes_sequence());
+  if (event.has_boolean_tensor() && space.has_boolean_box())
+    return CheckBox(event.boolean_tensor(), space.boolean_box());
+  if (event.has_byte_tensor() && space.has_byte_box())
+    return CheckBox(event.byte_tensor(), space.byte_box());
+  if (event.has_int64_tensor() && space.has_int64_box())
+    return CheckBox(event.int64_tensor(), space.int64_box());
+  if (event.has_float_tensor() && space.has_float_box())
+    return CheckBox(event.float_tensor(), space.float_box());
+  if (event.has_double_tensor() && space.has_double_box())
+    return CheckBox(event.double_tensor(), space.double_box());
+  return "it is of another type than its space";
+}
+
+}  // namespace spotter::internal

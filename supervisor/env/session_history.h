@@ -1,0 +1,87 @@
+#pragma once
+
+#include <concepts>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "supervisor/env/journal.h"
+
+namespace spotter::internal {
+
+// What one call was doing when it failed.
+struct CallContext {
+  // The session's history, ending with the call's own actions or parameters.
+  std::optional<Journal> journal;
+  // How many of its actions are the call's own.
+  int own_actions = 0;
+  std::vector<int> observations;
+};
+
+// The journals of a service's open sessions, kept by watching its calls. Thread-safe.
+class SessionHistory {
+ public:
+  // `spaces` must outlive this.
+  explicit SessionHistory(const compiler_gym::GetSpacesReply& spaces) : spaces_(spaces) {}
+
+  // Notes a call that succeeded.
+  template <typename Request, typename Reply>
+  void Note(const Request& request, const Reply& reply) {
+    namespace gym = ::compiler_gym;
+    const std::scoped_lock lock(mutex_);
+    if constexpr (std::same_as<Request, gym::StartSessionRequest>) {
+      journals_.insert_or_assign(reply.session_id(), Begin(request)).first->second.Follow(reply);
+    } else if constexpr (std::same_as<Request, gym::AddBenchmarkRequest>) {
+      for (const Benchmark& benchmark : request.benchmark()) Remember(benchmark);
+    } else if constexpr (std::same_as<Request, gym::EndSessionRequest>) {
+      journals_.erase(request.session_id());
+    } else if constexpr (requires { request.session_id(); }) {
+      const auto found = journals_.find(request.session_id());
+      if (found == journals_.end()) return;
+      Journal& journal = found->second;
+      if constexpr (requires { journal.Add(request); }) journal.Add(request);
+      if constexpr (std::same_as<Request, gym::StepRequest>) journal.Follow(reply);
+      if constexpr (std::same_as<Request, gym::ForkSessionRequest>)
+        journals_.insert_or_assign(reply.session_id(), journal);
+    }
+  }
+
+  // Describes a call that failed. If it was not `sent`, it is no part of the history.
+  template <typename Request>
+  CallContext Describe(const Request& request, bool sent) {
+    const std::scoped_lock lock(mutex_);
+    CallContext context;
+    if constexpr (std::same_as<Request, compiler_gym::StartSessionRequest>) {
+      if (sent) context.journal = Begin(request);
+    } else if constexpr (requires { request.session_id(); }) {
+      if (const auto found = journals_.find(request.session_id()); found != journals_.end())
+        context.journal = found->second;
+    }
+    if (!sent || !context.journal) return context;
+    if constexpr (requires { context.journal->Add(request); }) context.journal->Add(request);
+    if constexpr (requires { request.action_size(); }) context.own_actions = request.action_size();
+    if constexpr (requires { request.observation_space(); }) {
+      context.observations.assign(request.observation_space().begin(),
+                                  request.observation_space().end());
+    }
+    return context;
+  }
+
+ private:
+  Journal Begin(const compiler_gym::StartSessionRequest& request);
+  std::shared_ptr<const Benchmark> Remember(const Benchmark& benchmark);
+
+  const compiler_gym::GetSpacesReply& spaces_;
+  std::mutex mutex_;
+  std::map<int64_t, Journal> journals_;
+  // The last few with a program, for sessions that name one by its URI alone.
+  std::deque<std::shared_ptr<const Benchmark>> benchmarks_;
+};
+
+// Adds the benchmark and the actions to the error's fields and to its summary.
+void AddContext(const CallContext& context, ServiceError& error);
+
+}  // namespace spotter::internal

@@ -1,0 +1,98 @@
+#include "supervisor/error/last_words.h"
+
+#include <csignal>
+
+namespace spotter::internal {
+namespace {
+
+constexpr int kAbort = -SIGABRT;
+
+constexpr char kFixTheThrow[] =
+    "The service's own code raised this. Fix what its message names, or catch it there.";
+constexpr char kFixTheCheck[] = "The service found its own state to be wrong. See the check there.";
+constexpr char kTerminate[] = "terminate";
+
+constexpr LastWords kLastWords[] = {
+    // The loader.
+    {ServiceError::MISSING_LIBRARY, 127, R"(error while loading shared libraries: (\S.*?): (.*))",
+     R"(could not load \1 (\2))",
+     R"(Install the package that provides \1, or add its directory to LD_LIBRARY_PATH.)"},
+    {ServiceError::MISSING_LIBRARY, 127, R"(symbol lookup error: (.*?): undefined symbol: (.*))",
+     R"(could not find the symbol \2)",
+     R"(A library is not the version that \1 was built with. `ldd -r` on it shows which load.)"},
+    {ServiceError::MISSING_LIBRARY, 1,
+     R"(: ([^:\n]+): version `(\S+)' not found \(required by .*(?:\n.*' not found \(.*)*)",
+     R"(could not find version \2 in \1)",
+     R"(\1 is older than the one that the service was built with. Update it, or rebuild.)"},
+
+    // env, shells and interpreters.
+    {ServiceError::BAD_INTERPRETER, 127,
+     R"(env: (?:'|‘)?(.*?)\\r(?:'|’)?: No such file.*(?:\n.*env: .*)?)",
+     R"(has Windows (CRLF) line ends, so \1 was not found)",
+     "Convert the script to Unix line ends, with dos2unix for example."},
+    {ServiceError::BAD_INTERPRETER, 127,
+     R"(env: (?:'|‘)?(.*?)(?:'|’)?: No such file.*(?:\n.*env: .*)?)",
+     R"(could not find its interpreter \1)",
+     R"(Install \1, put it on PATH, or correct the script's #! line.)"},
+    {ServiceError::PROGRAM_NOT_FOUND, 127,
+     R"(\d: (?:exec: )?(.*): (?:(?:command )?not found|No such file or directory))",
+     R"(could not find the program \1)", R"(Install \1, or correct its path in the script.)"},
+    {ServiceError::NOT_EXECUTABLE, 126, R"(\d: (?:exec: )?(.*): Permission denied)",
+     R"(could not run \1)", R"(Give \1 run permission with `chmod +x`.)"},
+    {ServiceError::PROGRAM_NOT_FOUND, 2, R"(can't open file '(.*)': \[Errno 2\].*)",
+     R"(could not find the script \1)", "Check the path."},
+    {ServiceError::EXITED, kAnyFailure,
+     R"((?i:unknown|unrecognized).*?\b(working_dir|alsologtostderr).*(?:\nPass --help.*)?)",
+     R"(does not know the flag --\1)",
+     R"(CompilerGym's launch contract has that flag. Accept it, or drop it in a wrapper script.)"},
+
+    // Exceptions.
+    {ServiceError::UNCAUGHT_EXCEPTION, kAbort,
+     R"(terminate called after throwing an instance of '(std::bad_alloc)'\n.*)",
+     R"(threw an uncaught \1)",
+     "It asked for more memory than it could get. Check `ulimit -v`, and the size that it asks "
+     "for.",
+     kTerminate},
+    {ServiceError::UNCAUGHT_EXCEPTION, kAbort,
+     R"(terminate called after throwing an instance of '(.*)'(?:\n\s+what\(\):\s+(.*))?)",
+     R"(threw an uncaught \1 (\2))", kFixTheThrow, kTerminate},
+    {ServiceError::UNCAUGHT_EXCEPTION, kAbort,
+     R"(terminating (?:with|due to) uncaught exception of type (\S+?)(?:: (.*)|(?m:$)))",
+     R"(threw an uncaught \1 (\2))", kFixTheThrow, kTerminate},
+    {ServiceError::UNCAUGHT_EXCEPTION, 1,
+     R"((?m:^)  File ".*\n(?: .*\n)*([\w.]+)(?:: (.*)|(?m:$)))", R"(raised an uncaught \1 (\2))",
+     kFixTheThrow, "sys.excepthook"},
+    {ServiceError::UNCAUGHT_EXCEPTION, 101, R"((?s:.*)thread '.*panicked at (\S+):\n(.*)(?s:.*))",
+     R"(panicked at \1 (\2))", kFixTheThrow},
+    {ServiceError::UNCAUGHT_EXCEPTION, kAbort, R"(thread '.*panicked at (\S+):\n(.*)\nnote: .*)",
+     R"(panicked at \1 (\2))", kFixTheThrow},
+
+    // Checks.
+    {ServiceError::CHECK_FAILED, kAbort, R"(Assertion [`'](.*)' failed\.)",
+     R"(failed the assertion `\1`)", kFixTheCheck, "assert"},
+    {ServiceError::CHECK_FAILED, kAbort, R"((?m:^)F\d{4,8} [\d:.]+ +\d+ (\S+)\] (.*?) *(?m:$))",
+     R"(failed a check at \1 (\2))", kFixTheCheck, "LogMessage"},
+    {ServiceError::CHECK_FAILED, kAbortOrOne, R"(LLVM ERROR: (.*))",
+     R"(hit an LLVM fatal error (\1))",
+     "LLVM gave up on this input. Avoid the action, or try another version of LLVM.",
+     "report_fatal_error"},
+    {ServiceError::CHECK_FAILED, kAbort, R"(UNREACHABLE executed at (.*)!)",
+     R"(reached llvm_unreachable at \1)", kFixTheCheck, "llvm_unreachable"},
+    {ServiceError::CHECK_FAILED, kAnyFailure,
+     R"(SUMMARY: (\w+Sanitizer): (.*)(?:(?s:.*)==\d+==ABORTING|\n=+(?:\nThreadSanitizer: .*)?)?)",
+     R"(was stopped by \1 (\2))",
+     "The sanitizer's report is in stderr. Fix the fault that it shows."},
+    {ServiceError::CHECK_FAILED, kAbortOrOne, R"((\S+): runtime error: (.*))",
+     R"(was stopped by UndefinedBehaviorSanitizer at \1 (\2))", "Fix the fault at that line."},
+    {ServiceError::CRASHED, kAbort,
+     R"((?m:^)((?:\w*(?:alloc|free|chunk)\w*\(\): |double free|corrupted |\*\*\* (?:stack|buffer) ).*))",
+     R"(corrupted its memory (\1))",
+     "The stack shows where that was noticed. Build it with -fsanitize=address to see where it was "
+     "done."},
+};
+
+}  // namespace
+
+std::span<const LastWords> KnownLastWords() { return kLastWords; }
+
+}  // namespace spotter::internal

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace spotter::internal {
+
+struct SignalInfo {
+  int number;
+  std::string_view name;
+  // What a shell prints when its child dies this way.
+  std::string_view shell_text;
+  // Raised by the program's own action rather than sent by someone else.
+  bool is_fault;
+};
+
+// Null for a signal that does not usually end a program.
+const SignalInfo* FindSignal(int number);
+
+// "SIGSEGV".
+std::string SignalName(int signal);
+
+}  // namespace spotter::internal

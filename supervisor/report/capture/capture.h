@@ -1,0 +1,74 @@
+// Shared by the parts of the capture library. It runs inside other people's programs, often in a
+// signal handler or between vfork and exec. So it uses libc alone, and there it never allocates.
+
+#pragma once
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <charconv>
+#include <cstdint>
+#include <cstring>
+
+#include "base/unique_fd.h"
+#include "supervisor/report/capture/contract.h"
+
+#define SPOTTER_INTERPOSE extern "C" [[gnu::visibility("default")]]
+
+// The definition of a function that ours hides. Looked up once, since that takes the loader's lock.
+#define SPOTTER_NEXT(function)                                   \
+  [] {                                                           \
+    static std::atomic<void*> next = nullptr;                    \
+    if (!next) next = dlsym(RTLD_NEXT, #function);               \
+    return reinterpret_cast<decltype(&::function)>(next.load()); \
+  }()
+
+namespace spotter::capture {
+
+// A string of fixed capacity. What does not fit is dropped.
+class Text {
+ public:
+  Text& Add(const char* text, size_t size) {
+    size = std::min(size, bytes_.size() - 1 - size_);
+    std::memcpy(&bytes_[size_], text, size);
+    size_ += size;
+    return *this;
+  }
+  Text& Add(const char* text) { return Add(text, std::strlen(text)); }
+  Text& AddNumber(uint64_t number, int base = 10) {
+    std::array<char, 20> digits;
+    return Add(digits.data(),
+               std::to_chars(digits.begin(), digits.end(), number, base).ptr - digits.data());
+  }
+
+  const char* c_str() const { return bytes_.data(); }
+  size_t size() const { return size_; }
+
+ private:
+  std::array<char, 2048> bytes_{};
+  size_t size_ = 0;
+};
+
+// These two are empty until the library's constructor has run.
+const Text& WorkingDirectory();
+const Text& DebuggerFifo();
+
+// Removes the host's additions from the environment, and keeps them for the service's wrappers.
+void TakeVariables();
+
+// Opens a file for writing.
+UniqueFd Open(const Text& path, int flags);
+void Write(const UniqueFd& file, const Text& text);
+
+// Writes the record of the stack that the innermost signal interrupted. False, with nothing
+// written, if this thread is in no signal handler.
+bool Record(const Text& path, int signal, bool overflow);
+
+void InstallHandlers();
+
+// Gives this thread a stack for signal handlers, so that an overflow of its own can be recorded.
+void EnsureSignalStack();
+
+}  // namespace spotter::capture

@@ -1,0 +1,33 @@
+// What the host and the capture library, which it preloads into a service, agree on.
+//
+// A record is one thread's raw stack. Its first line is "PID SIGNAL OVERFLOW", and each other line
+// is "HEX_OFFSET OBJECT_PATH", innermost first. SIGNAL is 0 if the program's own handler had it.
+
+#pragma once
+
+namespace spotter::capture {
+
+inline constexpr char kLibraryName[] = "libspotter-capture.so";
+
+// The service's working directory. The files below are relative to it.
+inline constexpr char kDirectoryVariable[] = "SPOTTER_CAPTURE";
+// If set, a FIFO: a crashing process writes its id there and waits for a debugger.
+inline constexpr char kDebuggerVariable[] = "SPOTTER_DEBUGGER_FIFO";
+// The host puts this first in ASAN_OPTIONS, since ASan otherwise refuses to follow a preload.
+inline constexpr char kAsanOption[] = "verify_asan_link_order=0";
+
+inline constexpr char kDirectory[] = "/.capture/";
+// A line "PID IS_PYTHON" for each process that has loaded the library, oldest first.
+inline constexpr char kProcessesFile[] = "/.capture/processes";
+// The record of the latest crash.
+inline constexpr char kCrashFile[] = "/.capture/crash";
+// Exists once Python has met an exception that nothing caught.
+inline constexpr char kPythonGaveUpFile[] = "/.capture/excepthook";
+
+// A thread that gets this signal writes its record to kThreadFilePrefix + TID, writes a byte to
+// kDoneFifo, and never runs again.
+inline constexpr int kFreezeSignal = 62;
+inline constexpr char kThreadFilePrefix[] = "/.capture/thread-";
+inline constexpr char kDoneFifo[] = "/.capture/done";
+
+}  // namespace spotter::capture

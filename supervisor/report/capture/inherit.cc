@@ -1,0 +1,159 @@
+// Keeps the library out of a service's own children, where it could break a sanitizer build or a
+// program for another C library.
+//
+// Each process takes our variables out of its environment as it loads. They are put back only for
+// a program that is handed the working directory as an argument: the next in a chain of wrappers.
+
+#include <alloca.h>
+#include <spawn.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "supervisor/report/capture/capture.h"
+
+namespace spotter::capture {
+namespace {
+
+// What the host put first in a variable, which is a list with colons.
+struct Addition {
+  const char* name;
+  Text entry;
+};
+
+constinit std::array<Addition, 5> additions = {{{kDirectoryVariable},
+                                                {kDebuggerVariable},
+                                                {"LD_PRELOAD"},
+                                                {"ASAN_OPTIONS"},
+                                                {"LD_LIBRARY_PATH"}}};
+constinit Addition& directory = additions[0];
+constinit Addition& debugger = additions[1];
+constinit Addition& preload = additions[2];
+constinit Addition& asan = additions[3];
+constinit Addition& library_path = additions[4];
+
+// Null unless `variable` is NAME=VALUE.
+char* ValueIn(char* variable, const char* name) {
+  const size_t size = std::strlen(name);
+  return std::strncmp(variable, name, size) == 0 && variable[size] == '=' ? variable + size + 1
+                                                                          : nullptr;
+}
+
+// Edits the array in place: bash replaces setenv, and reads the array that main() is given.
+void Take(Addition& addition, const char* only_if_it_holds = "") {
+  for (char** slot = environ; *slot; ++slot) {
+    char* value = ValueIn(*slot, addition.name);
+    if (!value) continue;
+    const size_t size = std::strcspn(value, ":");
+    if (!std::strstr(Text().Add(value, size).c_str(), only_if_it_holds)) return;
+    addition.entry.Add(value, size);
+    if (value[size] == '\0') {
+      for (; *slot; ++slot) slot[0] = slot[1];
+    } else {
+      // The old string stays whole, since a sanitizer reads it from /proc.
+      char* rest = strdup(*slot);
+      std::memmove(ValueIn(rest, addition.name), value + size + 1, std::strlen(value + size));
+      *slot = rest;
+    }
+    return;
+  }
+}
+
+bool IsNextWrapper(char* const* argv) {
+  const size_t size = directory.entry.size();
+  for (; size > 0 && argv && *argv; ++argv) {
+    const size_t length = std::strlen(*argv);
+    if (length >= size && std::strcmp(*argv + length - size, directory.entry.c_str()) == 0)
+      return true;
+  }
+  return false;
+}
+
+// Calls `execute` with the environment that the program should get.
+template <typename Execute>
+int WithVariables(char* const* argv, char* const* variables, Execute execute) {
+  if (!variables || !IsNextWrapper(argv)) return execute(variables);
+  size_t count = 0;
+  while (variables[count]) ++count;
+  auto** result = static_cast<char**>(alloca((count + additions.size() + 1) * sizeof(char*)));
+  std::copy_n(variables, count, result);
+  for (const Addition& addition : additions) {
+    if (addition.entry.size() == 0) continue;
+    char** slot = std::find_if(result, result + count,
+                               [&](char* other) { return ValueIn(other, addition.name); });
+    const bool is_new = slot == result + count;
+    const char* rest = is_new ? "" : ValueIn(*slot, addition.name);
+    if (is_new) ++count;
+    *slot = static_cast<char*>(
+        alloca(std::strlen(addition.name) + addition.entry.size() + std::strlen(rest) + 3));
+    char* end = stpcpy(stpcpy(stpcpy(*slot, addition.name), "="), addition.entry.c_str());
+    if (*rest) stpcpy(stpcpy(end, ":"), rest);
+  }
+  result[count] = nullptr;
+  return execute(result);
+}
+
+auto* NextExecve() { return SPOTTER_NEXT(execve); }
+auto* NextExecvpe() { return SPOTTER_NEXT(execvpe); }
+
+}  // namespace
+
+const Text& WorkingDirectory() { return directory.entry; }
+const Text& DebuggerFifo() { return debugger.entry; }
+
+void TakeVariables() {
+  // Now, while it is safe to: these are called after vfork.
+  NextExecve();
+  NextExecvpe();
+  Take(directory);
+  if (directory.entry.size() == 0) return;
+  Take(debugger);
+  // A wrapper that we could not enter may have put entries of its own before ours.
+  Take(preload, kLibraryName);
+  Take(asan, kAsanOption);
+  // LD_PRELOAD cannot hold a space, so such a directory goes on the library path instead.
+  if (std::strcmp(preload.entry.c_str(), kLibraryName) == 0) Take(library_path);
+}
+
+// NOLINTBEGIN(readability-identifier-naming)
+
+SPOTTER_INTERPOSE int execve(const char* path, char* const* argv, char* const* variables) noexcept {
+  return WithVariables(argv, variables,
+                       [&](char* const* all) { return NextExecve()(path, argv, all); });
+}
+
+SPOTTER_INTERPOSE int execvpe(const char* file, char* const* argv,
+                              char* const* variables) noexcept {
+  return WithVariables(argv, variables,
+                       [&](char* const* all) { return NextExecvpe()(file, argv, all); });
+}
+
+SPOTTER_INTERPOSE int execv(const char* path, char* const* argv) noexcept {
+  return execve(path, argv, environ);
+}
+
+SPOTTER_INTERPOSE int execvp(const char* file, char* const* argv) noexcept {
+  return execvpe(file, argv, environ);
+}
+
+SPOTTER_INTERPOSE int posix_spawn(pid_t* pid, const char* path,
+                                  const posix_spawn_file_actions_t* actions,
+                                  const posix_spawnattr_t* attributes, char* const* argv,
+                                  char* const* variables) {
+  return WithVariables(argv, variables, [&](char* const* all) {
+    return SPOTTER_NEXT(posix_spawn)(pid, path, actions, attributes, argv, all);
+  });
+}
+
+SPOTTER_INTERPOSE int posix_spawnp(pid_t* pid, const char* file,
+                                   const posix_spawn_file_actions_t* actions,
+                                   const posix_spawnattr_t* attributes, char* const* argv,
+                                   char* const* variables) {
+  return WithVariables(argv, variables, [&](char* const* all) {
+    return SPOTTER_NEXT(posix_spawnp)(pid, file, actions, attributes, argv, all);
+  });
+}
+
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace spotter::capture

@@ -1,0 +1,95 @@
+#include "supervisor/report/stack_text.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include <re2/re2.h>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "supervisor/error/text.h"
+#include "supervisor/report/capture/contract.h"
+
+namespace spotter::internal {
+namespace {
+
+constexpr size_t kMaxFrames = 64;
+constexpr size_t kMaxFrameBytes = 300;
+constexpr size_t kMaxThreads = 6;
+constexpr int kRecursionDepth = 20;
+
+// Where a call enters the service: in our runtime, and in gRPC.
+constexpr char kCallEntry[] = "runtime::Dispatcher::|runtime::CatchExceptions|RpcMethodHandler";
+
+}  // namespace
+
+std::string TidyStack(std::string_view frames) {
+  const std::vector<std::string_view> lines = absl::StrSplit(frames, '\n', absl::SkipEmpty());
+  const RE2 call_entry(kCallEntry);
+  const RE2 thread_entry("^(?:start_thread|execute_native_thread_routine|__libc_start_\\w+) ");
+  std::vector<std::string> kept;
+  for (auto line = lines.begin(); line != lines.end() && kept.size() < kMaxFrames;) {
+    const auto end =
+        std::find_if(line, lines.end(), [&](std::string_view other) { return other != *line; });
+    if (RE2::PartialMatch(*line, thread_entry)) break;
+    if (!absl::StrContains(*line, capture::kLibraryName)) {
+      kept.push_back(Abbreviate(*line, kMaxFrameBytes));
+      if (end - line > 1) absl::StrAppend(&kept.back(), " (", end - line, " times)");
+    }
+    if (RE2::PartialMatch(*line, call_entry)) break;
+    line = end;
+  }
+  return absl::StrJoin(kept, "\n");
+}
+
+std::string ChooseStuckThreads(const std::vector<std::string>& stacks) {
+  const RE2 in_call(kCallEntry);
+  const auto serving = [&](const std::string& stack) { return RE2::PartialMatch(stack, in_call); };
+  const bool any_serving = std::ranges::any_of(stacks, serving);
+  std::vector<std::string> chosen;
+  for (const std::string& stack : stacks) {
+    if (stack.empty() || (any_serving && !serving(stack)) || std::ranges::count(chosen, stack) > 0)
+      continue;
+    if (chosen.size() < kMaxThreads) chosen.push_back(stack);
+  }
+  return absl::StrJoin(chosen, "\n\n");
+}
+
+std::string StackSignature(std::string_view stack) {
+  const RE2 runtime_frame(
+      R"( in (?:libc[.-]|libpthread|libstdc\+\+|libgcc_s|libglog|linux-vdso)|libsanitizer)");
+  const RE2 frame(R"((.*?)(?: (?:in|at) .*?)?(?: \((\d{1,9}) times\))?)");
+  std::vector<std::string> functions;
+  std::map<std::string, int64_t> counts;
+  for (const std::string_view line :
+       absl::StrSplit(stack.substr(0, stack.find("\n\n")), '\n', absl::SkipEmpty())) {
+    std::string function;
+    std::optional<int> times;
+    if (RE2::PartialMatch(line, runtime_frame) || !RE2::FullMatch(line, frame, &function, &times))
+      continue;
+    counts[function] += times.value_or(1);
+    if (functions.size() < 3 && (functions.empty() || functions.back() != function))
+      functions.push_back(function);
+  }
+  // A stack can overflow at any point of a cycle, so only the cycle tells one case from another.
+  for (const auto& [function, count] : counts) {
+    if (count >= kRecursionDepth) return "recursion through " + function;
+  }
+  return absl::StrJoin(functions, " < ");
+}
+
+std::string FailureKey(const ServiceError& error) {
+  std::string place = StackSignature(error.stack());
+  if (place.empty()) {
+    place = error.summary();
+    RE2::Replace(&place, " (?:during|before|while) .*", "");
+    RE2::GlobalReplace(&place, R"(\b(?:0x\w+|\d+))", "N");
+  }
+  return absl::StrCat(ServiceError::Cause_Name(error.cause()), " ", error.signal(), " ",
+                      error.exit_code(), " ", place);
+}
+
+}  // namespace spotter::internal

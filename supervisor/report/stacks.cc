@@ -1,0 +1,157 @@
+#include "supervisor/report/stacks.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+#include <sstream>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "base/io.h"
+#include "base/unique_fd.h"
+#include "supervisor/error/diagnose_spawn.h"
+#include "supervisor/process/keeper/process_table.h"
+#include "supervisor/process/paths.h"
+#include "supervisor/report/capture/contract.h"
+#include "supervisor/report/stack_text.h"
+
+namespace spotter::internal {
+namespace {
+
+// Debug information for all of LLVM takes seconds to index.
+constexpr absl::Duration kSymbolizeTimeout = absl::Seconds(20);
+// A thread answers in microseconds, unless it is stuck in the kernel.
+constexpr absl::Duration kFreezeTimeout = absl::Seconds(1);
+constexpr size_t kMaxThreads = 256;
+constexpr size_t kMaxFileBytes = size_t{1} << 18;
+
+std::string Read(const std::string& path) { return ReadTail(path, kMaxFileBytes); }
+
+std::vector<std::string> Symbolize(const std::vector<std::string>& records) {
+  Launch launch{.command = records};
+  launch.command.insert(launch.command.begin(), HelperPath("spotter-symbolize"));
+  if (const auto helper = ProcessTree::Start(launch); helper.ok()) {
+    WaitFor((*helper)->exit_fd(), POLLIN, Deadline(kSymbolizeTimeout));
+  }
+  std::vector<std::string> stacks;
+  for (const std::string& record : records) {
+    // Offsets are better than nothing: addr2line can read them.
+    const std::string text = Read(record + ".txt");
+    const std::string raw = Read(record);
+    stacks.push_back(
+        TidyStack(text.empty() ? raw.substr(std::min(raw.size(), raw.find('\n'))) : text));
+  }
+  return stacks;
+}
+
+bool IsSelfOrDescendant(pid_t pid, pid_t ancestor) {
+  for (int depth = 0; depth < 64 && pid != ancestor; ++depth)
+    pid = ReadProcess(pid).value_or(ProcessEntry()).parent;
+  return pid == ancestor;
+}
+
+struct Captured {
+  pid_t pid = 0;
+  bool python = false;
+};
+
+// The last of the chain of wrappers that still lives.
+Captured FindService(const std::string& directory, pid_t root) {
+  std::istringstream lines(Read(directory + capture::kProcessesFile));
+  Captured service;
+  for (Captured next; lines >> next.pid >> next.python;) {
+    if (IsSelfOrDescendant(next.pid, root)) service = next;
+  }
+  return service;
+}
+
+// Whether `thread` would run a handler for the signal now.
+bool TakesFreezeSignal(pid_t thread) {
+  const std::string status = ReadFile(absl::StrCat("/proc/", thread, "/status")).value_or("");
+  const auto in_mask = [&](std::string_view key) {
+    const size_t at = status.find(key);
+    uint64_t mask = 0;
+    return at != std::string::npos &&
+           absl::SimpleHexAtoi(status.substr(at + key.size(), 17), &mask) &&
+           (mask >> (capture::kFreezeSignal - 1) & 1);
+  };
+  return in_mask("SigCgt:") && !in_mask("SigBlk:");
+}
+
+}  // namespace
+
+void AddCapture(Launch& launch) {
+  const std::filesystem::path library = HelperPath(capture::kLibraryName);
+  const std::string program = std::filesystem::path(launch.directory) /
+                              FindProgram(launch.command.front(), launch.variables);
+  if (absl::StrContains(library.string(), ':') || access(library.c_str(), R_OK) != 0 ||
+      UsesAnotherLoader(InspectProgram(program, 0).head)) {
+    return;
+  }
+  launch.scratch_entries.emplace_back(std::string_view(capture::kDirectory).substr(1));
+  launch.variables[capture::kDirectoryVariable] = launch.scratch;
+  PrependToList(launch.variables, "ASAN_OPTIONS", capture::kAsanOption);
+  const bool has_space = absl::StrContains(library.string(), ' ');
+  PrependToList(launch.variables, "LD_PRELOAD", has_space ? library.filename() : library);
+  if (has_space) PrependToList(launch.variables, "LD_LIBRARY_PATH", library.parent_path());
+  launch.variables.try_emplace("PYTHONFAULTHANDLER", "1");
+}
+
+std::optional<Crash> ReadCrash(const std::string& directory) {
+  std::istringstream record(Read(directory + capture::kCrashFile));
+  Crash crash;
+  if (record >> crash.pid >> crash.signal >> crash.stack_overflow) return crash;
+  return std::nullopt;
+}
+
+bool PythonGaveUp(const std::string& directory) {
+  return access((directory + capture::kPythonGaveUpFile).c_str(), F_OK) == 0;
+}
+
+std::string CrashStack(const std::string& directory) {
+  return Symbolize({directory + capture::kCrashFile}).front();
+}
+
+Stuck FreezeAndLook(const std::string& directory, ProcessTree& tree) {
+  const Captured service = FindService(directory, tree.pid());
+  Stuck stuck{
+      .was_stopped =
+          ReadProcess(service.pid ? service.pid : tree.pid()).value_or(ProcessEntry()).state ==
+          'T'};
+  const std::string fifo_path = directory + capture::kDoneFifo;
+  if (service.pid == 0 || mkfifo(fifo_path.c_str(), 0600) != 0) return stuck;
+  const UniqueFd done(open(fifo_path.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
+
+  std::vector<int> threads =
+      ListNumberedEntries(absl::StrCat("/proc/", service.pid, "/task").c_str());
+  std::ranges::sort(threads);
+  std::vector<std::string> records;
+  for (const pid_t thread : threads) {
+    if (records.size() < kMaxThreads && TakesFreezeSignal(thread) &&
+        syscall(SYS_tgkill, service.pid, thread, capture::kFreezeSignal) == 0) {
+      records.push_back(absl::StrCat(directory, capture::kThreadFilePrefix, thread));
+    }
+  }
+  kill(service.pid, SIGCONT);
+  const Deadline deadline(kFreezeTimeout);
+  char byte = 0;
+  for (size_t left = records.size();
+       left > 0 && WaitFor(done.get(), POLLIN, deadline) == Wake::kReady; --left) {
+    if (read(done.get(), &byte, 1) != 1) break;
+  }
+  if (!records.empty()) stuck.stack = ChooseStuckThreads(Symbolize(records));
+
+  if (service.python && IsSelfOrDescendant(service.pid, tree.pid())) {
+    kill(service.pid, SIGABRT);
+    WaitFor(tree.exit_fd(), POLLIN, Deadline(kFreezeTimeout));
+  }
+  return stuck;
+}
+
+}  // namespace spotter::internal

@@ -1,0 +1,41 @@
+// Gets stacks out of a service, through the capture library. `directory` is its working directory.
+
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "supervisor/process/process_tree.h"
+
+namespace spotter::internal {
+
+// Preloads the capture library into `launch`, whose scratch directory must be set.
+void AddCapture(Launch& launch);
+
+struct Crash {
+  pid_t pid = 0;
+  // 0 if the program's own handler had it.
+  int signal = 0;
+  bool stack_overflow = false;
+};
+
+// The latest crash of the service or of one of its wrappers.
+std::optional<Crash> ReadCrash(const std::string& directory);
+
+// Whether Python has met an exception that nothing caught.
+bool PythonGaveUp(const std::string& directory);
+
+// The latest crash's stack. Blocks while a helper symbolises it.
+std::string CrashStack(const std::string& directory);
+
+struct Stuck {
+  std::string stack;
+  // Someone had sent it SIGSTOP.
+  bool was_stopped = false;
+};
+
+// Where the service's threads are. It never runs again afterwards, and if it is written in Python
+// it is aborted, so that it prints its own frames.
+Stuck FreezeAndLook(const std::string& directory, ProcessTree& tree);
+
+}  // namespace spotter::internal

@@ -1,0 +1,56 @@
+// Usage: spotter-symbolize RECORD...
+//
+// Writes RECORD.txt for each raw stack, with a line for each frame. It is a separate program
+// because reading a large binary's debug information can take gigabytes, or crash.
+
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <string_view>
+
+#include <cpptrace/cpptrace.hpp>
+#include <cpptrace/utils.hpp>
+
+namespace {
+
+std::string Without(std::string text, std::string_view noise) {
+  for (size_t at = 0; (at = text.find(noise)) != text.npos;) text.erase(at, noise.size());
+  return text;
+}
+
+void Symbolize(const std::string& record) {
+  std::ifstream in(record);
+  std::ofstream out(record + ".txt");
+  std::string path;
+  std::getline(in, path);
+  for (cpptrace::frame_ptr offset = 0;
+       in >> std::hex >> offset && in.ignore() && std::getline(in, path);) {
+    const std::string object = std::filesystem::path(path).filename();
+    // The innermost of several is a function that was inlined into the next.
+    cpptrace::stacktrace trace;
+    if (std::error_code error; std::filesystem::is_regular_file(path, error)) {
+      trace = cpptrace::object_trace{{{offset, offset, path}}}.resolve();
+    }
+    if (trace.empty()) trace.frames.emplace_back();
+    for (const cpptrace::stacktrace_frame& frame : trace) {
+      if (frame.symbol.empty()) {
+        out << "0x" << std::hex << offset << std::dec;
+      } else {
+        out << Without(cpptrace::prune_symbol(frame.symbol), "(anonymous namespace)::");
+      }
+      if (!object.empty()) out << " in " << object;
+      if (frame.line.has_value()) {
+        // Bazel records its own directory under this name.
+        const std::filesystem::path file = Without(frame.filename, "/proc/self/cwd/");
+        out << " at " << file.lexically_normal().string() << ":" << frame.line.value_or(0);
+      }
+      out << "\n" << std::flush;
+    }
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  for (int i = 1; i < argc; ++i) Symbolize(argv[i]);
+}

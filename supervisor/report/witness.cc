@@ -1,0 +1,113 @@
+#include "supervisor/report/witness.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "base/io.h"
+#include "supervisor/error/diagnose_exit.h"
+#include "supervisor/error/printed_stacks.h"
+#include "supervisor/error/signals.h"
+#include "supervisor/error/text.h"
+#include "supervisor/report/stacks.h"
+
+namespace spotter::internal {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kMaxLogs = 6;
+constexpr size_t kLogTailBytes = 8192;
+// Enough to find the start of a long message or report.
+constexpr size_t kEvidenceBytes = size_t{1} << 18;
+
+// The signal that ended the program, directly or as a shell passes one on. Otherwise 0.
+int FaultIn(const ProcessExit& exit) {
+  const SignalInfo* info = FindSignal(exit.exit_code ? *exit.exit_code - 128 : exit.signal);
+  return info && info->is_fault ? info->number : 0;
+}
+
+}  // namespace
+
+Witness::Witness(Launch& launch, std::vector<std::string> log_files)
+    : directory_(launch.scratch), log_files_(std::move(log_files)), oom_(launch.variables) {
+  AddCapture(launch);
+}
+
+bool Witness::ServiceHasCrashed() const {
+  const std::optional<Crash> crash = ReadCrash(directory_);
+  pid_t service = 0;
+  return crash && crash->signal != 0 &&
+         absl::SimpleAtoi(ReadTail(directory_ + "/pid.txt", 64), &service) && crash->pid == service;
+}
+
+ServiceError Witness::ExplainExit(ServiceError::Phase phase, std::string_view name,
+                                  std::string_view when, const ProcessExit& exit) const {
+  ExitEvidence evidence{name, when, exit.exit_code, exit.signal, exit.stderr_tail};
+  evidence.python_gave_up = PythonGaveUp(directory_);
+  evidence.oom_counter_rose = oom_.Rose();
+  const std::string output = ReadTail(directory_ + kStderrFile, kEvidenceBytes);
+  if (output.ends_with(exit.stderr_tail)) evidence.stderr_tail = output;
+
+  // A crash may have been some helper's, which the service survived.
+  std::string stack;
+  const int fault = FaultIn(exit);
+  if (const std::optional<Crash> crash = ReadCrash(directory_);
+      crash && (crash->signal == 0 ? fault != 0 : crash->signal == fault || ServiceHasCrashed())) {
+    stack = CrashStack(directory_);
+    evidence.exit_code.reset();
+    evidence.signal = crash->signal == 0 ? fault : crash->signal;
+    evidence.stack_overflow = crash->stack_overflow;
+    evidence.native_stack = stack;
+  }
+  return DiagnoseExit(phase, evidence);
+}
+
+void Witness::Conclude(ProcessTree& tree, ServiceError& error) const {
+  const bool hung = error.cause() == ServiceError::TIMED_OUT && !tree.Exit();
+  const Stuck stuck = hung ? FreezeAndLook(directory_, tree) : Stuck();
+  AddLogs(error);
+  const ProcessExit exit = tree.Stop(absl::ZeroDuration());
+  AddOutput(exit, error);
+  if (!hung) return;
+  if (stuck.was_stopped)
+    error.set_hint("It was not slow: someone had suspended it, with SIGSTOP or a debugger.");
+  // The dump is of our making, and no part of what the service had to say.
+  const FaultDump dump = FindFaultDump(error.stderr_tail());
+  error.set_stderr_tail(error.stderr_tail().substr(0, dump.start));
+  error.set_stack(JoinStacks(dump.all_threads, stuck.stack));
+}
+
+void Witness::AddLogs(ServiceError& error) const {
+  std::vector<std::pair<fs::file_time_type, std::string>> by_age;
+  std::error_code ignored;
+  for (const std::string& name : ListDirectory(directory_ + "/logs")) {
+    by_age.emplace_back(fs::last_write_time(fs::path(directory_) / "logs" / name, ignored),
+                        "logs/" + name);
+  }
+  // Newest first. Of a file's several names, the shortest.
+  std::ranges::sort(by_age, [](const auto& a, const auto& b) {
+    return std::pair(b.first, a.second.size()) < std::pair(a.first, b.second.size());
+  });
+  std::vector<std::string> names = log_files_;
+  for (const auto& [time, name] : by_age) names.push_back(name);
+
+  std::set<std::string> seen;
+  for (const std::string& name : names) {
+    if (error.logs_size() == kMaxLogs) return;
+    const std::string tail = ValidUtf8(ReadTail(fs::path(directory_) / name, kLogTailBytes));
+    if (tail.empty() || !seen.insert(tail).second) continue;
+    ServiceError::Log* entry = error.add_logs();
+    entry->set_path(ValidUtf8(name));
+    entry->set_tail(tail);
+  }
+}
+
+void AddOutput(const ProcessExit& exit, ServiceError& error) {
+  error.set_stdout_tail(ValidUtf8(exit.stdout_tail));
+  error.set_stderr_tail(ValidUtf8(exit.stderr_tail));
+}
+
+}  // namespace spotter::internal

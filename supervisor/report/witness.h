@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "supervisor/error/service_error.h"
+#include "supervisor/host/oom_counter.h"
+#include "supervisor/process/process_tree.h"
+
+namespace spotter::internal {
+
+// Gathers the evidence about one service's failure. Use it while the working directory exists.
+class Witness {
+ public:
+  // Changes `launch` so that there will be evidence. `log_files` may be relative to its scratch.
+  Witness(Launch& launch, std::vector<std::string> log_files);
+
+  // Why the service ended, with its stack if it crashed.
+  ServiceError ExplainExit(ServiceError::Phase phase, std::string_view name, std::string_view when,
+                           const ProcessExit& exit) const;
+
+  // Whether the process that wrote pid.txt has crashed, whatever its wrappers did next.
+  bool ServiceHasCrashed() const;
+
+  // Kills the tree. Adds its output, its logs and, if `error` is a timeout, where it was stuck.
+  void Conclude(ProcessTree& tree, ServiceError& error) const;
+
+ private:
+  void AddLogs(ServiceError& error) const;
+
+  std::string directory_;
+  std::vector<std::string> log_files_;
+  OomCounter oom_;
+};
+
+void AddOutput(const ProcessExit& exit, ServiceError& error);
+
+}  // namespace spotter::internal

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Usage: tests/fuzz/run.sh TARGET [LIBFUZZER_FLAG...]
+# Fuzzes one of the targets in targets.cc, under the sanitizers. Its corpus is kept in the cache.
+set -euo pipefail
+cd "$(dirname "$(readlink -f "$0")")/../.."
+
+prefix=$(tools/build/conda_env tests/fuzz/environment.yml)
+corpus=$(dirname "$prefix")/corpus/${1:-none}
+mkdir -p "$corpus"
+tools/bazel run //tests/fuzz:fuzzer --config=asan --platform_suffix=fuzz \
+  --per_file_copt='^//(proto|supervisor),-.*\.pb\.cc@-fsanitize-coverage=trace-pc,-Wno-invalid-pch' \
+  --linkopt="$(find "$prefix/lib" -name 'libclang_rt.fuzzer-x86_64.a' -print -quit)" \
+  -- "$corpus" -artifact_prefix="$corpus-" "${@:2}"

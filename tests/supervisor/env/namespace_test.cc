@@ -1,0 +1,149 @@
+// Hosts with a user, mounts and a network of their own, which has nothing but loopback.
+
+#include <fcntl.h>
+#include <net/if.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/socket.h>
+
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "base/io.h"
+#include "base/unique_fd.h"
+#include "supervisor/channel/exposure.h"
+#include "tests/support/clean_test.h"
+
+namespace spotter::test {
+namespace {
+
+bool EnterNamespaces(uid_t user) {
+  const std::string users = absl::StrCat(user, " ", geteuid(), " 1");
+  const std::string groups = absl::StrCat(user, " ", getegid(), " 1");
+  const auto set = [](const std::string& file, const std::string& text) {
+    return WriteAll(UniqueFd(open(("/proc/self/" + file).c_str(), O_WRONLY)).get(), text);
+  };
+  if (unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET) != 0) return false;
+  ifreq loopback = {.ifr_ifrn = {"lo"}};
+  loopback.ifr_flags = IFF_UP;
+  return set("uid_map", users) && set("setgroups", "deny") && set("gid_map", groups) &&
+         ioctl(UniqueFd(socket(AF_INET, SOCK_DGRAM, 0)).get(), SIOCSIFFLAGS, &loopback) == 0;
+}
+
+class NamespaceTest : public CleanTest {
+ protected:
+  void SetUp() override {
+    if (!Succeeded(ForkHost([] { _exit(EnterNamespaces(0) ? 0 : 1); })))
+      GTEST_SKIP() << "user namespaces are not allowed here";
+  }
+
+  static void Isolated(const std::function<void()>& body, uid_t user = 0) {
+    EXPECT_TRUE(Succeeded(ForkHost([&] {
+      ASSERT_TRUE(EnterNamespaces(user));
+      body();
+    })));
+  }
+
+  // A new file system at Path(name).
+  std::string Mount(const std::string& name, int flags, bool full = false) const {
+    std::filesystem::create_directory(Path(name));
+    EXPECT_EQ(mount("none", Path(name).c_str(), "tmpfs", flags, "size=1m"), 0);
+    if (full) WriteFile(name + "/filler", std::string(size_t{1} << 20, 'x'));
+    return Path(name);
+  }
+
+  static bool IsExposed(const Service& service) {
+    const int port = std::stoi(ReadFile(service.working_dir() + "/port.txt").value_or(""));
+    const std::string table =
+        ReadFile("/proc/self/net/tcp").value_or("") + ReadFile("/proc/self/net/tcp6").value_or("");
+    return internal::ListensBeyondLoopback(table, port);
+  }
+
+  const std::string foreign_ = Runfile("tests/fakes/foreign_service");
+};
+
+TEST_F(NamespaceTest, ServiceThatBindsEveryInterfaceGetsOnlyLoopback) {
+  const std::string wrapper =
+      WritePython("wrapper.py",
+                  "import subprocess, sys\nsubprocess.run(['" + foreign_ + "', *sys.argv[1:]])\n");
+  Isolated([&] {
+    for (const std::string address : {"0.0.0.0:0", "[::]:0"}) {
+      for (const std::string& program : {foreign_, wrapper}) {
+        Service service =
+            Must(StartProgram({program}, {.variables = {{"FOREIGN_ADDRESS", address}}}));
+        EXPECT_FALSE(IsExposed(service)) << address;
+        Must(service.StartSession({}));
+      }
+    }
+    EXPECT_THAT(warnings(), IsEmpty());
+  });
+}
+
+TEST_F(NamespaceTest, EveryKindOfTcpSocketIsConfined) {
+  const std::string program = WritePython("svc.py", R"(import socket
+for server in [socket.create_server(("", 0)), *([socket.create_server(("", 0), family=socket.AF_INET6, dualstack_ipv6=both) for both in (False, True)] if socket.has_dualstack_ipv6() else [])]:
+    print(server.getsockname()[0], end=" "))");
+  Isolated([&] {
+    EXPECT_THAT(ErrorOf(StartProgram({program})).stdout_tail(),
+                ::testing::AnyOf("127.0.0.1 ::1 ::ffff:127.0.0.1 ", "127.0.0.1 "));
+  });
+}
+
+TEST_F(NamespaceTest, ServiceThatCannotBeConfinedDrawsAWarning) {
+  const std::string wrapper = Compile(
+      "static.c", "#include <unistd.h>\nint main(int n, char** argv) { execv(argv[1], argv + 1); }",
+      {"-static"});
+  Isolated([&] {
+    const Service service =
+        Must(StartProgram({wrapper, foreign_}, {.variables = {{"FOREIGN_ADDRESS", "0.0.0.0:0"}}}));
+    EXPECT_TRUE(IsExposed(service));
+    EXPECT_THAT(warnings(), ElementsAre(HasSubstr("for other machines too")));
+  });
+}
+
+TEST_F(NamespaceTest, ScratchThatIsNoexecFullOrReadOnly) {
+  Isolated([&] {
+    const std::string noexec = Mount("noexec", MS_NOEXEC);
+    for (const std::string& scratch :
+         {noexec, Mount("full", 0, /*full=*/true), Mount("read_only", MS_RDONLY)}) {
+      Service service = Must(StartProgram({foreign_}, {.variables = {{"TMPDIR", scratch}}}));
+      EXPECT_EQ(service.working_dir().starts_with(scratch), scratch == noexec);
+      Must(service.StartSession({}));
+    }
+    EXPECT_THAT(ErrorOf(StartProgram({WriteFile("noexec/svc", "#!/bin/sh\n")})),
+                Is(ServiceError::NOT_EXECUTABLE, "mounted noexec"));
+  });
+}
+
+TEST_F(NamespaceTest, FullOrReadOnlyDiskLosesTheReportAndNotTheError) {
+  Isolated([&] {
+    for (const std::string& disk :
+         {Mount("full", 0, /*full=*/true), Mount("read_only", MS_RDONLY)}) {
+      setenv("XDG_STATE_HOME", disk.c_str(), 1);
+      const ServiceError error = ErrorOf(StartProgram({"false"}));
+      EXPECT_THAT(error, Is(ServiceError::EXITED, "code 1"));
+      EXPECT_EQ(error.report(), "");
+      EXPECT_THAT(ListDirectory(disk + "/spotter/crashes"), IsEmpty());
+    }
+    EXPECT_THAT(warnings(), ElementsAre(HasSubstr("No space left"), HasSubstr("not stored")));
+  });
+}
+
+TEST_F(NamespaceTest, TwoUsersShareATemporaryDirectory) {
+  Service first = Must(StartProgram({foreign_}));
+  Isolated(
+      [&] {
+        const Service second = Must(StartProgram({foreign_}));
+        EXPECT_THAT(second.working_dir(), StartsWith(Path("tmp/spotter-4242-")));
+        EXPECT_EQ(std::filesystem::status(second.working_dir()).permissions(),
+                  std::filesystem::perms::owner_all);
+      },
+      /*user=*/4242);
+  EXPECT_THAT(WorkingDirectories(),
+              ElementsAre(std::filesystem::path(first.working_dir()).filename().string()));
+  Must(first.StartSession({}));
+}
+
+}  // namespace
+}  // namespace spotter::test

@@ -1,0 +1,150 @@
+// Stacks from programs that know nothing of Spotter, and no effect on those that are healthy.
+
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "supervisor/report/stack_text.h"
+#include "tests/support/clean_test.h"
+
+namespace spotter::test {
+namespace {
+
+class CaptureTest : public CleanTest {
+ protected:
+  // Its line 1 is `source`'s.
+  ServiceError FailureOfC(const std::string& source, std::vector<std::string> flags = {},
+                          const ServiceOptions& options = {}) const {
+    for (const char* header : {"pthread.h", "signal.h", "stdio.h", "stdlib.h", "unistd.h"})
+      flags.push_back(absl::StrCat("-include", header));
+    return ErrorOf(StartProgram({Compile("svc.c", source, flags)}, options));
+  }
+
+  std::string FirstFrame(const std::string& function, int line) const {
+    return absl::StrCat(function, " in svc at ", Path("svc.c"), ":", line);
+  }
+};
+
+TEST_F(CaptureTest, GivesTheCrashingThreadsStack) {
+  const ServiceError error = FailureOfC(R"(int divide(int n) { return 100 / n; }
+    void* work(void* n) { divide((long)n); }
+    int main() { pthread_t t; pthread_create(&t, 0, work, 0); pause(); })");
+  EXPECT_EQ(error.signal(), "SIGFPE");
+  EXPECT_THAT(error.stack(), StartsWith(FirstFrame("divide", 1) + "\n" + FirstFrame("work", 2)));
+  EXPECT_THAT(error.stack(), AllOf(Not(HasSubstr("main")), Not(HasSubstr("capture"))));
+}
+
+TEST_F(CaptureTest, GivesWhatItCanWithoutDebugInformation) {
+  const std::string source = "void lower() { __builtin_trap(); } int main() { lower(); }";
+  EXPECT_THAT(FailureOfC(source, {"-g0", "-no-pie"}).stack(),
+              StartsWith("lower in svc\nmain in svc"));
+  EXPECT_THAT(FailureOfC(source, {"-s"}).stack(), ContainsRegex("^0x[0-9a-f]+ in svc\n"));
+}
+
+TEST_F(CaptureTest, SurvivesACallThroughNull) {
+  EXPECT_THAT(FailureOfC("void (*pass)(); int main() { pass(); }").stack(),
+              StartsWith(FirstFrame("main", 1)));
+}
+
+TEST_F(CaptureTest, SeesAStackOverflowInAnyThread) {
+  for (const std::string start :
+       {"even(0);", "pthread_t t; pthread_create(&t, 0, even, 0); pause();"}) {
+    const ServiceError error = FailureOfC(
+        "void* odd(void*); void* even(void* p) { return odd(p); } void* odd(void* p) { return "
+        "even(p); } int main() {" +
+        start + "}");
+    EXPECT_THAT(error, Is(ServiceError::CRASHED, "overflowed its stack (SIGSEGV)"));
+    EXPECT_EQ(internal::StackSignature(error.stack()), "recursion through even");
+  }
+}
+
+TEST_F(CaptureTest, SeesAStackOverflowInACall) {
+  const std::string wrapper =
+      WriteFile("wrapper", "#!/bin/sh\n" + Runfile("tests/fakes/faulty_service") + " \"$@\"\n");
+  Environment environment =
+      Must(Make(EnvironmentSpec{.program = {{wrapper}}}, {}, {.action_space = "deep"}));
+  Must(environment.Reset());
+  const ServiceError error = ErrorOf(environment.Step("overflow"));
+  EXPECT_THAT(error, Is(ServiceError::CRASHED, "on action 1 (overflow)"));
+  EXPECT_THAT(error.stack(), HasSubstr("Recurse"));
+}
+
+TEST_F(CaptureTest, SeesThroughTheProgramsOwnCrashHandler) {
+  const ServiceError error = FailureOfC(
+      R"(int main() { extern void give_up(int); signal(SIGSEGV, give_up); return *(int*)8; }
+    void give_up(int number) { signal(number, SIG_DFL); kill(getpid(), number); })");
+  EXPECT_EQ(error.signal(), "SIGSEGV");
+  EXPECT_THAT(error.stack(), StartsWith(FirstFrame("main", 1)));
+}
+
+TEST_F(CaptureTest, GivesPythonsFramesAndThoseBeneath) {
+  const ServiceError error = ErrorOf(StartProgram(
+      {WritePython("svc.py", "import ctypes\ndef peek(): ctypes.string_at(8)\npeek()\n")}));
+  EXPECT_THAT(error, Is(ServiceError::CRASHED, "SIGSEGV"));
+  EXPECT_THAT(error.stack(),
+              AllOf(HasSubstr("peek in Python at " + Path("svc.py:3")), HasSubstr(" in _ctypes")));
+}
+
+TEST_F(CaptureTest, GivesTheStackOfAStartThatHangs) {
+  const ServiceError error =
+      FailureOfC("void await_licence() { pause(); }\nint main() { await_licence(); }", {},
+                 {.start_timeout = absl::Seconds(2)});
+  EXPECT_EQ(error.cause(), ServiceError::TIMED_OUT);
+  EXPECT_THAT(error.stack(), HasSubstr(FirstFrame("await_licence", 1)));
+}
+
+TEST_F(CaptureTest, GivesAForeignServicesStacks) {
+  for (const std::string fault : {"crash", "hang"}) {
+    Environment environment =
+        Must(Make(EnvironmentSpec{.program = {{Runfile("tests/fakes/foreign_service")}}},
+                  {.call_timeout = absl::Seconds(3), .variables = {{"FOREIGN", fault}}}));
+    Must(environment.Reset());
+    EXPECT_THAT(
+        ErrorOf(environment.Multistep({0, 0})).stack(),
+        ContainsRegex("Step in foreign_service at tests/fakes/foreign_service.cc:[0-9]+\n"));
+  }
+}
+
+TEST_F(CaptureTest, StaticProgramRunsAndGetsNoPreloadToPassOn) {
+  const ServiceError error =
+      FailureOfC(R"(int main() { if (!getenv("LD_PRELOAD")) abort(); })", {"-static"});
+  EXPECT_EQ(error.signal(), "SIGABRT");
+  EXPECT_THAT(error.hint(), HasSubstr("statically"));
+}
+
+TEST_F(CaptureTest, HealthyProgramSeesNothingOfIt) {
+  const std::string source = R"(int main() {
+    struct sigaction action;
+    sigaction(SIGSEGV, 0, &action);
+    printf("%d %s %s\n", action.sa_handler == SIG_DFL, getenv("LD_PRELOAD"), getenv("ASAN_OPTIONS"));
+    fflush(stdout);
+    system("grep -c spotter-capture /proc/self/maps");
+    return 42; })";
+  const ServiceOptions own{
+      .variables = {{"LD_PRELOAD", "libm.so.6"}, {"ASAN_OPTIONS", "handle_segv=0"}}};
+  for (const std::string flag : {"-O0", "-fsanitize=address"}) {
+    const ServiceError error = FailureOfC(source, {flag}, own);
+    EXPECT_EQ(error.exit_code(), 42) << error.stderr_tail();
+    EXPECT_EQ(error.stdout_tail(), "1 libm.so.6 handle_segv=0\n0\n");
+  }
+}
+
+TEST_F(CaptureTest, FaultThatTheProgramHandlesIsNoCrash) {
+  const ServiceError error = FailureOfC(R"(#include <setjmp.h>
+    sigjmp_buf safe;
+    void recover(int number) { siglongjmp(safe, 1); }
+    int main() { signal(SIGSEGV, recover); if (!sigsetjmp(safe, 1)) *(int*)8 = 0; return 42; })");
+  EXPECT_THAT(error, Is(ServiceError::EXITED, "code 42"));
+  EXPECT_EQ(error.stack(), "");
+}
+
+TEST_F(CaptureTest, WorksFromAnInstallWithASpaceInItsPath) {
+  std::filesystem::copy(Runfile("libexec/spotter"), Path("my install"));
+  setenv("SPOTTER_LIBEXEC", Path("my install").c_str(), 1);
+  const ServiceError error =
+      FailureOfC(R"(int main() { if (!getenv("LD_LIBRARY_PATH")) __builtin_trap(); })", {},
+                 {.variables = {{"LD_LIBRARY_PATH", std::nullopt}}});
+  EXPECT_THAT(error.stack(), StartsWith(FirstFrame("main", 1)));
+}
+
+}  // namespace
+}  // namespace spotter::test
