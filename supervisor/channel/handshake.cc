@@ -158,10 +158,11 @@ class Handshake {
     const std::string table =
         ReadFile("/proc/self/net/tcp").value_or("") + ReadFile("/proc/self/net/tcp6").value_or("");
     if (!ListensBeyondLoopback(table, port_)) return;
-    Log(LogLevel::kWarning, absl::StrCat(connection_.name(), " listens on port ", port_,
-                                         " for other machines too, without "
-                                         "authentication. Spotter can confine only a dynamically "
-                                         "linked service. Use a firewall or a network namespace."));
+    Log(LogLevel::kWarning,
+        absl::StrCat(connection_.name(), " listens on port ", port_,
+                     " for other machines too, without authentication. It is linked statically, or "
+                     "was started by a wrapper that Spotter could not follow. Use a firewall or a "
+                     "network namespace."));
   }
 
   absl::Status Open(HostFd socket, std::string_view transport) {

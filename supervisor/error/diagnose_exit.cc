@@ -53,14 +53,15 @@ std::optional<Finding> MatchAnywhere(const LastWords& words, std::string_view te
 
 std::optional<Finding> FromLastWords(int ending, std::string_view text,
                                      const ExitEvidence& evidence) {
-  const std::string frames =
-      absl::StrCat(evidence.native_stack, evidence.python_gave_up ? "\nsys.excepthook" : "");
+  const std::string_view frames = evidence.native_stack;
   // Only then does a frame's absence mean anything. libc hides its inner functions' names.
   const bool all_named =
       !evidence.native_stack.empty() &&
       !RE2::PartialMatch(frames, R"((?m)^0x\w+(?:$| in (?:[^l]|l[^i]|lib[^c]|libc[^.-])))");
   for (const LastWords& words : KnownLastWords()) {
     if (!EndsAs(words, ending)) continue;
+    // Python was watched, and ended with no exception.
+    if (words.is_traceback && evidence.python_exception == "") continue;
     const bool proven = words.proof && RE2::PartialMatch(frames, words.proof);
     if (words.proof && !proven && all_named) continue;
     if (auto finding = proven ? MatchAnywhere(words, text)
@@ -85,7 +86,7 @@ Finding FromEndingAlone(int ending, const ExitEvidence& evidence) {
     return {ServiceError::CRASHED, absl::StrCat("crashed (", name, ")"),
             evidence.native_stack.empty()
                 ? "This is a fault in the service. There is no stack if it is linked statically, "
-                  "handles the signal itself, or is a truncated file."
+                  "is a truncated file, or was started by a wrapper that Spotter could not follow."
                 : "This is a fault in the service, at the top of that stack."};
   }
   if (ending == -SIGKILL && evidence.oom_counter_rose) {
@@ -125,6 +126,11 @@ ServiceError DiagnoseExit(ServiceError::Phase phase, const ExitEvidence& evidenc
   }
   const FaultDump dump = ending < 0 ? FindFaultDump(text) : FaultDump();
   text = StripHandlerDump(text.substr(0, dump.start));
+
+  std::string traceback;
+  if (ending == 1 && !evidence.python_exception.value_or("").empty()) {
+    text = traceback = EndAtException(text, ValidUtf8(evidence.python_exception.value_or("")));
+  }
 
   std::optional<Finding> finding = FromLastWords(ending, text, evidence);
   std::string printed = dump.current_thread;

@@ -21,8 +21,8 @@ struct ExitEvidence {
   // Of the thread that got `signal`. Empty if it is not known.
   std::string_view native_stack;
   bool stack_overflow = false;
-  // Python has called sys.excepthook.
-  bool python_gave_up = false;
+  // The type that Python gave to sys.excepthook, or "" if it gave none. Unset if nobody watched.
+  std::optional<std::string> python_exception;
   // The kernel has killed some process for lack of memory since this one started.
   bool oom_counter_rose = false;
 };

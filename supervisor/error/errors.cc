@@ -8,6 +8,7 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "base/io.h"
 #include "supervisor/error/text.h"
 
@@ -94,6 +95,11 @@ absl::Status ToStatus(const ServiceError& error) {
   absl::Status status(CodeOf(error), absl::StripTrailingAsciiWhitespace(Render(error)));
   status.SetPayload(kPayloadUrl, error.SerializeAsCord());
   return status;
+}
+
+std::string_view WithoutName(const ServiceError& error) {
+  const std::string_view program = error.command().empty() ? std::string_view() : error.command(0);
+  return absl::StripPrefix(error.summary(), program.substr(program.rfind('/') + 1));
 }
 
 ServiceError::Cause CauseOf(const absl::Status& status) { return GetServiceError(status).cause(); }

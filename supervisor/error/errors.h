@@ -21,6 +21,9 @@ absl::Status ToStatus(const ServiceError& error);
 // As Render(), with nothing left out.
 std::string RenderInFull(const ServiceError& error);
 
+// The summary, less the program's name at its start.
+std::string_view WithoutName(const ServiceError& error);
+
 ServiceError::Cause CauseOf(const absl::Status& status);
 
 absl::Status UsageError(std::string_view summary, std::string_view hint = "");

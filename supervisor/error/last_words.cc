@@ -10,13 +10,14 @@ constexpr int kAbort = -SIGABRT;
 constexpr char kFixTheThrow[] =
     "The service's own code raised this. Fix what its message names, or catch it there.";
 constexpr char kFixTheCheck[] = "The service found its own state to be wrong. See the check there.";
+constexpr char kInstallTheLibrary[] =
+    R"(Install the package that provides \1, or add its directory to LD_LIBRARY_PATH.)";
 constexpr char kTerminate[] = "terminate";
 
 constexpr LastWords kLastWords[] = {
     // The loader.
     {ServiceError::MISSING_LIBRARY, 127, R"(error while loading shared libraries: (\S.*?): (.*))",
-     R"(could not load \1 (\2))",
-     R"(Install the package that provides \1, or add its directory to LD_LIBRARY_PATH.)"},
+     R"(could not load \1 (\2))", kInstallTheLibrary},
     {ServiceError::MISSING_LIBRARY, 127, R"(symbol lookup error: (.*?): undefined symbol: (.*))",
      R"(could not find the symbol \2)",
      R"(A library is not the version that \1 was built with. `ldd -r` on it shows which load.)"},
@@ -26,6 +27,9 @@ constexpr LastWords kLastWords[] = {
      R"(\1 is older than the one that the service was built with. Update it, or rebuild.)"},
 
     // env, shells and interpreters.
+    {ServiceError::PROGRAM_NOT_FOUND, 127,
+     R"(env: (?:'|‘)?([^\s'‘]*/\S*?)(?:'|’)?: No such file.*)", R"(could not find the program \1)",
+     "Correct its path in the script."},
     {ServiceError::BAD_INTERPRETER, 127,
      R"(env: (?:'|‘)?(.*?)\\r(?:'|’)?: No such file.*(?:\n.*env: .*)?)",
      R"(has Windows (CRLF) line ends, so \1 was not found)",
@@ -42,7 +46,8 @@ constexpr LastWords kLastWords[] = {
     {ServiceError::PROGRAM_NOT_FOUND, 2, R"(can't open file '(.*)': \[Errno 2\].*)",
      R"(could not find the script \1)", "Check the path."},
     {ServiceError::EXITED, kAnyFailure,
-     R"((?i:unknown|unrecognized).*?\b(working_dir|alsologtostderr).*(?:\nPass --help.*)?)",
+     R"((?i:unknown|unrecognized) (?:command line flag|arguments?|option)\W.*?)"
+     R"(\b(working_dir|alsologtostderr).*(?:\nPass --help.*)?)",
      R"(does not know the flag --\1)",
      R"(CompilerGym's launch contract has that flag. Accept it, or drop it in a wrapper script.)"},
 
@@ -59,13 +64,19 @@ constexpr LastWords kLastWords[] = {
     {ServiceError::UNCAUGHT_EXCEPTION, kAbort,
      R"(terminating (?:with|due to) uncaught exception of type (\S+?)(?:: (.*)|(?m:$)))",
      R"(threw an uncaught \1 (\2))", kFixTheThrow, kTerminate},
+    {ServiceError::MISSING_LIBRARY, 1,
+     R"((?m:^)  File ".*\n(?: .*\n)*(?:Import|OS)Error: (\S+): cannot open shared object file.*)",
+     R"(could not load \1)", kInstallTheLibrary, nullptr, /*is_traceback=*/true},
     {ServiceError::UNCAUGHT_EXCEPTION, 1,
-     R"((?m:^)  File ".*\n(?: .*\n)*([\w.]+)(?:: (.*)|(?m:$)))", R"(raised an uncaught \1 (\2))",
-     kFixTheThrow, "sys.excepthook"},
+     R"((?m:^)  File ".*\n(?: .*\n)*([\w.<>]+)(?:: (.*)|(?m:$)))", R"(raised an uncaught \1 (\2))",
+     kFixTheThrow, nullptr, /*is_traceback=*/true},
     {ServiceError::UNCAUGHT_EXCEPTION, 101, R"((?s:.*)thread '.*panicked at (\S+):\n(.*)(?s:.*))",
      R"(panicked at \1 (\2))", kFixTheThrow},
-    {ServiceError::UNCAUGHT_EXCEPTION, kAbort, R"(thread '.*panicked at (\S+):\n(.*)\nnote: .*)",
-     R"(panicked at \1 (\2))", kFixTheThrow},
+    {ServiceError::UNCAUGHT_EXCEPTION, kAbort,
+     R"(thread '.*panicked at (\S+):\n(.*)(?:\nnote: .*)?)", R"(panicked at \1 (\2))", kFixTheThrow,
+     "panic"},
+    {ServiceError::CRASHED, kAbort, R"(has overflowed its stack\nfatal runtime error: .*)",
+     "overflowed its stack", "Look for endless recursion."},
 
     // Checks.
     {ServiceError::CHECK_FAILED, kAbort, R"(Assertion [`'](.*)' failed\.)",
@@ -79,11 +90,13 @@ constexpr LastWords kLastWords[] = {
     {ServiceError::CHECK_FAILED, kAbort, R"(UNREACHABLE executed at (.*)!)",
      R"(reached llvm_unreachable at \1)", kFixTheCheck, "llvm_unreachable"},
     {ServiceError::CHECK_FAILED, kAnyFailure,
-     R"(SUMMARY: (\w+Sanitizer): (.*)(?:(?s:.*)==\d+==ABORTING|\n=+(?:\nThreadSanitizer: .*)?)?)",
+     R"(SUMMARY: ([A-T]\w*Sanitizer): (.*)(?:(?s:.*)==\d+==ABORTING|\n=+(?:\nThreadSanitizer: .*)?)?)",
      R"(was stopped by \1 (\2))",
-     "The sanitizer's report is in stderr. Fix the fault that it shows."},
-    {ServiceError::CHECK_FAILED, kAbortOrOne, R"((\S+): runtime error: (.*))",
-     R"(was stopped by UndefinedBehaviorSanitizer at \1 (\2))", "Fix the fault at that line."},
+     "Fix the fault that it found. `spotter explain` shows all of its report."},
+    // It may go on after this, and exits with 1 if it does not. So only an abort is proof.
+    {ServiceError::CHECK_FAILED, kAbort, R"((\S+:\d+): runtime error: (.*))",
+     R"(was stopped by UndefinedBehaviorSanitizer at \1 (\2))", "Fix the fault at that line.",
+     "ubsan"},
     {ServiceError::CRASHED, kAbort,
      R"((?m:^)((?:\w*(?:alloc|free|chunk)\w*\(\): |double free|corrupted |\*\*\* (?:stack|buffer) ).*))",
      R"(corrupted its memory (\1))",

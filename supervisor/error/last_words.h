@@ -25,6 +25,7 @@ struct LastWords {
   const char* hint;
   // An RE2 pattern for the frame that prints the message and ends the process.
   const char* proof = nullptr;
+  bool is_traceback = false;
 };
 
 // The first that applies wins.

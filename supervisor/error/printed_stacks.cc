@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 
 namespace spotter::internal {
 namespace {
@@ -40,6 +41,27 @@ FaultDump FindFaultDump(std::string_view output) {
   }
   dump.all_threads = absl::StrJoin(threads, "\n\n");
   return dump;
+}
+
+std::string EndAtException(std::string_view output, std::string_view type) {
+  type = type.substr(type.rfind('.') + 1);
+  const RE2 exception(absl::StrCat(R"((?:[\w.<>]+\.)?)", RE2::QuoteMeta(type), "(?:: .*)?"));
+  std::string text;
+  size_t end = 0;
+  bool after_frame = false;
+  bool aside = false;
+  for (std::string_view line : absl::StrSplit(output, '\n')) {
+    // An exception group's lines have a margin.
+    if (!absl::ConsumePrefix(&line, "  | ")) absl::ConsumePrefix(&line, "  + Exception Group ");
+    absl::StrAppend(&text, line, "\n");
+    aside =
+        aside || line.starts_with("Exception ignored") || line.starts_with("Exception in thread");
+    after_frame = after_frame || line.starts_with("  File \"");
+    if (!after_frame || line.starts_with(' ')) continue;
+    if (!aside && RE2::FullMatch(line, exception)) end = text.size() - 1;
+    after_frame = aside = false;
+  }
+  return end > 0 ? text.substr(0, end) : absl::StrCat("  File \"\"\n", type);
 }
 
 std::string TracebackFrames(std::string_view output) {

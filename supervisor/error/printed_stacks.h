@@ -20,6 +20,10 @@ struct FaultDump {
 // Finds a dump at the end of `output`.
 FaultDump FindFaultDump(std::string_view output);
 
+// Ends `output` with the first line of the fatal exception of this type, leaving out what other
+// threads, finalisers and its own message printed later. With no traceback of it, makes one up.
+std::string EndAtException(std::string_view output, std::string_view type);
+
 // The frames of the last Python traceback.
 std::string TracebackFrames(std::string_view output);
 

@@ -62,7 +62,11 @@ std::string RenderWithin(const ServiceError& error, const Limits& limits) {
   AppendField(out, "stack",
               SomeLines(error.stack(), Keep::kFirst, limits.stack_lines, limits.line_bytes));
   AppendField(out, "stdout", last(error.stdout_tail(), limits.output_lines));
-  AppendField(out, "stderr", last(error.stderr_tail(), limits.output_lines));
+  // AddressSanitizer's last forty lines are a map and its legend.
+  const std::string_view stderr_text = error.stderr_tail();
+  const size_t end =
+      limits.output_lines == SIZE_MAX ? SIZE_MAX : stderr_text.rfind("\nShadow bytes around");
+  AppendField(out, "stderr", last(stderr_text.substr(0, end), limits.output_lines));
   for (const ServiceError::Log& log : error.logs()) {
     AppendField(out, "log", absl::StrCat(log.path(), ":\n", last(log.tail(), limits.log_lines)));
   }

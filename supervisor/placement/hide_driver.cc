@@ -4,7 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
+#include "supervisor/error/errors.h"
 
 namespace spotter::internal {
 
@@ -12,11 +12,7 @@ namespace {
 
 // Names of programs and of directories say nothing of a failure.
 bool SpeaksOfCuda(const ServiceError& error) {
-  std::string_view summary = error.summary();
-  if (!error.command().empty()) {
-    absl::ConsumePrefix(&summary, error.command(0).substr(error.command(0).rfind('/') + 1));
-  }
-  std::string message = absl::StrCat(summary, "\n", error.status_message());
+  std::string message = absl::StrCat(WithoutName(error), "\n", error.status_message());
   RE2::GlobalReplace(&message, R"(\S*/)", "");
   return RE2::PartialMatch(message, R"((?i:cuda|gpu|nvidia|device|driver)|\bcu[A-Z])");
 }

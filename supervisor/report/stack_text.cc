@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "supervisor/error/errors.h"
 #include "supervisor/error/text.h"
 #include "supervisor/report/capture/contract.h"
 
@@ -23,6 +24,11 @@ constexpr int kRecursionDepth = 20;
 
 // Where a call enters the service: in our runtime, and in gRPC.
 constexpr char kCallEntry[] = "runtime::Dispatcher::|runtime::CatchExceptions|RpcMethodHandler";
+
+// The languages' own libraries, and the loggers and checkers that are often linked statically.
+constexpr char kRuntimeFrame[] =
+    R"( in (?:libc[.-]|libpthread|libstdc\+\+|libgcc_s|libglog|linux-vdso)|libsanitizer|)"
+    R"(^(?:std::|core::|google::Log|google::.*Dump|__rust|rust_|llvm::(?:report_fatal|llvm_unreach)))";
 
 }  // namespace
 
@@ -59,8 +65,7 @@ std::string ChooseStuckThreads(const std::vector<std::string>& stacks) {
 }
 
 std::string StackSignature(std::string_view stack) {
-  const RE2 runtime_frame(
-      R"( in (?:libc[.-]|libpthread|libstdc\+\+|libgcc_s|libglog|linux-vdso)|libsanitizer)");
+  const RE2 runtime_frame(kRuntimeFrame);
   const RE2 frame(R"((.*?)(?: (?:in|at) .*?)?(?: \((\d{1,9}) times\))?)");
   std::vector<std::string> functions;
   std::map<std::string, int64_t> counts;
@@ -81,15 +86,27 @@ std::string StackSignature(std::string_view stack) {
   return absl::StrJoin(functions, " < ");
 }
 
-std::string FailureKey(const ServiceError& error) {
-  std::string place = StackSignature(error.stack());
-  if (place.empty()) {
-    place = error.summary();
-    RE2::Replace(&place, " (?:during|before|while) .*", "");
-    RE2::GlobalReplace(&place, R"(\b(?:0x\w+|\d+))", "N");
+std::string SkipRuntimeFrames(std::string_view stack) {
+  const RE2 runtime_frame(kRuntimeFrame);
+  for (const std::string_view line : absl::StrSplit(stack, '\n')) {
+    if (!RE2::PartialMatch(line, runtime_frame))
+      return std::string(stack.substr(line.data() - stack.data()));
+  }
+  return std::string(stack);
+}
+
+std::string FailureKey(const ServiceError& error, Lines lines) {
+  std::string what(WithoutName(error));
+  RE2::Replace(&what, " (?:during [A-Zi]|before it was ready|while i).*", "");
+  RE2::GlobalReplace(&what, R"(\b(?:0x\w+|\d+))", "N");
+  const std::string signature = StackSignature(error.stack());
+  std::string line;
+  if (lines == Lines::kCompare && !signature.starts_with("recursion ")) {
+    const std::string own = SkipRuntimeFrames(error.stack());
+    line = own.substr(0, own.find('\n'));
   }
   return absl::StrCat(ServiceError::Cause_Name(error.cause()), " ", error.signal(), " ",
-                      error.exit_code(), " ", place);
+                      error.exit_code(), " ", what, "\n", signature, "\n", line);
 }
 
 }  // namespace spotter::internal

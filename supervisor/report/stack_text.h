@@ -20,7 +20,12 @@ std::string ChooseStuckThreads(const std::vector<std::string>& stacks);
 // for two crashes at the same place.
 std::string StackSignature(std::string_view stack);
 
-// Equal for two errors that are the same failure: by their stacks, or else by their summaries.
-std::string FailureKey(const ServiceError& error);
+// Without the frames at its top that only report a failure, such as abort's and glog's.
+std::string SkipRuntimeFrames(std::string_view stack);
+
+// Equal for two errors that are the same failure: one message, numbers aside, at one place. Lines
+// can be compared only within one build.
+enum class Lines { kCompare, kIgnore };
+std::string FailureKey(const ServiceError& error, Lines lines = Lines::kCompare);
 
 }  // namespace spotter::internal

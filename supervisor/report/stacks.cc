@@ -61,12 +61,19 @@ struct Captured {
   bool python = false;
 };
 
-// The last of the chain of wrappers that still lives.
-Captured FindService(const std::string& directory, pid_t root) {
+// The first wrapper first, and the service last.
+std::vector<Captured> ReadChain(const std::string& directory) {
   std::istringstream lines(Read(directory + capture::kProcessesFile));
+  std::vector<Captured> chain;
+  for (Captured next; lines >> next.pid >> next.python;) chain.push_back(next);
+  return chain;
+}
+
+// The last of the chain that still lives.
+Captured FindService(const std::string& directory, pid_t root) {
   Captured service;
-  for (Captured next; lines >> next.pid >> next.python;) {
-    if (IsSelfOrDescendant(next.pid, root)) service = next;
+  for (const Captured& process : ReadChain(directory)) {
+    if (IsSelfOrDescendant(process.pid, root)) service = process;
   }
   return service;
 }
@@ -106,12 +113,21 @@ void AddCapture(Launch& launch) {
 std::optional<Crash> ReadCrash(const std::string& directory) {
   std::istringstream record(Read(directory + capture::kCrashFile));
   Crash crash;
-  if (record >> crash.pid >> crash.signal >> crash.stack_overflow) return crash;
-  return std::nullopt;
+  if (!(record >> crash.pid >> crash.signal >> crash.stack_overflow)) return std::nullopt;
+  const std::vector<Captured> chain = ReadChain(directory);
+  crash.in_chain = std::ranges::count(chain, crash.pid, &Captured::pid) > 0;
+  pid_t service = 0;
+  if (!absl::SimpleAtoi(Read(directory + "/pid.txt"), &service) && !chain.empty())
+    service = chain.back().pid;
+  crash.is_service = crash.pid == service;
+  return crash;
 }
 
-bool PythonGaveUp(const std::string& directory) {
-  return access((directory + capture::kPythonGaveUpFile).c_str(), F_OK) == 0;
+std::optional<std::string> ReadPythonException(const std::string& directory) {
+  std::string type = Read(directory + capture::kPythonExceptionFile);
+  const std::vector<Captured> chain = ReadChain(directory);
+  if (type.empty() && (chain.empty() || !chain.back().python)) return std::nullopt;
+  return type;
 }
 
 std::string CrashStack(const std::string& directory) {

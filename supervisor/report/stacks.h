@@ -14,16 +14,19 @@ void AddCapture(Launch& launch);
 
 struct Crash {
   pid_t pid = 0;
-  // 0 if the program's own handler had it.
   int signal = 0;
   bool stack_overflow = false;
+  // The process was the service or a wrapper, and not some child that they forked.
+  bool in_chain = false;
+  // It was the service itself, so its end is the failure whatever its wrappers did next.
+  bool is_service = false;
 };
 
-// The latest crash of the service or of one of its wrappers.
+// The latest crash in the tree.
 std::optional<Crash> ReadCrash(const std::string& directory);
 
-// Whether Python has met an exception that nothing caught.
-bool PythonGaveUp(const std::string& directory);
+// As ExitEvidence::python_exception.
+std::optional<std::string> ReadPythonException(const std::string& directory);
 
 // The latest crash's stack. Blocks while a helper symbolises it.
 std::string CrashStack(const std::string& directory);

@@ -10,6 +10,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <filesystem>
+#include <map>
 #include <tuple>
 
 #include <google/protobuf/json/json.h>
@@ -23,6 +24,7 @@
 #include "base/unique_fd.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/error/text.h"
+#include "supervisor/report/stack_text.h"
 
 namespace spotter::internal {
 namespace {
@@ -30,6 +32,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr char kFileName[] = "report.json";
+// Holds FailureKey(), so that pruning need parse no report.
+constexpr char kKeyFileName[] = "failure";
 constexpr char kDraftPrefix[] = ".draft-";
 
 void MakePrivateDirectories(const fs::path& path) {
@@ -61,7 +65,13 @@ void Prune(const fs::path& store, const std::string& spared, StoreLimits limits)
   std::error_code error;
   size_t count = 0;
   uintmax_t bytes = 0;
+  std::map<std::string, size_t> repeats;
   for (const std::string& id : ListReportIds()) {
+    if (++repeats[ReadFile(store / id / kKeyFileName).value_or(id)] > limits.per_failure &&
+        id != spared) {
+      fs::remove_all(store / id, error);
+      continue;
+    }
     const uintmax_t size = fs::file_size(store / id / kFileName, error);
     if (!error) bytes += size;
     if ((++count > limits.count || bytes > limits.bytes) && id != spared)
@@ -120,6 +130,7 @@ absl::StatusOr<std::string> SaveReport(CrashReport report, StoreLimits limits) {
   std::error_code error;
   const absl::Cleanup discard = [&] { fs::remove_all(draft, error); };
   RETURN_IF_ERROR(WriteDurably(fs::path(draft) / kFileName, json));
+  RETURN_IF_ERROR(WriteDurably(fs::path(draft) / kKeyFileName, FailureKey(report.error())));
   std::string directory = store / report.id();
   if (rename(draft.c_str(), directory.c_str()) != 0) return absl::ErrnoToStatus(errno, directory);
   Prune(store, report.id(), limits);

@@ -16,6 +16,8 @@ inline constexpr int kReportFormatVersion = 1;
 struct StoreLimits {
   size_t count = 200;
   uintmax_t bytes = uintmax_t{512} << 20;
+  // So that a search which meets one crash a thousand times does not drive out all the others.
+  size_t per_failure = 20;
 };
 
 // $XDG_STATE_HOME/spotter/crashes, or its default. Empty if there is no home directory.

@@ -5,12 +5,11 @@
 #include <set>
 #include <utility>
 
-#include "absl/strings/numbers.h"
 #include "base/io.h"
 #include "supervisor/error/diagnose_exit.h"
 #include "supervisor/error/printed_stacks.h"
-#include "supervisor/error/signals.h"
 #include "supervisor/error/text.h"
+#include "supervisor/report/stack_text.h"
 #include "supervisor/report/stacks.h"
 
 namespace spotter::internal {
@@ -23,10 +22,10 @@ constexpr size_t kLogTailBytes = 8192;
 // Enough to find the start of a long message or report.
 constexpr size_t kEvidenceBytes = size_t{1} << 18;
 
-// The signal that ended the program, directly or as a shell passes one on. Otherwise 0.
-int FaultIn(const ProcessExit& exit) {
-  const SignalInfo* info = FindSignal(exit.exit_code ? *exit.exit_code - 128 : exit.signal);
-  return info && info->is_fault ? info->number : 0;
+// A crash may have been some helper's, which the service survived.
+bool Explains(const Crash& crash, const ProcessExit& exit) {
+  return crash.is_service || exit.exit_code == 128 + crash.signal ||
+         (crash.in_chain && exit.signal == crash.signal);
 }
 
 }  // namespace
@@ -38,31 +37,31 @@ Witness::Witness(Launch& launch, std::vector<std::string> log_files)
 
 bool Witness::ServiceHasCrashed() const {
   const std::optional<Crash> crash = ReadCrash(directory_);
-  pid_t service = 0;
-  return crash && crash->signal != 0 &&
-         absl::SimpleAtoi(ReadTail(directory_ + "/pid.txt", 64), &service) && crash->pid == service;
+  return crash && crash->is_service;
 }
 
 ServiceError Witness::ExplainExit(ServiceError::Phase phase, std::string_view name,
                                   std::string_view when, const ProcessExit& exit) const {
   ExitEvidence evidence{name, when, exit.exit_code, exit.signal, exit.stderr_tail};
-  evidence.python_gave_up = PythonGaveUp(directory_);
+  evidence.python_exception = ReadPythonException(directory_);
   evidence.oom_counter_rose = oom_.Rose();
-  const std::string output = ReadTail(directory_ + kStderrFile, kEvidenceBytes);
-  if (output.ends_with(exit.stderr_tail)) evidence.stderr_tail = output;
+  std::string output = ReadTail(directory_ + kStderrFile, kEvidenceBytes);
+  if (!output.ends_with(exit.stderr_tail)) output = exit.stderr_tail;
+  // A wrapper may have sent the service's stderr to stdout, and said at most a line itself.
+  if (std::ranges::count(output, '\n') <= 1) output.insert(0, exit.stdout_tail);
+  evidence.stderr_tail = output;
 
-  // A crash may have been some helper's, which the service survived.
   std::string stack;
-  const int fault = FaultIn(exit);
-  if (const std::optional<Crash> crash = ReadCrash(directory_);
-      crash && (crash->signal == 0 ? fault != 0 : crash->signal == fault || ServiceHasCrashed())) {
+  if (const std::optional<Crash> crash = ReadCrash(directory_); crash && Explains(*crash, exit)) {
     stack = CrashStack(directory_);
     evidence.exit_code.reset();
-    evidence.signal = crash->signal == 0 ? fault : crash->signal;
+    evidence.signal = crash->signal;
     evidence.stack_overflow = crash->stack_overflow;
     evidence.native_stack = stack;
   }
-  return DiagnoseExit(phase, evidence);
+  ServiceError error = DiagnoseExit(phase, evidence);
+  if (error.cause() != ServiceError::CRASHED) error.set_stack(SkipRuntimeFrames(error.stack()));
+  return error;
 }
 
 void Witness::Conclude(ProcessTree& tree, ServiceError& error) const {
@@ -78,6 +77,10 @@ void Witness::Conclude(ProcessTree& tree, ServiceError& error) const {
   const FaultDump dump = FindFaultDump(error.stderr_tail());
   error.set_stderr_tail(error.stderr_tail().substr(0, dump.start));
   error.set_stack(JoinStacks(dump.all_threads, stuck.stack));
+  if (error.stack().empty()) {
+    *error.mutable_hint() +=
+        "\nThere is no stack if it is linked statically, blocks signals or is stuck in the kernel.";
+  }
 }
 
 void Witness::AddLogs(ServiceError& error) const {

@@ -19,7 +19,7 @@ class Witness {
   ServiceError ExplainExit(ServiceError::Phase phase, std::string_view name, std::string_view when,
                            const ProcessExit& exit) const;
 
-  // Whether the process that wrote pid.txt has crashed, whatever its wrappers did next.
+  // Whether the service itself has crashed, whatever its wrappers did next.
   bool ServiceHasCrashed() const;
 
   // Kills the tree. Adds its output, its logs and, if `error` is a timeout, where it was stuck.

@@ -65,10 +65,10 @@ class FaultySession final : public Session {
     // The first call after the runtime has installed its own handler.
     if (FLAGS_on_sigterm == "ignore") signal(SIGTERM, SIG_IGN);
     if (FLAGS_on_sigterm == "crash") signal(SIGTERM, [](int) { abort(); });
-    return {
-        NamedActions("all", Actions()), NamedActions("risky", {"add", "noop", "crash"}),
-        NamedActions("tiring", {"add", "tire"}),
-        NamedActions("deep", {"add", "noop", "arm", "fire", "overflow", "flood", "log", "hang"})};
+    return {NamedActions("all", Actions()), NamedActions("risky", {"add", "noop", "crash"}),
+            NamedActions("tiring", {"add", "tire"}),
+            NamedActions("deep", {"add", "noop", "arm", "fire", "overflow", "flood", "log", "hang",
+                                  "verify"})};
   }
 
   std::vector<ObservationSpace> ObservationSpaces() const override {
@@ -118,6 +118,8 @@ class FaultySession final : public Session {
     if (name == "fire" && armed_ && increment_ > 0) WriteToNowhere();
     if (const int depth = 0; name == "overflow") Recurse(depth);
     if (name == "flood") Flood('\xff', 512);
+    CHECK(name != "verify" || armed_);
+    CHECK(name != "verify" || count_ < 2);
     if (name == "log") LOG(INFO) << "noted \x1b[2J" << count_;
     if (name == "orphans") StartSleepers();
     return ActionResult{.end_of_session = name == "end", .had_no_effect = name == "noop"};

@@ -63,11 +63,12 @@ std::string LastWords(std::string_view input) {
   const auto choice = static_cast<unsigned char>(input[0]);
   const int ending = kEndings[choice % 8];
   const ServiceError error = internal::DiagnoseExit(
-      ServiceError::CALL, {.name = "svc",
-                           .exit_code = ending > 0 ? std::optional(ending) : std::nullopt,
-                           .signal = std::max(-ending, 0),
-                           .stderr_tail = input.substr(1),
-                           .python_gave_up = (choice & 8) != 0});
+      ServiceError::CALL,
+      {.name = "svc",
+       .exit_code = ending > 0 ? std::optional(ending) : std::nullopt,
+       .signal = std::max(-ending, 0),
+       .stderr_tail = input.substr(1),
+       .python_exception = choice & 8 ? std::optional("KeyError") : std::nullopt});
   if (error.cause() == ServiceError::NO_CAUSE || error.hint().empty())
     return "every end has a cause and a hint";
   if (error.summary().size() > 400 || error.summary().find('\n') != std::string::npos)

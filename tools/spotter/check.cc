@@ -40,6 +40,11 @@ absl::StatusOr<Output> Check(const Flags& flags) {
     const bool never_started =
         error.phase() == ServiceError::SPAWN || error.phase() == ServiceError::START;
 
+    if (error.method() == "StartSession" && error.cause() == ServiceError::REJECTED &&
+        !flags.benchmark) {
+      return internal::UsageError(error.summary(),
+                                  "Give it a benchmark that it knows, with --benchmark.");
+    }
     const Verdict verdict =
         outcome.value_or(Verdict{Verdict::kFail, never_started ? error.summary() : Render(error)});
     output.json["checks"].push_back({{"name", test.name},

@@ -71,6 +71,9 @@ absl::StatusOr<int> ReplayIntoDebugger(Replayer replayer) {
   ServiceOptions& options = replayer.options();
   options.variables[capture::kDebuggerVariable] =
       absl::StrCat("/proc/", getpid(), "/fd/", writer.get());
+  // Otherwise it exits, and takes no signal to stop at.
+  options.variables["ASAN_OPTIONS"] =
+      internal::ValueOf(variables, "ASAN_OPTIONS") + ":abort_on_error=1";
   // Neither the time that the user takes nor their Ctrl-C in gdb may end the service.
   options.start_timeout = options.call_timeout = options.stop_grace = absl::Hours(24);
   ASSIGN_OR_RETURN(const std::shared_ptr<Cancellation> finished, Cancellation::Create());

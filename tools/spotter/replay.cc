@@ -15,12 +15,14 @@
 namespace spotter::cli {
 namespace {
 
-bool FailsTheSameWay(const absl::Status& outcome, const ServiceError& expected) {
+bool FailsTheSameWay(const absl::Status& outcome, const ServiceError& expected,
+                     internal::Lines lines) {
   const ServiceError error = GetServiceError(outcome);
   // A busy loop is caught at a different place each time.
   if (expected.cause() == ServiceError::TIMED_OUT)
     return error.cause() == expected.cause() && error.phase() == expected.phase();
-  return !outcome.ok() && internal::FailureKey(error) == internal::FailureKey(expected);
+  return !outcome.ok() &&
+         internal::FailureKey(error, lines) == internal::FailureKey(expected, lines);
 }
 
 Output AskForConsent(const internal::LoadedReport& loaded, const Program& program) {
@@ -48,7 +50,7 @@ absl::Status Shorten(const Replayer& replayer, const ServiceError& failure,
     progress.Show(absl::StrCat("trial ", ++trials, ": ", entries.size(), " actions left"));
     absl::Status outcome = replayer.Play(fewer);
     if (internal::CauseOf(outcome) == ServiceError::CANCELLED) return outcome;
-    return FailsTheSameWay(outcome, failure);
+    return FailsTheSameWay(outcome, failure, internal::Lines::kCompare);
   });
 }
 
@@ -86,7 +88,8 @@ absl::StatusOr<Output> Replay(const Flags& flags) {
 
   std::vector<int> entries = replayer.AllEntries();
   absl::Status outcome = replayer.Play(entries);
-  const bool reproduced = FailsTheSameWay(outcome, report.error());
+  // The report may be of another build.
+  const bool reproduced = FailsTheSameWay(outcome, report.error(), internal::Lines::kIgnore);
   if (!reproduced) {
     output.AddRow("reproduced",
                   outcome.ok() ? "no: the service did not fail" : "no: it failed in another way");
@@ -96,7 +99,8 @@ absl::StatusOr<Output> Replay(const Flags& flags) {
     output.late_error = Shorten(replayer, GetServiceError(outcome), entries);
     // Once more, to leave the report that is worth passing on.
     replayer.options().crash_reports = true;
-    if (const absl::Status again = replayer.Play(entries); FailsTheSameWay(again, report.error()))
+    if (const absl::Status again = replayer.Play(entries);
+        FailsTheSameWay(again, report.error(), internal::Lines::kIgnore))
       outcome = again;
   }
 

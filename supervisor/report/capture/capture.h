@@ -27,6 +27,8 @@
 
 namespace spotter::capture {
 
+inline constexpr char kDirectoryFlag[] = "working_dir";
+
 // A string of fixed capacity. What does not fit is dropped.
 class Text {
  public:
@@ -62,9 +64,9 @@ void TakeVariables();
 UniqueFd Open(const Text& path, int flags);
 void Write(const UniqueFd& file, const Text& text);
 
-// Writes the record of the stack that the innermost signal interrupted. False, with nothing
-// written, if this thread is in no signal handler.
-bool Record(const Text& path, int signal, bool overflow);
+// Writes the record of the stack that the innermost signal interrupted, or nothing if this thread
+// is in no signal handler.
+void Record(const Text& path, int signal, bool overflow);
 
 void InstallHandlers();
 

@@ -1,7 +1,7 @@
 // What the host and the capture library, which it preloads into a service, agree on.
 //
 // A record is one thread's raw stack. Its first line is "PID SIGNAL OVERFLOW", and each other line
-// is "HEX_OFFSET OBJECT_PATH", innermost first. SIGNAL is 0 if the program's own handler had it.
+// is "HEX_OFFSET OBJECT_PATH", innermost first.
 
 #pragma once
 
@@ -17,12 +17,13 @@ inline constexpr char kDebuggerVariable[] = "SPOTTER_DEBUGGER_FIFO";
 inline constexpr char kAsanOption[] = "verify_asan_link_order=0";
 
 inline constexpr char kDirectory[] = "/.capture/";
-// A line "PID IS_PYTHON" for each process that has loaded the library, oldest first.
+// A line "PID IS_PYTHON" for the first process, and for each later one that has the flag
+// --working_dir: the service and its wrappers, oldest first.
 inline constexpr char kProcessesFile[] = "/.capture/processes";
 // The record of the latest crash.
 inline constexpr char kCrashFile[] = "/.capture/crash";
-// Exists once Python has met an exception that nothing caught.
-inline constexpr char kPythonGaveUpFile[] = "/.capture/excepthook";
+// The type of the last exception that Python met and nothing caught.
+inline constexpr char kPythonExceptionFile[] = "/.capture/excepthook";
 
 // A thread that gets this signal writes its record to kThreadFilePrefix + TID, writes a byte to
 // kDoneFifo, and never runs again.

@@ -9,18 +9,29 @@
 
 #include <cerrno>
 #include <csignal>
+#include <cstdio>
 
 #include "supervisor/report/capture/capture.h"
 
 namespace spotter::capture {
 namespace {
 
-constexpr std::array kFaults = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+constexpr std::array kFaults = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGPIPE, SIGSEGV, SIGSYS, SIGTRAP};
 
 // The process that loaded the library.
 constinit pid_t owner = 0;
 
+// The first thread to fail. Its record is the one that counts.
+constinit std::atomic<pid_t> dying_thread = 0;
+// The program's handlers that run only once, by signal.
+constinit std::array<struct sigaction, NSIG> one_shots{};
+
 auto* NextSigaction() { return SPOTTER_NEXT(sigaction); }
+
+bool IsFault(int signal) { return std::ranges::count(kFaults, signal) > 0; }
+
+// What was on the stack when the program's own handler gave up on `signal`.
+Text DraftPath(int signal) { return Text(WorkingDirectory()).Add(kCrashFile).AddNumber(signal); }
 
 bool IsTraced() {
   std::array<char, 1024> status{};
@@ -38,7 +49,12 @@ void AwaitDebugger() {
   while (!IsTraced()) usleep(10'000);
 }
 
-void OnFault(int signal, siginfo_t* info, void* data) {
+void RecordFault(int signal, siginfo_t* info, void* data) {
+  const Text path = Text(WorkingDirectory()).Add(kCrashFile);
+  // That handler has sent the signal again, and it may have come to any thread.
+  const bool passed_on = info->si_code <= 0 && info->si_pid == owner && getpid() == owner;
+  if (passed_on && rename(DraftPath(signal).c_str(), path.c_str()) == 0) return;
+
   greg_t* registers = static_cast<ucontext_t*>(data)->uc_mcontext.gregs;
   const greg_t pc = registers[REG_RIP];
   const greg_t sp = registers[REG_RSP];
@@ -51,11 +67,20 @@ void OnFault(int signal, siginfo_t* info, void* data) {
     registers[REG_RSP] = sp + static_cast<greg_t>(sizeof sp);
   }
   const bool overflow = bad_access && address != pc && address > sp - 4096 && address < sp + 65536;
-  Record(Text(WorkingDirectory()).Add(kCrashFile), signal, overflow);
+  Record(path, signal, overflow);
   registers[REG_RIP] = pc;
   registers[REG_RSP] = sp;
+}
 
-  AwaitDebugger();
+void OnFault(int signal, siginfo_t* info, void* data) {
+  const auto self = static_cast<pid_t>(syscall(SYS_gettid));
+  // A child of vfork shares our memory, and must leave no mark in it.
+  if (pid_t first = 0; getpid() != owner || dying_thread.compare_exchange_strong(first, self)) {
+    RecordFault(signal, info, data);
+    AwaitDebugger();
+  } else {
+    while (first != self) pause();
+  }
   // Delivered on return, so the exit status and any core file are those of the real fault.
   const struct sigaction default_action = {};
   NextSigaction()(signal, &default_action, nullptr);
@@ -81,17 +106,29 @@ void HandleIfDefault(int signal, void (*handler)(int, siginfo_t*, void*)) {
 }
 
 // The crash handlers of glog, LLVM, Python and Rust all restore the default action as they give
-// up, and are then still on the stack that crashed. Anyone else who restores it gets ours back.
+// up, and are then still on the stack that crashed.
 void NoteDefaultRestored(int signal) {
   // A forked child resets its signals before exec, and may not take the loader's lock.
-  if (getpid() != owner || std::ranges::count(kFaults, signal) == 0) return;
+  if (getpid() != owner || !IsFault(signal)) return;
   const int saved_errno = errno;
-  if (Record(Text(WorkingDirectory()).Add(kCrashFile), 0, false)) {
-    AwaitDebugger();
-  } else {
-    HandleIfDefault(signal, OnFault);
-  }
+  Record(DraftPath(signal), signal, false);
+  HandleIfDefault(signal, OnFault);
   errno = saved_errno;
+}
+
+// For SA_RESETHAND the kernel restores the default, which we would not otherwise hear of.
+void OnOneShot(int signal, siginfo_t* info, void* data) {
+  NoteDefaultRestored(signal);
+  // On x86-64 a handler that takes only the number can be called this way too.
+  one_shots[signal].sa_sigaction(signal, info, data);
+}
+
+sighandler_t SetHandler(int signal, sighandler_t handler, int flags) {
+  struct sigaction action = {};
+  action.sa_handler = handler;
+  action.sa_flags = flags;
+  struct sigaction previous = {};
+  return sigaction(signal, &action, &previous) == 0 ? previous.sa_handler : SIG_ERR;
 }
 
 }  // namespace
@@ -106,21 +143,33 @@ void InstallHandlers() {
 
 SPOTTER_INTERPOSE int sigaction(int signal, const struct sigaction* action,
                                 struct sigaction* previous) noexcept {
-  const bool to_default = action && action->sa_handler == SIG_DFL;
-  if (NextSigaction()(signal, action, previous) != 0) return -1;
+  if (!IsFault(signal) && signal != kFreezeSignal) return NextSigaction()(signal, action, previous);
+  struct sigaction wanted = {};
+  if (action) wanted = *action;
+  const bool one_shot = (wanted.sa_flags & SA_RESETHAND) && wanted.sa_handler != SIG_DFL &&
+                        wanted.sa_handler != SIG_IGN && getpid() == owner;
+  const struct sigaction last_one_shot = one_shots[signal];
+  struct sigaction real = wanted;
+  if (one_shot) {
+    one_shots[signal] = wanted;
+    real.sa_sigaction = OnOneShot;
+  }
+  if (NextSigaction()(signal, action ? &real : nullptr, previous) != 0) return -1;
   if (previous && IsOurs(*previous)) *previous = {};
-  if (to_default) NoteDefaultRestored(signal);
+  if (previous && previous->sa_sigaction == OnOneShot) *previous = last_one_shot;
+  if (action && wanted.sa_handler == SIG_DFL) NoteDefaultRestored(signal);
   return 0;
 }
 
 SPOTTER_INTERPOSE sighandler_t signal(int signal, sighandler_t handler) noexcept {
-  struct sigaction action = {};
-  action.sa_handler = handler;
-  action.sa_flags = SA_RESTART;
-  if (signal != kFreezeSignal && std::ranges::count(kFaults, signal) == 0)
-    return SPOTTER_NEXT(signal)(signal, handler);
-  struct sigaction previous = {};
-  return sigaction(signal, &action, &previous) == 0 ? previous.sa_handler : SIG_ERR;
+  return IsFault(signal) ? SetHandler(signal, handler, SA_RESTART)
+                         : SPOTTER_NEXT(signal)(signal, handler);
+}
+
+// What signal() means in strict ISO C.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+SPOTTER_INTERPOSE sighandler_t __sysv_signal(int signal, sighandler_t handler) noexcept {
+  return SetHandler(signal, handler, static_cast<int>(SA_RESETHAND | SA_NODEFER));
 }
 
 // NOLINTEND(readability-identifier-naming)

@@ -2,13 +2,16 @@
 // program for another C library.
 //
 // Each process takes our variables out of its environment as it loads. They are put back only for
-// a program that is handed the working directory as an argument: the next in a chain of wrappers.
+// a program that is handed the working directory in an argument: the next in a chain of wrappers.
 
 #include <alloca.h>
 #include <spawn.h>
 #include <unistd.h>
 
+#include <cstdarg>
+#include <cstdio>
 #include <cstdlib>
+#include <utility>
 
 #include "supervisor/report/capture/capture.h"
 
@@ -59,19 +62,24 @@ void Take(Addition& addition, const char* only_if_it_holds = "") {
   }
 }
 
-bool IsNextWrapper(char* const* argv) {
+// The directory itself, and not a file in it. The argument may be a whole command for a shell.
+bool MentionsDirectory(const char* argument) {
   const size_t size = directory.entry.size();
-  for (; size > 0 && argv && *argv; ++argv) {
-    const size_t length = std::strlen(*argv);
-    if (length >= size && std::strcmp(*argv + length - size, directory.entry.c_str()) == 0)
-      return true;
+  for (const char* at = argument; size > 0 && (at = std::strstr(at, directory.entry.c_str()));
+       ++at) {
+    if (at[size] != '/') return true;
   }
   return false;
 }
 
+bool IsNextWrapper(char* const* argv) {
+  while (argv && *argv && !MentionsDirectory(*argv)) ++argv;
+  return argv && *argv;
+}
+
 // Calls `execute` with the environment that the program should get.
 template <typename Execute>
-int WithVariables(char* const* argv, char* const* variables, Execute execute) {
+auto WithVariables(char* const* argv, char* const* variables, Execute execute) {
   if (!variables || !IsNextWrapper(argv)) return execute(variables);
   size_t count = 0;
   while (variables[count]) ++count;
@@ -91,6 +99,33 @@ int WithVariables(char* const* argv, char* const* variables, Execute execute) {
   }
   result[count] = nullptr;
   return execute(result);
+}
+
+// The C library's own calls of exec are out of our reach, but they pass on `environ`.
+template <typename Run>
+auto ThroughShell(const char* command, Run run) {
+  if (!command || !std::strstr(command, kDirectoryFlag)) return run();
+  const std::array<char*, 2> argv = {const_cast<char*>(command), nullptr};
+  return WithVariables(argv.data(), environ, [&](char* const* all) {
+    char** const own = std::exchange(environ, const_cast<char**>(all));
+    const auto result = run();
+    environ = own;
+    return result;
+  });
+}
+
+// Calls `execute` with an execl()'s arguments as an array.
+template <typename Execute>
+int WithArray(const char* first, va_list rest, Execute execute) {
+  va_list counted;
+  va_copy(counted, rest);
+  size_t count = 1;
+  for (const char* next = first; next; next = va_arg(counted, const char*)) ++count;
+  va_end(counted);
+  auto** argv = static_cast<char**>(alloca(count * sizeof(char*)));
+  argv[0] = const_cast<char*>(first);
+  for (size_t i = 1; i < count; ++i) argv[i] = va_arg(rest, char*);
+  return execute(argv);
 }
 
 auto* NextExecve() { return SPOTTER_NEXT(execve); }
@@ -134,6 +169,30 @@ SPOTTER_INTERPOSE int execv(const char* path, char* const* argv) noexcept {
 
 SPOTTER_INTERPOSE int execvp(const char* file, char* const* argv) noexcept {
   return execvpe(file, argv, environ);
+}
+
+SPOTTER_INTERPOSE int execl(const char* path, const char* first, ...) noexcept {
+  va_list rest;
+  va_start(rest, first);
+  const int result = WithArray(first, rest, [&](char* const* argv) { return execv(path, argv); });
+  va_end(rest);
+  return result;
+}
+
+SPOTTER_INTERPOSE int execlp(const char* file, const char* first, ...) noexcept {
+  va_list rest;
+  va_start(rest, first);
+  const int result = WithArray(first, rest, [&](char* const* argv) { return execvp(file, argv); });
+  va_end(rest);
+  return result;
+}
+
+SPOTTER_INTERPOSE int system(const char* command) {
+  return ThroughShell(command, [&] { return SPOTTER_NEXT(system)(command); });
+}
+
+SPOTTER_INTERPOSE FILE* popen(const char* command, const char* mode) {
+  return ThroughShell(command, [&] { return SPOTTER_NEXT(popen)(command, mode); });
 }
 
 SPOTTER_INTERPOSE int posix_spawn(pid_t* pid, const char* path,

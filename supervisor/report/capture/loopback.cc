@@ -16,22 +16,23 @@ int Option(int socket, int level, int name) {
   return value;
 }
 
+// Only the wildcard. A particular address may be the source of an outgoing connection, and a
+// service that listens on one could not be reached at 127.0.0.1 in any case.
 void Confine(in_addr& address) {
-  if (ntohl(address.s_addr) >> 24 != IN_LOOPBACKNET) address.s_addr = htonl(INADDR_LOOPBACK);
+  if (address.s_addr == INADDR_ANY) address.s_addr = htonl(INADDR_LOOPBACK);
 }
 
 void Confine(in6_addr& address, bool ipv6_only) {
-  if (IN6_IS_ADDR_LOOPBACK(&address)) return;
+  if (!IN6_IS_ADDR_UNSPECIFIED(&address) &&
+      !(IN6_IS_ADDR_V4MAPPED(&address) && address.s6_addr32[3] == 0))
+    return;
   if (ipv6_only) {
     address = in6addr_loopback;
     return;
   }
   // gRPC binds 0.0.0.0 as ::, and must stay reachable at 127.0.0.1.
-  in_addr mapped{IN6_IS_ADDR_V4MAPPED(&address) ? address.s6_addr32[3] : 0};
-  Confine(mapped);
-  address = {};
   address.s6_addr32[2] = htonl(0xffff);
-  address.s6_addr32[3] = mapped.s_addr;
+  address.s6_addr32[3] = htonl(INADDR_LOOPBACK);
 }
 
 }  // namespace

@@ -72,11 +72,10 @@ void Write(const UniqueFd& file, const Text& text) {
   [[maybe_unused]] const ssize_t written = write(file.get(), text.c_str(), text.size());
 }
 
-bool Record(const Text& path, int signal, bool overflow) {
+void Record(const Text& path, int signal, bool overflow) {
   Walk walk{path};
   walk.header.AddNumber(getpid()).Add(" ").AddNumber(signal).Add(overflow ? " 1\n" : " 0\n");
   _Unwind_Backtrace(WriteFrame, &walk);
-  return walk.frames > 0;
 }
 
 }  // namespace spotter::capture

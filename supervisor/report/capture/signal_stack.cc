@@ -10,13 +10,13 @@
 #include "supervisor/report/capture/capture.h"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" [[gnu::weak, gnu::visibility("default")]] void __sanitizer_print_stack_trace();
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __asan_init();
 
 namespace spotter::capture {
 namespace {
 
-// A sanitizer sets up its threads' signal stacks itself, and frees whichever it finds.
-bool HasSanitizer() { return __sanitizer_print_stack_trace; }
+// ASan sets up its threads' signal stacks itself, and frees whichever it finds.
+bool HasAsan() { return __asan_init; }
 
 // Address space only, until a signal comes. Other people's SA_ONSTACK handlers run here too.
 constexpr size_t kStackBytes = size_t{256} << 10;
@@ -50,7 +50,7 @@ void* RunThread(void* data) {
 
 void EnsureSignalStack() {
   stack_t stack = {};
-  if (HasSanitizer() || sigaltstack(nullptr, &stack) != 0 || !(stack.ss_flags & SS_DISABLE)) return;
+  if (HasAsan() || sigaltstack(nullptr, &stack) != 0 || !(stack.ss_flags & SS_DISABLE)) return;
   void* memory = mmap(nullptr, kStackBytes, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
   if (memory == MAP_FAILED) return;
@@ -64,7 +64,7 @@ void EnsureSignalStack() {
 SPOTTER_INTERPOSE int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                                      void* (*routine)(void*), void* argument) noexcept {
   auto* const next = SPOTTER_NEXT(pthread_create);
-  if (HasSanitizer()) return next(thread, attributes, routine, argument);
+  if (HasAsan()) return next(thread, attributes, routine, argument);
   auto* start = static_cast<Start*>(std::malloc(sizeof(Start)));
   if (!start) return EAGAIN;
   *start = {routine, argument};

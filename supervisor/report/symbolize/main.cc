@@ -5,6 +5,8 @@
 
 #include <filesystem>
 #include <fstream>
+#include <regex>
+#include <sstream>
 #include <string>
 #include <string_view>
 
@@ -16,6 +18,23 @@ namespace {
 std::string Without(std::string text, std::string_view noise) {
   for (size_t at = 0; (at = text.find(noise)) != text.npos;) text.erase(at, noise.size());
   return text;
+}
+
+// The path in a name with Rust's v0 mangling, which the C++ demangler leaves as it is.
+std::string RustPath(const std::string& symbol) {
+  static const std::regex crate(R"(Cs\w*?_(?=\d))");
+  std::smatch match;
+  if (!symbol.starts_with("_R") || !std::regex_search(symbol, match, crate)) return symbol;
+  std::string path;
+  std::istringstream rest(match.suffix());
+  for (size_t size = 0;
+       std::isdigit(rest.peek()) && rest >> size && size > 0 && size < symbol.size();) {
+    if (rest.peek() == '_') rest.ignore();
+    std::string name(size, '?');
+    rest.read(name.data(), std::ssize(name));
+    path += (path.empty() ? "" : "::") + name;
+  }
+  return path;
 }
 
 void Symbolize(const std::string& record) {
@@ -36,7 +55,7 @@ void Symbolize(const std::string& record) {
       if (frame.symbol.empty()) {
         out << "0x" << std::hex << offset << std::dec;
       } else {
-        out << Without(cpptrace::prune_symbol(frame.symbol), "(anonymous namespace)::");
+        out << Without(cpptrace::prune_symbol(RustPath(frame.symbol)), "(anonymous namespace)::");
       }
       if (!object.empty()) out << " in " << object;
       if (frame.line.has_value()) {

@@ -147,6 +147,8 @@ TEST_F(AwkwardHostTest, HasAProxySet) {
 TEST_F(AwkwardHostTest, RunsOutOfDescriptors) {
   EXPECT_TRUE(Succeeded(ForkHost([] {
     Environment running = Started("faulty_service");
+    // UBSan needs descriptors of its own the first time that it checks each type.
+    ExpectNormalService();
     const rlimit limit{64, 64};
     setrlimit(RLIMIT_NOFILE, &limit);
     std::vector<UniqueFd> hoard;
@@ -162,7 +164,6 @@ TEST_F(AwkwardHostTest, RunsOutOfDescriptors) {
       Must(running.Step("add"));
     }
     EXPECT_FALSE(hoard.empty());
-    // UBSan needs descriptors of its own to check a matcher.
     hoard.clear();
     EXPECT_THAT(failures, Not(IsEmpty()));
     for (const absl::Status& failure : failures) {

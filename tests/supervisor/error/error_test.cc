@@ -51,6 +51,15 @@ TEST(DiagnoseExitTest, AMessageThatWasSurvivedIsNotTheCause) {
   EXPECT_EQ(Signalled(SIGSEGV, message).cause(), ServiceError::CRASHED);
 }
 
+TEST(DiagnoseExitTest, WarningsAreNoCauses) {
+  EXPECT_THAT(Exited(1, "a.c:3:5: runtime error: signed integer overflow\n"),
+              Is(ServiceError::EXITED, "code 1"));
+  EXPECT_THAT(Exited(5, "unknown cache in working_dir, ignoring\n"),
+              Is(ServiceError::EXITED, "code 5"));
+  EXPECT_THAT(Exited(2, "svc: error: unrecognized arguments: --working_dir=/w\n"),
+              Is(ServiceError::EXITED, "the flag --working_dir"));
+}
+
 TEST(DiagnoseExitTest, SaysWhenTheEvidenceDoesNotDecide) {
   const ServiceError error = Exited(1, "LLVM ERROR: out of registers\ntrying another target\n");
   EXPECT_EQ(error.cause(), ServiceError::EXITED);

@@ -76,6 +76,34 @@ TEST_F(CaptureTest, SeesThroughTheProgramsOwnCrashHandler) {
   EXPECT_THAT(error.stack(), StartsWith(FirstFrame("main", 1)));
 }
 
+TEST_F(CaptureTest, OnlyTheFatalFaultGivesTheStack) {
+  const std::string common = R"(void real_bug() { *(int*)8 = 0; }
+    void again(int number) { raise(number); }
+    void reset(int number) { signal(SIGSEGV, SIG_DFL); }
+    int main() { struct sigaction once = {.sa_handler = again, .sa_flags = SA_RESETHAND};)";
+  for (const std::string earlier :
+       {"if (fork() == 0) *(int*)8 = 0; wait(0); sigaction(SIGSEGV, &once, 0);",
+        "signal(SIGUSR1, reset); raise(SIGUSR1);"}) {
+    EXPECT_THAT(FailureOfC(common + earlier + "real_bug(); }", {"-includesys/wait.h"}).stack(),
+                StartsWith(FirstFrame("real_bug", 1)))
+        << earlier;
+  }
+}
+
+TEST_F(CaptureTest, FollowsEveryKindOfWrapper) {
+  const std::string program =
+      Compile("inner.c", "void lower() { __builtin_trap(); } int main() { lower(); }");
+  const std::string line =
+      absl::StrCat("char line[4096]; sprintf(line, \"", program, " %s 2>&1\", argv[1]);");
+  for (const std::string& call : {"execl(\"" + program + "\", \"inner\", argv[1], NULL);",
+                                  line + R"(execlp("sh", "sh", "-c", line, NULL);)",
+                                  line + "system(line);", line + R"(pclose(popen(line, "w"));)"}) {
+    EXPECT_THAT(FailureOfC("int main(int argc, char** argv) {" + call + "}").stack(),
+                StartsWith("lower in inner"))
+        << call;
+  }
+}
+
 TEST_F(CaptureTest, GivesPythonsFramesAndThoseBeneath) {
   const ServiceError error = ErrorOf(StartProgram(
       {WritePython("svc.py", "import ctypes\ndef peek(): ctypes.string_at(8)\npeek()\n")}));
@@ -126,6 +154,13 @@ TEST_F(CaptureTest, HealthyProgramSeesNothingOfIt) {
     EXPECT_EQ(error.exit_code(), 42) << error.stderr_tail();
     EXPECT_EQ(error.stdout_tail(), "1 libm.so.6 handle_segv=0\n0\n");
   }
+}
+
+TEST_F(CaptureTest, StrictIsoCSeesTheDefaultActionToo) {
+  EXPECT_EQ(FailureOfC("int main() { return signal(SIGSEGV, SIG_IGN) == SIG_DFL ? 42 : 1; }",
+                       {"-std=c11"})
+                .exit_code(),
+            42);
 }
 
 TEST_F(CaptureTest, FaultThatTheProgramHandlesIsNoCrash) {

@@ -97,6 +97,8 @@ TEST_F(DiagnosisTest, FileThatCannotRunSaysWhy) {
 TEST_F(DiagnosisTest, WrapperCannotRunItsProgram) {
   EXPECT_THAT(Failure(Script("exec no_such_service")),
               Is(ServiceError::PROGRAM_NOT_FOUND, "program no_such_service "));
+  EXPECT_THAT(Failure(Script("env A=1 ./none")),
+              Is(ServiceError::PROGRAM_NOT_FOUND, "program ./none "));
   EXPECT_THAT(Failure(Script(WriteFile("plain", "", 0644))),
               Is(ServiceError::NOT_EXECUTABLE, "/plain "));
 }
@@ -130,6 +132,42 @@ sys.exit("no licence"))"));
   EXPECT_EQ(native.cause(), ServiceError::CRASHED);
 }
 
+TEST_F(DiagnosisTest, OfManyTracebacksTheFatalOneIsNamed) {
+  for (
+      const std::string noise :
+      {"class Half:\n  def __del__(self): {}['late']\nhalf = Half()",
+       "import atexit; atexit.register(lambda: 1 / 0)",
+       "import threading as t; t.Thread(target=lambda: (t.main_thread().join(), 1 / 0)).start()",
+       R"(detail = '\nTraceback (most recent call last):\n  File "cc", line 1, in f\nOSError: x')"}) {
+    const ServiceError error = Failure(WritePython(
+        "svc.py",
+        "detail = ''\n" + noise + "\ndef load(): raise LookupError('real' + detail)\nload()\n"));
+    EXPECT_THAT(error, Is(ServiceError::UNCAUGHT_EXCEPTION, "LookupError (real)")) << noise;
+    EXPECT_THAT(error.stack(), StartsWith("load in Python")) << noise;
+  }
+  EXPECT_THAT(Failure(WritePython("a.py", "raise ExceptionGroup('both', [KeyError(1)])")),
+              Is(ServiceError::UNCAUGHT_EXCEPTION, "ExceptionGroup (both"));
+  EXPECT_THAT(Failure(WritePython("b.py", "import ctypes; ctypes.CDLL('libgone.so')")),
+              Is(ServiceError::MISSING_LIBRARY, "libgone.so"));
+  EXPECT_EQ(
+      Failure(WritePython(
+                  "c.py",
+                  "import traceback\ntry: 1 / 0\nexcept Exception: traceback.print_exc()\nexit(1)"))
+          .cause(),
+      ServiceError::EXITED);
+}
+
+TEST_F(DiagnosisTest, WrapperCannotHideAFailedStart) {
+  const std::string program =
+      Compile("svc.c", "#include <assert.h>\nint main(int n) { assert(n > 5); }");
+  for (const std::string line :
+       {R"( "$@" || exit 1)", R"( "$@" | cat)", R"( "$@" 2>&1; echo done)"}) {
+    const ServiceError error = Failure(Script(program + line));
+    EXPECT_THAT(error, Is(ServiceError::CHECK_FAILED, "`n > 5`")) << line;
+    EXPECT_THAT(error.stack(), StartsWith("main in svc")) << line;
+  }
+}
+
 TEST_F(DiagnosisTest, ChecksFail) {
   EXPECT_THAT(Failure(Compile("a.c", "#include <assert.h>\nint main(int n) { assert(n > 5); }")),
               Is(ServiceError::CHECK_FAILED, "`n > 5`"));
@@ -141,6 +179,7 @@ TEST_F(DiagnosisTest, ChecksFail) {
       Compile("c.c", "#include <stdlib.h>\nint main() { char* p = malloc(1); return p[1]; }",
               {"-fsanitize=address"}));
   EXPECT_THAT(error, Is(ServiceError::CHECK_FAILED, "AddressSanitizer (heap-buffer-overflow"));
+  EXPECT_THAT(Render(error), AllOf(HasSubstr("allocated by"), Not(HasSubstr("Shadow byte"))));
   EXPECT_THAT(error.stack(), StartsWith("main at " + Path("c.c:2")));
 }
 

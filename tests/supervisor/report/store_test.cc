@@ -112,6 +112,15 @@ TEST_F(StoreTest, DropsTheOldestByCountAndBySize) {
   EXPECT_TRUE(fs::exists(mine));
 }
 
+TEST_F(StoreTest, OneFailureDoesNotDriveOutTheOthers) {
+  CrashReport rare = Small();
+  rare.mutable_error()->set_summary("something else");
+  const std::string kept = Must(SaveReport(rare));
+  for (int i = 0; i < 6; ++i) Must(SaveReport(Small(), {.count = 5, .per_failure = 3}));
+  EXPECT_EQ(ListReportIds().size(), 4);
+  EXPECT_TRUE(fs::exists(kept));
+}
+
 TEST_F(StoreTest, ManyWritersLoseNothing) {
   {
     std::array<std::jthread, 8> threads;

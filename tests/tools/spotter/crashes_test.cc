@@ -56,6 +56,13 @@ TEST_F(CrashesTest, MinimizeFindsTheTwoActionsOfTwoHundred) {
   EXPECT_EQ(Json("explain --json")["report"]["error"]["actions"], least["actions"]);
 }
 
+TEST_F(CrashesTest, MinimizeDoesNotWanderToAnotherBug) {
+  // Without "arm", "verify" fails an earlier check in the same function.
+  Crash("--actions noop,arm,add*2,noop,verify");
+  EXPECT_EQ(Json("replay --json --minimize")["actions"],
+            json::array({"arm", "add", "add", "verify"}));
+}
+
 TEST_F(CrashesTest, ReplaysAFailureInAnObservationOrAtTheStart) {
   Crash("--actions add,noop,add,add --observe fatal");
   EXPECT_EQ(Json("replay --json --minimize")["actions"], json::array({"add", "add"}));
