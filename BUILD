@@ -19,6 +19,7 @@ HELPERS = {
     "spotter-keeper": "//supervisor/process/keeper",
     "spotter-probe": "//supervisor/host/probe",
     "spotter-symbolize": "//supervisor/report/symbolize",
+    "spotter-x11-probe": "//supervisor/host/x11_probe",
 }
 
 # The programs that the library starts, gathered as an install has them.

@@ -29,7 +29,10 @@ cc_library(
 cc_library(
     name = "cuda_driver",
     srcs = ["cuda_driver.cc"],
-    hdrs = ["cuda_driver.h"],
+    hdrs = [
+        "cuda_driver.h",
+        "cuda_result.h",
+    ],
     linkopts = ["-ldl"],
     visibility = [
         "//service:__subpackages__",

@@ -43,6 +43,8 @@ inline constexpr Function<int*> kDriverGetVersion{"cuDriverGetVersion"};
 inline constexpr Function<int*> kDeviceGetCount{"cuDeviceGetCount"};
 inline constexpr Function<Device*, int> kDeviceGet{"cuDeviceGet"};
 inline constexpr Function<char*, int, Device> kDeviceGetName{"cuDeviceGetName"};
+inline constexpr Function<size_t*, Device> kDeviceTotalMem{"cuDeviceTotalMem_v2"};
+inline constexpr Function<int*, int, Device> kDeviceGetAttribute{"cuDeviceGetAttribute"};
 inline constexpr Function<void*, Device> kDeviceGetUuid{"cuDeviceGetUuid_v2"};
 inline constexpr Function<void*, Device> kDeviceGetUuidBefore114{"cuDeviceGetUuid"};
 inline constexpr Function<Handle*, Device> kPrimaryCtxRetain{"cuDevicePrimaryCtxRetain"};

@@ -45,6 +45,7 @@ filegroup(
         "//supervisor/guest:log.h",
         "//supervisor/host:host.h",
         "//supervisor/placement:device.h",
+        "//supervisor/placement:resources.h",
         "//supervisor/process:process.h",
     ],
     visibility = ["//tools/install:__pkg__"],

@@ -7,7 +7,8 @@
 #include "supervisor/env/benchmark.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/log.h"
-#include "supervisor/placement/place.h"
+#include "supervisor/host/cuda.h"
+#include "supervisor/placement/decide.h"
 
 namespace spotter::internal {
 namespace {
@@ -19,7 +20,7 @@ std::string MoveToDataset(std::string_view uri, std::string_view from, std::stri
 // The CUDA_UNAVAILABLE that names the same benchmark for the CPU, or OK.
 absl::Status RequireCuda(const EnvironmentSpec& spec, const ServiceOptions& options,
                          std::string_view uri) {
-  PlaceRequest request{.device = Device::kCuda, .gpu_use = spec.program.gpu_use};
+  PlaceRequest request;
   request.cpu_alternative = absl::StrCat(
       "To run on the CPU instead, use ", MoveToDataset(uri, spec.cuda_dataset, spec.cpu_dataset),
       options.device == Device::kCuda ? " with the device set to auto or cpu" : "");
@@ -29,11 +30,11 @@ absl::Status RequireCuda(const EnvironmentSpec& spec, const ServiceOptions& opti
                      absl::StrCat(uri, " needs CUDA, but the device is set to cpu"),
                      request.cpu_alternative);
   } else {
-    ASSIGN_OR_RETURN(request.variables, ChildVariables(options.variables));
-    const absl::Status placed =
-        Place(request, options.start_timeout, options.cancellation.get()).status();
-    if (placed.ok()) return placed;
-    error = GetServiceError(placed);
+    ASSIGN_OR_RETURN(const Variables variables, ChildVariables(options.variables));
+    ASSIGN_OR_RETURN(const CudaVerdict cuda,
+                     ProbeCudaOnce(variables, options.start_timeout, options.cancellation.get()));
+    if (cuda.report.state() == CudaReport::READY) return absl::OkStatus();
+    error = GetServiceError(CudaUnavailable(request, cuda));
   }
   error.set_benchmark(uri);
   return ToStatus(error);

@@ -65,6 +65,9 @@ Reporter::Reporter(const Program& program, const std::string& address,
   launch.set_forced_grpc(options.transport == Transport::kGrpc);
   launch.set_start_timeout(absl::FormatDuration(options.start_timeout));
   launch.set_call_timeout(absl::FormatDuration(options.call_timeout));
+  launch.set_gpus(options.resources.gpus);
+  launch.set_cpus(options.resources.cpus);
+  launch.set_display(options.resources.display);
   DescribeVariables(options.variables, launch);
 
   utsname system = {};

@@ -12,6 +12,7 @@
 #include "proto/host.pb.h"
 #include "supervisor/guest/cancellation.h"
 #include "supervisor/placement/device.h"
+#include "supervisor/placement/resources.h"
 #include "supervisor/process/process.h"
 
 namespace spotter {
@@ -51,6 +52,7 @@ struct ServiceOptions {
   bool verbose = false;
   // Stores a report of each failure, for `spotter explain` and `spotter replay`.
   bool crash_reports = true;
+  Resources resources;
 };
 
 // One compiler service, and the protocol's eight calls. Owns the service's processes and working

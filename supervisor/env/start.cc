@@ -10,6 +10,7 @@
 #include "supervisor/channel/handshake.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/log.h"
+#include "supervisor/host/cuda.h"
 #include "supervisor/placement/hide_driver.h"
 #include "supervisor/placement/place.h"
 #include "supervisor/process/paths.h"
@@ -47,10 +48,9 @@ absl::StatusOr<Started> AskForSpaces(std::unique_ptr<Connection> connection,
 
 absl::StatusOr<Started> Attempt(const Program& program, const ServiceOptions& options,
                                 const Placed& placed, Driver driver, const Deadline& deadline) {
-  Launch launch{.command = program.command,
-                .variables = placed.variables,
-                .directory = program.directory,
-                .echo = options.verbose};
+  Launch launch{
+      .command = program.command, .directory = program.directory, .echo = options.verbose};
+  placed.ApplyTo(launch);
   ASSIGN_OR_RETURN(launch.scratch, ChooseScratchPath(launch.variables));
   Placement placement = placed.placement;
   if (driver == Driver::kHidden) {
@@ -103,7 +103,8 @@ absl::Status WithDriverHint(ServiceError error, const Placed& placed, GpuUse gpu
 absl::StatusOr<Started> StartService(const Program& program, const ServiceOptions& options) {
   RETURN_IF_ERROR(Validate(options));
   RETURN_IF_ERROR(ValidateCommand(program.command));
-  PlaceRequest request{.device = options.device, .gpu_use = program.gpu_use};
+  PlaceRequest request{
+      .device = options.device, .gpu_use = program.gpu_use, .resources = options.resources};
   ASSIGN_OR_RETURN(request.variables, ChildVariables(options.variables));
   ASSIGN_OR_RETURN(const Placed placed,
                    Place(request, options.start_timeout, options.cancellation.get()));
@@ -132,9 +133,10 @@ absl::StatusOr<Started> AttachService(const std::string& address, const ServiceO
     return UsageError(absl::StrCat("\"", address, "\" is not an address"),
                       "Use host:port or unix:path.");
   }
-  if (options.device != Device::kAuto) {
-    return UsageError("Spotter cannot choose the device of a service that is already running",
-                      "Leave the device at auto.");
+  if (options.device != Device::kAuto || options.resources != Resources()) {
+    return UsageError(
+        "Spotter cannot choose the device or resources of a service that is already running",
+        "Leave them at their defaults.");
   }
   const Deadline deadline(options.start_timeout, options.cancellation.get());
   ASSIGN_OR_RETURN(std::unique_ptr<Connection> connection, ConnectToService(address, deadline));

@@ -142,10 +142,10 @@ ServiceError DiagnoseExit(ServiceError::Phase phase, const ExitEvidence& evidenc
                                                            : TracebackFrames(text);
   }
 
-  ServiceError error =
-      NewError(phase, finding->cause,
-               absl::StrCat(evidence.name, " ", Abbreviate(finding->what, 300), " ", evidence.when),
-               Abbreviate(finding->hint, 1000));
+  ServiceError error = NewError(phase, finding->cause,
+                                absl::StrCat(evidence.name, " ", Abbreviate(finding->what, 300),
+                                             evidence.when.empty() ? "" : " ", evidence.when),
+                                Abbreviate(finding->hint, 1000));
   if (ending < 0) {
     error.set_signal(SignalName(-ending));
   } else {

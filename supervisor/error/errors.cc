@@ -29,6 +29,7 @@ absl::StatusCode CodeOf(const ServiceError& error) {
     case ServiceError::BAD_INTERPRETER:
     case ServiceError::MISSING_LIBRARY:
     case ServiceError::CUDA_UNAVAILABLE:
+    case ServiceError::DISPLAY_UNAVAILABLE:
     case ServiceError::CLOSED:
       return Code::kFailedPrecondition;
     case ServiceError::TIMED_OUT:
@@ -38,6 +39,7 @@ absl::StatusCode CodeOf(const ServiceError& error) {
     case ServiceError::PROTOCOL:
       return Code::kDataLoss;
     case ServiceError::OUT_OF_MEMORY:
+    case ServiceError::NO_CAPACITY:
     case ServiceError::SYSTEM:
       return Code::kResourceExhausted;
     default:

@@ -34,9 +34,18 @@ absl::StatusOr<std::pair<HostFd, HostFd>> HostFd::SocketPair(ServiceError::Phase
 }
 
 absl::StatusOr<HostFd> HostFd::EventFd() {
+  return Make("create an eventfd", [] { return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); });
+}
+
+absl::StatusOr<HostFd> HostFd::Socket() {
+  return Make("create a socket",
+              [] { return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0); });
+}
+
+absl::StatusOr<HostFd> HostFd::Make(std::string_view what, int (*open)()) {
   auto held = HoldOffFork();
-  UniqueFd fd = AboveStdio(UniqueFd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)));
-  if (!fd.valid()) return SystemError(ServiceError::NO_PHASE, "create an eventfd", errno);
+  UniqueFd fd = AboveStdio(UniqueFd(open()));
+  if (!fd.valid()) return SystemError(ServiceError::NO_PHASE, what, errno);
   SetCloseOnFork(held, fd.get(), true);
   held.unlock();
   return HostFd(fd.Release());

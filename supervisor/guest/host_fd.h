@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string_view>
 #include <utility>
 
 #include "absl/status/statusor.h"
@@ -15,6 +16,8 @@ class HostFd {
   // `phase` goes into the SYSTEM error.
   static absl::StatusOr<std::pair<HostFd, HostFd>> SocketPair(ServiceError::Phase phase);
   static absl::StatusOr<HostFd> EventFd();
+  // A Unix stream socket that never blocks.
+  static absl::StatusOr<HostFd> Socket();
 
   HostFd() = default;
   HostFd(HostFd&& other) noexcept { *this = std::move(other); }
@@ -27,6 +30,7 @@ class HostFd {
 
  private:
   explicit HostFd(int fd) : fd_(fd) {}
+  static absl::StatusOr<HostFd> Make(std::string_view what, int (*open)());
 
   int fd_ = -1;
   ForkMark mark_;

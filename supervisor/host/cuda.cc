@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include <re2/re2.h>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -113,6 +115,28 @@ absl::StatusOr<CudaVerdict> ProbeCudaOnce(const Variables& variables, absl::Dura
   if (cache.answers.size() >= 64) cache.answers.clear();
   if (verdict.ok() && !verdict->passing) cache.answers[variables] = {*verdict, limit};
   return verdict;
+}
+
+absl::Status AddGpuLoads(const Variables& variables, const Cancellation* cancellation,
+                         CudaReport& report) {
+  if (report.devices().empty()) return absl::OkStatus();
+  Launch launch{.command = {HelperPath("spotter-probe")}, .variables = variables};
+  for (const CudaReport::Gpu& gpu : report.devices()) launch.command.push_back(gpu.uuid());
+  ASSIGN_OR_RETURN(const std::unique_ptr<ProcessTree> probe, ProcessTree::Start(launch));
+  if (WaitFor(probe->exit_fd(), POLLIN, Deadline(kProbeTimeout, cancellation)) == Wake::kCancelled)
+    return ProbeCancelled();
+  const std::string output = probe->Stop(absl::ZeroDuration()).stdout_tail;
+  for (CudaReport::Gpu& gpu : *report.mutable_devices()) {
+    int used = 0;
+    int processes = 0;
+    if (RE2::PartialMatch(output,
+                          "spotter-probe load " + RE2::QuoteMeta(gpu.uuid()) + R"( (\d+) (\d+)\n)",
+                          &used, &processes)) {
+      gpu.set_used_memory_mib(used);
+      gpu.set_processes(processes);
+    }
+  }
+  return absl::OkStatus();
 }
 
 bool DriverFileIsVisible(const Variables& variables) {

@@ -18,6 +18,10 @@ absl::StatusOr<CudaVerdict> ProbeCuda(const Variables& variables, absl::Duration
 absl::StatusOr<CudaVerdict> ProbeCudaOnce(const Variables& variables, absl::Duration limit,
                                           const Cancellation* cancellation);
 
+// Adds how much of each GPU is in use now, if NVML will say. The errors are SYSTEM and CANCELLED.
+absl::Status AddGpuLoads(const Variables& variables, const Cancellation* cancellation,
+                         CudaReport& report);
+
 // Whether a child could find a file named libcuda.so or libcuda.so.1. Loads nothing.
 bool DriverFileIsVisible(const Variables& variables);
 

@@ -12,11 +12,13 @@
 #include "base/cuda_result.h"
 #include "supervisor/error/signals.h"
 #include "supervisor/error/text.h"
+#include "supervisor/host/visible_devices.h"
 
 namespace spotter::internal {
 namespace {
 
 constexpr int kNoDevice = 100;
+constexpr int kInvalidDevice = 101;
 constexpr int kDriverMismatch = 803;
 
 // $LIBRARY stands for the file that was loaded.
@@ -40,11 +42,11 @@ constexpr Remedy kRemedies[] = {
      "Take its directory out of LD_LIBRARY_PATH or the loader's cache."},
     {35, "the driver is too old", "Update the NVIDIA driver."},
     {36, "the driver is too old", "Update the NVIDIA driver."},
-    {46, "the first GPU is taken by another process, or its compute mode is prohibited",
+    {46, "every GPU is taken by another process, or has its compute mode set to prohibited",
      "See `nvidia-smi -q -d COMPUTE`. Stop its holder, or choose another GPU with "
      "CUDA_VISIBLE_DEVICES.",
      true},
-    {101, "CUDA_VISIBLE_DEVICES repeats an entry, or one GPU is broken",
+    {kInvalidDevice, "CUDA_VISIBLE_DEVICES repeats an entry, or one GPU is broken",
      "Correct that variable, or use it to try the GPUs one at a time."},
     {102, "this virtual GPU has no licence", "Ask the machine's administrator for one."},
     {304, "a sandbox refused a system call that the driver needs",
@@ -97,6 +99,15 @@ Transcript Parse(std::string_view output) {
       CudaReport::Gpu* gpu = transcript.report.add_devices();
       gpu->set_uuid(uuid);
       gpu->set_name(name);
+    } else if (key == "mode" && absl::SimpleAtoi(value, &number) &&
+               !transcript.report.devices().empty()) {
+      transcript.report.mutable_devices()->rbegin()->set_mode(
+          number == cuda::kProhibitedMode ? CudaReport::Gpu::PROHIBITED
+          : number == 0                   ? CudaReport::Gpu::SHARED
+                                          : CudaReport::Gpu::EXCLUSIVE);
+    } else if (key == "memory" && absl::SimpleAtoi(value, &number) &&
+               !transcript.report.devices().empty()) {
+      transcript.report.mutable_devices()->rbegin()->set_memory_mib(number);
     } else if (key == "done") {
       transcript.done = true;
     }
@@ -190,7 +201,13 @@ struct Judge {
 }  // namespace
 
 CudaVerdict JudgeProbe(const ProbeEvidence& evidence) {
-  const Transcript transcript = Parse(evidence.exit.stdout_tail);
+  Transcript transcript = Parse(evidence.exit.stdout_tail);
+  // Otherwise the list of devices says nothing of the variable.
+  if (transcript.done && transcript.load_error.empty() &&
+      (transcript.failure == 0 || transcript.failure == kNoDevice ||
+       transcript.failure == kInvalidDevice)) {
+    ExplainVisibleDevices(evidence.cuda_visible_devices, transcript.report);
+  }
   const Judge judge{evidence, transcript};
   if (!transcript.done) return judge.Unfinished();
   if (!transcript.load_error.empty()) return judge.Unloadable();

@@ -16,8 +16,9 @@ struct InspectOptions {
   const Cancellation* cancellation = nullptr;
 };
 
-// What this machine offers now. Thread-safe. Blocks while a separate process asks the CUDA driver.
-// A missing or broken driver is part of the report; the errors are SYSTEM and CANCELLED.
+// What this machine offers now. Thread-safe. Blocks while separate processes ask the CUDA driver
+// and the X servers. A missing or broken one is part of the report; the errors are SYSTEM and
+// CANCELLED.
 absl::StatusOr<HostReport> InspectHost(const InspectOptions& options = {});
 
 }  // namespace spotter

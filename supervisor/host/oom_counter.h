@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
 
 #include "supervisor/process/variables.h"
 
@@ -22,8 +21,5 @@ class OomCounter {
   std::string file_;
   int64_t before_ = 0;
 };
-
-// The directory of the memory cgroup, from /proc/self/cgroup and mountinfo. Empty if none. Pure.
-std::string FindMemoryCgroup(std::string_view cgroups, std::string_view mounts);
 
 }  // namespace spotter::internal

@@ -14,4 +14,7 @@ spotter_library(
     ],
 )
 
-exports_files(["device.h"])
+exports_files([
+    "device.h",
+    "resources.h",
+])

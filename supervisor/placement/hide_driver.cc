@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "supervisor/error/errors.h"
+#include "supervisor/host/cuda.h"
 
 namespace spotter::internal {
 

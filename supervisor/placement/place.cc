@@ -1,85 +1,162 @@
 #include "supervisor/placement/place.h"
 
+#include <algorithm>
 #include <mutex>
 #include <set>
+#include <utility>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/error/text.h"
 #include "supervisor/guest/fork.h"
 #include "supervisor/guest/log.h"
-#include "supervisor/host/cpu.h"
+#include "supervisor/host/cuda.h"
+#include "supervisor/host/displays.h"
 
 namespace spotter::internal {
 namespace {
 
-// As OpenMP reads it: the first number of the list, or else every CPU.
-int CountThreads(const Variables& variables, int cpus) {
-  const std::string list = ValueOf(variables, "OMP_NUM_THREADS");
-  int threads = 0;
-  return absl::SimpleAtoi(list.substr(0, list.find(',')), &threads) && threads > 0 ? threads : cpus;
-}
+// No event tells when a program that is not ours leaves a GPU.
+constexpr absl::Duration kLookAgainAfter = absl::Seconds(2);
 
-bool IsNewWarning(const std::string& reason) {
+// `kind` tells one warning from another.
+void WarnOnce(const std::string& kind, std::string_view text) {
   struct Warnings {
     std::mutex mutex;
     std::set<std::string> given;
   };
   auto& warnings = PerProcess<Warnings>();
-  const std::scoped_lock lock(warnings.mutex);
-  return warnings.given.insert(reason).second;
+  std::unique_lock lock(warnings.mutex);
+  const bool is_new = warnings.given.insert(kind).second;
+  lock.unlock();
+  if (is_new) Log(LogLevel::kWarning, text);
+}
+
+void WarnOfFallbacks(const Placement& placement, const Machine& machine) {
+  const CudaReport& cuda = machine.cuda.report;
+  if (!placement.fallback_reason().empty()) {
+    // The figures in a lack of capacity differ each time.
+    WarnOnce("CPU " + cuda.reason(), absl::StrCat("using the CPU, because ",
+                                                  placement.fallback_reason(), ". ", cuda.hint()));
+  } else if (!cuda.visibility_problem().empty()) {
+    WarnOnce(cuda.visibility_problem(), cuda.visibility_problem());
+  }
+  const std::string skipped = DescribeUnusable(machine.displays);
+  if (placement.software_display()) {
+    WarnOnce("Xvfb",
+             absl::StrCat(
+                 "using a private Xvfb, which renders in software, because no display is usable (",
+                 skipped, ")"));
+  } else if (!machine.displays.empty() && !skipped.empty()) {
+    WarnOnce(skipped,
+             absl::StrCat("using the display ", placement.display(), ", and skipping ", skipped));
+  }
+}
+
+// All but what changes from moment to moment.
+absl::StatusOr<Machine> Survey(const PlaceRequest& request, absl::Duration probe_limit,
+                               const Cancellation* cancellation) {
+  RETURN_IF_ERROR(ValidateRequest(request));
+  Machine machine{.cpus = InspectCpus(request.variables)};
+  if (NeedsProbe(request)) {
+    ASSIGN_OR_RETURN(machine.cuda, ProbeCudaOnce(request.variables, probe_limit, cancellation));
+  }
+  if (request.resources.display) {
+    std::vector<std::string> mapped;
+    for (const auto& [screen, gpu] : request.resources.gpu_of_screen) mapped.push_back(screen);
+    ASSIGN_OR_RETURN(machine.displays, InspectDisplays(request.variables, mapped, cancellation));
+  }
+  return machine;
+}
+
+// Reads the loads and the leases, each only if it could change the decision.
+absl::Status Refresh(const PlaceRequest& request, const Cancellation* cancellation, Ledger& ledger,
+                     Machine& machine) {
+  const Resources& wanted = request.resources;
+  CudaReport& cuda = machine.cuda.report;
+  const bool has_gpus = cuda.state() == CudaReport::READY;
+  if (has_gpus && (cuda.devices_size() > 1 || wanted.gpu_memory > 0 || wanted.exclusive_gpus ||
+                   cuda.devices(0).mode() == CudaReport::Gpu::EXCLUSIVE)) {
+    RETURN_IF_ERROR(AddGpuLoads(request.variables, cancellation, cuda));
+  }
+  if (has_gpus || wanted.cpus > 0 || wanted.pin || wanted.display) {
+    ASSIGN_OR_RETURN(machine.leases, ledger.Open());
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Decision> DecideOrWait(const PlaceRequest& request, const Cancellation* cancellation,
+                                      Ledger& ledger, Machine& machine) {
+  const Deadline patience(request.resources.wait_timeout);
+  for (bool first = true;; first = false) {
+    RETURN_IF_ERROR(Refresh(request, cancellation, ledger, machine));
+    absl::StatusOr<Decision> decision = Decide(request, machine);
+    ServiceError error = GetServiceError(decision.status());
+    if (error.cause() != ServiceError::NO_CAPACITY || !error.retryable() ||
+        request.resources.when_full != WhenFull::kWait)
+      return decision;
+    if (patience.remaining() == absl::ZeroDuration()) {
+      absl::StrAppend(error.mutable_summary(), ", after a wait of ", patience.budget());
+      error.set_hint("Run fewer at once, or allow a longer wait.");
+      return ToStatus(error);
+    }
+    // The lock goes first: a log callback may be slow.
+    ledger.Close();
+    if (first) WarnOnce("wait", "waiting, because " + error.summary());
+    const Deadline pause(std::min(patience.remaining(), kLookAgainAfter), cancellation);
+    if (ledger.Await(pause) == Wake::kCancelled || pause.cancelled()) {
+      return ToStatus(NewError(ServiceError::PLACE, ServiceError::CANCELLED,
+                               "the wait for a free place was cancelled"));
+    }
+  }
 }
 
 }  // namespace
 
-bool NeedsProbe(const PlaceRequest& request) {
-  return request.device != Device::kCpu && request.gpu_use != GpuUse::kNever;
-}
-
-absl::StatusOr<Placed> Decide(const PlaceRequest& request, const CudaVerdict& cuda, int cpus) {
-  Placed placed{.variables = request.variables, .cuda = cuda};
-  Placement& placement = placed.placement;
-  placement.set_threads(CountThreads(request.variables, cpus));
-  placement.set_display(ValidUtf8(ValueOf(request.variables, "DISPLAY")));
-
-  if (NeedsProbe(request) && cuda.report.state() == CudaReport::READY) {
-    placement.set_device(Placement::CUDA);
-    for (const CudaReport::Gpu& gpu : cuda.report.devices()) placement.add_gpus(gpu.uuid());
-    return placed;
-  }
-  if (request.device == Device::kCuda) {
-    if (request.gpu_use == GpuUse::kNever) {
-      return UsageError("CUDA was asked for, but this service never uses a GPU",
-                        request.cpu_alternative);
-    }
-    ServiceError error = NewError(ServiceError::PLACE, ServiceError::CUDA_UNAVAILABLE,
-                                  "CUDA is required, but " + cuda.report.reason(),
-                                  absl::StrCat(cuda.report.hint(), "\n", request.cpu_alternative));
-    error.set_retryable(cuda.passing);
-    return ToStatus(error);
-  }
-  placement.set_device(Placement::CPU);
-  if (NeedsProbe(request)) placement.set_fallback_reason(cuda.report.reason());
-  // Empty means no GPU; unset would mean all of them.
-  if (request.gpu_use != GpuUse::kNever) placed.variables["CUDA_VISIBLE_DEVICES"] = "";
-  return placed;
+void Placed::ApplyTo(Launch& launch) const {
+  launch.variables = variables;
+  launch.cpus.assign(placement.pinned_cpus().begin(), placement.pinned_cpus().end());
+  for (const HostFd& lease : leases) launch.lease_fds.push_back(lease.get());
+  launch.companion = xvfb;
 }
 
 absl::StatusOr<Placed> Place(const PlaceRequest& request, absl::Duration probe_limit,
                              const Cancellation* cancellation) {
-  CudaVerdict cuda;
-  if (NeedsProbe(request)) {
-    ASSIGN_OR_RETURN(cuda, ProbeCudaOnce(request.variables, probe_limit, cancellation));
+  ASSIGN_OR_RETURN(Machine machine, Survey(request, probe_limit, cancellation));
+  Ledger ledger(request.variables);
+  ASSIGN_OR_RETURN(Decision decision, DecideOrWait(request, cancellation, ledger, machine));
+  Placed placed{std::move(decision.placement), std::move(decision.variables), machine.cuda};
+  ASSIGN_OR_RETURN(placed.leases, ledger.Grant(decision.leases));
+  if (placed.placement.software_display()) {
+    ASSIGN_OR_RETURN(placed.xvfb, ShareXvfb(request.variables, machine.displays, cancellation));
+    placed.variables["DISPLAY"] = placed.xvfb->display;
+    placed.variables["XAUTHORITY"] = placed.xvfb->authority;
+    placed.placement.set_display(placed.xvfb->display);
   }
-  ASSIGN_OR_RETURN(Placed placed, Decide(request, cuda, InspectCpus().count()));
-  if (const std::string& reason = placed.placement.fallback_reason();
-      !reason.empty() && IsNewWarning(reason)) {
-    Log(LogLevel::kWarning,
-        absl::StrCat("using the CPU, because ", reason, ". ", cuda.report.hint()));
-  }
+  WarnOfFallbacks(placed.placement, machine);
   return placed;
+}
+
+absl::StatusOr<std::vector<absl::StatusOr<Decision>>> Plan(const PlaceRequest& request, int count,
+                                                           absl::Duration probe_limit,
+                                                           const Cancellation* cancellation) {
+  ASSIGN_OR_RETURN(Machine machine, Survey(request, probe_limit, cancellation));
+  {
+    Ledger ledger(request.variables);
+    RETURN_IF_ERROR(Refresh(request, cancellation, ledger, machine));
+  }
+  std::vector<absl::StatusOr<Decision>> plan;
+  while (std::ssize(plan) < count) {
+    const absl::StatusOr<Decision>& decision = plan.emplace_back(Decide(request, machine));
+    const ServiceError error = GetServiceError(decision.status());
+    if (error.cause() == ServiceError::NO_CAPACITY && error.retryable()) continue;
+    RETURN_IF_ERROR(decision.status());
+    if (decision->placement.software_display())
+      RETURN_IF_ERROR(CheckXvfbInstalled(request.variables, machine.displays));
+    machine.leases.insert(machine.leases.end(), decision->leases.begin(), decision->leases.end());
+    WarnOfFallbacks(decision->placement, machine);
+  }
+  return plan;
 }
 
 }  // namespace spotter::internal

@@ -1,39 +1,37 @@
-// Chooses between CUDA and the CPU.
+// Looks at the machine, decides where a child runs, and holds that for it. Thread-safe.
 
 #pragma once
 
-#include <string>
+#include <memory>
+#include <vector>
 
 #include "absl/status/statusor.h"
-#include "proto/host.pb.h"
-#include "supervisor/host/cuda.h"
-#include "supervisor/placement/device.h"
+#include "supervisor/placement/decide.h"
+#include "supervisor/placement/xvfb.h"
+#include "supervisor/process/process_tree.h"
 
 namespace spotter::internal {
 
-struct PlaceRequest {
-  Device device = Device::kAuto;
-  GpuUse gpu_use = GpuUse::kUnknown;
-  Variables variables;
-  // Ends the hint of CUDA_UNAVAILABLE.
-  std::string cpu_alternative =
-      "To run on the CPU instead, set the device to auto or cpu (--device cpu).";
-};
-
 struct Placed {
+  // Gives `launch` the variables, CPUs and leases. Once it has started, this may be destroyed.
+  void ApplyTo(Launch& launch) const;
+
   Placement placement;
-  // The child's whole environment.
   Variables variables;
   // Its state is UNKNOWN if there was no probe.
   CudaVerdict cuda;
+  std::vector<HostFd> leases;
+  std::shared_ptr<const Xvfb> xvfb;
 };
 
-// Pure. `cuda` matters only where NeedsProbe().
-bool NeedsProbe(const PlaceRequest& request);
-absl::StatusOr<Placed> Decide(const PlaceRequest& request, const CudaVerdict& cuda, int cpus);
-
-// Probes if it must, decides, and warns of each kind of fallback once. Thread-safe.
+// Waits if the request says to, and warns of each kind of fallback once.
 absl::StatusOr<Placed> Place(const PlaceRequest& request, absl::Duration probe_limit,
                              const Cancellation* cancellation);
+
+// Where `count` such children would run if they were placed now. Holds and starts nothing.
+// Each is a decision, or the NO_CAPACITY that it would wait or fail with.
+absl::StatusOr<std::vector<absl::StatusOr<Decision>>> Plan(const PlaceRequest& request, int count,
+                                                           absl::Duration probe_limit,
+                                                           const Cancellation* cancellation);
 
 }  // namespace spotter::internal

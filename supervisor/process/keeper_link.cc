@@ -12,7 +12,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/process/keeper/messages.h"
 #include "supervisor/process/keeper/process_table.h"
 #include "supervisor/process/paths.h"
 #include "supervisor/process/spawn.h"
@@ -34,7 +33,7 @@ bool KeeperLink::Identity::Reap(int wait_flags) const {
   return Reused() || TEMP_FAILURE_RETRY(waitpid(pid, nullptr, wait_flags)) != 0;
 }
 
-absl::StatusOr<KeeperLink> KeeperLink::Spawn(int passed_fd, int watch_fd, bool echo) {
+absl::StatusOr<KeeperLink> KeeperLink::Spawn(KeeperRequest& request) {
   {
     auto& unreaped = PerProcess<Unreaped>();
     const std::scoped_lock lock(unreaped.mutex);
@@ -49,11 +48,11 @@ absl::StatusOr<KeeperLink> KeeperLink::Spawn(int passed_fd, int watch_fd, bool e
   }
   ASSIGN_OR_RETURN(auto sockets, HostFd::SocketPair(ServiceError::SPAWN));
   const int theirs = sockets.second.get();
-  ASSIGN_OR_RETURN(const pid_t pid, SpawnHelper(program,
-                                                {absl::StrCat(getpid()), absl::StrCat(theirs),
-                                                 absl::StrCat(passed_fd), absl::StrCat(watch_fd),
-                                                 absl::StrCat(echo ? STDERR_FILENO : -1)},
-                                                {theirs, passed_fd, watch_fd}));
+  std::vector<int> fds = {theirs};
+  for (const int* fd : request.descriptors()) fds.push_back(*fd);
+  ASSIGN_OR_RETURN(const pid_t pid,
+                   SpawnHelper(program, {absl::StrCat(getpid()), absl::StrCat(theirs)}, fds,
+                               /*new_session=*/request.process_group == 0));
   Identity keeper{pid};
   if (const std::optional<ProcessEntry> entry = ReadProcess(pid)) {
     keeper.start_time = entry->start_time;

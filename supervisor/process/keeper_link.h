@@ -9,14 +9,15 @@
 #include "absl/status/statusor.h"
 #include "supervisor/guest/host_fd.h"
 #include "supervisor/guest/wait.h"
+#include "supervisor/process/keeper/messages.h"
 
 namespace spotter::internal {
 
 // The host's hold on one keeper process: its control socket, and the duty to reap it.
 class KeeperLink {
  public:
-  // The keeper gets copies of the two descriptors, which may be -1, and with `echo` of stderr.
-  static absl::StatusOr<KeeperLink> Spawn(int passed_fd, int watch_fd, bool echo);
+  // The keeper inherits the request's descriptors. The caller goes on to send it the request.
+  static absl::StatusOr<KeeperLink> Spawn(KeeperRequest& request);
 
   int fd() const { return control_.get(); }
 

@@ -38,7 +38,14 @@ absl::StatusOr<KeeperRequest> Prepare(const Launch& launch) {
                         .argv = launch.command,
                         .directory = launch.directory,
                         .scratch = launch.scratch,
-                        .scratch_entries = launch.scratch_entries};
+                        .scratch_entries = launch.scratch_entries,
+                        .cpus = launch.cpus,
+                        .process_group = launch.foreground ? getpgrp() : 0,
+                        .passed_fd = launch.passed_fd,
+                        .watch_fd = launch.watch_fd,
+                        .echo_fd = launch.echo ? STDERR_FILENO : -1,
+                        .stdio_fds = launch.stdio_fds,
+                        .lease_fds = launch.lease_fds};
   if (request.program.empty()) {
     return ToStatus(DiagnoseSpawn({.path = launch.command.front(), .error_number = ENOENT}));
   }
@@ -82,10 +89,9 @@ absl::Status ValidateCommand(const std::vector<std::string>& command) {
 }
 
 absl::StatusOr<std::unique_ptr<ProcessTree>> ProcessTree::Start(const Launch& launch) {
-  const absl::StatusOr<KeeperRequest> request = Prepare(launch);
+  absl::StatusOr<KeeperRequest> request = Prepare(launch);
   if (!request.ok()) return WithCommand(request.status(), launch);
-  absl::StatusOr<KeeperLink> keeper =
-      KeeperLink::Spawn(launch.passed_fd, launch.watch_fd, launch.echo);
+  absl::StatusOr<KeeperLink> keeper = KeeperLink::Spawn(*request);
   if (!keeper.ok()) return WithCommand(keeper.status(), launch);
   std::unique_ptr<ProcessTree> tree(new ProcessTree(*std::move(keeper), launch.scratch));
 
@@ -109,6 +115,7 @@ absl::StatusOr<std::unique_ptr<ProcessTree>> ProcessTree::Start(const Launch& la
     return WithCommand(failure, launch);
   }
   tree->pid_ = report.pid;
+  tree->companion_ = launch.companion;
   return tree;
 }
 
@@ -144,6 +151,7 @@ ProcessExit ProcessTree::Stop(absl::Duration grace) {
   ProcessExit exit = Terminate(grace);
   const std::scoped_lock lock(mutex_);
   if (std::exchange(stopped_, true)) return exit;
+  companion_ = nullptr;
   if (!keeper_.Join(Deadline(tree_gone_ ? kRemovalTimeout : absl::ZeroDuration()))) {
     Log(LogLevel::kWarning,
         absl::StrCat("process ", pid_,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -28,6 +29,16 @@ struct Launch {
   int watch_fd = -1;
   // Copies the output to the host's stderr as it comes.
   bool echo = false;
+  // Standard input, output and error in place of the keeper's. It keeps no tail of these.
+  std::array<int, 3> stdio_fds = {-1, -1, -1};
+  // Puts the program in the host's process group, where it shares the terminal and its signals.
+  bool foreground = false;
+  // The CPUs to pin it to, if any.
+  std::vector<int> cpus;
+  // The keeper holds these open for as long as any of the tree lives.
+  std::vector<int> lease_fds;
+  // Kept alive until the tree is stopped.
+  std::shared_ptr<const void> companion;
 };
 
 // USAGE if it is empty or holds a NUL.
@@ -73,6 +84,7 @@ class ProcessTree {
   bool terminated_ = false;
   bool tree_gone_ = false;
   bool stopped_ = false;
+  std::shared_ptr<const void> companion_;
 };
 
 }  // namespace spotter::internal

@@ -21,6 +21,7 @@ namespace bp = boost::process::v2;
 // A Boost.Process initialiser. Boost skips a hook whose signature is wrong, without a word.
 struct KeepDescriptors {
   const std::vector<int>& fds;
+  bool new_session;
 
   bp::error_code on_setup(bp::posix::default_launcher& launcher, const bp::filesystem::path&,
                           const char* const*&) const {
@@ -35,7 +36,7 @@ struct KeepDescriptors {
   // Runs in the child, in the host's memory.
   bp::error_code on_exec_setup(bp::posix::default_launcher&, const bp::filesystem::path&,
                                const char* const*&) const {
-    setsid();
+    new_session ? setsid() : setpgid(0, 0);
     for (const int fd : fds) {
       if (fd >= 0) fcntl(fd, F_SETFD, 0);
     }
@@ -46,7 +47,7 @@ struct KeepDescriptors {
 }  // namespace
 
 absl::StatusOr<pid_t> SpawnHelper(const std::string& program, const std::vector<std::string>& args,
-                                  const std::vector<int>& fds) {
+                                  const std::vector<int>& fds, bool new_session) {
   // One of the host's handlers must not run in the child, which shares the host's memory.
   sigset_t all;
   sigset_t previous;
@@ -60,7 +61,7 @@ absl::StatusOr<pid_t> SpawnHelper(const std::string& program, const std::vector<
   bp::error_code error;
   try {
     boost::asio::io_context context;
-    launcher(context, error, program, args, KeepDescriptors{fds}).detach();
+    launcher(context, error, program, args, KeepDescriptors{fds, new_session}).detach();
   } catch (const boost::system::system_error& thrown) {
     // Where it cannot open a pidfd Boost throws, with the child running. We need no pidfd.
     if (launcher.pid <= 0 && !error) error = thrown.code();

@@ -11,9 +11,9 @@
 
 namespace spotter::internal {
 
-// Starts `program` in a new session, with every signal blocked and no environment variables. It
+// Starts `program` in a new process group, with every signal blocked and no variables. It
 // keeps `fds` under their own numbers; negative ones are skipped. The caller must reap it.
 absl::StatusOr<pid_t> SpawnHelper(const std::string& program, const std::vector<std::string>& args,
-                                  const std::vector<int>& fds);
+                                  const std::vector<int>& fds, bool new_session);
 
 }  // namespace spotter::internal

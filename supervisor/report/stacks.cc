@@ -93,7 +93,7 @@ bool TakesFreezeSignal(pid_t thread) {
 
 }  // namespace
 
-void AddCapture(Launch& launch) {
+void AddCapture(Launch& launch, bool confine) {
   const std::filesystem::path library = HelperPath(capture::kLibraryName);
   const std::string program = std::filesystem::path(launch.directory) /
                               FindProgram(launch.command.front(), launch.variables);
@@ -103,6 +103,7 @@ void AddCapture(Launch& launch) {
   }
   launch.scratch_entries.emplace_back(std::string_view(capture::kDirectory).substr(1));
   launch.variables[capture::kDirectoryVariable] = launch.scratch;
+  if (confine) launch.variables[capture::kConfineVariable] = "1";
   PrependToList(launch.variables, "ASAN_OPTIONS", capture::kAsanOption);
   const bool has_space = absl::StrContains(library.string(), ' ');
   PrependToList(launch.variables, "LD_PRELOAD", has_space ? library.filename() : library);

@@ -10,7 +10,7 @@
 namespace spotter::internal {
 
 // Preloads the capture library into `launch`, whose scratch directory must be set.
-void AddCapture(Launch& launch);
+void AddCapture(Launch& launch, bool confine);
 
 struct Crash {
   pid_t pid = 0;

@@ -30,9 +30,9 @@ bool Explains(const Crash& crash, const ProcessExit& exit) {
 
 }  // namespace
 
-Witness::Witness(Launch& launch, std::vector<std::string> log_files)
+Witness::Witness(Launch& launch, std::vector<std::string> log_files, Subject subject)
     : directory_(launch.scratch), log_files_(std::move(log_files)), oom_(launch.variables) {
-  AddCapture(launch);
+  AddCapture(launch, /*confine=*/subject == kService);
 }
 
 bool Witness::ServiceHasCrashed() const {

@@ -13,7 +13,9 @@ namespace spotter::internal {
 class Witness {
  public:
   // Changes `launch` so that there will be evidence. `log_files` may be relative to its scratch.
-  Witness(Launch& launch, std::vector<std::string> log_files);
+  // A service is confined to loopback too.
+  enum Subject { kService, kAnyProgram };
+  Witness(Launch& launch, std::vector<std::string> log_files, Subject subject = kService);
 
   // Why the service ended, with its stack if it crashed.
   ServiceError ExplainExit(ServiceError::Phase phase, std::string_view name, std::string_view when,

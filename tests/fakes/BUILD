@@ -13,6 +13,7 @@ filegroup(
         ":faulty_service",
         ":foreign_service",
         ":libcuda.so.1",
+        ":libnvidia-ml.so.1",
         ":links_cuda",
         ":raw_service",
         "@conda//:cuda/stub/libcuda.so.1",
@@ -45,6 +46,11 @@ spotter_binary(
     deps = ["//proto:frame"],
 )
 
+cc_library(
+    name = "fake_gpus",
+    hdrs = ["fake_gpus.h"],
+)
+
 cc_binary(
     name = "libcuda.so.1",
     srcs = [
@@ -54,7 +60,17 @@ cc_binary(
     ],
     linkopts = ["-Wl,-soname,libcuda.so.1"],
     linkshared = True,
-    deps = ["@conda//:cuda_header"],
+    deps = [
+        ":fake_gpus",
+        "@conda//:cuda_header",
+    ],
+)
+
+cc_binary(
+    name = "libnvidia-ml.so.1",
+    srcs = ["fake_nvml.cc"],
+    linkshared = True,
+    deps = [":fake_gpus"],
 )
 
 # Linked by hand, so that it has no search path of its own to the fake.

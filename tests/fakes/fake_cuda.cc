@@ -3,7 +3,7 @@
 // and it interprets kernels.
 //
 // $FAKE_CUDA is a mode:
-//   ready            one GPU             NUMBER           cuInit returns that
+//   ready            see fake_gpus.h     NUMBER           cuInit returns that
 //   empty            no GPU listed       hang, segfault   cuInit does that
 //   taken            no context          launch_fails     kernels end in error 700
 //   skips_a_thread   wrong results
@@ -12,6 +12,7 @@
 #include <cuda.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -19,9 +20,12 @@
 #include <cstring>
 #include <fstream>
 #include <map>
+#include <numeric>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "tests/fakes/fake_gpus.h"
 #include "tests/fakes/ptx_interpreter.h"
 
 struct CUctx_st {};
@@ -30,6 +34,10 @@ struct CUmod_st : spotter::test::PtxProgram {
 };
 
 namespace {
+
+using spotter::test::CountFakeGpus;
+using spotter::test::FakeSetting;
+using spotter::test::FakeUuid;
 
 std::string Mode() { return getenv("FAKE_CUDA") ? getenv("FAKE_CUDA") : "ready"; }
 
@@ -44,6 +52,8 @@ void Log(const std::string& line) {
 
 struct Driver {
   bool initialised = false;
+  // By ordinal.
+  std::vector<int> gpus;
   CUctx_st context;
   int context_users = 0;
   int modules = 0;
@@ -71,10 +81,42 @@ float* Locate(CUdeviceptr address, size_t bytes) {
   return inside ? &floats[offset / sizeof(float)] : nullptr;
 }
 
+// The GPU that one entry of CUDA_VISIBLE_DEVICES names, or -1. Each is its own one MIG instance.
+int Resolve(const std::string& entry, const std::vector<int>& order) {
+  char* end = nullptr;
+  const auto index = std::strtol(entry.c_str(), &end, 10);
+  if (end != entry.c_str()) return index >= 0 && index < std::ssize(order) ? order[index] : -1;
+  std::vector<int> matches;
+  for (const int gpu : order) {
+    const std::string uuid = FakeUuid(gpu);
+    if ((entry.size() > 4 && ("GPU-" + uuid).starts_with(entry)) || entry == "MIG-" + uuid ||
+        entry == "MIG-GPU-" + uuid + "/1/0") {
+      matches.push_back(gpu);
+    }
+  }
+  return matches.size() == 1 ? matches[0] : -1;
+}
+
+std::vector<int> VisibleGpus() {
+  std::vector<int> order(CountFakeGpus());
+  std::iota(order.begin(), order.end(), 0);
+  // The fastest is the last on the bus.
+  if (const char* by = getenv("CUDA_DEVICE_ORDER"); by && std::string(by) == "PCI_BUS_ID")
+    std::ranges::reverse(order);
+  if (!getenv("CUDA_VISIBLE_DEVICES")) return order;
+  std::vector<int> visible;
+  std::istringstream list(getenv("CUDA_VISIBLE_DEVICES"));
+  for (std::string entry; std::getline(list, entry, ',') && Resolve(entry, order) >= 0;)
+    visible.push_back(Resolve(entry, order));
+  return visible;
+}
+
+int ComputeMode(CUdevice device) { return FakeSetting("FAKE_GPU_MODES", State().gpus[device]); }
+
 template <typename Body>
 CUresult OnDevice(CUdevice device, Body body) {
   if (!State().initialised) return CUDA_ERROR_NOT_INITIALIZED;
-  if (device != 0) return CUDA_ERROR_INVALID_DEVICE;
+  if (device < 0 || device >= std::ssize(State().gpus)) return CUDA_ERROR_INVALID_DEVICE;
   body();
   return CUDA_SUCCESS;
 }
@@ -111,8 +153,9 @@ CUresult cuInit(unsigned flags) {
   if (Mode() == "segfault") raise(SIGSEGV);
   while (Mode() == "hang") pause();
   if (std::isdigit(Mode()[0])) return static_cast<CUresult>(std::stoi(Mode()));
-  if (const char* visible = getenv("CUDA_VISIBLE_DEVICES"); visible && !*visible)
-    return CUDA_ERROR_NO_DEVICE;
+  const std::vector<int>& gpus = State().gpus = VisibleGpus();
+  if (gpus.empty()) return CUDA_ERROR_NO_DEVICE;
+  if (std::set(gpus.begin(), gpus.end()).size() < gpus.size()) return CUDA_ERROR_INVALID_DEVICE;
   State().initialised = flags == 0;
   return flags == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
@@ -123,7 +166,8 @@ CUresult cuDriverGetVersion(int* version) {
 }
 
 CUresult cuDeviceGetCount(int* count) {
-  return OnDevice(0, [&] { *count = Mode() == "empty" ? 0 : 1; });
+  return OnDevice(0,
+                  [&] { *count = Mode() == "empty" ? 0 : static_cast<int>(State().gpus.size()); });
 }
 
 CUresult cuDeviceGet(CUdevice* device, int ordinal) {
@@ -137,11 +181,22 @@ CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
 CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
   return OnDevice(device, [&] {
     for (int i = 0; i < 16; ++i) uuid->bytes[i] = static_cast<char>(0xf0 + i);
+    uuid->bytes[0] = static_cast<char>(0xf0 + State().gpus[device]);
   });
 }
 
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice device) {
+  return OnDevice(device, [&] { *bytes = spotter::test::kFakeGpuBytes; });
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+  if (attribute != CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) return CUDA_ERROR_INVALID_VALUE;
+  return OnDevice(device, [&] { *value = ComputeMode(device); });
+}
+
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
-  if (Mode() == "taken") return CUDA_ERROR_DEVICE_UNAVAILABLE;
+  if (Mode() == "taken" || ComputeMode(device) == CU_COMPUTEMODE_PROHIBITED)
+    return CUDA_ERROR_DEVICE_UNAVAILABLE;
   return OnDevice(device, [&] {
     ++State().context_users;
     *context = &State().context;

@@ -15,8 +15,10 @@
 #include "supervisor/error/diagnose_spawn.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/error/text.h"
+#include "supervisor/host/cgroup.h"
 #include "supervisor/host/cuda_verdict.h"
-#include "supervisor/host/oom_counter.h"
+#include "supervisor/host/visible_devices.h"
+#include "supervisor/placement/ledger.h"
 #include "supervisor/report/stack_text.h"
 #include "supervisor/report/store.h"
 
@@ -113,7 +115,9 @@ std::string Probe(std::string_view input) {
 
 std::string SmallFile(std::string_view input) {
   internal::ListensBeyondLoopback(input, 8080);
-  internal::FindMemoryCgroup(input, input);
+  internal::FindCgroups("memory", input, input);
+  if (internal::ParseVisibleDevices(input).size() > input.size()) return "an entry takes a byte";
+  internal::ParseLeases(input, "spotter/1/");
   const int port = internal::ParsePortFile(input).value_or(0);
   return port >= 0 && port <= 65535 ? "" : "a port is in range";
 }
@@ -158,8 +162,8 @@ std::vector<FuzzTarget> FuzzTargets() {
         "A\nspotter-probe done\n"}},
       {"small_file",
        SmallFile,
-       {"8080\n", "0: 00000000:1F90 00000000:0000 0A 0",
-        "0::/a\n1 2 0:3 / /c rw - cgroup2 cgroup2 rw\n"}},
+       {"8080\n", "2,+3,GPU-a,MIG-GPU-b/1/0", "0: 2 0 1 1 1 9 @spotter/1/a/g/GPU-a/5/0/1\n",
+        "0: 00000000:1F90 00000000:0000 0A 0", "0::/a\n1 2 0:3 / /c rw - cgroup2 cgroup2 rw\n"}},
   };
 }
 

@@ -39,6 +39,10 @@ CleanTest::CleanTest() : root_(::testing::TempDir() + "XXXXXX"), descriptors_(Op
   setenv("TMPDIR", Path("tmp").c_str(), 1);
   setenv("SPOTTER_LIBEXEC", Runfile("libexec/spotter").c_str(), 1);
   setenv("XDG_STATE_HOME", Path("state").c_str(), 1);
+  // Tests share neither leases with each other nor anything with the user's displays and job.
+  setenv("SPOTTER_LEASE_SCOPE", root_.c_str(), 1);
+  setenv("SPOTTER_FIND_DISPLAYS", "0", 1);
+  for (const char* name : {"DISPLAY", "OMP_NUM_THREADS"}) unsetenv(name);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   SetLogCallback([this](LogLevel level, std::string_view line) {
     const std::scoped_lock lock(mutex_);
@@ -111,6 +115,12 @@ VariableChanges CleanTest::FakeDriver(const std::string& mode) const {
   VariableChanges variables = WithLibraryPath(Runfile("tests/fakes"));
   variables["FAKE_CUDA"] = mode;
   return variables;
+}
+
+VariableChanges CleanTest::FourGpus(VariableChanges changes) const {
+  changes.try_emplace("FAKE_GPUS", "4");
+  changes.merge(FakeDriver("ready"));
+  return changes;
 }
 
 std::string CleanTest::DriverLog() const { return ReadFile(Path("driver.log")).value_or(""); }

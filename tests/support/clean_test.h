@@ -38,6 +38,8 @@ class CleanTest : public ::testing::Test {
 
   // Variables that give a child the fake driver. See fakes/fake_cuda.cc for the modes.
   VariableChanges FakeDriver(const std::string& mode) const;
+  // The same for a machine of four GPUs, with these changes. See fakes/fake_gpus.h.
+  VariableChanges FourGpus(VariableChanges changes = {}) const;
   // The fake driver's log.
   std::string DriverLog() const;
   // Variables that differ from test to test, so that each gets a probe of its own.

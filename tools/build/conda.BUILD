@@ -161,6 +161,11 @@ cc_library(
     deps = [":absl"],
 )
 
+cc_library(
+    name = "xcb",
+    linkopts = ["-lxcb"],
+)
+
 # Protobuf's own UTF-8 check.
 cc_library(
     name = "utf8",

@@ -22,11 +22,14 @@ struct Output {
   absl::Status late_error;
   // In place of the usual one.
   std::optional<int> exit_status;
+  // If not 0, the command ends by this signal.
+  int signal = 0;
 };
 
 absl::StatusOr<Output> Doctor(const Flags& flags);
 absl::StatusOr<Output> Run(const Flags& flags);
 absl::StatusOr<Output> Tune(const Flags& flags);
+absl::StatusOr<Output> Exec(const Flags& flags);
 absl::StatusOr<Output> Check(const Flags& flags);
 absl::StatusOr<Output> Crashes();
 absl::StatusOr<Output> Explain(const Flags& flags);

@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "base/status_macros.h"
@@ -6,6 +9,67 @@
 #include "tools/spotter/commands.h"
 
 namespace spotter::cli {
+namespace {
+
+bool HasUsableDisplay(const HostReport& host) {
+  return std::ranges::any_of(host.displays(), &DisplayReport::usable);
+}
+
+void AddProblems(const HostReport& host, Output& output) {
+  output.json["problems"] = Json::array();
+  const auto add = [&](const std::string& problem, const std::string& fix) {
+    output.json["problems"].push_back({{"problem", problem}, {"fix", fix}});
+    output.AddRow("Problem", problem);
+    output.AddRow("  fix", fix);
+  };
+  const CudaReport& cuda = host.cuda();
+  if (cuda.state() != CudaReport::READY) add(cuda.reason(), cuda.hint());
+  if (!cuda.visibility_problem().empty())
+    add(cuda.visibility_problem(), "Correct it. `nvidia-smi -L` lists the GPUs.");
+  for (const CudaReport::Gpu& gpu : cuda.devices()) {
+    if (gpu.mode() != CudaReport::Gpu::PROHIBITED) continue;
+    add(gpu.uuid() + " has its compute mode set to prohibited",
+        "As root: nvidia-smi -c DEFAULT -i " + gpu.uuid());
+  }
+  const char* inherited = getenv("OMP_NUM_THREADS");
+  if (int threads = 0; inherited && absl::SimpleAtoi(inherited, &threads) && threads > 0 &&
+                       threads != host.cpu().count()) {
+    add(absl::StrCat("children inherit OMP_NUM_THREADS=", threads, ", and the CPUs number ",
+                     host.cpu().count()),
+        "If that is not meant, unset it or give --cpus.");
+  }
+  for (const DisplayReport& display : host.displays()) {
+    if (!display.usable())
+      add(absl::StrCat("display ", display.name(), ": ", display.reason()), display.hint());
+  }
+  if (!HasUsableDisplay(host) && host.xvfb().empty()) {
+    add("a program that needs an X display cannot run",
+        "Install Xvfb: the package is xvfb on Debian and Ubuntu.");
+  }
+  if (!output.text.empty()) output.text += "\n";
+}
+
+void AddCuda(const CudaReport& cuda, Output& output) {
+  const std::string state = absl::StrReplaceAll(
+      absl::AsciiStrToLower(CudaReport::State_Name(cuda.state())), {{"_", " "}});
+  output.AddRow("CUDA",
+                cuda.state() == CudaReport::READY
+                    ? absl::StrCat(state, ": ", cuda.library(), " supports CUDA ", cuda.version())
+                    : state + ": children run on the CPU, unless they ask for CUDA");
+  for (const CudaReport::Gpu& gpu : cuda.devices()) {
+    std::string text = absl::StrCat(gpu.name(), ", ");
+    if (gpu.has_used_memory_mib())
+      absl::StrAppend(&text, std::max(gpu.memory_mib() - gpu.used_memory_mib(), 0),
+                      " MiB free of ");
+    absl::StrAppend(&text, gpu.memory_mib(), " MiB",
+                    gpu.mode() == CudaReport::Gpu::EXCLUSIVE ? ", one process at a time" : "", " (",
+                    gpu.uuid(), ")");
+    // An index is worth showing, and a UUID has been shown.
+    output.AddRow(gpu.selector().size() < 4 ? "  GPU " + gpu.selector() : "  GPU", text);
+  }
+}
+
+}  // namespace
 
 absl::StatusOr<Output> Doctor(const Flags& flags) {
   ASSIGN_OR_RETURN(const HostReport host,
@@ -13,25 +77,18 @@ absl::StatusOr<Output> Doctor(const Flags& flags) {
                                 .cancellation = flags.service.cancellation.get()}));
   Output output;
   output.json = MessageToJson(host);
-
-  const CudaReport& cuda = host.cuda();
-  const std::string state = absl::StrReplaceAll(
-      absl::AsciiStrToLower(CudaReport::State_Name(cuda.state())), {{"_", " "}});
-  if (cuda.state() == CudaReport::READY) {
-    output.AddRow("CUDA",
-                  absl::StrCat(state, ": ", cuda.library(), " supports CUDA ", cuda.version()));
-  } else {
-    output.AddRow("CUDA", absl::StrCat(state, ": ", cuda.reason()));
-    output.AddRow("  fix", cuda.hint());
-    output.AddRow("  meanwhile", "Environments run on the CPU, unless they ask for CUDA.");
-  }
-  for (const CudaReport::Gpu& gpu : cuda.devices()) {
-    output.AddRow("  GPU", absl::StrCat(gpu.name(), " (", gpu.uuid(), ")"));
-  }
+  AddProblems(host, output);
+  AddCuda(host.cuda(), output);
   output.AddRow("CPUs", absl::StrCat(host.cpu().count(), ", by ", host.cpu().source()));
 
-  // No service of ours needs a display, so none is looked for.
-  output.json["displays"] = Json::array();
+  std::string screens;
+  for (const DisplayReport& display : host.displays()) {
+    if (display.usable()) absl::StrAppend(&screens, screens.empty() ? "" : ", ", display.name());
+  }
+  output.AddRow("Displays", !screens.empty() ? screens
+                            : host.xvfb().empty()
+                                ? "none"
+                                : "none, so " + host.xvfb() + " would stand in, in software");
   for (const EnvironmentSpec& spec : ListEnvironments()) {
     output.AddRow(output.json.contains("environments") ? "" : "Environments",
                   absl::StrCat(spec.id, "  ", spec.description));

@@ -5,13 +5,14 @@
 
 #include <CLI/CLI.hpp>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "base/version.h"
 #include "supervisor/env/registry.h"
 #include "supervisor/error/errors.h"
+#include "tools/spotter/typed_options.h"
 
 namespace spotter::cli {
 namespace {
@@ -23,53 +24,9 @@ constexpr std::pair<const char*, Device> kDevices[] = {
 constexpr std::pair<const char*, Transport> kTransports[] = {{"auto", Transport::kAuto},
                                                              {"grpc", Transport::kGrpc}};
 
-// Adds an option whose text `parse` checks and stores. `expected` says what would pass.
-void AddParsed(CLI::App& app, const std::string& name, const std::string& placeholder,
-               const std::string& help, const std::string& expected,
-               const std::function<bool(const std::string&)>& parse) {
-  const auto store = [=](const std::string& text) {
-    if (!parse(text))
-      throw CLI::ValidationError(absl::StrCat(name, " takes ", expected, ", not \"", text, "\""));
-  };
-  app.add_option_function<std::string>(name, store, help)->type_name(placeholder);
-}
-
-template <typename Value, size_t kCount>
-void AddChoice(CLI::App& app, const std::string& name, Value& value,
-               const std::pair<const char*, Value> (&choices)[kCount], const std::string& help) {
-  const std::string names = absl::StrJoin(
-      choices, "|", [](std::string* out, const auto& choice) { *out += choice.first; });
-  AddParsed(app, name, names, help, "one of " + names, [&](const std::string& text) {
-    for (const auto& choice : choices) {
-      if (text != choice.first) continue;
-      value = choice.second;
-      return true;
-    }
-    return false;
-  });
-}
-
-template <typename Value>
-void AddDuration(CLI::App& app, const std::string& name, Value& value, const std::string& help) {
-  AddParsed(app, name, "TIME", help, "a time above zero, such as 500ms, 30s, 5m or 1h",
-            [&](const std::string& text) {
-              absl::Duration duration;
-              // A bare number is seconds.
-              const bool parsed = absl::ParseDuration(text, &duration) ||
-                                  absl::ParseDuration(text + "s", &duration);
-              value = duration;
-              return parsed && duration > absl::ZeroDuration();
-            });
-}
-
-template <typename Integer>
-void AddCount(CLI::App& app, const std::string& name, std::optional<Integer>& value, Integer least,
-              const std::string& help) {
-  AddParsed(app, name, "N", help, absl::StrCat("a whole number from ", least),
-            [&value, least](const std::string& text) {
-              return absl::SimpleAtoi(text, &value.emplace()) && *value >= least;
-            });
-}
+constexpr std::pair<const char*, WhenFull> kWhenFull[] = {
+    {"wait", WhenFull::kWait}, {"fall-back", WhenFull::kFallBack}, {"fail", WhenFull::kFail}};
+constexpr int kMaxCopies = 10'000;
 
 void AddJson(CLI::App& app) { app.add_flag("--json", "Print one JSON object"); }
 
@@ -89,6 +46,30 @@ void AddServiceOptions(CLI::App& app, Flags& flags) {
   AddCommon(app, flags);
 }
 
+void AddResources(CLI::App& app, Flags& flags) {
+  Resources& wanted = flags.service.resources;
+  AddParsed(app, "--gpus", "N", "How many GPUs it sees (1). 0 means --device cpu",
+            "a whole number from 0", [&](const std::string& text) {
+              return absl::SimpleAtoi(text, &wanted.gpus) && wanted.gpus >= 0;
+            });
+  AddBytes(app, "--gpu-memory", wanted.gpu_memory, "What it needs on each GPU");
+  app.add_flag("--exclusive", wanted.exclusive_gpus, "It shares its GPUs with nobody");
+  AddParsed(app, "--cpus", "N", "How many threads it runs", "a whole number from 1",
+            [&](const std::string& text) {
+              return absl::SimpleAtoi(text, &wanted.cpus) && wanted.cpus >= 1;
+            });
+  app.add_flag("--pin", wanted.pin, "Confine it to CPUs of its own");
+  app.add_flag("--display", wanted.display, "Give it an X display, or else a private Xvfb");
+  AddParsed(app, "--screens", "SCREEN=GPU,...", "Which GPU drives which screen. Implies --display",
+            "a list such as :0.0=0,:0.1=1", [&](const std::string& text) {
+              wanted.display = true;
+              wanted.gpu_of_screen = absl::StrSplit(text, absl::ByAnyChar(",="));
+              return RE2::FullMatch(text, "[^,=]+=[^,=]+(?:,[^,=]+=[^,=]+)*");
+            });
+  AddChoice(app, "--when-full", wanted.when_full, kWhenFull,
+            "If that does not fit (wait for exec, otherwise fall-back)");
+}
+
 void AddTarget(CLI::App& app, Flags& flags) {
   app.add_option("TARGET", flags.id,
                  "An environment such as loop_tool-v0. Or use --connect, or end the line with -- "
@@ -104,6 +85,7 @@ void AddTarget(CLI::App& app, Flags& flags) {
                  "A log of the service's, whose end joins each error")
       ->type_name("FILE")
       ->allow_extra_args(false);
+  AddResources(app, flags);
   AddServiceOptions(app, flags);
 }
 
@@ -153,6 +135,18 @@ void AddCommands(CLI::App& app, Flags& flags) {
               "Stop searching after this long (8s, unless --steps is given)");
   AddCount<uint64_t>(tune, "--seed", flags.seed, 0, "Seeds the search");
 
+  CLI::App& exec =
+      add("exec", kExec, "Place and supervise any program. End the line with -- COMMAND...");
+  exec.preparse_callback([&](size_t) {
+    flags.service.resources.when_full = WhenFull::kWait;
+    flags.service.resources.wait_timeout = absl::InfiniteDuration();
+  });
+  AddCount<int>(exec, "--copies", flags.copies, 1, "Run this many. The counts below are for each");
+  AddResources(exec, flags);
+  AddChoice(exec, "--device", flags.service.device, kDevices, "auto falls back to the CPU");
+  exec.add_flag("--dry-run", flags.dry_run, "Print the plan, and run nothing");
+  AddCommon(exec, flags);
+
   CLI::App& check =
       add("check", kCheck, "Test a service against the protocol and the launch contract");
   AddTarget(check, flags);
@@ -199,6 +193,7 @@ std::string OptionNames(const CLI::App& app) {
 
 absl::StatusOr<Flags> ParseFlags(std::vector<std::string> args) {
   Flags flags;
+  flags.json = WantsJson(args);
   if (const auto dashes = std::ranges::find(args, "--"); dashes != args.end()) {
     flags.program.assign(dashes + 1, args.end());
     args.erase(dashes, args.end());
@@ -240,8 +235,20 @@ absl::StatusOr<Flags> ParseFlags(std::vector<std::string> args) {
   }
   if (flags.command == kRun || flags.command == kTune || flags.command == kCheck) {
     RETURN_IF_ERROR(CheckTarget(flags));
+  } else if (flags.command == kExec) {
+    if (flags.program.empty())
+      return UsageError("exec needs a program", "End the line with -- COMMAND...");
+    if (flags.copies == 1) flags.copies.reset();
+    if (flags.copies > kMaxCopies)
+      return UsageError(absl::StrCat("--copies takes at most ", kMaxCopies));
   } else if (flags.command != kReplay && !flags.program.empty()) {
     return UsageError(first + " takes no command");
+  }
+  if (flags.service.resources.gpus == 0) {
+    if (flags.service.device == Device::kCuda)
+      return UsageError("--gpus 0 contradicts --device cuda");
+    flags.service.device = Device::kCpu;
+    flags.service.resources.gpus = 1;
   }
   flags.service.start_timeout = flags.start_timeout.value_or(flags.service.start_timeout);
   flags.service.call_timeout = flags.call_timeout.value_or(flags.service.call_timeout);
@@ -264,6 +271,10 @@ std::vector<std::string> RunArguments(const Flags& flags, const std::string& ben
   for (const auto& [name, device] : kDevices) {
     if (device == flags.service.device && device != Device::kAuto) add("--device", name);
   }
+  const Resources& wanted = flags.service.resources;
+  add("--gpus", wanted.gpus > 1 ? absl::StrCat(wanted.gpus) : "");
+  add("--cpus", wanted.cpus > 0 ? absl::StrCat(wanted.cpus) : "");
+  if (wanted.display) args.emplace_back("--display");
   add("--benchmark", benchmark);
   add("--action-space", flags.action_space.value_or(""));
   add("--maximize", flags.maximize.value_or(""));

@@ -13,7 +13,7 @@
 namespace spotter::cli {
 
 struct Flags {
-  enum class Command { kHelp, kDoctor, kRun, kTune, kCheck, kCrashes, kExplain, kReplay };
+  enum class Command { kHelp, kDoctor, kRun, kTune, kExec, kCheck, kCrashes, kExplain, kReplay };
 
   Command command = Command::kHelp;
   // What kHelp prints.
@@ -44,6 +44,11 @@ struct Flags {
   std::optional<int64_t> steps;
   std::optional<absl::Duration> time;
   std::optional<uint64_t> seed;
+
+  // For exec. One copy leaves this unset.
+  std::optional<int> copies;
+  bool dry_run = false;
+  bool json = false;
 
   // For explain and replay. Empty means the newest.
   std::string report;

@@ -49,6 +49,8 @@ absl::StatusOr<Output> Execute(const std::vector<std::string>& args) {
       return Run(flags);
     case Flags::Command::kTune:
       return Tune(flags);
+    case Flags::Command::kExec:
+      return Exec(flags);
     case Flags::Command::kCheck:
       return Check(flags);
     case Flags::Command::kCrashes:
@@ -77,6 +79,7 @@ int Main(const std::vector<std::string>& args) {
   }
   if (failed && !WantsJson(args)) WriteAll(STDERR_FILENO, "spotter: " + Render(error));
 
+  if (output.signal != 0) DieBy(output.signal);
   if (output.exit_status) return *output.exit_status;
   if (WasInterrupted()) return kInterrupted;
   if (!failed) return kSuccess;

@@ -1,5 +1,6 @@
 #include "tools/spotter/replayer.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <memory>
 #include <numeric>
@@ -63,6 +64,8 @@ Replayer::Replayer(const CrashReport& report, const Flags& flags)
   options_.crash_reports = false;
   if (!flags.start_timeout) ReadTimeout(launch.start_timeout(), options_.start_timeout);
   if (!flags.call_timeout) ReadTimeout(launch.call_timeout(), options_.call_timeout);
+  options_.resources = {
+      .gpus = std::max(launch.gpus(), 1), .cpus = launch.cpus(), .display = launch.display()};
   if (launch.forced_grpc()) options_.transport = Transport::kGrpc;
   if (options_.device == Device::kAuto && launch.device() == "cuda")
     options_.device = Device::kCuda;

@@ -1,6 +1,8 @@
-// The command's own handling of Ctrl-C.
+// The command's own handling of signals.
 
 #pragma once
+
+#include <sys/types.h>
 
 #include <memory>
 
@@ -14,5 +16,12 @@ absl::StatusOr<std::shared_ptr<Cancellation>> CancelOnInterrupt();
 
 // Whether SIGINT has ever come.
 bool WasInterrupted();
+
+// From now on passes to `pid` the signals that are sent to us, or with 0 ignores them. Those from
+// the terminal are not passed on: it shares our process group, and has had them already.
+void ForwardSignals(pid_t pid);
+
+// Ends this process as `signal` ended a child, without a core file of our own.
+[[noreturn]] void DieBy(int signal);
 
 }  // namespace spotter::cli

@@ -7,6 +7,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 
 namespace spotter::cli {
@@ -55,16 +56,20 @@ absl::StatusOr<Target> OpenTarget(const Flags& flags) {
 }
 
 std::string DescribePlacement(const Placement& placement) {
-  switch (placement.device()) {
-    case Placement::CUDA:
-      return placement.gpus().empty() ? "CUDA" : "CUDA, " + placement.gpus(0);
-    case Placement::CPU:
-      return absl::StrCat("CPU, ", placement.threads(),
-                          placement.threads() == 1 ? " thread" : " threads",
-                          placement.driver_hidden() ? ", with the CUDA driver hidden" : "");
-    default:
-      return "chosen by whoever started the service";
+  if (placement.device() == Placement::UNKNOWN) return "chosen by whoever started the service";
+  std::string text = placement.device() == Placement::CUDA ? "CUDA" : "CPU";
+  // As much of a UUID as tells GPUs apart, and as CUDA_VISIBLE_DEVICES would take.
+  for (const std::string& gpu : placement.gpus()) absl::StrAppend(&text, ", ", gpu.substr(0, 12));
+  absl::StrAppend(&text, ", ", placement.threads(),
+                  placement.threads() == 1 ? " thread" : " threads");
+  if (!placement.pinned_cpus().empty())
+    absl::StrAppend(&text, " on CPU ", absl::StrJoin(placement.pinned_cpus(), ","));
+  if (placement.software_display()) {
+    text += ", a private Xvfb";
+  } else if (!placement.display().empty()) {
+    absl::StrAppend(&text, ", display ", placement.display());
   }
+  return text + (placement.driver_hidden() ? ", with the CUDA driver hidden" : "");
 }
 
 }  // namespace spotter::cli

@@ -1,21 +1,32 @@
-// Asks the CUDA driver what a child with this environment would see.
+// Usage: spotter-probe [UUID...]
 //
-// Any call may hang or crash, so each is announced before it is made. The lines are:
+// Asks the CUDA driver what a child with this environment would see. Any call may hang or crash,
+// so each is announced before it is made. The lines are:
 //
 //   calling FUNCTION        unloadable MESSAGE      library PATH     version NUMBER
-//   failed RESULT           device UUID NAME        done
+//   device UUID NAME        mode NUMBER             memory MIB       failed RESULT      done
+//
+// Given UUIDs, it asks NVML about those GPUs instead, which needs no context:
+//
+//   load UUID USED_MIB PROCESSES
 
 #include <dlfcn.h>
 #include <unistd.h>
 
 #include <array>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "base/cuda_driver.h"
+#include "base/cuda_result.h"
 #include "base/io.h"
 
 namespace spotter::cuda {
 namespace {
+
+constexpr int kComputeModeAttribute = 20;
+constexpr Result kDeviceUnavailable = 46;
 
 // The prefix tells our lines from anything that the driver prints.
 void Say(const std::string& line) { WriteAll(STDOUT_FILENO, "\nspotter-probe " + line + "\n"); }
@@ -60,26 +71,72 @@ void Probe() {
 
   int count = 0;
   if (!Check(Call(kInit, 0U)) || !Check(Call(kDeviceGetCount, &count))) return;
-  Device first = 0;
+  std::vector<Device> shared;
+  bool any_exclusive = false;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     Device device = 0;
     if (!Check(Call(kDeviceGet, &device, ordinal))) return;
-    if (ordinal == 0) first = device;
+    // Not announced: a big machine's lines must fit in the tail that the host keeps.
+    int mode = 0;
+    size_t bytes = 0;
+    kDeviceGetAttribute(&mode, kComputeModeAttribute, device);
+    kDeviceTotalMem(&bytes, device);
     Say("device " + Describe(device));
+    Say("mode " + std::to_string(mode));
+    Say("memory " + std::to_string(bytes >> 20));
+    if (mode == 0) shared.push_back(device);
+    any_exclusive = any_exclusive || (mode != 0 && mode != kProhibitedMode);
   }
 
-  // A GPU that is full, taken or prohibited is still listed. Only a context tells.
-  if (Handle context = nullptr; count > 0 && Find(kPrimaryCtxRetain.name) &&
-                                Check(Call(kPrimaryCtxRetain, &context, first))) {
-    Call(kPrimaryCtxRelease, first);
+  // A GPU that is full or broken is still listed, and only a context tells. On an exclusive one
+  // that would lock out somebody's child.
+  if (count == 0 || any_exclusive || !Find(kPrimaryCtxRetain.name)) return;
+  Result result = kDeviceUnavailable;
+  for (const Device device : shared) {
+    Handle context = nullptr;
+    result = Call(kPrimaryCtxRetain, &context, device);
+    if (result == kSuccess) {
+      Call(kPrimaryCtxRelease, device);
+      break;
+    }
+  }
+  Check(result);
+}
+
+void AskNvml(std::span<char*> uuids) {
+  void* library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
+  const auto call = [&]<typename... Args>(const char* name, Args... args) {
+    auto* function = reinterpret_cast<int (*)(Args...)>(library ? dlsym(library, name) : nullptr);
+    return function ? function(args...) : -1;
+  };
+  if (call("nvmlInit_v2") != 0) return;
+  for (const std::string uuid : uuids) {
+    Handle device = nullptr;
+    // The CUDA driver does not say which of its devices are MIG instances.
+    if (call("nvmlDeviceGetHandleByUUID", uuid.c_str(), &device) != 0 &&
+        call("nvmlDeviceGetHandleByUUID", ("MIG" + uuid.substr(3)).c_str(), &device) != 0) {
+      continue;
+    }
+    struct {
+      uint64_t total, free, used;
+    } memory = {};
+    if (call("nvmlDeviceGetMemoryInfo", device, &memory) != 0) continue;
+    // With no room for the list this fails, and still gives the count.
+    unsigned processes = 0;
+    call("nvmlDeviceGetComputeRunningProcesses_v3", device, &processes, Handle());
+    Say("load " + uuid + " " + std::to_string(memory.used >> 20) + " " + std::to_string(processes));
   }
 }
 
 }  // namespace
 }  // namespace spotter::cuda
 
-int main() {
-  spotter::cuda::Probe();
+int main(int argc, char** argv) {
+  if (argc > 1) {
+    spotter::cuda::AskNvml({argv + 1, argv + argc});
+  } else {
+    spotter::cuda::Probe();
+  }
   spotter::cuda::Say("done");
   // The driver's exit handlers are one more thing that can hang.
   _exit(0);

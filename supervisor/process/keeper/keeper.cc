@@ -19,40 +19,48 @@ namespace spotter::internal {
 
 using std::chrono::milliseconds;
 
-Keeper::Keeper(pid_t host, UniqueFd control, UniqueFd signals, UniqueFd echo)
+Keeper::Keeper(pid_t host, UniqueFd control, UniqueFd signals, KeeperRequest request)
     : host_(host),
       control_(std::move(control)),
       signals_(std::move(signals)),
-      echo_(std::move(echo)) {}
+      request_(std::move(request)),
+      leases_(request_.lease_fds.begin(), request_.lease_fds.end()),
+      echo_(UniqueFd(request_.echo_fd)) {}
 
-void Keeper::Run(const KeeperRequest& request, UniqueFd passed, UniqueFd watch_listener) {
-  const StartReport report = Start(request, std::move(watch_listener));
-  passed.Reset();
+void Keeper::Run() {
+  const StartReport report = Start();
   program_ = report.pid;
   WriteAll(control_.get(), AsBytes(report));
   // After the report, so that it delays no start.
-  if (scratch_lock_.valid()) SweepScratch(request.scratch);
+  if (scratch_lock_.valid()) SweepScratch(request_.scratch);
 
   if (report.outcome == StartReport::kStarted) {
     while (HandleEvents()) continue;
     KillTree();
+    leases_.clear();
     AwaitDismissal();
   }
-  if (scratch_lock_.valid()) RemoveScratch(request.scratch);
+  if (scratch_lock_.valid()) RemoveScratch(request_.scratch);
 }
 
-StartReport Keeper::Start(const KeeperRequest& request, UniqueFd watch_listener) {
-  if (!request.scratch.empty()) {
-    scratch_lock_ = CreateScratch(request.scratch, request.scratch_entries);
+StartReport Keeper::Start() {
+  // The program gets these, and nobody must wait for us to close them too.
+  const UniqueFd passed(request_.passed_fd);
+  const UniqueFd in(request_.stdio_fds[0]);
+  UniqueFd out(request_.stdio_fds[1]);
+  UniqueFd err(request_.stdio_fds[2]);
+
+  if (!request_.scratch.empty()) {
+    scratch_lock_ = CreateScratch(request_.scratch, request_.scratch_entries);
     if (!scratch_lock_.valid()) return {StartReport::kScratchFailed, errno};
-    watch_.Start(request.scratch, std::move(watch_listener));
-    stdout_.CopyTo(request.scratch + kStdoutFile);
-    stderr_.CopyTo(request.scratch + kStderrFile);
+    watch_.Start(request_.scratch, UniqueFd(request_.watch_fd));
+    stdout_.CopyTo(request_.scratch + kStdoutFile);
+    stderr_.CopyTo(request_.scratch + kStderrFile);
   }
-  const UniqueFd out = stdout_.OpenPipe();
-  const UniqueFd err = stderr_.OpenPipe();
+  if (!out.valid()) out = stdout_.OpenPipe();
+  if (!err.valid()) err = stderr_.OpenPipe();
   if (!out.valid() || !err.valid()) return {StartReport::kForkFailed, errno};
-  return LaunchProgram(request, out.get(), err.get());
+  return LaunchProgram(request_, {in.get(), out.get(), err.get()});
 }
 
 bool Keeper::HandleEvents() {
@@ -83,7 +91,10 @@ bool Keeper::HandleEvents() {
     if (has_children) AskChildrenToExit();
     return has_children;
   }
-  if (has_children && program_ == 0) KillTree();
+  if (program_ == 0) {
+    KillTree();
+    leases_.clear();
+  }
   return true;
 }
 
@@ -118,14 +129,20 @@ void Keeper::BeginStopping(milliseconds grace) {
   if (!grace_end_) grace_end_ = Clock::now() + grace;
 }
 
-// A child's id and its group's cannot be reused before we reap it, so these signals never stray.
 void Keeper::AskChildrenToExit() {
   for (const pid_t child : ListOwnChildren()) {
     const pid_t group = getpgid(child);
-    if (group <= 0 || !groups_asked_to_exit_.insert(group).second) continue;
-    kill(-group, SIGTERM);
-    kill(-group, SIGCONT);
+    if (!asked_to_exit_.insert(group == request_.process_group ? child : group).second) continue;
+    Signal(child, SIGTERM);
+    Signal(child, SIGCONT);
   }
+}
+
+// A child's id and its group's cannot be reused before we reap it, so these signals never stray.
+void Keeper::Signal(pid_t child, int signal) const {
+  const pid_t group = getpgid(child);
+  const bool shared = group <= 0 || group == getpgrp() || group == request_.process_group;
+  kill(shared ? child : -group, signal);
 }
 
 // Each death hands us the next generation, however they have changed group or session.
@@ -134,12 +151,8 @@ void Keeper::KillTree() {
   forced_ = true;
   do {
     // Named too, so that a machine without /proc still loses the program's own group.
-    if (program_ != 0) kill(-program_, SIGKILL);
-    for (const pid_t child : ListOwnChildren()) {
-      if (const pid_t group = getpgid(child); group > 0 && group != getpgrp())
-        kill(-group, SIGKILL);
-      kill(child, SIGKILL);
-    }
+    if (program_ != 0) Signal(program_, SIGKILL);
+    for (const pid_t child : ListOwnChildren()) Signal(child, SIGKILL);
   } while (Reap(/*block=*/true));
 }
 

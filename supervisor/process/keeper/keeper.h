@@ -6,6 +6,7 @@
 #include <csignal>
 #include <optional>
 #include <set>
+#include <vector>
 
 #include "base/unique_fd.h"
 #include "supervisor/process/keeper/directory_watch.h"
@@ -27,17 +28,17 @@ namespace spotter::internal {
 // the scratch directory.
 class Keeper {
  public:
-  // `signals` is a signalfd for SIGCHLD, SIGTERM and kParentDeathSignal. `echo` may be invalid.
-  Keeper(pid_t host, UniqueFd control, UniqueFd signals, UniqueFd echo);
+  // `signals` is a signalfd for SIGCHLD, SIGTERM and kParentDeathSignal. Takes over the request's
+  // descriptors.
+  Keeper(pid_t host, UniqueFd control, UniqueFd signals, KeeperRequest request);
 
-  // Returns when nothing of the tree is left. `passed` is kPassedFd, which is closed here once
-  // the program has it.
-  void Run(const KeeperRequest& request, UniqueFd passed, UniqueFd watch_listener);
+  // Returns when nothing of the tree is left.
+  void Run();
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  StartReport Start(const KeeperRequest& request, UniqueFd watch_listener);
+  StartReport Start();
   // These return whether to go on.
   bool HandleEvents();
   bool HandleSignal();
@@ -46,6 +47,8 @@ class Keeper {
   void AwaitDismissal();
   void BeginStopping(std::chrono::milliseconds grace);
   void AskChildrenToExit();
+  // Signals the child's process group, or the child alone if that is the host's or ours.
+  void Signal(pid_t child, int signal) const;
   void KillTree();
   // Returns whether any child remains.
   bool Reap(bool block);
@@ -54,6 +57,8 @@ class Keeper {
   const pid_t host_;
   const UniqueFd control_;
   const UniqueFd signals_;
+  const KeeperRequest request_;
+  std::vector<UniqueFd> leases_;
   UniqueFd scratch_lock_;
   DirectoryWatch watch_;
   Echo echo_;
@@ -66,7 +71,7 @@ class Keeper {
   // The host has sent its first StopCommand, and has yet to send its second.
   bool stop_commanded_ = false;
   std::optional<Clock::time_point> grace_end_;
-  std::set<pid_t> groups_asked_to_exit_;
+  std::set<pid_t> asked_to_exit_;
 };
 
 // Sent when the thread that started the keeper ends, which need not mean that the host has.

@@ -1,6 +1,7 @@
 #include "supervisor/process/keeper/launch.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -23,9 +24,16 @@ std::vector<char*> ToArgv(const std::vector<std::string>& strings) {
   return argv;
 }
 
+void Pin(const std::vector<int>& cpus) {
+  std::array<cpu_set_t, 8> mask{};
+  for (const int cpu : cpus) CPU_SET_S(cpu, sizeof mask, mask.data());
+  if (!cpus.empty()) sched_setaffinity(0, sizeof mask, mask.data());
+}
+
 // Runs in the child, and returns only on failure.
 StartReport::Outcome BecomeProgram(const KeeperRequest& request, pid_t keeper) {
-  setpgid(0, 0);
+  setpgid(0, request.process_group);
+  Pin(request.cpus);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != keeper) _exit(1);
 
@@ -55,7 +63,7 @@ StartReport::Outcome BecomeProgram(const KeeperRequest& request, pid_t keeper) {
 
 }  // namespace
 
-StartReport LaunchProgram(const KeeperRequest& request, int stdout_fd, int stderr_fd) {
+StartReport LaunchProgram(const KeeperRequest& request, const std::array<int, 3>& stdio) {
   std::array<int, 2> ends;
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return {StartReport::kForkFailed, errno};
   const UniqueFd failures(ends[0]);
@@ -65,8 +73,7 @@ StartReport LaunchProgram(const KeeperRequest& request, int stdout_fd, int stder
   const pid_t pid = fork();
   if (pid < 0) return {StartReport::kForkFailed, errno};
   if (pid == 0) {
-    dup2(stdout_fd, STDOUT_FILENO);
-    dup2(stderr_fd, STDERR_FILENO);
+    for (int fd = 0; fd < std::ssize(stdio); ++fd) dup2(stdio[fd], fd);
     const StartReport::Outcome outcome = BecomeProgram(request, keeper);
     WriteAll(child_end.get(), AsBytes(StartReport{outcome, errno}));
     _exit(1);

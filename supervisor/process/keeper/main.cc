@@ -1,12 +1,12 @@
-// Usage: spotter-keeper HOST_PID CONTROL_FD PASSED_FD WATCH_FD ECHO_FD
+// Usage: spotter-keeper HOST_PID CONTROL_FD
 //
-// Only the library starts it: in a new session, with every signal blocked. The last three
-// descriptors may be -1.
+// Only the library starts it: in a process group of its own, with every signal blocked.
 
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <utility>
 
@@ -17,31 +17,18 @@
 namespace spotter::internal {
 namespace {
 
-struct Descriptors {
-  UniqueFd control;
-  UniqueFd passed;
-  UniqueFd watch;
-  UniqueFd echo;
-};
-
 // Leaves /dev/null on 0 to 2, the passed descriptor on kPassedFd, and nothing else that a child
 // could inherit. The spawn's own closing is not enough: it gives up where close_range is refused.
-Descriptors ArrangeDescriptors(int control, int passed, int watch, int echo) {
-  // It is the host's stderr, whose number is about to be taken.
-  echo = fcntl(echo, F_DUPFD_CLOEXEC, kPassedFd + 1);
+void ArrangeDescriptors(int& control, KeeperRequest& request) {
+  std::vector<int*> wanted = request.descriptors();
+  wanted.push_back(&control);
+  for (int* fd : wanted) *fd = fcntl(*fd, F_DUPFD_CLOEXEC, kPassedFd + 1);
   for (const int fd : ListNumberedEntries("/proc/self/fd")) {
-    if (fd != control && fd != passed && fd != watch && fd != echo) close(fd);
+    if (std::ranges::none_of(wanted, [&](const int* kept) { return *kept == fd; })) close(fd);
   }
   const int null = open("/dev/null", O_RDWR);
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) dup2(null, fd);
-
-  const auto move_up = [](int fd) {
-    const UniqueFd old(fd);
-    return UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, kPassedFd + 1));
-  };
-  Descriptors fds{move_up(control), move_up(passed), move_up(watch), UniqueFd(echo)};
-  if (fds.passed.valid()) fds.passed.Reset(dup2(fds.passed.get(), kPassedFd));
-  return fds;
+  request.passed_fd = dup2(UniqueFd(request.passed_fd).get(), kPassedFd);
 }
 
 UniqueFd ListenForSignals() {
@@ -56,24 +43,24 @@ UniqueFd ListenForSignals() {
 }
 
 int Main(int argc, char** argv) {
-  if (argc != 6) {
+  if (argc != 3) {
     WriteAll(STDERR_FILENO, "spotter-keeper is a helper that only Spotter starts.\n");
     return 2;
   }
   const auto number = [&](int i) { return static_cast<int>(std::strtol(argv[i], nullptr, 10)); };
   const pid_t host = number(1);
-  Descriptors fds = ArrangeDescriptors(number(2), number(3), number(4), number(5));
+  int control = number(2);
+  uint64_t size = 0;
+  if (!ReadExactly(control, &size, sizeof size)) return 1;
+  std::string bytes(size, '\0');
+  if (!ReadExactly(control, bytes.data(), size)) return 1;
+  KeeperRequest request = DecodeRequest(bytes);
+
+  ArrangeDescriptors(control, request);
   UniqueFd signals = ListenForSignals();
   // No signal comes if the host died before we asked for one.
   if (!signals.valid() || getppid() != host) return 1;
-
-  uint64_t size = 0;
-  if (!ReadExactly(fds.control.get(), &size, sizeof size)) return 1;
-  std::string request(size, '\0');
-  if (!ReadExactly(fds.control.get(), request.data(), size)) return 1;
-
-  Keeper keeper(host, std::move(fds.control), std::move(signals), std::move(fds.echo));
-  keeper.Run(DecodeRequest(request), std::move(fds.passed), std::move(fds.watch));
+  Keeper(host, UniqueFd(control), std::move(signals), std::move(request)).Run();
   return 0;
 }
 

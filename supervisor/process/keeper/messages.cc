@@ -1,45 +1,62 @@
 #include "supervisor/process/keeper/messages.h"
 
+#include <cstring>
+#include <type_traits>
+
 namespace spotter::internal {
 namespace {
 
-// A request is a series of strings, each a tag, a value and a NUL.
-enum Tag : char {
-  kProgram = 'P',
-  kArg = 'A',
-  kVariable = 'V',
-  kDirectory = 'D',
-  kScratch = 'S',
-  kEntry = 'E'
-};
+// The one list of the fields, in the order in which they are sent.
+template <typename Request, typename Visit>
+void ForEachField(Request& request, Visit visit) {
+  const auto all = [&](auto&... fields) { (visit(fields), ...); };
+  all(request.program, request.argv, request.environment, request.directory, request.scratch,
+      request.scratch_entries, request.cpus, request.process_group, request.passed_fd,
+      request.watch_fd, request.echo_fd, request.stdio_fds, request.lease_fds);
+}
+
+// A string or a vector is its size and then its elements. Anything else is its bytes.
+template <typename T>
+void Put(const T& value, std::string& bytes) {
+  if constexpr (std::is_trivially_copyable_v<T>) {
+    bytes += AsBytes(value);
+  } else {
+    Put(value.size(), bytes);
+    for (const auto& element : value) Put(element, bytes);
+  }
+}
+
+template <typename T>
+void Get(T& value, std::string_view& bytes) {
+  if constexpr (std::is_trivially_copyable_v<T>) {
+    std::memcpy(&value, bytes.data(), sizeof value);
+    bytes.remove_prefix(sizeof value);
+  } else {
+    size_t size = 0;
+    Get(size, bytes);
+    value.resize(size);
+    for (auto& element : value) Get(element, bytes);
+  }
+}
 
 }  // namespace
 
+std::vector<int*> KeeperRequest::descriptors() {
+  std::vector<int*> all = {&passed_fd, &watch_fd, &echo_fd};
+  for (int& fd : stdio_fds) all.push_back(&fd);
+  for (int& fd : lease_fds) all.push_back(&fd);
+  return all;
+}
+
 std::string Encode(const KeeperRequest& request) {
   std::string bytes;
-  const auto add = [&](Tag tag, const std::string& value) {
-    (bytes += static_cast<char>(tag)).append(value) += '\0';
-  };
-  add(kProgram, request.program);
-  add(kDirectory, request.directory);
-  add(kScratch, request.scratch);
-  for (const std::string& arg : request.argv) add(kArg, arg);
-  for (const std::string& variable : request.environment) add(kVariable, variable);
-  for (const std::string& entry : request.scratch_entries) add(kEntry, entry);
+  ForEachField(request, [&](const auto& field) { Put(field, bytes); });
   return bytes;
 }
 
 KeeperRequest DecodeRequest(std::string_view bytes) {
   KeeperRequest request;
-  for (size_t end = 0; (end = bytes.find('\0', 1)) != bytes.npos; bytes.remove_prefix(end + 1)) {
-    const std::string_view value = bytes.substr(1, end - 1);
-    if (bytes[0] == kProgram) request.program = value;
-    if (bytes[0] == kDirectory) request.directory = value;
-    if (bytes[0] == kScratch) request.scratch = value;
-    if (bytes[0] == kArg) request.argv.emplace_back(value);
-    if (bytes[0] == kVariable) request.environment.emplace_back(value);
-    if (bytes[0] == kEntry) request.scratch_entries.emplace_back(value);
-  }
+  ForEachField(request, [&](auto& field) { Get(field, bytes); });
   return request;
 }
 

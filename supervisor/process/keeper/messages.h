@@ -12,6 +12,7 @@
 
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -37,8 +38,22 @@ struct KeeperRequest {
   std::string directory;
   // A directory to create and later remove, if not empty.
   std::string scratch;
-  // Empty files to create in it, or directories if they end in '/'.
+  // Files to create in it, as NAME or NAME=CONTENTS, or directories if they end in '/'.
   std::vector<std::string> scratch_entries;
+  // The CPUs to pin the program to, if any.
+  std::vector<int> cpus;
+  // The program joins this process group of the keeper's session. 0 gives it one of its own.
+  int process_group = 0;
+
+  // The numbers under which the keeper inherits descriptors, or -1. See Launch for their use.
+  int passed_fd = -1;
+  int watch_fd = -1;
+  int echo_fd = -1;
+  std::array<int, 3> stdio_fds = {-1, -1, -1};
+  std::vector<int> lease_fds;
+
+  // Every one of those numbers.
+  std::vector<int*> descriptors();
 };
 
 std::string Encode(const KeeperRequest& request);

@@ -22,9 +22,12 @@ UniqueFd OpenDirectory(const std::string& path) {
   return UniqueFd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
-bool CreateEntry(int directory, const std::string& name) {
+bool CreateEntry(int directory, const std::string& entry) {
+  const std::string name = entry.substr(0, entry.find('='));
   if (name.ends_with('/')) return mkdirat(directory, name.c_str(), 0700) == 0;
-  return UniqueFd(openat(directory, name.c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0600)).valid();
+  const UniqueFd file(openat(directory, name.c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0600));
+  return file.valid() &&
+         WriteAll(file.get(), entry.substr(std::min(entry.size(), name.size() + 1)));
 }
 
 }  // namespace

@@ -57,6 +57,9 @@ class Text {
 const Text& WorkingDirectory();
 const Text& DebuggerFifo();
 
+// Right even before that constructor has run, since another library's may bind first.
+bool IsConfined();
+
 // Removes the host's additions from the environment, and keeps them for the service's wrappers.
 void TakeVariables();
 

@@ -13,6 +13,8 @@ inline constexpr char kLibraryName[] = "libspotter-capture.so";
 inline constexpr char kDirectoryVariable[] = "SPOTTER_CAPTURE";
 // If set, a FIFO: a crashing process writes its id there and waits for a debugger.
 inline constexpr char kDebuggerVariable[] = "SPOTTER_DEBUGGER_FIFO";
+// If set, the program's TCP sockets are confined to loopback.
+inline constexpr char kConfineVariable[] = "SPOTTER_CONFINE";
 // The host puts this first in ASAN_OPTIONS, since ASan otherwise refuses to follow a preload.
 inline constexpr char kAsanOption[] = "verify_asan_link_order=0";
 

@@ -24,16 +24,18 @@ struct Addition {
   Text entry;
 };
 
-constinit std::array<Addition, 5> additions = {{{kDirectoryVariable},
+constinit std::array<Addition, 6> additions = {{{kDirectoryVariable},
                                                 {kDebuggerVariable},
                                                 {"LD_PRELOAD"},
                                                 {"ASAN_OPTIONS"},
-                                                {"LD_LIBRARY_PATH"}}};
+                                                {"LD_LIBRARY_PATH"},
+                                                {kConfineVariable}}};
 constinit Addition& directory = additions[0];
 constinit Addition& debugger = additions[1];
 constinit Addition& preload = additions[2];
 constinit Addition& asan = additions[3];
 constinit Addition& library_path = additions[4];
+constinit Addition& confine = additions[5];
 
 // Null unless `variable` is NAME=VALUE.
 char* ValueIn(char* variable, const char* name) {
@@ -136,6 +138,8 @@ auto* NextExecvpe() { return SPOTTER_NEXT(execvpe); }
 const Text& WorkingDirectory() { return directory.entry; }
 const Text& DebuggerFifo() { return debugger.entry; }
 
+bool IsConfined() { return confine.entry.size() > 0 || getenv(kConfineVariable); }
+
 void TakeVariables() {
   // Now, while it is safe to: these are called after vfork.
   NextExecve();
@@ -143,6 +147,7 @@ void TakeVariables() {
   Take(directory);
   if (directory.entry.size() == 0) return;
   Take(debugger);
+  Take(confine);
   // A wrapper that we could not enter may have put entries of its own before ours.
   Take(preload, kLibraryName);
   Take(asan, kAsanOption);

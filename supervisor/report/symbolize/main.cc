@@ -20,11 +20,13 @@ std::string Without(std::string text, std::string_view noise) {
   return text;
 }
 
-// The path in a name with Rust's v0 mangling, which the C++ demangler leaves as it is.
+// The C++ demangler leaves a hash on Rust's old kind of name, and its new kind as it is.
 std::string RustPath(const std::string& symbol) {
   static const std::regex crate(R"(Cs\w*?_(?=\d))");
+  static const std::regex hash("::h[0-9a-f]{16}$");
   std::smatch match;
-  if (!symbol.starts_with("_R") || !std::regex_search(symbol, match, crate)) return symbol;
+  if (!symbol.starts_with("_R") || !std::regex_search(symbol, match, crate))
+    return std::regex_replace(symbol, hash, "");
   std::string path;
   std::istringstream rest(match.suffix());
   for (size_t size = 0;

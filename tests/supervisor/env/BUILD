@@ -10,9 +10,9 @@ spotter_test(
 
 spotter_test(name = "environment_test")
 
-# Only a process with one thread can enter a user namespace, and ThreadSanitizer adds another.
 spotter_test(
     name = "namespace_test",
+    data = ["//tools/spotter"],
     tags = ["no_tsan"],
 )
 

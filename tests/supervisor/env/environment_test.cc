@@ -230,12 +230,15 @@ TEST_P(EnvironmentTest, ReportsAServiceThatStopsBadly) {
 }
 
 TEST_P(EnvironmentTest, ChildGetsTheUsersVariablesAndLittleElse) {
-  Environment environment = Started({}, {.variables = {{"PYTHONPATH", "mine"}}});
+  Environment environment =
+      Started({}, {.variables = {{"PYTHONPATH", "mine"}}, .resources = {.cpus = 1}});
   EXPECT_EQ(Must(environment.SendParameter("getenv", "PYTHONPATH")), "mine");
   EXPECT_EQ(Must(environment.SendParameter("getenv", "SPOTTER_FRAMES")), "(unset)");
   // Not even what was added to capture its stacks is left for its own children.
   const std::string names = Must(environment.SendParameter("variables", ""));
-  std::set<std::string> expected = {"PYTHONPATH", "PYTHONFAULTHANDLER"};
+  std::set<std::string> expected = {
+      "PYTHONPATH",           "PYTHONFAULTHANDLER",  "OMP_NUM_THREADS",  "MKL_NUM_THREADS",
+      "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS", "RAYON_NUM_THREADS"};
   if (GetParam() == Transport::kGrpc) expected.insert("SPOTTER_TRANSPORT");
   for (char** own = environ; *own; ++own) expected.emplace(*own, std::strcspn(*own, "="));
   EXPECT_EQ(std::set<std::string>(absl::StrSplit(names, ' ', absl::SkipEmpty())), expected);

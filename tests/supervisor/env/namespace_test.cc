@@ -1,50 +1,18 @@
-// Hosts with a user, mounts and a network of their own, which has nothing but loopback.
+// Services that bind every interface, awkward mounts, and other users.
 
-#include <fcntl.h>
-#include <net/if.h>
-#include <sched.h>
-#include <sys/ioctl.h>
 #include <sys/mount.h>
-#include <sys/socket.h>
 
 #include <filesystem>
 
-#include "absl/strings/str_cat.h"
 #include "base/io.h"
-#include "base/unique_fd.h"
 #include "supervisor/channel/exposure.h"
-#include "tests/support/clean_test.h"
+#include "tests/support/isolated_test.h"
 
 namespace spotter::test {
 namespace {
 
-bool EnterNamespaces(uid_t user) {
-  const std::string users = absl::StrCat(user, " ", geteuid(), " 1");
-  const std::string groups = absl::StrCat(user, " ", getegid(), " 1");
-  const auto set = [](const std::string& file, const std::string& text) {
-    return WriteAll(UniqueFd(open(("/proc/self/" + file).c_str(), O_WRONLY)).get(), text);
-  };
-  if (unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET) != 0) return false;
-  ifreq loopback = {.ifr_ifrn = {"lo"}};
-  loopback.ifr_flags = IFF_UP;
-  return set("uid_map", users) && set("setgroups", "deny") && set("gid_map", groups) &&
-         ioctl(UniqueFd(socket(AF_INET, SOCK_DGRAM, 0)).get(), SIOCSIFFLAGS, &loopback) == 0;
-}
-
-class NamespaceTest : public CleanTest {
+class NamespaceTest : public IsolatedTest {
  protected:
-  void SetUp() override {
-    if (!Succeeded(ForkHost([] { _exit(EnterNamespaces(0) ? 0 : 1); })))
-      GTEST_SKIP() << "user namespaces are not allowed here";
-  }
-
-  static void Isolated(const std::function<void()>& body, uid_t user = 0) {
-    EXPECT_TRUE(Succeeded(ForkHost([&] {
-      ASSERT_TRUE(EnterNamespaces(user));
-      body();
-    })));
-  }
-
   // A new file system at Path(name).
   std::string Mount(const std::string& name, int flags, bool full = false) const {
     std::filesystem::create_directory(Path(name));
@@ -87,6 +55,16 @@ for server in [socket.create_server(("", 0)), *([socket.create_server(("", 0), f
   Isolated([&] {
     EXPECT_THAT(ErrorOf(StartProgram({program})).stdout_tail(),
                 ::testing::AnyOf("127.0.0.1 ::1 ::ffff:127.0.0.1 ", "127.0.0.1 "));
+  });
+}
+
+TEST_F(NamespaceTest, ProgramThatIsNoServiceIsNotConfined) {
+  const std::string program =
+      WritePython("a.py", "import socket; print(socket.create_server(('', 0)).getsockname()[0])");
+  Isolated([&] {
+    Process exec = Must(
+        Process::Start({{Runfile("tools/spotter/spotter"), "exec", "--gpus", "0", "--", program}}));
+    EXPECT_EQ(Must(exec.Wait(absl::InfiniteDuration())).stdout_tail, "0.0.0.0\n");
   });
 }
 

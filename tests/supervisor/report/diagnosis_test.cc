@@ -6,7 +6,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
-#include "supervisor/host/oom_counter.h"
 #include "supervisor/process/keeper/process_table.h"
 #include "tests/support/clean_test.h"
 
@@ -291,15 +290,6 @@ TEST_F(DiagnosisTest, KillIsForMemoryOnlyIfTheCounterRose) {
                   Is(kills == 4 ? ServiceError::KILLED : ServiceError::OUT_OF_MEMORY, "SIGKILL"));
     }
   }
-}
-
-TEST(MemoryCgroupTest, IsFoundInEitherVersion) {
-  const std::string mounts =
-      "30 2 0:26 / /sys/fs/cgroup/unified rw shared:4 - cgroup2 cgroup2 rw\n"
-      "31 2 0:27 /docker /sys/fs/cgroup/memory rw - cgroup cgroup rw,memory\n";
-  EXPECT_EQ(internal::FindMemoryCgroup("0::/job\n", mounts), "/sys/fs/cgroup/unified/job");
-  EXPECT_EQ(internal::FindMemoryCgroup("4:memory:/docker/a\n0::/job\n", mounts),
-            "/sys/fs/cgroup/memory/a");
 }
 
 }  // namespace

@@ -31,6 +31,11 @@ spotter_test(
 )
 
 spotter_test(
+    name = "exec_test",
+    deps = [":command_fixture"],
+)
+
+spotter_test(
     name = "search_test",
     deps = ["//tools/spotter:search"],
 )

@@ -64,8 +64,8 @@ TEST_F(CommandTest, FailureIsOneObjectAndStatusOne) {
 
 TEST_F(CommandTest, BadInputListsTheChoices) {
   const std::pair<std::string, std::string> cases[] = {
-      {"", "doctor, run, tune"},
-      {"tun", "doctor, run, tune"},
+      {"", "doctor, run, tune, exec"},
+      {"tun", "doctor, run, tune, exec"},
       {"run", "loop_tool-v0"},
       {"run loop_tool", "loop_tool-v0"},
       {"run loop_tool-v0 --connect 127.0.0.1:1", "exactly one target"},

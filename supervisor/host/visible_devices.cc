@@ -1,0 +1,85 @@
+#include "supervisor/host/visible_devices.h"
+
+#include <algorithm>
+#include <set>
+
+#include <re2/re2.h>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "supervisor/error/text.h"
+
+namespace spotter::internal {
+namespace {
+
+bool IsIndex(std::string_view entry) { return !entry.empty() && absl::ascii_isdigit(entry[0]); }
+
+std::string FindProblem(const std::string& value, const std::vector<std::string>& entries,
+                        int visible) {
+  if (std::set(entries.begin(), entries.end()).size() != entries.size()) return "names a GPU twice";
+  std::vector<std::string_view> written = absl::StrSplit(value, ',');
+  // These are the usual ways to end a list, or to ask for no GPU.
+  if (written.back().empty() || written.back() == "-1") written.pop_back();
+  if (visible >= std::ssize(written)) return "";
+  const char* why = visible == std::ssize(entries) ? "is neither an index nor a UUID"
+                    : IsIndex(entries[visible])    ? "is not a GPU that the driver shows"
+                    : entries[visible].starts_with("MIG-")
+                        ? "is no instance that this driver can add"
+                        : "matches no GPU, or more than one";
+  return absl::StrCat("is read only up to \"", written[visible], "\", which ", why);
+}
+
+}  // namespace
+
+std::vector<std::string> ParseVisibleDevices(std::string_view value) {
+  std::vector<std::string> entries;
+  for (const std::string_view entry : absl::StrSplit(value, ',')) {
+    // The driver reads an index as strtoul does, and ignores what follows it.
+    if (int index = 0; RE2::PartialMatch(entry, R"(^\s*([+-]?\d+))", &index) && index >= 0) {
+      entries.push_back(absl::StrCat(index));
+    } else if (RE2::FullMatch(entry, R"((?:GPU|MIG|MIG-GPU)-[0-9a-fA-F-]+(?:/\d+/\d+)?)")) {
+      entries.emplace_back(entry);
+    } else {
+      break;
+    }
+  }
+  return entries;
+}
+
+void ExplainVisibleDevices(const std::optional<std::string>& value, CudaReport& report) {
+  const std::vector<std::string> entries = ParseVisibleDevices(value.value_or(""));
+  // The driver lists the devices in the order of their entries. Where it has read the value in
+  // some other way, only a whole UUID is sure to mean the same device.
+  bool agrees = std::ssize(entries) >= report.devices_size();
+  for (int i = 0; agrees && i < report.devices_size(); ++i) {
+    agrees = !entries[i].starts_with("GPU-") ||
+             absl::StartsWithIgnoreCase(report.devices(i).uuid(), entries[i]);
+  }
+  for (int i = 0; i < report.devices_size(); ++i) {
+    CudaReport::Gpu& gpu = *report.mutable_devices(i);
+    gpu.set_selector(!value ? absl::StrCat(i) : agrees ? entries[i] : gpu.uuid());
+    if (gpu.selector().starts_with("MIG-") && gpu.uuid().starts_with("GPU-"))
+      gpu.mutable_uuid()->replace(0, 3, "MIG");
+  }
+  if (const std::string problem =
+          value && agrees ? FindProblem(*value, entries, report.devices_size()) : "";
+      !problem.empty()) {
+    report.set_visibility_problem(
+        ValidUtf8(absl::StrCat("CUDA_VISIBLE_DEVICES=\"", *value, "\" ", problem)));
+  }
+}
+
+std::string ComposeVisibleDevices(const std::vector<const CudaReport::Gpu*>& gpus) {
+  const auto indices =
+      std::ranges::count_if(gpus, [](const auto* gpu) { return IsIndex(gpu->selector()); });
+  // Not every reader takes a mixture of kinds.
+  const bool mixed = indices > 0 && indices < std::ssize(gpus);
+  return absl::StrJoin(gpus, ",", [&](std::string* out, const CudaReport::Gpu* gpu) {
+    *out += mixed && IsIndex(gpu->selector()) ? gpu->uuid() : gpu->selector();
+  });
+}
+
+}  // namespace spotter::internal

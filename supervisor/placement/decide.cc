@@ -1,0 +1,132 @@
+#include "supervisor/placement/decide.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "supervisor/error/errors.h"
+#include "supervisor/error/text.h"
+#include "supervisor/host/displays.h"
+
+namespace spotter::internal {
+namespace {
+
+bool Names(const std::string& name, const CudaReport::Gpu& gpu) {
+  return name == gpu.selector() || (name.size() > 4 && gpu.uuid().starts_with(name));
+}
+
+absl::Status ChooseDevice(const PlaceRequest& request, const Machine& machine, Decision& decision) {
+  if (NeedsProbe(request)) {
+    std::string reason = machine.cuda.report.reason();
+    if (machine.cuda.report.state() == CudaReport::READY) {
+      absl::Status chosen = ChooseGpus(request.resources, machine, decision);
+      if (chosen.ok() || request.device == Device::kCuda ||
+          request.resources.when_full != WhenFull::kFallBack)
+        return chosen;
+      reason = GetServiceError(chosen).summary();
+    } else if (request.device == Device::kCuda) {
+      return CudaUnavailable(request, machine.cuda);
+    }
+    decision.placement.set_fallback_reason(reason);
+  }
+  decision.placement.set_device(Placement::CPU);
+  // Empty means no GPU; unset would mean all of them.
+  if (request.gpu_use != GpuUse::kNever) decision.variables["CUDA_VISIBLE_DEVICES"] = "";
+  return absl::OkStatus();
+}
+
+// The least loaded screen, of those that the user has mapped to the child's GPUs if there are any.
+void ChooseScreen(const Resources& wanted, const Machine& machine, Decision& decision) {
+  std::vector<std::string> own_screens;
+  for (const auto& [screen, name] : wanted.gpu_of_screen) {
+    for (const CudaReport::Gpu& gpu : machine.cuda.report.devices()) {
+      if (Names(name, gpu) && std::ranges::count(decision.placement.gpus(), gpu.uuid()) > 0) {
+        own_screens.push_back(FullDisplayName(screen).value_or(""));
+      }
+    }
+  }
+  const auto id = [](const DisplayReport& screen) { return absl::StrCat(Digest(screen.name())); };
+  const auto best =
+      std::ranges::min_element(machine.displays, {}, [&](const DisplayReport& screen) {
+        const auto children = std::ranges::count_if(machine.leases, [&](const Lease& lease) {
+          return lease.kind == Lease::kScreen && lease.resource == id(screen);
+        });
+        return std::tuple(!screen.usable(), std::ranges::count(own_screens, screen.name()) == 0,
+                          children);
+      });
+  if (best == machine.displays.end() || !best->usable()) {
+    decision.placement.set_software_display(true);
+    decision.variables.erase("DISPLAY");
+    return;
+  }
+  decision.variables["DISPLAY"] = best->name();
+  decision.leases.push_back({Lease::kScreen, id(*best)});
+}
+
+absl::Status CheckScreenMap(const Resources& wanted, const CudaReport& cuda) {
+  std::vector<std::string> choices;
+  for (const CudaReport::Gpu& gpu : cuda.devices()) choices.push_back(gpu.selector());
+  for (const auto& [screen, name] : wanted.gpu_of_screen) {
+    // It may describe a whole machine, of which this job has only some GPUs. But none is a slip.
+    if (std::ranges::any_of(cuda.devices(),
+                            [&](const CudaReport::Gpu& gpu) { return Names(name, gpu); }))
+      return absl::OkStatus();
+  }
+  return wanted.gpu_of_screen.empty() || choices.empty()
+             ? absl::OkStatus()
+             : UnknownChoice("GPU", wanted.gpu_of_screen.begin()->second, choices);
+}
+
+}  // namespace
+
+absl::Status ValidateRequest(const PlaceRequest& request) {
+  const Resources& wanted = request.resources;
+  if (wanted.gpus < 1 || wanted.siblings < 1 || wanted.cpus < 0 ||
+      wanted.wait_timeout < absl::ZeroDuration()) {
+    return UsageError(
+        "gpus and siblings must be at least 1, and cpus and wait_timeout not negative",
+        "For no GPU, set the device to cpu.");
+  }
+  if (!wanted.display && !wanted.gpu_of_screen.empty())
+    return UsageError("screens are mapped to GPUs, but no display is asked for");
+  if (request.device == Device::kCuda && request.gpu_use == GpuUse::kNever) {
+    return UsageError("CUDA was asked for, but this service never uses a GPU",
+                      request.cpu_alternative);
+  }
+  return absl::OkStatus();
+}
+
+bool NeedsProbe(const PlaceRequest& request) {
+  return request.device != Device::kCpu && request.gpu_use != GpuUse::kNever;
+}
+
+absl::StatusOr<Decision> Decide(const PlaceRequest& request, const Machine& machine) {
+  RETURN_IF_ERROR(CheckScreenMap(request.resources, machine.cuda.report));
+  Decision decision{.variables = request.variables};
+  absl::Status device = ChooseDevice(request, machine, decision);
+  absl::Status cpus = ChooseCpus(request.resources, machine, decision);
+  // Waiting for one is pointless if the other can never fit.
+  if (!cpus.ok() && !GetServiceError(cpus).retryable()) return cpus;
+  RETURN_IF_ERROR(device);
+  RETURN_IF_ERROR(cpus);
+  if (request.resources.display) ChooseScreen(request.resources, machine, decision);
+  decision.placement.set_display(ValidUtf8(ValueOf(decision.variables, "DISPLAY")));
+  return decision;
+}
+
+absl::Status CudaUnavailable(const PlaceRequest& request, const CudaVerdict& cuda) {
+  ServiceError error = NewError(ServiceError::PLACE, ServiceError::CUDA_UNAVAILABLE,
+                                "CUDA is required, but " + cuda.report.reason(),
+                                absl::StrCat(cuda.report.hint(), "\n", request.cpu_alternative));
+  error.set_retryable(cuda.passing);
+  return ToStatus(error);
+}
+
+absl::Status NoCapacity(std::string_view summary, std::string_view hint, bool fits_later) {
+  ServiceError error = NewError(ServiceError::PLACE, ServiceError::NO_CAPACITY, summary, hint);
+  error.set_retryable(fits_later);
+  return ToStatus(error);
+}
+
+}  // namespace spotter::internal

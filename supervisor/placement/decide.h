@@ -1,0 +1,61 @@
+// Who gets which GPUs, how many threads and which screen. Pure.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "proto/host.pb.h"
+#include "supervisor/host/cpu.h"
+#include "supervisor/host/cuda_verdict.h"
+#include "supervisor/placement/device.h"
+#include "supervisor/placement/ledger.h"
+#include "supervisor/placement/resources.h"
+
+namespace spotter::internal {
+
+struct PlaceRequest {
+  Device device = Device::kAuto;
+  GpuUse gpu_use = GpuUse::kUnknown;
+  Variables variables;
+  Resources resources;
+  // Ends the hint of CUDA_UNAVAILABLE.
+  std::string cpu_alternative =
+      "To run on the CPU instead, set the device to auto or cpu (--device cpu).";
+};
+
+// As much of the machine as a request needs to know.
+struct Machine {
+  // Its state is UNKNOWN if there was no probe.
+  CudaVerdict cuda;
+  CpuBudget cpus;
+  std::vector<DisplayReport> displays;
+  std::vector<Lease> leases;
+};
+
+struct Decision {
+  // Has `software_display` and no display if a private Xvfb is needed.
+  Placement placement;
+  // The child's whole environment.
+  Variables variables;
+  std::vector<Lease> leases;
+};
+
+// USAGE if the request contradicts itself.
+absl::Status ValidateRequest(const PlaceRequest& request);
+
+bool NeedsProbe(const PlaceRequest& request);
+
+// CUDA_UNAVAILABLE, or NO_CAPACITY. That is retryable if it would fit once others have ended.
+absl::StatusOr<Decision> Decide(const PlaceRequest& request, const Machine& machine);
+
+absl::Status CudaUnavailable(const PlaceRequest& request, const CudaVerdict& cuda);
+
+// Decide()'s parts, which add to `decision` only if they succeed.
+absl::Status ChooseGpus(const Resources& wanted, const Machine& machine, Decision& decision);
+absl::Status ChooseCpus(const Resources& wanted, const Machine& machine, Decision& decision);
+
+absl::Status NoCapacity(std::string_view summary, std::string_view hint, bool fits_later);
+
+}  // namespace spotter::internal

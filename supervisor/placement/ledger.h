@@ -1,0 +1,69 @@
+// Who holds which GPUs, CPUs and screens, across all of a user's host processes, with no daemon.
+//
+// A lease is a listening Unix socket in the abstract namespace, and its name is the whole record.
+// So /proc/net/unix lists them, the kernel ends each with its holder, no file is left behind, and a
+// connection to one hangs up the moment that it ends.
+
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "supervisor/guest/host_fd.h"
+#include "supervisor/guest/wait.h"
+#include "supervisor/process/variables.h"
+
+namespace spotter::internal {
+
+struct Lease {
+  enum Kind : char { kGpu = 'g', kCpus = 'c', kScreen = 's' };
+
+  Kind kind = kGpu;
+  // A GPU's UUID, the first of a run of CPUs, or a screen's Digest(). At most 40 bytes, with no
+  // '/'.
+  std::string resource;
+  // MiB of GPU memory, or how many CPUs.
+  int64_t amount = 0;
+  // For a GPU, the MiB that others than our children were using. For CPUs, their pool's Digest().
+  int64_t context = 0;
+  bool exclusive = false;
+};
+
+// A short number that stands for `text` in every process.
+int64_t Digest(std::string_view text);
+
+// The leases in the text of /proc/net/unix whose names start with `prefix`, by name. Pure.
+std::map<std::string, Lease> ParseLeases(std::string_view table, std::string_view prefix);
+
+// One placement's use of the ledger. Not thread-safe.
+class Ledger {
+ public:
+  // Hosts with different values of SPOTTER_LEASE_SCOPE do not see each other's leases.
+  explicit Ledger(const Variables& variables);
+
+  // Keeps other placements out until Grant() or Close(), and returns the leases that stand.
+  absl::StatusOr<std::vector<Lease>> Open();
+
+  // Each lasts until every copy of its descriptor is closed.
+  absl::StatusOr<std::vector<HostFd>> Grant(const std::vector<Lease>& leases);
+
+  void Close() { lock_.Close(); }
+
+  // Waits until one of the leases that Open() returned has ended.
+  Wake Await(const Deadline& deadline);
+
+ private:
+  absl::Status Lock();
+
+  const std::string prefix_;
+  HostFd lock_;
+  std::map<std::string, Lease> standing_;
+  // Kept from one wait to the next, since nobody ever accepts them and so each stays queued.
+  std::map<std::string, HostFd> watches_;
+};
+
+}  // namespace spotter::internal

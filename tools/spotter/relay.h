@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "base/unique_fd.h"
+
+namespace spotter::cli {
+
+// Carries one stream of a child's output to one of ours, losing nothing, and remembers its end.
+class Relay {
+ public:
+  // With a prefix, whole lines are written behind it, as text. Without one, the bytes as they are.
+  static absl::StatusOr<Relay> Create(int target, std::string prefix);
+
+  // The end to give to the child. Release it once the child has it.
+  int child_fd() const { return child_end_.get(); }
+  void ReleaseChildEnd() { child_end_.Reset(); }
+
+  // Poll this for input, then call Pump(). -1 once the stream or its target has ended.
+  int fd() const { return pipe_.get(); }
+  // Returns whether there was anything to carry.
+  bool Pump();
+  // Carries all that is left. The child's whole tree must be gone.
+  void Finish();
+
+  const std::string& tail() const { return tail_; }
+
+ private:
+  void Write(std::string_view bytes);
+  void WriteLine(std::string_view line);
+
+  int target_ = -1;
+  std::string prefix_;
+  UniqueFd pipe_;
+  UniqueFd child_end_;
+  std::string partial_line_;
+  std::string tail_;
+};
+
+}  // namespace spotter::cli

@@ -1,0 +1,86 @@
+// Options whose values are checked as they are parsed. An error says what would have passed.
+
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include <CLI/CLI.hpp>
+#include <re2/re2.h>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/time.h"
+
+namespace spotter::cli {
+
+// Adds an option whose text `parse` checks and stores. `expected` says what would pass.
+inline void AddParsed(CLI::App& app, const std::string& name, const std::string& placeholder,
+                      const std::string& help, const std::string& expected,
+                      const std::function<bool(const std::string&)>& parse) {
+  const auto store = [=](const std::string& text) {
+    if (!parse(text))
+      throw CLI::ValidationError(absl::StrCat(name, " takes ", expected, ", not \"", text, "\""));
+  };
+  app.add_option_function<std::string>(name, store, help)->type_name(placeholder);
+}
+
+template <typename Value, size_t kCount>
+void AddChoice(CLI::App& app, const std::string& name, Value& value,
+               const std::pair<const char*, Value> (&choices)[kCount], const std::string& help) {
+  const std::string names = absl::StrJoin(
+      choices, "|", [](std::string* out, const auto& choice) { *out += choice.first; });
+  AddParsed(app, name, names, help, "one of " + names, [&](const std::string& text) {
+    for (const auto& choice : choices) {
+      if (text != choice.first) continue;
+      value = choice.second;
+      return true;
+    }
+    return false;
+  });
+}
+
+template <typename Value>
+void AddDuration(CLI::App& app, const std::string& name, Value& value, const std::string& help) {
+  AddParsed(app, name, "TIME", help, "a time above zero, such as 500ms, 30s, 5m or 1h",
+            [&](const std::string& text) {
+              absl::Duration duration;
+              // A bare number is seconds.
+              const bool parsed = absl::ParseDuration(text, &duration) ||
+                                  absl::ParseDuration(text + "s", &duration);
+              value = duration;
+              return parsed && duration > absl::ZeroDuration();
+            });
+}
+
+template <typename Integer>
+void AddCount(CLI::App& app, const std::string& name, std::optional<Integer>& value, Integer least,
+              const std::string& help) {
+  AddParsed(app, name, "N", help, absl::StrCat("a whole number from ", least),
+            [&value, least](const std::string& text) {
+              return absl::SimpleAtoi(text, &value.emplace()) && *value >= least;
+            });
+}
+
+// GB means the same as GiB, as it does on the box of a GPU.
+inline void AddBytes(CLI::App& app, const std::string& name, uint64_t& bytes,
+                     const std::string& help) {
+  AddParsed(
+      app, name, "SIZE", help, "a size with its unit, such as 512MiB or 1.5GiB",
+      [&](const std::string& text) {
+        double number = 0;
+        char unit = 0;
+        if (!RE2::FullMatch(text, R"((?i)(\d{1,6}(?:\.\d+)?) ?([kmgt])(?:i?b)?)", &number, &unit))
+          return false;
+        const size_t power = std::string_view("kmgt").find(absl::ascii_tolower(unit)) + 1;
+        bytes = static_cast<uint64_t>(number * static_cast<double>(uint64_t{1} << 10 * power));
+        return true;
+      });
+}
+
+}  // namespace spotter::cli
