@@ -54,8 +54,9 @@ CpuBudget InspectCpus(const Variables& variables, const std::string& root) {
     if (const std::optional<int64_t> quota = ReadQuota(cgroup))
       limit(*quota, "the cgroup quota of " + cgroup, cgroup);
   }
-  // The first is set only on request. The second covers all of the job's tasks on this node.
-  for (const char* name : {"SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"}) {
+  // Slurm sets the first only on request, and the second for all of the job's tasks on this node.
+  // `spotter exec` sets the third.
+  for (const char* name : {"SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "SPOTTER_CPUS"}) {
     if (int count = 0; absl::SimpleAtoi(ValueOf(variables, name), &count) && count > 0) {
       limit(count, name,
             absl::StrCat(ValueOf(variables, "SLURM_JOB_ID"), ".",

@@ -1,5 +1,6 @@
 #include "supervisor/host/cuda_verdict.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -42,7 +43,7 @@ constexpr Remedy kRemedies[] = {
      "Take its directory out of LD_LIBRARY_PATH or the loader's cache."},
     {35, "the driver is too old", "Update the NVIDIA driver."},
     {36, "the driver is too old", "Update the NVIDIA driver."},
-    {46, "every GPU is taken by another process, or has its compute mode set to prohibited",
+    {46, "every GPU is taken by another process",
      "See `nvidia-smi -q -d COMPUTE`. Stop its holder, or choose another GPU with "
      "CUDA_VISIBLE_DEVICES.",
      true},
@@ -213,6 +214,11 @@ CudaVerdict JudgeProbe(const ProbeEvidence& evidence) {
   if (!transcript.load_error.empty()) return judge.Unloadable();
   if (transcript.failure != 0) return judge.Failed();
   if (transcript.report.devices().empty()) return judge.NoDevice("");
+  if (std::ranges::count(transcript.report.devices(), CudaReport::Gpu::PROHIBITED,
+                         &CudaReport::Gpu::mode) == transcript.report.devices_size()) {
+    return judge.Verdict(CudaReport::BROKEN, "every GPU has its compute mode set to prohibited",
+                         "As root, run `nvidia-smi -c DEFAULT`.");
+  }
   return judge.Verdict(CudaReport::READY, "", "");
 }
 

@@ -64,8 +64,8 @@ void ExplainVisibleDevices(const std::optional<std::string>& value, CudaReport& 
     if (gpu.selector().starts_with("MIG-") && gpu.uuid().starts_with("GPU-"))
       gpu.mutable_uuid()->replace(0, 3, "MIG");
   }
-  if (const std::string problem =
-          value && agrees ? FindProblem(*value, entries, report.devices_size()) : "";
+  if (!value || !agrees) return;
+  if (const std::string problem = FindProblem(*value, entries, report.devices_size());
       !problem.empty()) {
     report.set_visibility_problem(
         ValidUtf8(absl::StrCat("CUDA_VISIBLE_DEVICES=\"", *value, "\" ", problem)));

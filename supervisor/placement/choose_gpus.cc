@@ -44,6 +44,7 @@ Load Weigh(const Gpu& gpu, const std::vector<Lease>& leases) {
 std::string Objection(const Load& load, int64_t mib, bool alone) {
   const Gpu& gpu = *load.gpu;
   if (gpu.mode() == Gpu::PROHIBITED) return "has its compute mode set to prohibited";
+  if (mib > gpu.memory_mib()) return absl::StrCat("has only ", gpu.memory_mib(), " MiB in all");
   if (load.held_alone) return "is held by another child alone";
   if ((alone || gpu.mode() == Gpu::EXCLUSIVE) && (load.children > 0 || gpu.processes() > 0)) {
     return alone ? "is in use" : "is in use, and its compute mode is exclusive";
@@ -85,8 +86,10 @@ absl::Status ChooseGpus(const Resources& wanted, const Machine& machine, Decisio
         later);
   }
 
-  std::ranges::stable_sort(fitting, {}, [](const Load& load) {
-    return std::tuple(load.children, -load.available_mib());
+  std::ranges::stable_sort(fitting, {}, [&](const Load& load) {
+    const bool has_screen = std::ranges::any_of(
+        wanted.gpu_of_screen, [&](const auto& pair) { return NamesGpu(pair.second, *load.gpu); });
+    return std::tuple(load.children, !has_screen, -load.available_mib());
   });
   fitting.resize(wanted.gpus);
   // The child sees them in the order that the host does.

@@ -1,6 +1,7 @@
 #include "supervisor/placement/decide.h"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
@@ -11,10 +12,6 @@
 
 namespace spotter::internal {
 namespace {
-
-bool Names(const std::string& name, const CudaReport::Gpu& gpu) {
-  return name == gpu.selector() || (name.size() > 4 && gpu.uuid().starts_with(name));
-}
 
 absl::Status ChooseDevice(const PlaceRequest& request, const Machine& machine, Decision& decision) {
   if (NeedsProbe(request)) {
@@ -36,15 +33,16 @@ absl::Status ChooseDevice(const PlaceRequest& request, const Machine& machine, D
   return absl::OkStatus();
 }
 
-// The least loaded screen, of those that the user has mapped to the child's GPUs if there are any.
+// The least loaded screen: of the child's own GPUs, or else of no known GPU, or else of any.
 void ChooseScreen(const Resources& wanted, const Machine& machine, Decision& decision) {
-  std::vector<std::string> own_screens;
+  std::map<std::string, int> distance;
   for (const auto& [screen, name] : wanted.gpu_of_screen) {
-    for (const CudaReport::Gpu& gpu : machine.cuda.report.devices()) {
-      if (Names(name, gpu) && std::ranges::count(decision.placement.gpus(), gpu.uuid()) > 0) {
-        own_screens.push_back(FullDisplayName(screen).value_or(""));
-      }
-    }
+    const bool own =
+        std::ranges::any_of(machine.cuda.report.devices(), [&](const CudaReport::Gpu& gpu) {
+          return NamesGpu(name, gpu) &&
+                 std::ranges::count(decision.placement.gpus(), gpu.uuid()) > 0;
+        });
+    distance[FullDisplayName(screen).value_or("")] = own ? -1 : 1;
   }
   const auto id = [](const DisplayReport& screen) { return absl::StrCat(Digest(screen.name())); };
   const auto best =
@@ -52,8 +50,7 @@ void ChooseScreen(const Resources& wanted, const Machine& machine, Decision& dec
         const auto children = std::ranges::count_if(machine.leases, [&](const Lease& lease) {
           return lease.kind == Lease::kScreen && lease.resource == id(screen);
         });
-        return std::tuple(!screen.usable(), std::ranges::count(own_screens, screen.name()) == 0,
-                          children);
+        return std::tuple(!screen.usable(), distance[screen.name()], children);
       });
   if (best == machine.displays.end() || !best->usable()) {
     decision.placement.set_software_display(true);
@@ -64,18 +61,19 @@ void ChooseScreen(const Resources& wanted, const Machine& machine, Decision& dec
   decision.leases.push_back({Lease::kScreen, id(*best)});
 }
 
-absl::Status CheckScreenMap(const Resources& wanted, const CudaReport& cuda) {
-  std::vector<std::string> choices;
-  for (const CudaReport::Gpu& gpu : cuda.devices()) choices.push_back(gpu.selector());
-  for (const auto& [screen, name] : wanted.gpu_of_screen) {
-    // It may describe a whole machine, of which this job has only some GPUs. But none is a slip.
+absl::Status CheckScreenMap(const PlaceRequest& request, const CudaReport& cuda) {
+  // The map may then describe a whole machine, of which this job has only some GPUs.
+  if (request.variables.contains("CUDA_VISIBLE_DEVICES") || cuda.devices().empty())
+    return absl::OkStatus();
+  for (const auto& [screen, name] : request.resources.gpu_of_screen) {
     if (std::ranges::any_of(cuda.devices(),
-                            [&](const CudaReport::Gpu& gpu) { return Names(name, gpu); }))
-      return absl::OkStatus();
+                            [&](const CudaReport::Gpu& gpu) { return NamesGpu(name, gpu); }))
+      continue;
+    std::vector<std::string> choices;
+    for (const CudaReport::Gpu& gpu : cuda.devices()) choices.push_back(gpu.selector());
+    return UnknownChoice("GPU", name, choices);
   }
-  return wanted.gpu_of_screen.empty() || choices.empty()
-             ? absl::OkStatus()
-             : UnknownChoice("GPU", wanted.gpu_of_screen.begin()->second, choices);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -102,7 +100,7 @@ bool NeedsProbe(const PlaceRequest& request) {
 }
 
 absl::StatusOr<Decision> Decide(const PlaceRequest& request, const Machine& machine) {
-  RETURN_IF_ERROR(CheckScreenMap(request.resources, machine.cuda.report));
+  RETURN_IF_ERROR(CheckScreenMap(request, machine.cuda.report));
   Decision decision{.variables = request.variables};
   absl::Status device = ChooseDevice(request, machine, decision);
   absl::Status cpus = ChooseCpus(request.resources, machine, decision);
@@ -121,6 +119,10 @@ absl::Status CudaUnavailable(const PlaceRequest& request, const CudaVerdict& cud
                                 absl::StrCat(cuda.report.hint(), "\n", request.cpu_alternative));
   error.set_retryable(cuda.passing);
   return ToStatus(error);
+}
+
+bool NamesGpu(const std::string& name, const CudaReport::Gpu& gpu) {
+  return name == gpu.selector() || (name.size() > 4 && gpu.uuid().starts_with(name));
 }
 
 absl::Status NoCapacity(std::string_view summary, std::string_view hint, bool fits_later) {

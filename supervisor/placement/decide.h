@@ -56,6 +56,9 @@ absl::Status CudaUnavailable(const PlaceRequest& request, const CudaVerdict& cud
 absl::Status ChooseGpus(const Resources& wanted, const Machine& machine, Decision& decision);
 absl::Status ChooseCpus(const Resources& wanted, const Machine& machine, Decision& decision);
 
+// Whether `name`, from Resources::gpu_of_screen, means this GPU.
+bool NamesGpu(const std::string& name, const CudaReport::Gpu& gpu);
+
 absl::Status NoCapacity(std::string_view summary, std::string_view hint, bool fits_later);
 
 }  // namespace spotter::internal

@@ -63,6 +63,7 @@ absl::StatusOr<Machine> Survey(const PlaceRequest& request, absl::Duration probe
   }
   if (request.resources.display) {
     std::vector<std::string> mapped;
+    mapped.reserve(request.resources.gpu_of_screen.size());
     for (const auto& [screen, gpu] : request.resources.gpu_of_screen) mapped.push_back(screen);
     ASSIGN_OR_RETURN(machine.displays, InspectDisplays(request.variables, mapped, cancellation));
   }

@@ -41,6 +41,8 @@ absl::StatusOr<KeeperRequest> Prepare(const Launch& launch) {
                         .scratch_entries = launch.scratch_entries,
                         .cpus = launch.cpus,
                         .process_group = launch.foreground ? getpgrp() : 0,
+                        .ignored_signals = launch.ignored_signals,
+                        .host_handles_sigterm = launch.host_handles_sigterm,
                         .passed_fd = launch.passed_fd,
                         .watch_fd = launch.watch_fd,
                         .echo_fd = launch.echo ? STDERR_FILENO : -1,

@@ -33,6 +33,10 @@ struct Launch {
   std::array<int, 3> stdio_fds = {-1, -1, -1};
   // Puts the program in the host's process group, where it shares the terminal and its signals.
   bool foreground = false;
+  // Every other signal starts with its default action.
+  std::vector<int> ignored_signals;
+  // Otherwise a SIGTERM that reaches the keeper stops the tree.
+  bool host_handles_sigterm = false;
   // The CPUs to pin it to, if any.
   std::vector<int> cpus;
   // The keeper holds these open for as long as any of the tree lives.

@@ -5,10 +5,12 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "base/status_macros.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/error/text.h"
 #include "supervisor/process/paths.h"
+#include "tools/spotter/signals.h"
 
 namespace spotter::cli {
 
@@ -21,18 +23,29 @@ absl::StatusOr<Copy> Copy::Start(const Flags& flags, int index, const internal::
   const std::string prefix = alone ? "" : absl::StrCat("[", index, "] ");
   // With --json, standard output is for that one object.
   const int stdout_fd = flags.json ? STDERR_FILENO : STDOUT_FILENO;
-  ASSIGN_OR_RETURN(Relay out, Relay::Create(stdout_fd, prefix));
-  // Even a single copy's goes through us, since the diagnosis needs it.
-  ASSIGN_OR_RETURN(Relay err, Relay::Create(STDERR_FILENO, prefix));
+  const Cancellation* cancellation = flags.service.cancellation.get();
+  ASSIGN_OR_RETURN(Relay out, Relay::Create(stdout_fd, prefix, cancellation));
+  ASSIGN_OR_RETURN(Relay err, Relay::Create(STDERR_FILENO, prefix, cancellation));
 
-  internal::Launch launch{
-      .command = flags.program,
-      .stdio_fds = {alone ? STDIN_FILENO : -1, alone ? stdout_fd : out.child_fd(), err.child_fd()},
-      .foreground = alone};
+  internal::Launch launch{.command = flags.program,
+                          .stdio_fds = {-1, out.child_fd(), err.child_fd()},
+                          .host_handles_sigterm = true};
+  if (alone) {
+    // The diagnosis needs stderr, but a program on a terminal must be able to tell that it is.
+    launch.stdio_fds = {STDIN_FILENO, stdout_fd,
+                        isatty(STDERR_FILENO) ? STDERR_FILENO : err.child_fd()};
+    launch.foreground = true;
+    launch.ignored_signals = InheritedIgnoredSignals();
+  }
   placed.ApplyTo(launch);
   launch.variables["SPOTTER_COPY"] = absl::StrCat(index);
   launch.variables["SPOTTER_COPIES"] = absl::StrCat(flags.copies.value_or(1));
   ASSIGN_OR_RETURN(launch.scratch, internal::ChooseScratchPath(launch.variables));
+  // What it holds is for its own children to share out. They must not queue behind it.
+  const Resources& wanted = flags.service.resources;
+  if (!placed.placement.gpus().empty() || wanted.cpus > 0 || wanted.pin)
+    launch.variables["SPOTTER_LEASE_SCOPE"] = launch.scratch;
+  if (wanted.cpus > 0) launch.variables["SPOTTER_CPUS"] = absl::StrCat(wanted.cpus);
   Witness witness(launch, {}, Witness::kAnyProgram);
   ASSIGN_OR_RETURN(auto tree, internal::ProcessTree::Start(launch));
   out.ReleaseChildEnd();
@@ -57,6 +70,7 @@ Copy::Ending Copy::Wait(const Cancellation* cancellation, absl::Duration stop_gr
         internal::NewError(ServiceError::CALL, ServiceError::CANCELLED, name_ + " was interrupted");
   } else if (ending.exit.exit_code != 0) {
     ServiceError error = witness_.ExplainExit(ServiceError::CALL, name_, "", ending.exit);
+    absl::StrReplaceAll({{"service", "program"}}, error.mutable_hint());
     error.set_stderr_tail(internal::ValidUtf8(err_.tail()));
     ending.error = std::move(error);
   }

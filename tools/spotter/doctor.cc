@@ -32,8 +32,8 @@ void AddProblems(const HostReport& host, Output& output) {
         "As root: nvidia-smi -c DEFAULT -i " + gpu.uuid());
   }
   const char* inherited = getenv("OMP_NUM_THREADS");
-  if (int threads = 0; inherited && absl::SimpleAtoi(inherited, &threads) && threads > 0 &&
-                       threads != host.cpu().count()) {
+  if (int threads = 0; inherited && absl::SimpleAtoi(inherited, &threads) &&
+                       (threads > host.cpu().count() || (threads == 1 && host.cpu().count() > 1))) {
     add(absl::StrCat("children inherit OMP_NUM_THREADS=", threads, ", and the CPUs number ",
                      host.cpu().count()),
         "If that is not meant, unset it or give --cpus.");

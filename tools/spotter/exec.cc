@@ -1,3 +1,5 @@
+#include <fcntl.h>
+
 #include <algorithm>
 #include <csignal>
 #include <deque>
@@ -131,6 +133,7 @@ Output Tabulate(const std::vector<Result>& results) {
 
 absl::StatusOr<Output> RunMany(const Flags& flags, const PlaceRequest& request, int count) {
   const Cancellation* cancellation = flags.service.cancellation.get();
+  for (const int signal : {SIGHUP, SIGTERM}) AlsoCancelOn(signal);
   std::vector<Result> results(count);
   std::deque<std::future<void>> running;
   // In order, so that no copy overtakes one that is waiting for a place.
@@ -173,6 +176,10 @@ absl::StatusOr<Output> Exec(const Flags& flags) {
   if (flags.dry_run) return ShowPlan(flags, request);
   // A reader that goes away is for the children to find out about.
   std::signal(SIGPIPE, SIG_IGN);
+  // Or one of our pipes would take its number, and be passed on as a standard stream.
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
   return flags.copies ? RunMany(flags, request, *flags.copies) : RunOne(flags, request);
 }
 

@@ -245,8 +245,10 @@ absl::StatusOr<Flags> ParseFlags(std::vector<std::string> args) {
     return UsageError(first + " takes no command");
   }
   if (flags.service.resources.gpus == 0) {
-    if (flags.service.device == Device::kCuda)
-      return UsageError("--gpus 0 contradicts --device cuda");
+    const Resources& wanted = flags.service.resources;
+    if (flags.service.device == Device::kCuda || wanted.gpu_memory > 0 || wanted.exclusive_gpus) {
+      return UsageError("--gpus 0 contradicts --device cuda, --gpu-memory and --exclusive");
+    }
     flags.service.device = Device::kCpu;
     flags.service.resources.gpus = 1;
   }

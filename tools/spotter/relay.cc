@@ -5,14 +5,15 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <mutex>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "base/io.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/error/text.h"
+#include "supervisor/guest/wait.h"
 #include "supervisor/process/keeper/messages.h"
 
 namespace spotter::cli {
@@ -23,12 +24,14 @@ constexpr size_t kMaxLineBytes = 65536;
 
 }  // namespace
 
-absl::StatusOr<Relay> Relay::Create(int target, std::string prefix) {
+absl::StatusOr<Relay> Relay::Create(int target, std::string prefix,
+                                    const Cancellation* cancellation) {
   std::array<int, 2> ends;
   if (pipe2(ends.data(), O_CLOEXEC) != 0)
     return internal::SystemError(ServiceError::SPAWN, "create a pipe", errno);
   Relay relay;
   relay.target_ = target;
+  relay.cancellation_ = cancellation;
   relay.prefix_ = std::move(prefix);
   relay.pipe_.Reset(ends[0]);
   relay.child_end_.Reset(ends[1]);
@@ -69,8 +72,14 @@ void Relay::Write(std::string_view bytes) {
   // So that no line of one copy lands inside another's.
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
-  // The child then finds its reader gone, as it would without us.
-  if (!WriteAll(target_, bytes)) pipe_.Reset();
+  const internal::Deadline patience(absl::InfiniteDuration(), cancellation_);
+  while (!bytes.empty() && WaitFor(target_, POLLOUT, patience) == internal::Wake::kReady) {
+    // A pipe that polls as writable takes this much without blocking.
+    const ssize_t count = write(target_, bytes.data(), std::min<size_t>(bytes.size(), PIPE_BUF));
+    // The child then finds its reader gone, as it would without us.
+    if (count < 0 && errno != EAGAIN && errno != EINTR) return pipe_.Reset();
+    bytes.remove_prefix(std::max<ssize_t>(count, 0));
+  }
 }
 
 }  // namespace spotter::cli

@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/unique_fd.h"
+#include "supervisor/guest/cancellation.h"
 
 namespace spotter::cli {
 
@@ -12,7 +13,9 @@ namespace spotter::cli {
 class Relay {
  public:
   // With a prefix, whole lines are written behind it, as text. Without one, the bytes as they are.
-  static absl::StatusOr<Relay> Create(int target, std::string prefix);
+  // After a cancellation, what the target will not take at once is dropped.
+  static absl::StatusOr<Relay> Create(int target, std::string prefix,
+                                      const Cancellation* cancellation);
 
   // The end to give to the child. Release it once the child has it.
   int child_fd() const { return child_end_.get(); }
@@ -32,6 +35,7 @@ class Relay {
   void WriteLine(std::string_view line);
 
   int target_ = -1;
+  const Cancellation* cancellation_ = nullptr;
   std::string prefix_;
   UniqueFd pipe_;
   UniqueFd child_end_;

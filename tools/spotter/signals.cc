@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 
@@ -16,19 +17,36 @@ std::atomic<pid_t> forward_to = 0;
 // Never destroyed, since the signal can come at any time.
 std::shared_ptr<Cancellation>* target = nullptr;
 
-}  // namespace
+constinit std::vector<int> ignored;
 
-absl::StatusOr<std::shared_ptr<Cancellation>> CancelOnInterrupt() {
-  ASSIGN_OR_RETURN(std::shared_ptr<Cancellation> cancellation, Cancellation::Create());
-  target = new std::shared_ptr<Cancellation>(cancellation);
+void CancelOn(int signal) {
   struct sigaction action = {};
   action.sa_handler = [](int) {
     interrupted = true;
     (*target)->Cancel();
   };
-  sigaction(SIGINT, &action, nullptr);
+  sigaction(signal, &action, nullptr);
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Cancellation>> CancelOnInterrupt() {
+  for (int signal = 1; signal < SIGRTMIN; ++signal) {
+    struct sigaction action = {};
+    if (sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN)
+      ignored.push_back(signal);
+  }
+  ASSIGN_OR_RETURN(std::shared_ptr<Cancellation> cancellation, Cancellation::Create());
+  target = new std::shared_ptr<Cancellation>(cancellation);
+  CancelOn(SIGINT);
   return cancellation;
 }
+
+void AlsoCancelOn(int signal) {
+  if (std::ranges::count(ignored, signal) == 0) CancelOn(signal);
+}
+
+const std::vector<int>& InheritedIgnoredSignals() { return ignored; }
 
 bool WasInterrupted() { return interrupted; }
 
@@ -44,10 +62,6 @@ void ForwardSignals(pid_t pid) {
   };
   for (const int signal :
        {SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH}) {
-    // Under nohup, for one.
-    if (struct sigaction before = {};
-        sigaction(signal, nullptr, &before) == 0 && before.sa_handler == SIG_IGN)
-      continue;
     sigaction(signal, &action, nullptr);
   }
 }

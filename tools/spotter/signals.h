@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <memory>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "supervisor/guest/cancellation.h"
@@ -14,7 +15,13 @@ namespace spotter::cli {
 // Makes SIGINT cancel the returned object. Call it once.
 absl::StatusOr<std::shared_ptr<Cancellation>> CancelOnInterrupt();
 
-// Whether SIGINT has ever come.
+// Makes `signal` do the same, unless the command was started with it ignored.
+void AlsoCancelOn(int signal);
+
+// Those that were ignored when CancelOnInterrupt() was called, as under nohup.
+const std::vector<int>& InheritedIgnoredSignals();
+
+// Whether a signal has ever cancelled it.
 bool WasInterrupted();
 
 // From now on passes to `pid` the signals that are sent to us, or with 0 ignores them. Those from

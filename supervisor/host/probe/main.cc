@@ -26,7 +26,6 @@ namespace spotter::cuda {
 namespace {
 
 constexpr int kComputeModeAttribute = 20;
-constexpr Result kDeviceUnavailable = 46;
 
 // The prefix tells our lines from anything that the driver prints.
 void Say(const std::string& line) { WriteAll(STDOUT_FILENO, "\nspotter-probe " + line + "\n"); }
@@ -90,8 +89,8 @@ void Probe() {
 
   // A GPU that is full or broken is still listed, and only a context tells. On an exclusive one
   // that would lock out somebody's child.
-  if (count == 0 || any_exclusive || !Find(kPrimaryCtxRetain.name)) return;
-  Result result = kDeviceUnavailable;
+  if (shared.empty() || any_exclusive || !Find(kPrimaryCtxRetain.name)) return;
+  Result result = kSuccess;
   for (const Device device : shared) {
     Handle context = nullptr;
     result = Call(kPrimaryCtxRetain, &context, device);

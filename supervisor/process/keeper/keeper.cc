@@ -112,7 +112,7 @@ bool Keeper::HandleSignal() {
   signalfd_siginfo info = {};
   ReadExactly(signals_.get(), &info, sizeof info);
   // Job schedulers and `pkill` send this to every process that they find.
-  if (info.ssi_signo == SIGTERM) BeginStopping(milliseconds(500));
+  if (info.ssi_signo == SIGTERM && !request_.host_handles_sigterm) BeginStopping(milliseconds(500));
   // A fork of the host can hold the control socket open, so its end cannot be relied on.
   return getppid() == host_;
 }

@@ -43,6 +43,7 @@ StartReport::Outcome BecomeProgram(const KeeperRequest& request, pid_t keeper) {
   for (int number = 1; number < NSIG; ++number) {
     syscall(SYS_rt_sigaction, number, default_action.data(), nullptr, sizeof(uint64_t));
   }
+  for (const int number : request.ignored_signals) signal(number, SIG_IGN);
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);

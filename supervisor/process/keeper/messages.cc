@@ -1,6 +1,5 @@
 #include "supervisor/process/keeper/messages.h"
 
-#include <cstring>
 #include <type_traits>
 
 namespace spotter::internal {
@@ -11,8 +10,9 @@ template <typename Request, typename Visit>
 void ForEachField(Request& request, Visit visit) {
   const auto all = [&](auto&... fields) { (visit(fields), ...); };
   all(request.program, request.argv, request.environment, request.directory, request.scratch,
-      request.scratch_entries, request.cpus, request.process_group, request.passed_fd,
-      request.watch_fd, request.echo_fd, request.stdio_fds, request.lease_fds);
+      request.scratch_entries, request.cpus, request.process_group, request.ignored_signals,
+      request.host_handles_sigterm, request.passed_fd, request.watch_fd, request.echo_fd,
+      request.stdio_fds, request.lease_fds);
 }
 
 // A string or a vector is its size and then its elements. Anything else is its bytes.
@@ -29,8 +29,7 @@ void Put(const T& value, std::string& bytes) {
 template <typename T>
 void Get(T& value, std::string_view& bytes) {
   if constexpr (std::is_trivially_copyable_v<T>) {
-    std::memcpy(&value, bytes.data(), sizeof value);
-    bytes.remove_prefix(sizeof value);
+    bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&value), sizeof value));
   } else {
     size_t size = 0;
     Get(size, bytes);

@@ -44,6 +44,8 @@ struct KeeperRequest {
   std::vector<int> cpus;
   // The program joins this process group of the keeper's session. 0 gives it one of its own.
   int process_group = 0;
+  std::vector<int> ignored_signals;
+  bool host_handles_sigterm = false;
 
   // The numbers under which the keeper inherits descriptors, or -1. See Launch for their use.
   int passed_fd = -1;

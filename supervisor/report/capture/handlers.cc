@@ -78,8 +78,8 @@ void OnFault(int signal, siginfo_t* info, void* data) {
   if (pid_t first = 0; getpid() != owner || dying_thread.compare_exchange_strong(first, self)) {
     RecordFault(signal, info, data);
     AwaitDebugger();
-  } else {
-    while (first != self) pause();
+  } else if (first != self) {
+    while (true) pause();
   }
   // Delivered on return, so the exit status and any core file are those of the real fault.
   const struct sigaction default_action = {};

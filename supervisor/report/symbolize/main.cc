@@ -72,6 +72,7 @@ void Symbolize(const std::string& record) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): if this dies, the host shows the raw offsets.
 int main(int argc, char** argv) {
   for (int i = 1; i < argc; ++i) Symbolize(argv[i]);
 }

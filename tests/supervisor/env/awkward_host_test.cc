@@ -19,6 +19,19 @@
 #include "supervisor/process/keeper/process_table.h"
 #include "tests/support/clean_test.h"
 
+// UBSan tests a pointer by writing through it to a pipe, and calls it invalid if it can open none.
+// Nothing of ours calls this function, so it alone is let past the limit on descriptors.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int pipe(int ends[2]) noexcept {
+  rlimit limit = {};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit lifted{limit.rlim_max, limit.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &lifted);
+  const int result = pipe2(ends, 0);
+  setrlimit(RLIMIT_NOFILE, &limit);
+  return result;
+}
+
 namespace spotter::test {
 namespace {
 
@@ -147,9 +160,7 @@ TEST_F(AwkwardHostTest, HasAProxySet) {
 TEST_F(AwkwardHostTest, RunsOutOfDescriptors) {
   EXPECT_TRUE(Succeeded(ForkHost([] {
     Environment running = Started("faulty_service");
-    // UBSan needs descriptors of its own the first time that it checks each type.
-    ExpectNormalService();
-    const rlimit limit{64, 64};
+    const rlimit limit{64, 256};
     setrlimit(RLIMIT_NOFILE, &limit);
     std::vector<UniqueFd> hoard;
     while (hoard.emplace_back(dup(STDERR_FILENO)).valid()) continue;

@@ -173,6 +173,24 @@ TEST(DecideTest, MemoryThatAChildHasTakenIsNotCountedTwice) {
               Is(ServiceError::NO_CAPACITY, "has 0 of 10 MiB to spare"));
 }
 
+TEST(DecideTest, NoChildGetsAnotherGpusScreenWhileThereIsAChoice) {
+  Machine machine;
+  machine.cpus.report.set_count(1);
+  machine.cuda.report.set_state(CudaReport::READY);
+  for (const std::string number : {"0", "1"}) {
+    machine.cuda.report.add_devices()->set_uuid("GPU-" + number);
+    machine.displays.emplace_back().set_name(":5." + number);
+    machine.displays.back().set_usable(true);
+  }
+  const PlaceRequest request{.resources = {.display = true, .gpu_of_screen = {{":5.0", "GPU-1"}}}};
+  for (const std::string expected : {"GPU-1 :5.0", "GPU-0 :5.1"}) {
+    const Decision decision = Must(Decide(request, machine));
+    EXPECT_EQ(absl::StrCat(decision.placement.gpus(0), " ", decision.placement.display()),
+              expected);
+    machine.leases = decision.leases;
+  }
+}
+
 TEST(DecideTest, ThreadsAreAskedForInheritedOrShared) {
   Machine machine{.cpus = {.allowed = {0, 1, 2, 3, 4, 5, 6, 7}}};
   machine.cpus.report.set_count(8);

@@ -94,7 +94,7 @@ TEST_F(DisplayTest, ChildrenSpreadOverScreensOrFollowTheUsersMap) {
     const Service first = Must(Start(FourGpus(), mapped));
     EXPECT_EQ(first.placement().display() + Must(Start(FourGpus(), mapped)).placement().display(),
               ":3.1:3.0");
-    EXPECT_THAT(ErrorOf(Start(FourGpus(), {.gpu_of_screen = {{":3", "9"}}})),
+    EXPECT_THAT(ErrorOf(Start(FourGpus(), {.gpu_of_screen = {{":3", "0"}, {":3.1", "9"}}})),
                 Is(ServiceError::USAGE, "no GPU named \"9\""));
   });
 }

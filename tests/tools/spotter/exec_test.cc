@@ -1,6 +1,9 @@
+#include <fcntl.h>
+
 #include <csignal>
 
 #include "absl/strings/str_cat.h"
+#include "base/unique_fd.h"
 #include "tests/tools/spotter/command_fixture.h"
 
 namespace spotter::test {
@@ -63,9 +66,28 @@ TEST_F(ExecTest, OneCopyGetsSignalsAndEndsByThem) {
   }
 }
 
+TEST_F(ExecTest, OneCopyInheritsIgnoredSignalsAndOutlastsASchedulersWarning) {
+  // A scheduler signals every process, the keeper included.
+  const std::string job = Script(
+      "trap 'exit 9' TERM; kill -HUP $$; kill -TERM $PPID; head -c 1000000 /dev/zero >&2; echo "
+      "saved");
+  Process nohup = Must(Process::Start(
+      {{"nohup", Runfile("tools/spotter/spotter"), "exec", "--gpus", "0", "--", job}}));
+  EXPECT_EQ(Must(nohup.Wait(absl::InfiniteDuration())).stdout_tail, "saved\n");
+}
+
+TEST_F(ExecTest, CopysOwnChildrenShareWhatItHolds) {
+  const std::string outer =
+      "exec --exclusive --cpus 1 -- tools/spotter/spotter exec --when-full fail --device cuda ";
+  EXPECT_EQ(Spotter(outer + "--cpus 1 -- echo inner", FakeDriver("ready")).stdout_tail, "inner\n");
+  EXPECT_THAT(Spotter(outer + "--cpus 2 -- true", FakeDriver("ready")).stderr_tail,
+              HasSubstr("1 of 1 are free"));
+}
+
 TEST_F(ExecTest, OneCopyKeepsTheTerminal) {
-  const std::string job = WritePython("job.py", R"(import signal
+  const std::string job = WritePython("job.py", R"(import signal, sys
 signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+assert sys.stderr.isatty()
 print("name?", flush=True)
 print("hello", open("/dev/tty").readline().strip(), flush=True)
 print("sent by", signal.sigwaitinfo({signal.SIGINT}).si_pid))");
@@ -169,16 +191,33 @@ TEST_F(ExecTest, OneFailureStopsNoOtherAndOutputStaysText) {
 
 TEST_F(ExecTest, InterruptStopsTheRunningAndTheQueued) {
   const Fifo ready(Path("ready"));
-  Process spotter = Start(
-      "exec --copies 2 --exclusive -- " +
-          Script("trap 'echo saved; exit' TERM; sleep 1000 & echo >" + ready.path() + "; wait"),
-      FakeDriver("ready"));
-  ready.Read();
+  for (const int signal : {SIGINT, SIGTERM}) {
+    Process spotter = Start(
+        "exec --copies 2 --exclusive -- " +
+            Script("trap 'echo saved; exit' TERM; sleep 1000 & echo >" + ready.path() + "; wait"),
+        FakeDriver("ready"));
+    ready.Read();
+    kill(spotter.pid(), signal);
+    const ProcessExit exit = Finish(std::move(spotter));
+    EXPECT_EQ(exit.exit_code, 130);
+    EXPECT_THAT(Lines(exit.stdout_tail), ElementsAre("[0] saved", EndsWith("job was interrupted"),
+                                                     StartsWith("copy 1        -")));
+  }
+}
+
+TEST_F(ExecTest, InterruptStopsCopiesWhoseReaderHasStalled) {
+  const Fifo output(Path("stdout"));
+  const Fifo alive(Path("alive"));
+  Process spotter = Start("exec --gpus 0 --copies 2 -- " +
+                          Script("[ $SPOTTER_COPY = 1 ] || exec 3>" + alive.path() + "; exec yes"));
+  UniqueFd unread(open(output.path().c_str(), O_RDONLY | O_CLOEXEC));
+  const UniqueFd copy(open(alive.path().c_str(), O_RDONLY | O_CLOEXEC));
+  char byte = 0;
+  ASSERT_TRUE(ReadExactly(unread.get(), &byte, 1));
   kill(spotter.pid(), SIGINT);
-  const ProcessExit exit = Finish(std::move(spotter));
-  EXPECT_EQ(exit.exit_code, 130);
-  EXPECT_THAT(Lines(exit.stdout_tail), ElementsAre("[0] saved", EndsWith("job was interrupted"),
-                                                   StartsWith("copy 1        -")));
+  EXPECT_FALSE(ReadExactly(copy.get(), &byte, 1));
+  unread.Reset();
+  Must(spotter.Wait(absl::InfiniteDuration()));
 }
 
 TEST_F(ExecTest, BadFlagsSayWhatWouldPass) {
