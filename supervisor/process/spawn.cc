@@ -1,9 +1,16 @@
 #include "supervisor/process/spawn.h"
 
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
+
+// We build against headers that are older than this call. Without it Boost waits by SIGCHLD, and
+// so resets the host's handler at every spawn.
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
 
 #include <boost/asio/io_context.hpp>
 #include <boost/process/v2/posix/vfork_launcher.hpp>
@@ -17,6 +24,7 @@ namespace spotter::internal {
 namespace {
 
 namespace bp = boost::process::v2;
+static_assert(BOOST_PROCESS_V2_PIDFD_OPEN);
 
 // A Boost.Process initialiser. Boost skips a hook whose signature is wrong, without a word.
 struct KeepDescriptors {

@@ -25,6 +25,7 @@
 extern "C" int pipe(int ends[2]) noexcept {
   rlimit limit = {};
   getrlimit(RLIMIT_NOFILE, &limit);
+  if (limit.rlim_cur != 64) return pipe2(ends, 0);
   const rlimit lifted{limit.rlim_max, limit.rlim_max};
   setrlimit(RLIMIT_NOFILE, &lifted);
   const int result = pipe2(ends, 0);
@@ -213,6 +214,16 @@ TEST_F(AwkwardHostTest, IsLeftAsItWas) {
   EXPECT_THAT(
       Must(ReadFile("/proc/self/maps")),
       AllOf(Not(HasSubstr("libcuda")), Not(HasSubstr("libgrpc")), Not(HasSubstr("libglog"))));
+}
+
+TEST_F(AwkwardHostTest, KeepsItsOwnSigchldAction) {
+  for (const sighandler_t handler : {SIG_IGN, +[](int) {}}) {
+    EXPECT_TRUE(Succeeded(ForkHost([&] {
+      signal(SIGCHLD, handler);
+      ExpectNormalService();
+      EXPECT_EQ(signal(SIGCHLD, SIG_DFL), handler);
+    })));
+  }
 }
 
 TEST_F(AwkwardHostTest, IsKilled) {
