@@ -133,8 +133,10 @@ void Keeper::AskChildrenToExit() {
   for (const pid_t child : ListOwnChildren()) {
     const pid_t group = getpgid(child);
     if (!asked_to_exit_.insert(group == request_.process_group ? child : group).second) continue;
-    Signal(child, SIGTERM);
+    // In this order. An exiting LeakSanitizer stops its own threads, and hangs if they are
+    // continued.
     Signal(child, SIGCONT);
+    Signal(child, SIGTERM);
   }
 }
 
