@@ -1,5 +1,6 @@
 // A service on our runtime that misbehaves on request, by flag at its start or by action.
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -104,7 +105,8 @@ class FaultySession final : public Session {
       std::cerr << "last words\n";
       raise(SIGSEGV);
     }
-    if (name == "exit") _exit(0);
+    // Not _exit(), where ThreadSanitizer objects to whichever threads gRPC has yet to join.
+    if (name == "exit") syscall(SYS_exit_group, 0);
     CHECK_NE(name, "fail_check");
     // Tiring lets a search get going before it hangs, and happens only once.
     if (name == "hang" ||
