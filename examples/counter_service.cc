@@ -25,6 +25,9 @@ class Counter : public spotter::Session {
     return spotter::Int64Event(std::abs(100 - value_));
   }
 
+  // Optional. With it, every recovery from a crash can be verified.
+  std::optional<std::string> StateDigest() const override { return std::to_string(value_); }
+
  private:
   int64_t value_ = 1;
 };

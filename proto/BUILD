@@ -18,6 +18,7 @@ cc_grpc_stubs(
     visibility = [
         "//service/runtime:__pkg__",
         "//tests:__subpackages__",
+        "//tools/bench:__pkg__",
     ],
 )
 
@@ -66,6 +67,13 @@ spotter_library(
         ":frame_messages",
         "//base",
     ],
+)
+
+spotter_library(
+    name = "extras",
+    srcs = ["extras.cc"],
+    hdrs = ["extras.h"],
+    deps = ["@conda//:protobuf"],
 )
 
 spotter_library(

@@ -4,8 +4,10 @@
 
 #include "supervisor/env/benchmark.h"
 #include "supervisor/env/environment.h"
+#include "supervisor/env/pool.h"
 #include "supervisor/env/registry.h"
 #include "supervisor/env/service.h"
+#include "supervisor/env/spares.h"
 #include "supervisor/error/service_error.h"
 #include "supervisor/guest/cancellation.h"
 #include "supervisor/guest/log.h"

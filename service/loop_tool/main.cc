@@ -1,5 +1,7 @@
 // The service behind loop_tool-v0. docs/loop_tool.md describes it.
 
+#include <omp.h>
+
 #include <memory>
 #include <mutex>
 
@@ -24,7 +26,10 @@ class Bench {
       ASSIGN_OR_RETURN(backend_, problem.cuda ? NewCudaBackend(*arrays_) : NewCpuBackend(*arrays_));
       problem_ = problem;
     }
-    return MeasureGigaflops(schedule, *backend_, *arrays_);
+    absl::StatusOr<double> gigaflops = MeasureGigaflops(schedule, *backend_, *arrays_);
+    // Idle OpenMP threads spin for milliseconds, at the cost of whoever measures next.
+    omp_pause_resource_all(omp_pause_soft);
+    return gigaflops;
   }
 
  private:
@@ -66,6 +71,8 @@ class LoopToolSession final : public Session {
     ASSIGN_OR_RETURN(const double gigaflops, bench_.Measure(problem_, schedule_));
     return DoubleEvent(gigaflops);
   }
+
+  std::optional<std::string> StateDigest() const override { return schedule_.Digest(); }
 
   absl::StatusOr<std::unique_ptr<Session>> Fork() const override {
     return std::make_unique<LoopToolSession>(*this);

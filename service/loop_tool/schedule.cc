@@ -85,6 +85,13 @@ std::string Schedule::LoopTree(bool cuda) const {
   return tree;
 }
 
+std::string Schedule::Digest() const {
+  std::string digest = absl::StrCat(cursor_, selecting_ ? "s" : "r");
+  for (const Loop& loop : loops_)
+    absl::StrAppend(&digest, loop.size, "+", loop.tail, loop.threaded ? "t" : ",");
+  return digest;
+}
+
 std::vector<Level> Schedule::Lower() const {
   std::vector<Level> levels;
   for (size_t depth = 0; depth < loops_.size(); ++depth) {

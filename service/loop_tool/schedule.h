@@ -43,6 +43,8 @@ class Schedule {
   // As CompilerGym prints it, trailing spaces included.
   std::string LoopTree(bool cuda) const;
   std::vector<Level> Lower() const;
+  // Differs between any two states.
+  std::string Digest() const;
 
  private:
   // How many elements the loops from `depth` inwards cover.

@@ -10,6 +10,7 @@ spotter_library(
     deps = [
         "//base",
         "//proto:compiler_gym_grpc",
+        "//proto:extras",
         "//proto:frame",
         "//proto:spaces",
         "//proto:validate",

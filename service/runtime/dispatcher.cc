@@ -3,6 +3,7 @@
 #include <cxxabi.h>
 
 #include <cstdlib>
+#include <functional>
 #include <new>
 #include <stdexcept>
 #include <utility>
@@ -13,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/version.h"
+#include "proto/extras.h"
 #include "proto/frame.h"
 #include "proto/validate.h"
 
@@ -100,7 +102,8 @@ absl::Status Dispatcher::Handle(const gym::StartSessionRequest& request,
   std::unique_ptr<Session> session = factory_();
   RETURN_IF_ERROR(session->Start({*benchmark, action_space, working_dir_, on_cuda_}));
   RETURN_IF_ERROR(Observe(*session, request.observation_space(), *reply.mutable_observation()));
-  reply.set_session_id(Insert(std::move(session), CountActions(action_space)));
+  reply.set_session_id(
+      Insert(std::move(session), CountActions(action_space), internal::IsReplayable(request)));
   VLOG(1) << "StartSession(" << uri << ") = " << reply.session_id();
   return absl::OkStatus();
 }
@@ -111,7 +114,7 @@ absl::Status Dispatcher::Handle(const gym::ForkSessionRequest& request,
   const std::scoped_lock lock(slot->mutex);
   ASSIGN_OR_RETURN(std::unique_ptr<Session> copy, slot->session->Fork());
   if (!copy) return absl::InternalError("Fork() returned null");
-  reply.set_session_id(Insert(std::move(copy), slot->action_count));
+  reply.set_session_id(Insert(std::move(copy), slot->action_count, slot->replayable));
   VLOG(1) << "ForkSession(" << request.session_id() << ") = " << reply.session_id();
   return absl::OkStatus();
 }
@@ -148,6 +151,7 @@ absl::Status Dispatcher::Handle(const gym::StepRequest& request, gym::StepReply&
     reply.set_end_of_session(result.end_of_session);
     if (result.end_of_session) break;
   }
+  AddDigest(*slot, reply);
   return Observe(*slot->session, request.observation_space(), *reply.mutable_observation());
 }
 
@@ -171,6 +175,7 @@ absl::Status Dispatcher::Handle(const gym::SendSessionParameterRequest& request,
     }
     reply.add_reply(*std::move(answer));
   }
+  AddDigest(*slot, reply);
   return absl::OkStatus();
 }
 
@@ -182,13 +187,22 @@ absl::StatusOr<std::shared_ptr<Dispatcher::Slot>> Dispatcher::Find(int64_t id) {
   return found->second;
 }
 
-int64_t Dispatcher::Insert(std::unique_ptr<Session> session, std::optional<int64_t> action_count) {
+int64_t Dispatcher::Insert(std::unique_ptr<Session> session, std::optional<int64_t> action_count,
+                           bool replayable) {
   auto slot = std::make_shared<Slot>();
   slot->session = std::move(session);
   slot->action_count = action_count;
+  slot->replayable = replayable;
   const std::scoped_lock lock(mutex_);
   sessions_[next_id_] = std::move(slot);
   return next_id_++;
+}
+
+void Dispatcher::AddDigest(const Slot& slot, google::protobuf::Message& reply) {
+  if (!slot.replayable) return;
+  // Unlike absl::Hash, this is the same in every process.
+  if (const std::optional<std::string> state = slot.session->StateDigest())
+    internal::SetStateDigest(reply, std::hash<std::string>()(*state));
 }
 
 absl::Status Dispatcher::CheckObservations(const Indices& indices) const {

@@ -35,6 +35,8 @@ class Dispatcher {
     std::unique_ptr<Session> session;
     // Set while the action space is discrete.
     std::optional<int64_t> action_count;
+    // See extras.h. It never changes.
+    bool replayable = false;
   };
   using Indices = google::protobuf::RepeatedField<int32_t>;
   using Events = google::protobuf::RepeatedPtrField<Event>;
@@ -50,7 +52,9 @@ class Dispatcher {
                       gym::SendSessionParameterReply& reply);
 
   absl::StatusOr<std::shared_ptr<Slot>> Find(int64_t id);
-  int64_t Insert(std::unique_ptr<Session> session, std::optional<int64_t> action_count);
+  int64_t Insert(std::unique_ptr<Session> session, std::optional<int64_t> action_count,
+                 bool replayable);
+  static void AddDigest(const Slot& slot, google::protobuf::Message& reply);
   absl::Status CheckObservations(const Indices& indices) const;
   absl::Status Observe(Session& session, const Indices& indices, Events& observations) const;
   absl::StatusOr<std::string> HandleBuiltInParameter(const gym::SessionParameter& parameter);

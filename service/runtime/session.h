@@ -60,6 +60,11 @@ class Session {
     return absl::UnimplementedError("this service cannot copy a session");
   }
 
+  // Any bytes that are equal for equal states, in any process, and differ for others. They are
+  // asked for after every step, so keep them cheap. With them, a client that replays the episode
+  // after a crash can always tell whether it has reached the same state.
+  virtual std::optional<std::string> StateDigest() const { return std::nullopt; }
+
   // Returns the reply, or std::nullopt for a key that the session does not know.
   virtual absl::StatusOr<std::optional<std::string>> HandleParameter(const std::string& /*key*/,
                                                                      const std::string& /*value*/) {

@@ -1,4 +1,4 @@
-# Reaching a service and calling it, under deadlines.
+# Reaching a service and calling it, under deadlines and in the background.
 
 load("//tools/build:cc.bzl", "spotter_library")
 
@@ -13,3 +13,5 @@ spotter_library(
         "//supervisor/report",
     ],
 )
+
+exports_files(["request.h"])

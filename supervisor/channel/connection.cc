@@ -31,9 +31,8 @@ Connection::Connection(std::string name, ServiceError context, std::unique_ptr<P
       service_(std::move(service)),
       witness_(std::make_unique<Witness>(std::move(witness))) {}
 
-absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_view request,
-                                             const Moment& moment, const Deadline& deadline) {
-  // Nothing has been sent, so these two cost the service nothing.
+absl::Status Connection::Vet(std::string_view request, const Moment& moment,
+                             const Deadline& deadline) const {
   const auto refuse = [&](ServiceError::Cause cause, std::string_view why) {
     const std::string summary = absl::StrCat(moment.method, " was not sent to ", name_, ": ", why);
     return Finish(NewError(moment.phase, cause, summary), moment, /*fatal=*/false);
@@ -41,7 +40,11 @@ absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_
   if (deadline.cancelled()) return refuse(ServiceError::CANCELLED, "it was cancelled");
   if (request.size() > frames::kMaxPayloadBytes)
     return refuse(ServiceError::USAGE, "it is over 1 GiB");
+  return absl::OkStatus();
+}
 
+absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_view request,
+                                             const Moment& moment, const Deadline& deadline) {
   absl::StatusOr<frames::Frame> reply = channel_->Call(
       method, request, [&](int socket, int events) { return Await(socket, events, deadline); });
   if (!reply.ok()) {
@@ -66,9 +69,14 @@ absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_
 }
 
 absl::Status Connection::Check(const Moment& idle) {
-  if (const std::scoped_lock lock(mutex_); !failure_.ok()) return failure_;
+  RETURN_IF_ERROR(failure());
   if (!(service_ ? service_ : bridge_)->Exit()) return absl::OkStatus();
   return FailLostPeer("", idle);
+}
+
+absl::Status Connection::failure() {
+  const std::scoped_lock lock(mutex_);
+  return failure_;
 }
 
 absl::Status Connection::Stop(absl::Duration grace, const Moment& moment) {

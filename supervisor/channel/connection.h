@@ -43,12 +43,18 @@ class Connection {
   void SetBridge(std::unique_ptr<ProcessTree> bridge) { bridge_ = std::move(bridge); }
   void Open(HostFd offered) { channel_ = std::make_unique<Channel>(std::move(offered)); }
 
+  // Why a call must not be sent, or OK. Such an error costs the service nothing.
+  absl::Status Vet(std::string_view request, const Moment& moment, const Deadline& deadline) const;
+
   // Returns the reply's bytes.
   absl::StatusOr<std::string> Call(frames::Method method, std::string_view request,
                                    const Moment& moment, const Deadline& deadline);
 
   // OK while the service lives. Never waits for it.
   absl::Status Check(const Moment& idle);
+
+  // The fatal error, if one has been found.
+  absl::Status failure();
 
   // SIGTERM, then SIGKILL. An error if it took SIGKILL, or the service crashed on its way out.
   absl::Status Stop(absl::Duration grace, const Moment& moment);
@@ -83,7 +89,7 @@ class Connection {
   std::unique_ptr<ProcessTree> bridge_;
   std::unique_ptr<Channel> channel_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   absl::Status failure_;
 };
 

@@ -49,9 +49,10 @@ class Handshake {
     return Run();
   }
 
-  absl::Status WithAddress(const std::string& address) {
+  absl::Status WithAddress(const std::string& address, OnDisconnect on_disconnect) {
     moment_.when = "while Spotter was connecting";
-    RETURN_IF_ERROR(StartBridge("--fail-fast", address));
+    RETURN_IF_ERROR(
+        StartBridge(on_disconnect == OnDisconnect::kFail ? "--once" : "--fail-fast", address));
     return Run();
   }
 
@@ -244,9 +245,10 @@ absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch,
 }
 
 absl::StatusOr<std::unique_ptr<Connection>> ConnectToService(const std::string& address,
+                                                             OnDisconnect on_disconnect,
                                                              const Deadline& deadline) {
   auto connection = std::make_unique<Connection>("the service at " + ValidUtf8(address));
-  RETURN_IF_ERROR(Handshake(*connection, deadline).WithAddress(address));
+  RETURN_IF_ERROR(Handshake(*connection, deadline).WithAddress(address, on_disconnect));
   return connection;
 }
 

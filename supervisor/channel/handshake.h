@@ -25,8 +25,13 @@ absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch,
                                                           const ServiceLaunch& service,
                                                           const Deadline& deadline);
 
+// What follows the loss of the network connection to a service. Whatever answers at its address
+// next may be a new process, which gives old sessions' ids to new ones.
+enum class OnDisconnect { kCarryOn, kFail };
+
 // Reaches a gRPC service that someone else runs.
 absl::StatusOr<std::unique_ptr<Connection>> ConnectToService(const std::string& address,
+                                                             OnDisconnect on_disconnect,
                                                              const Deadline& deadline);
 
 // The port in a port.txt, or 0 if it is still blank. Empty if it holds anything else. Pure.

@@ -1,4 +1,4 @@
-# Services, environments and the registry.
+# Services, environments and their recovery, pools and the registry.
 
 load("//tools/build:cc.bzl", "spotter_library")
 
@@ -9,6 +9,7 @@ spotter_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
+        "//proto:extras",
         "//proto:spaces",
         "//proto:validate",
         "//supervisor/channel",
@@ -19,7 +20,10 @@ spotter_library(
 exports_files([
     "benchmark.h",
     "environment.h",
+    "pool.h",
+    "recovery.h",
     "registry.h",
     "service.h",
+    "spares.h",
     "spec.h",
 ])

@@ -15,6 +15,9 @@
 #include "supervisor/env/spec.h"
 
 namespace spotter {
+namespace internal {
+class Game;
+}  // namespace internal
 
 // What episodes run on and report. A choice that is left unset stays as it was.
 struct EpisodeOptions {
@@ -46,14 +49,17 @@ struct StepResult {
   bool done = false;
   bool action_had_no_effect = false;
   bool action_space_changed = false;
+  // Whether the episode was recovered, during this step or since the one before.
+  Recovery recovery = Recovery::kNone;
 };
 
 enum class ParameterScope { kThisEpisode, kEveryEpisode };
 
 // Episodes on a service. Shares that service with its forks, and stops it with the last of them.
 //
-// Every error carries a ServiceError. After USAGE or REJECTED the episode stands as it did before
-// the call. If the service dies, calls give its error until Reset() starts another.
+// Every error carries a ServiceError, and after any but REPLAY_DIVERGED the episode stands as it
+// did before the call. If the service dies, another is started and the episode is replayed. A call
+// that was in flight is made again, and fails only if it kills that one too. See recovery.h.
 //
 // One thread at a time may use an Environment; its forks are independent and run in parallel. In a
 // forked child of the host, calls fail with CLOSED and destruction leaves the service alone.
@@ -82,12 +88,35 @@ class Environment {
   // A copy, in the same episode. If the service cannot copy sessions, the episode is replayed.
   absl::StatusOr<Environment> Fork();
 
+  // The same on a new service, so that neither's crash disturbs the other. It costs a replay.
+  absl::StatusOr<Environment> ForkIntoOwnProcess();
+
   // Returns the service's reply. With kEveryEpisode it may come before the first Reset().
   absl::StatusOr<std::string> SendParameter(std::string_view key, std::string_view value,
                                             ParameterScope scope = ParameterScope::kThisEpisode);
 
   // Does what destruction does, and returns Service::Stop()'s error. Later calls fail with CLOSED.
   absl::Status Close();
+
+  // The same calls, in the background. See request.h.
+  //
+  // They run and complete in the order in which they were made, each after the last one's callback.
+  // A blocking call waits for those before it. Close() and destruction cancel them, and wait for
+  // their callbacks. These and Close() may be called from several threads at once. The const
+  // methods may be used only in a callback, or while no request is pending.
+  Request<Event> ResetAsync(EpisodeOptions changes = {}, Callback<Event> callback = nullptr);
+  Request<StepResult> StepAsync(Action action, Callback<StepResult> callback = nullptr);
+  Request<StepResult> MultistepAsync(std::vector<Action> actions,
+                                     Callback<StepResult> callback = nullptr);
+  Request<Event> ObserveAsync(std::string name, Callback<Event> callback = nullptr);
+  Request<double> RewardAsync(std::string name, Callback<double> callback = nullptr);
+  Request<Environment> ForkAsync(Callback<Environment> callback = nullptr);
+  Request<Environment> ForkIntoOwnProcessAsync(Callback<Environment> callback = nullptr);
+  Request<std::string> SendParameterAsync(std::string key, std::string value,
+                                          ParameterScope scope = ParameterScope::kThisEpisode,
+                                          Callback<std::string> callback = nullptr);
+  // Unlike Close(), it lets the requests before it finish.
+  Request<void> CloseAsync(Callback<void> callback = nullptr);
 
   // References last until the next call that is not const.
   const Benchmark& benchmark() const;
@@ -100,22 +129,30 @@ class Environment {
   // This episode's actions by name, and the sum of its steps' rewards.
   std::vector<std::string> actions() const;
   double episode_reward() const;
+  // How often its episodes have been recovered. A fork starts from 0.
+  int recoveries() const;
   // Where the benchmark runs.
   Placement placement() const;
-  // 0 if the service is attached or closed.
+  // That of the latest service. 0 if it is attached or closed.
   pid_t pid() const;
 
  private:
-  friend absl::StatusOr<Environment> Make(const EnvironmentSpec&, const ServiceOptions&,
-                                          const EpisodeOptions&);
+  friend internal::Game;
   struct State;
-  explicit Environment(std::unique_ptr<State> state);
+  // Spares an inherited State its destructor.
+  struct Deleter {
+    void operator()(State* state) const;
+  };
+  explicit Environment(State* state);
 
-  std::unique_ptr<State> state_;
+  std::unique_ptr<State, Deleter> state_;
 };
 
 // Starts or reaches the service, and checks the choices against it. Call Reset() next. Thread-safe.
 absl::StatusOr<Environment> Make(const EnvironmentSpec& spec, const ServiceOptions& options = {},
                                  const EpisodeOptions& episodes = {});
+Request<Environment> MakeAsync(EnvironmentSpec spec, ServiceOptions options = {},
+                               EpisodeOptions episodes = {},
+                               Callback<Environment> callback = nullptr);
 
 }  // namespace spotter

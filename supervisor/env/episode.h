@@ -5,53 +5,75 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "supervisor/env/journal.h"
-#include "supervisor/env/service.h"
+#include "supervisor/env/remote_session.h"
+#include "supervisor/env/supervisor.h"
 
 namespace spotter::internal {
 
-// Calls StartSession, after AddBenchmark if the service asks for that.
-absl::StatusOr<compiler_gym::StartSessionReply> OpenSession(Service& service,
-                                                            const Benchmark& benchmark,
-                                                            int action_space);
+// One environment's recoveries.
+struct RecoveryLog {
+  int count = 0;
+  // The worst since the last step was reported.
+  Recovery unreported = Recovery::kNone;
+};
 
-// One session on a service, with a journal of all that made it what it is.
+// A journal of all that has made an episode what it is, and a session that stands for it.
 //
-// The protocol does not undo a step that fails half-way. So a session that refuses a step is
-// dropped, and the next call rebuilds it from the journal. Not thread-safe.
+// The journal is the truth. The session is dropped when its service dies, or refuses a step that it
+// may have half taken, and the next call builds another by replay. Not thread-safe.
 class Episode {
  public:
-  // Makes no call: the session is started when it is first needed.
-  Episode(std::shared_ptr<Service> service, std::shared_ptr<const Benchmark> benchmark,
-          int action_space);
+  // Makes no call: the session is started when it is first needed. `log` must outlive this.
+  Episode(std::shared_ptr<Supervisor> supervisor, std::shared_ptr<const Benchmark> benchmark,
+          int action_space, RecoveryLog& log);
+  Episode(const Episode&) = delete;
   Episode& operator=(const Episode&) = delete;
-  ~Episode() { EndSession(); }
 
   // With no actions, only observes.
   absl::StatusOr<compiler_gym::StepReply> Step(const std::vector<Action>& actions,
                                                const std::vector<int>& observations);
   absl::StatusOr<std::string> SendParameter(const compiler_gym::SessionParameter& parameter);
-  absl::StatusOr<std::unique_ptr<Episode>> Fork();
+  // The copy lives under `supervisor`, which may be this one's.
+  absl::StatusOr<std::unique_ptr<Episode>> Fork(std::shared_ptr<Supervisor> supervisor,
+                                                RecoveryLog& log);
 
   // For when the service is about to be stopped, and may be too stuck to answer.
-  void ForgetSession() { session_.reset(); }
+  void ForgetSession();
 
   const Journal& journal() const { return journal_; }
 
  private:
-  Episode(const Episode&) = default;
+  // With no session.
+  std::unique_ptr<Episode> Copy(std::shared_ptr<Supervisor> supervisor, RecoveryLog& log) const;
 
-  // There must be no session. On failure the journal is as it was.
+  // Makes `call` once there is a session, and again if the service dies, as docs/recovery.md says.
+  absl::Status Survive(absl::FunctionRef<absl::Status(Attempt&)> call);
+  absl::Status FindService();
+  absl::Status Rebuild(Attempt& attempt);
+  absl::Status Diverge(std::string_view how);
+  void ReportRecovery();
+
   absl::StatusOr<compiler_gym::StepReply> StepOneByOne(const std::vector<Action>& actions,
                                                        const std::vector<int>& observations);
-  absl::StatusOr<int64_t> EnsureSession();
-  absl::Status Replay(int64_t session);
-  void EndSession();
 
-  std::shared_ptr<Service> service_;
+  const std::shared_ptr<Supervisor> supervisor_;
+  RecoveryLog& log_;
+  // The service that the session is on, or was last.
+  Supervisor::Life life_;
+  // That of the service that the episode began on.
+  uint64_t identity_;
+
   Journal journal_;
-  std::optional<int64_t> session_;
+  Checkpoint checkpoint_;
+  // Some service has accepted all of the journal.
+  bool begun_ = false;
+  // The death that the episode has yet to recover from.
+  std::optional<ServiceError> death_;
+  // REPLAY_DIVERGED, for good.
+  absl::Status lost_;
+  std::unique_ptr<RemoteSession> session_;
 };
 
 }  // namespace spotter::internal

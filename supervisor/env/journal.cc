@@ -12,8 +12,10 @@ Journal::Journal(std::shared_ptr<const Benchmark> benchmark,
       std::make_shared<ActionTable>(known ? spaces.action_space_list(action_space) : ActionSpace());
 }
 
-void Journal::Add(const compiler_gym::StepRequest& request) {
-  for (const Event& action : request.action()) entries_.emplace_back(TakenAction{action, table_});
+void Journal::Add(const compiler_gym::StepRequest& request, absl::Duration took) {
+  if (request.action_size() > 1) took /= request.action_size();
+  for (const Event& action : request.action())
+    entries_.emplace_back(TakenAction{action, table_, took});
 }
 
 void Journal::Add(const compiler_gym::SendSessionParameterRequest& request) {
@@ -27,6 +29,12 @@ std::vector<std::string> Journal::action_names() const {
       names.push_back(action->table->NameOf(action->event));
   }
   return names;
+}
+
+Journal Journal::Prefix(size_t count) const {
+  Journal prefix = *this;
+  prefix.entries_.resize(count);
+  return prefix;
 }
 
 CrashReport::Episode Journal::ToProto() const {

@@ -17,13 +17,15 @@ class Journal {
     Event event;
     // The space that it was taken in, which names it.
     std::shared_ptr<const ActionTable> table;
+    // Its share of its call's time.
+    absl::Duration took;
   };
   using Entry = std::variant<TakenAction, compiler_gym::SessionParameter>;
 
   Journal(std::shared_ptr<const Benchmark> benchmark, const compiler_gym::GetSpacesReply& spaces,
           int action_space);
 
-  void Add(const compiler_gym::StepRequest& request);
+  void Add(const compiler_gym::StepRequest& request, absl::Duration took = absl::ZeroDuration());
   void Add(const compiler_gym::SendSessionParameterRequest& request);
 
   // Takes on the action space in a reply, if it has one.
@@ -38,6 +40,9 @@ class Journal {
   const ActionTable& table() const { return *table_; }
   const std::vector<Entry>& entries() const { return entries_; }
   std::vector<std::string> action_names() const;
+
+  // With only its first `count` entries.
+  Journal Prefix(size_t count) const;
 
   CrashReport::Episode ToProto() const;
 

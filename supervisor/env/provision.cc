@@ -1,12 +1,9 @@
 #include "supervisor/env/provision.h"
 
-#include <utility>
-
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "supervisor/env/benchmark.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/guest/log.h"
 #include "supervisor/host/cuda.h"
 #include "supervisor/placement/decide.h"
 
@@ -56,34 +53,19 @@ Benchmark DefaultBenchmark(const EnvironmentSpec& spec, const Placement& placeme
   return BenchmarkFromUri(MoveToDataset(benchmark.uri(), spec.cpu_dataset, spec.cuda_dataset));
 }
 
-absl::StatusOr<std::shared_ptr<Service>> Provision(const EnvironmentSpec& spec,
-                                                   ServiceOptions options, std::string_view uri,
-                                                   std::shared_ptr<Service> current) {
-  const bool attached = !spec.address.empty();
-  const Device needed = attached ? Device::kAuto : DeviceOf(spec, uri);
-  std::shared_ptr<Service> service = std::move(current);
-  if (const absl::Status health = service ? service->status() : absl::OkStatus(); !health.ok()) {
-    // A death during a call was that call's error. One while idle may be news.
-    const ServiceError death = GetServiceError(health);
-    Log(death.method().empty() ? LogLevel::kWarning : LogLevel::kInfo,
-        death.summary() + "; starting again");
-    service = nullptr;
-  }
-  if (needed == Device::kCuda && !(service && service->placement().device() == Placement::CUDA)) {
-    RETURN_IF_ERROR(RequireCuda(spec, options, uri));
-    options.device = Device::kCuda;
-    service = nullptr;
-  }
-  if (!service) {
-    ASSIGN_OR_RETURN(Service started, attached ? Service::Attach(spec.address, options)
-                                               : Service::Start(spec.program, options));
-    service = std::make_shared<Service>(std::move(started));
-  }
-  if (needed == Device::kCpu && options.device == Device::kCuda) {
-    return UsageError(absl::StrCat(uri, " runs on the CPU, but the device is set to cuda"),
-                      "Use " + MoveToDataset(uri, spec.cpu_dataset, spec.cuda_dataset));
-  }
-  return service;
+absl::StatusOr<Device> DeviceToStartOn(const EnvironmentSpec& spec, const ServiceOptions& options,
+                                       std::string_view uri) {
+  if (!spec.address.empty() || DeviceOf(spec, uri) != Device::kCuda) return options.device;
+  RETURN_IF_ERROR(RequireCuda(spec, options, uri));
+  return Device::kCuda;
+}
+
+absl::Status CheckCpuIsAllowed(const EnvironmentSpec& spec, const ServiceOptions& options,
+                               std::string_view uri) {
+  if (options.device != Device::kCuda || DeviceOf(spec, uri) != Device::kCpu)
+    return absl::OkStatus();
+  return UsageError(absl::StrCat(uri, " runs on the CPU, but the device is set to cuda"),
+                    "Use " + MoveToDataset(uri, spec.cpu_dataset, spec.cuda_dataset));
 }
 
 }  // namespace spotter::internal

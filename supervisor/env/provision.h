@@ -1,8 +1,7 @@
-// Gets an environment a service on the device that its benchmark needs.
+// Finds the device that an environment's benchmark needs.
 
 #pragma once
 
-#include <memory>
 #include <string_view>
 
 #include "absl/status/statusor.h"
@@ -17,10 +16,13 @@ Device DeviceOf(const EnvironmentSpec& spec, std::string_view uri);
 // Pure.
 Benchmark DefaultBenchmark(const EnvironmentSpec& spec, const Placement& placement);
 
-// Returns `current` if that is alive and can run `uri`, and otherwise a new service. `current` may
-// be null, and `uri` empty.
-absl::StatusOr<std::shared_ptr<Service>> Provision(const EnvironmentSpec& spec,
-                                                   ServiceOptions options, std::string_view uri,
-                                                   std::shared_ptr<Service> current);
+// The device to start a service on, so that it can run `uri`, which may be empty. Fails if that
+// needs CUDA, and the machine or the options rule it out.
+absl::StatusOr<Device> DeviceToStartOn(const EnvironmentSpec& spec, const ServiceOptions& options,
+                                       std::string_view uri);
+
+// USAGE if `uri` runs on the CPU, and the options demand CUDA. Pure.
+absl::Status CheckCpuIsAllowed(const EnvironmentSpec& spec, const ServiceOptions& options,
+                               std::string_view uri);
 
 }  // namespace spotter::internal

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "supervisor/channel/request_queue.h"
 #include "supervisor/env/selection.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/fork.h"
@@ -69,6 +70,15 @@ absl::StatusOr<Environment> Make(std::string_view id, const ServiceOptions& opti
                                  const EpisodeOptions& episodes) {
   ASSIGN_OR_RETURN(const EnvironmentSpec spec, FindEnvironment(id));
   return Make(spec, options, episodes);
+}
+
+Request<Environment> MakeAsync(std::string id, ServiceOptions options, EpisodeOptions episodes,
+                               Callback<Environment> callback) {
+  return internal::RequestQueue::SubmitAlone<Environment>(
+      [id = std::move(id), options = std::move(options), episodes = std::move(episodes)] {
+        return Make(id, options, episodes);
+      },
+      std::move(callback));
 }
 
 }  // namespace spotter

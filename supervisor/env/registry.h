@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -23,5 +24,8 @@ absl::StatusOr<EnvironmentSpec> FindEnvironment(std::string_view id);
 // FindEnvironment(), then the Make() that takes a spec.
 absl::StatusOr<Environment> Make(std::string_view id, const ServiceOptions& options = {},
                                  const EpisodeOptions& episodes = {});
+Request<Environment> MakeAsync(std::string id, ServiceOptions options = {},
+                               EpisodeOptions episodes = {},
+                               Callback<Environment> callback = nullptr);
 
 }  // namespace spotter

@@ -11,6 +11,7 @@
 #include "base/version.h"
 #include "supervisor/error/text.h"
 #include "supervisor/guest/log.h"
+#include "supervisor/report/stack_text.h"
 #include "supervisor/report/store.h"
 
 namespace spotter::internal {
@@ -42,6 +43,22 @@ bool ServiceWasAtFault(const ServiceError& error) {
          std::ranges::count(kOurOwnDoing, error.cause()) == 0;
 }
 
+bool Repeats(const ServiceError& error, const ServiceError& earlier) {
+  return !earlier.report().empty() && error.summary() == earlier.summary() &&
+         std::ranges::equal(error.actions(), earlier.actions()) &&
+         FailureKey(error) == FailureKey(earlier);
+}
+
+CrashReport FillIn(CrashReport report, const ServiceError& error, const CallContext& context) {
+  *report.mutable_error() = error;
+  if (context.journal) {
+    *report.mutable_episode() = context.journal->ToProto();
+    report.mutable_episode()->mutable_observations()->Assign(context.observations.begin(),
+                                                             context.observations.end());
+  }
+  return report;
+}
+
 }  // namespace
 
 bool IsHarmlessVariable(std::string_view name) {
@@ -68,6 +85,7 @@ Reporter::Reporter(const Program& program, const std::string& address,
   launch.set_gpus(options.resources.gpus);
   launch.set_cpus(options.resources.cpus);
   launch.set_display(options.resources.display);
+  launch.set_memory_limit(options.resources.memory_limit);
   DescribeVariables(options.variables, launch);
 
   utsname system = {};
@@ -84,14 +102,10 @@ void Reporter::SetVersions(const compiler_gym::GetVersionReply& reply) {
 
 void Reporter::File(ServiceError& error, const CallContext& context) const {
   if (!enabled_ || !ServiceWasAtFault(error)) return;
-  CrashReport report = blank_;
-  *report.mutable_error() = error;
-  if (context.journal) {
-    *report.mutable_episode() = context.journal->ToProto();
-    report.mutable_episode()->mutable_observations()->Assign(context.observations.begin(),
-                                                             context.observations.end());
-  }
-  const absl::StatusOr<std::string> path = SaveReport(std::move(report));
+  const absl::StatusOr<std::string> path =
+      context.earlier && Repeats(error, *context.earlier)
+          ? absl::StatusOr<std::string>(context.earlier->report())
+          : SaveReport(FillIn(blank_, error, context));
   if (!path.ok()) {
     Log(LogLevel::kWarning,
         absl::StrCat("the crash report was not stored: ", path.status().message()));
@@ -99,10 +113,8 @@ void Reporter::File(ServiceError& error, const CallContext& context) const {
   }
   error.set_report(ValidUtf8(*path));
   if (error.actions_size() > 1 && error.cause() != ServiceError::KILLED &&
-      !error.command().empty()) {
-    absl::StrAppend(error.mutable_hint(),
-                    "\nFind the fewest actions that cause it: spotter replay --minimize ",
-                    fs::path(*path).filename().string());
+      !(error.cause() == ServiceError::CRASHED && error.retryable()) && !error.command().empty()) {
+    absl::StrAppend(error.mutable_hint(), kMinimizeAdvice, fs::path(*path).filename().string());
   }
 }
 

@@ -4,10 +4,14 @@
 #include <string_view>
 
 #include "proto/crash_report.pb.h"
+#include "supervisor/env/call_context.h"
 #include "supervisor/env/service.h"
-#include "supervisor/env/session_history.h"
 
 namespace spotter::internal {
+
+// Ends the hint of an error that has a report, and is followed by the report's id.
+inline constexpr char kMinimizeAdvice[] =
+    "\nFind the fewest actions that cause it: spotter replay --minimize ";
 
 // People attach reports to public bug reports, so no other variable's value is ever stored.
 bool IsHarmlessVariable(std::string_view name);

@@ -1,191 +1,83 @@
 #include "supervisor/env/service.h"
 
-#include <algorithm>
-#include <atomic>
-#include <mutex>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
-#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "proto/validate.h"
-#include "supervisor/env/reporter.h"
+#include "supervisor/channel/request_queue.h"
+#include "supervisor/env/running_service.h"
 #include "supervisor/env/session_history.h"
-#include "supervisor/env/start.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/guest/log.h"
 
 namespace spotter {
-namespace {
 
 namespace gym = ::compiler_gym;
 using frames::Method;
-using internal::Connection;
-using internal::Reporter;
-
-constexpr absl::Duration kCleanUpTimeout = absl::Seconds(2);
-
-// What is wrong with a reply that holds `got` things where `asked` were asked for, or "".
-std::string Miscount(int got, int asked, std::string_view things) {
-  return got == asked ? "" : absl::StrCat(got, " ", things, " in place of ", asked);
-}
-
-template <typename Request, typename Reply>
-std::string FindFault(const Request& request, const Reply& reply) {
-  if constexpr (requires { reply.observation_size(); }) {
-    for (const gym::Event& observation : reply.observation()) {
-      if (std::string fault = internal::FindMalformedTensor(observation); !fault.empty())
-        return fault;
-    }
-    return Miscount(reply.observation_size(), request.observation_space_size(), "observations");
-  } else if constexpr (requires { reply.reply_size(); }) {
-    return Miscount(reply.reply_size(), request.parameter_size(), "parameter replies");
-  } else {
-    return "";
-  }
-}
-
-absl::Status ReportFailedStart(const absl::Status& status, const Reporter& reporter) {
-  ServiceError error = GetServiceError(status);
-  reporter.File(error);
-  return internal::ToStatus(error);
-}
-
-}  // namespace
+using internal::RequestQueue;
+using internal::RunningService;
 
 class Service::State {
  public:
-  State(internal::Started started, ServiceOptions options, Reporter reporter)
-      : options_(std::move(options)), started_(std::move(started)), reporter_(std::move(reporter)) {
-    reporter_.SetVersions(started_.version);
-    if (const internal::ProcessTree* tree = started_.connection->service()) pid_ = tree->pid();
-  }
+  explicit State(RunningService::Owner running) : running_(std::move(running)) {}
 
   bool inherited() const { return mark_.inherited(); }
-  const internal::Started& started() const { return started_; }
-  pid_t pid() const { return pid_; }
+  RunningService& running() const { return *running_; }
+  RequestQueue& requests() { return requests_; }
 
-  template <typename Reply, typename Request>
-  absl::StatusOr<Reply> Call(Method method, const Request& request) {
-    ASSIGN_OR_RETURN(const std::shared_ptr<Connection> connection, Acquire());
-    RETURN_IF_ERROR(connection->Check(
-        {ServiceError::CALL, "while idle", "", [&](ServiceError& error, bool fatal) {
-           Annotate(error, fatal, history_.Describe(request, /*sent=*/false));
-         }}));
-    const std::string_view name = frames::MethodName(method);
-    const Connection::Moment moment{ServiceError::CALL, absl::StrCat("during ", name), name,
-                                    [&](ServiceError& error, bool fatal) {
-                                      Annotate(error, fatal,
-                                               history_.Describe(request, /*sent=*/true));
-                                    }};
-    ++calls_in_flight_;
-    const absl::Cleanup done = [&] { --calls_in_flight_; };
-    ASSIGN_OR_RETURN(const std::string bytes, connection->Call(method, request.SerializeAsString(),
-                                                               moment, DeadlineFor(method)));
+  template <typename Reply, typename Message>
+  absl::StatusOr<Reply> Call(Method method, const Message& request) {
+    if (inherited()) return internal::InheritedError();
     Reply reply;
-    if (!reply.ParseFromString(bytes)) return connection->FailBadReply(moment);
-    if (const std::string fault = FindFault(request, reply); !fault.empty()) {
-      return connection->FailBadReply(moment, fault);
-    }
+    internal::CallTrace trace;
+    RETURN_IF_ERROR(running_->Call(
+        method, request, reply, [&](bool sent) { return history_.Describe(request, sent); },
+        trace));
     history_.Note(request, reply);
     return reply;
   }
 
-  absl::Status Check() {
-    ASSIGN_OR_RETURN(const std::shared_ptr<Connection> connection, Acquire());
-    return connection->Check(OutsideCalls(ServiceError::CALL, "while idle"));
-  }
-
-  absl::Status Stop() {
-    if (inherited()) return internal::InheritedError();
-    const std::scoped_lock stopping(stop_mutex_);
-    const absl::StatusOr<std::shared_ptr<Connection>> connection = Acquire();
-    if (!connection.ok()) return absl::OkStatus();
-    // A death before now is the service's status, not a failure of the stop.
-    Check().IgnoreError();
-    absl::Status stopped =
-        (*connection)
-            ->Stop(options_.stop_grace,
-                   OutsideCalls(ServiceError::STOP, "while it was being stopped"));
-    absl::Status final_status = Check();
-    const std::scoped_lock lock(mutex_);
-    final_status_ = std::move(final_status);
-    // Calls in flight keep the descriptors open until they have seen the stop.
-    started_.connection = nullptr;
-    return stopped;
+  template <typename Reply, typename Message>
+  Request<Reply> Submit(Method method, Message request, Callback<Reply> callback) {
+    return requests_.Submit<Reply>(
+        [this, method, request = std::move(request)] { return Call<Reply>(method, request); },
+        std::move(callback));
   }
 
  private:
-  void Annotate(ServiceError& error, bool fatal, const internal::CallContext& context) const {
-    AddContext(context, error);
-    if (!fatal) return;
-    if (const int calls = calls_in_flight_; calls > 1) {
-      absl::StrAppend(error.mutable_hint(), "\n", calls,
-                      " calls were in flight, so another may be to blame.");
-    }
-    reporter_.File(error, context);
-  }
-
-  Connection::Moment OutsideCalls(ServiceError::Phase phase, std::string when) const {
-    return {phase, std::move(when), "",
-            [this](ServiceError& error, bool fatal) { Annotate(error, fatal, {}); }};
-  }
-
-  internal::Deadline DeadlineFor(Method method) const {
-    const internal::Deadline usual(options_.call_timeout, options_.cancellation.get());
-    // Cleaning up follows a cancellation, and a service that outlives us would keep the session.
-    const bool cleaning_up = method == Method::kEndSession && usual.cancelled();
-    return cleaning_up ? internal::Deadline(std::min(options_.call_timeout, kCleanUpTimeout))
-                       : usual;
-  }
-
-  absl::StatusOr<std::shared_ptr<Connection>> Acquire() {
-    if (inherited()) return internal::InheritedError();
-    const std::scoped_lock lock(mutex_);
-    if (!started_.connection) return final_status_;
-    return started_.connection;
-  }
-
   const internal::ForkMark mark_;
-  const ServiceOptions options_;
-  pid_t pid_ = 0;
-  std::mutex stop_mutex_;
-  // Guards started_.connection and final_status_.
-  std::mutex mutex_;
-  internal::Started started_;
-  absl::Status final_status_;
-
-  Reporter reporter_;
-  internal::SessionHistory history_{started_.spaces};
-  std::atomic<int> calls_in_flight_ = 0;
+  const RunningService::Owner running_;
+  internal::SessionHistory history_{running_->spaces()};
+  // Last, so that its requests end first.
+  RequestQueue requests_{RequestQueue::kAllAtOnce};
 };
 
 void Service::Deleter::operator()(State* state) const {
-  if (state->inherited()) return internal::Abandon(state);
-  if (const absl::Status stopped = state->Stop(); !stopped.ok()) {
-    internal::Log(LogLevel::kWarning, GetServiceError(stopped).summary());
-  }
-  delete state;
+  state->inherited() ? internal::Abandon(state) : delete state;
 }
 
 absl::StatusOr<Service> Service::Start(const Program& program, const ServiceOptions& options) {
-  Reporter reporter(program, "", options);
-  absl::StatusOr<internal::Started> started = internal::StartService(program, options);
-  if (!started.ok()) return ReportFailedStart(started.status(), reporter);
-  return Service(new State(*std::move(started), options, std::move(reporter)));
+  ASSIGN_OR_RETURN(RunningService::Owner running, RunningService::Start(program, options));
+  return Service(new State(std::move(running)));
 }
 
 absl::StatusOr<Service> Service::Attach(const std::string& address, const ServiceOptions& options) {
-  Reporter reporter({}, address, options);
-  absl::StatusOr<internal::Started> started = internal::AttachService(address, options);
-  if (!started.ok()) return ReportFailedStart(started.status(), reporter);
-  return Service(new State(*std::move(started), options, std::move(reporter)));
+  ASSIGN_OR_RETURN(RunningService::Owner running,
+                   RunningService::Attach(address, options, internal::OnDisconnect::kCarryOn));
+  return Service(new State(std::move(running)));
 }
 
 Service::Service(State* state) : state_(state) {}
 Service::Service(Service&&) noexcept = default;
-Service& Service::operator=(Service&&) noexcept = default;
-Service::~Service() = default;
+
+Service& Service::operator=(Service&& other) noexcept {
+  // Callbacks may use this object until they have ended.
+  if (state_ && this != &other) state_->requests().Shutdown();
+  state_ = std::move(other.state_);
+  return *this;
+}
+
+Service::~Service() {
+  if (state_) state_->requests().Shutdown();
+}
 
 absl::StatusOr<gym::GetVersionReply> Service::GetVersion() {
   return state_->Call<gym::GetVersionReply>(Method::kGetVersion, gym::GetVersionRequest());
@@ -222,11 +114,88 @@ absl::StatusOr<gym::SendSessionParameterReply> Service::SendSessionParameter(
   return state_->Call<gym::SendSessionParameterReply>(Method::kSendSessionParameter, request);
 }
 
-absl::Status Service::status() const { return state_->Check(); }
-const gym::GetSpacesReply& Service::spaces() const { return state_->started().spaces; }
-const Placement& Service::placement() const { return state_->started().placement; }
-pid_t Service::pid() const { return state_->pid(); }
-const std::string& Service::working_dir() const { return state_->started().working_dir; }
-absl::Status Service::Stop() { return state_->Stop(); }
+absl::Status Service::status() const {
+  return state_->inherited() ? internal::InheritedError() : state_->running().Check();
+}
+
+const gym::GetSpacesReply& Service::spaces() const { return state_->running().spaces(); }
+const Placement& Service::placement() const { return state_->running().placement(); }
+pid_t Service::pid() const { return state_->running().pid(); }
+const std::string& Service::working_dir() const { return state_->running().working_dir(); }
+
+absl::Status Service::Stop() {
+  if (state_->inherited()) return internal::InheritedError();
+  absl::Status stopped = state_->running().Stop();
+  state_->requests().Shutdown();
+  return stopped;
+}
+
+Request<Service> Service::StartAsync(Program program, ServiceOptions options,
+                                     Callback<Service> callback) {
+  return RequestQueue::SubmitAlone<Service>(
+      [program = std::move(program), options = std::move(options)] {
+        return Start(program, options);
+      },
+      std::move(callback));
+}
+
+Request<Service> Service::AttachAsync(std::string address, ServiceOptions options,
+                                      Callback<Service> callback) {
+  return RequestQueue::SubmitAlone<Service>(
+      [address = std::move(address), options = std::move(options)] {
+        return Attach(address, options);
+      },
+      std::move(callback));
+}
+
+Request<gym::GetVersionReply> Service::GetVersionAsync(Callback<gym::GetVersionReply> callback) {
+  return state_->Submit<gym::GetVersionReply>(Method::kGetVersion, gym::GetVersionRequest(),
+                                              std::move(callback));
+}
+
+Request<gym::GetSpacesReply> Service::GetSpacesAsync(Callback<gym::GetSpacesReply> callback) {
+  return state_->Submit<gym::GetSpacesReply>(Method::kGetSpaces, gym::GetSpacesRequest(),
+                                             std::move(callback));
+}
+
+Request<gym::StartSessionReply> Service::StartSessionAsync(
+    gym::StartSessionRequest request, Callback<gym::StartSessionReply> callback) {
+  return state_->Submit<gym::StartSessionReply>(Method::kStartSession, std::move(request),
+                                                std::move(callback));
+}
+
+Request<gym::ForkSessionReply> Service::ForkSessionAsync(gym::ForkSessionRequest request,
+                                                         Callback<gym::ForkSessionReply> callback) {
+  return state_->Submit<gym::ForkSessionReply>(Method::kForkSession, std::move(request),
+                                               std::move(callback));
+}
+
+Request<gym::EndSessionReply> Service::EndSessionAsync(gym::EndSessionRequest request,
+                                                       Callback<gym::EndSessionReply> callback) {
+  return state_->Submit<gym::EndSessionReply>(Method::kEndSession, std::move(request),
+                                              std::move(callback));
+}
+
+Request<gym::StepReply> Service::StepAsync(gym::StepRequest request,
+                                           Callback<gym::StepReply> callback) {
+  return state_->Submit<gym::StepReply>(Method::kStep, std::move(request), std::move(callback));
+}
+
+Request<gym::AddBenchmarkReply> Service::AddBenchmarkAsync(
+    gym::AddBenchmarkRequest request, Callback<gym::AddBenchmarkReply> callback) {
+  return state_->Submit<gym::AddBenchmarkReply>(Method::kAddBenchmark, std::move(request),
+                                                std::move(callback));
+}
+
+Request<gym::SendSessionParameterReply> Service::SendSessionParameterAsync(
+    gym::SendSessionParameterRequest request, Callback<gym::SendSessionParameterReply> callback) {
+  return state_->Submit<gym::SendSessionParameterReply>(Method::kSendSessionParameter,
+                                                        std::move(request), std::move(callback));
+}
+
+Request<void> Service::StopAsync(Callback<void> callback) {
+  return state_->requests().Submit<void>([&running = state_->running()] { return running.Stop(); },
+                                         std::move(callback));
+}
 
 }  // namespace spotter

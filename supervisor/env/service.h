@@ -10,6 +10,8 @@
 #include "absl/time/time.h"
 #include "proto/compiler_gym.pb.h"
 #include "proto/host.pb.h"
+#include "supervisor/channel/request.h"
+#include "supervisor/env/recovery.h"
 #include "supervisor/guest/cancellation.h"
 #include "supervisor/placement/device.h"
 #include "supervisor/placement/resources.h"
@@ -53,6 +55,8 @@ struct ServiceOptions {
   // Stores a report of each failure, for `spotter explain` and `spotter replay`.
   bool crash_reports = true;
   Resources resources;
+  // For an Environment. A Service stays dead.
+  RecoveryOptions recovery;
 };
 
 // One compiler service, and the protocol's eight calls. Owns the service's processes and working
@@ -105,6 +109,35 @@ class Service {
   // Sends SIGTERM, then SIGKILL to the whole tree after the grace. Nothing remains either way, but
   // it is an error if that took SIGKILL or the service crashed on its way out. May be repeated.
   absl::Status Stop();
+
+  // The same calls, in the background and all at once. See request.h. Stop() and destruction return
+  // only when every request is complete.
+  static Request<Service> StartAsync(Program program, ServiceOptions options = {},
+                                     Callback<Service> callback = nullptr);
+  static Request<Service> AttachAsync(std::string address, ServiceOptions options = {},
+                                      Callback<Service> callback = nullptr);
+  Request<compiler_gym::GetVersionReply> GetVersionAsync(
+      Callback<compiler_gym::GetVersionReply> callback = nullptr);
+  Request<compiler_gym::GetSpacesReply> GetSpacesAsync(
+      Callback<compiler_gym::GetSpacesReply> callback = nullptr);
+  Request<compiler_gym::StartSessionReply> StartSessionAsync(
+      compiler_gym::StartSessionRequest request,
+      Callback<compiler_gym::StartSessionReply> callback = nullptr);
+  Request<compiler_gym::ForkSessionReply> ForkSessionAsync(
+      compiler_gym::ForkSessionRequest request,
+      Callback<compiler_gym::ForkSessionReply> callback = nullptr);
+  Request<compiler_gym::EndSessionReply> EndSessionAsync(
+      compiler_gym::EndSessionRequest request,
+      Callback<compiler_gym::EndSessionReply> callback = nullptr);
+  Request<compiler_gym::StepReply> StepAsync(compiler_gym::StepRequest request,
+                                             Callback<compiler_gym::StepReply> callback = nullptr);
+  Request<compiler_gym::AddBenchmarkReply> AddBenchmarkAsync(
+      compiler_gym::AddBenchmarkRequest request,
+      Callback<compiler_gym::AddBenchmarkReply> callback = nullptr);
+  Request<compiler_gym::SendSessionParameterReply> SendSessionParameterAsync(
+      compiler_gym::SendSessionParameterRequest request,
+      Callback<compiler_gym::SendSessionParameterReply> callback = nullptr);
+  Request<void> StopAsync(Callback<void> callback = nullptr);
 
  private:
   class State;

@@ -5,21 +5,10 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
-#include <vector>
 
-#include "supervisor/env/journal.h"
+#include "supervisor/env/call_context.h"
 
 namespace spotter::internal {
-
-// What one call was doing when it failed.
-struct CallContext {
-  // The session's history, ending with the call's own actions or parameters.
-  std::optional<Journal> journal;
-  // How many of its actions are the call's own.
-  int own_actions = 0;
-  std::vector<int> observations;
-};
 
 // The journals of a service's open sessions, kept by watching its calls. Thread-safe.
 class SessionHistory {
@@ -53,21 +42,13 @@ class SessionHistory {
   template <typename Request>
   CallContext Describe(const Request& request, bool sent) {
     const std::scoped_lock lock(mutex_);
-    CallContext context;
     if constexpr (std::same_as<Request, compiler_gym::StartSessionRequest>) {
-      if (sent) context.journal = Begin(request);
+      if (sent) return DescribeCall(Begin(request), request, sent);
     } else if constexpr (requires { request.session_id(); }) {
       if (const auto found = journals_.find(request.session_id()); found != journals_.end())
-        context.journal = found->second;
+        return DescribeCall(found->second, request, sent);
     }
-    if (!sent || !context.journal) return context;
-    if constexpr (requires { context.journal->Add(request); }) context.journal->Add(request);
-    if constexpr (requires { request.action_size(); }) context.own_actions = request.action_size();
-    if constexpr (requires { request.observation_space(); }) {
-      context.observations.assign(request.observation_space().begin(),
-                                  request.observation_space().end());
-    }
-    return context;
+    return {};
   }
 
  private:
@@ -80,8 +61,5 @@ class SessionHistory {
   // The last few with a program, for sessions that name one by its URI alone.
   std::deque<std::shared_ptr<const Benchmark>> benchmarks_;
 };
-
-// Adds the benchmark and the actions to the error's fields and to its summary.
-void AddContext(const CallContext& context, ServiceError& error);
 
 }  // namespace spotter::internal

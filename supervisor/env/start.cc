@@ -31,6 +31,7 @@ absl::StatusOr<Started> AskForSpaces(std::unique_ptr<Connection> connection,
                                      const Deadline& deadline) {
   const Connection::Moment moment{ServiceError::START, "during its first call, GetSpaces",
                                   "GetSpaces"};
+  RETURN_IF_ERROR(connection->Vet("", moment, deadline));
   ASSIGN_OR_RETURN(const std::string reply,
                    connection->Call(frames::Method::kGetSpaces, "", moment, deadline));
   Started started{std::move(connection)};
@@ -127,19 +128,22 @@ absl::StatusOr<Started> StartService(const Program& program, const ServiceOption
   return WithDriverHint(std::move(error), placed, program.gpu_use);
 }
 
-absl::StatusOr<Started> AttachService(const std::string& address, const ServiceOptions& options) {
+absl::StatusOr<Started> AttachService(const std::string& address, const ServiceOptions& options,
+                                      OnDisconnect on_disconnect) {
   RETURN_IF_ERROR(Validate(options));
   if (!absl::StrContains(address, ':')) {
     return UsageError(absl::StrCat("\"", address, "\" is not an address"),
                       "Use host:port or unix:path.");
   }
-  if (options.device != Device::kAuto || options.resources != Resources()) {
+  if (options.device != Device::kAuto ||
+      options.resources != Resources{.siblings = options.resources.siblings}) {
     return UsageError(
         "Spotter cannot choose the device or resources of a service that is already running",
         "Leave them at their defaults.");
   }
   const Deadline deadline(options.start_timeout, options.cancellation.get());
-  ASSIGN_OR_RETURN(std::unique_ptr<Connection> connection, ConnectToService(address, deadline));
+  ASSIGN_OR_RETURN(std::unique_ptr<Connection> connection,
+                   ConnectToService(address, on_disconnect, deadline));
   return AskForSpaces(std::move(connection), deadline);
 }
 

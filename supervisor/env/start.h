@@ -6,7 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "supervisor/channel/connection.h"
+#include "supervisor/channel/handshake.h"
 #include "supervisor/env/service.h"
 
 namespace spotter::internal {
@@ -21,6 +21,7 @@ struct Started {
 };
 
 absl::StatusOr<Started> StartService(const Program& program, const ServiceOptions& options);
-absl::StatusOr<Started> AttachService(const std::string& address, const ServiceOptions& options);
+absl::StatusOr<Started> AttachService(const std::string& address, const ServiceOptions& options,
+                                      OnDisconnect on_disconnect);
 
 }  // namespace spotter::internal

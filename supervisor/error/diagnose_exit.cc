@@ -146,12 +146,29 @@ ServiceError DiagnoseExit(ServiceError::Phase phase, const ExitEvidence& evidenc
                                 absl::StrCat(evidence.name, " ", Abbreviate(finding->what, 300),
                                              evidence.when.empty() ? "" : " ", evidence.when),
                                 Abbreviate(finding->hint, 1000));
+  if (evidence.signal_came_from_outside) {
+    error.set_retryable(true);
+    error.set_hint("Another process sent it that signal. The stack shows where it was then.");
+  }
   if (ending < 0) {
     error.set_signal(SignalName(-ending));
   } else {
     error.set_exit_code(ending);
   }
   error.set_stack(JoinStacks(Abbreviate(printed, 16384), evidence.native_stack));
+  return error;
+}
+
+ServiceError DiagnoseMemoryLimit(ServiceError::Phase phase, std::string_view name,
+                                 std::string_view when, uint64_t used, uint64_t limit) {
+  constexpr uint64_t kMebibyte = 1 << 20;
+  ServiceError error = NewError(
+      phase, ServiceError::OUT_OF_MEMORY,
+      absl::StrCat(name, " was killed for holding ", (used + kMebibyte - 1) / kMebibyte,
+                   " MiB, over its limit of ", limit / kMebibyte, " MiB", when.empty() ? "" : ", ",
+                   when),
+      "Allow it more (--memory-limit). If it leaks from one episode to the next, recycle it.");
+  error.set_signal("SIGKILL");
   return error;
 }
 

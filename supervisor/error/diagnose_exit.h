@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,9 +26,15 @@ struct ExitEvidence {
   std::optional<std::string> python_exception;
   // The kernel has killed some process for lack of memory since this one started.
   bool oom_counter_rose = false;
+  // Another process sent `signal`, though it is one that a fault would raise.
+  bool signal_came_from_outside = false;
 };
 
 // Fills in the cause, summary, hint, ending and stack.
 ServiceError DiagnoseExit(ServiceError::Phase phase, const ExitEvidence& evidence);
+
+// For a tree that we killed when it held `used` bytes.
+ServiceError DiagnoseMemoryLimit(ServiceError::Phase phase, std::string_view name,
+                                 std::string_view when, uint64_t used, uint64_t limit);
 
 }  // namespace spotter::internal

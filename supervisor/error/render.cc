@@ -72,7 +72,11 @@ std::string RenderWithin(const ServiceError& error, const Limits& limits) {
   }
   AppendField(out, "command",
               internal::ShellJoin({error.command().begin(), error.command().end()}));
-  for (const ServiceError& attempt : error.attempts()) AppendField(out, "also", attempt.summary());
+  std::vector<std::string_view> said = {error.summary()};
+  for (const ServiceError& attempt : error.attempts()) {
+    if (std::ranges::count(said, attempt.summary()) == 0)
+      AppendField(out, "also", said.emplace_back(attempt.summary()));
+  }
   AppendField(out, "report", error.report());
   AppendField(out, "hint", error.hint());
   return out;

@@ -10,7 +10,8 @@ namespace spotter {
 enum class LogLevel { kInfo, kWarning };
 
 // Gets one line with no newline and no control characters. It may run on any thread that calls
-// the library, on several at once, and must not call the library itself.
+// the library or on the event thread, which has stacks of 1 MiB, and on several at once. It must
+// not call the library itself.
 using LogCallback = std::function<void(LogLevel level, std::string_view line)>;
 
 // Thread-safe. An empty callback restores the default, which prints warnings to stderr.

@@ -5,8 +5,19 @@
 #include "absl/container/inlined_vector.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/host_fd.h"
+#include "supervisor/guest/scheduler.h"
 
 namespace spotter::internal {
+namespace {
+
+int Poll(std::span<pollfd> fds, absl::Duration timeout) {
+  if (Task* task = Task::Current(); task && timeout > absl::ZeroDuration())
+    return task->Poll(fds, timeout);
+  const timespec limit = absl::ToTimespec(std::min(timeout, absl::Hours(24)));
+  return ppoll(fds.data(), fds.size(), &limit, nullptr);
+}
+
+}  // namespace
 
 struct CancellationAccess {
   static int Fd(const Cancellation* cancellation) {
@@ -19,24 +30,33 @@ absl::Status CheckNotInherited(const Cancellation* cancellation) {
                                                                   : absl::OkStatus();
 }
 
+absl::Duration Deadline::elapsed() const {
+  return absl::FromChrono(std::chrono::steady_clock::now() - start_);
+}
+
 absl::Duration Deadline::remaining() const {
-  const absl::Duration elapsed = absl::FromChrono(std::chrono::steady_clock::now() - start_);
-  return std::max(budget_ - elapsed, absl::ZeroDuration());
+  return std::max(budget_ - elapsed(), absl::ZeroDuration());
+}
+
+bool Deadline::cancelled() const {
+  if (!cancellable_) return false;
+  const Task* task = Task::Current();
+  return (cancellation_ && cancellation_->cancelled()) || (task && task->interrupted());
 }
 
 Wake WaitForAny(std::span<pollfd> fds, const Deadline& deadline) {
   absl::InlinedVector<pollfd, 8> all(fds.begin(), fds.end());
   all.push_back({CancellationAccess::Fd(deadline.cancellation()), POLLIN});
   while (true) {
-    const absl::Duration remaining = deadline.remaining();
-    const timespec timeout = absl::ToTimespec(std::min(remaining, absl::Hours(24)));
-    if (ppoll(all.data(), all.size(), &timeout, nullptr) > 0) {
+    const bool cancelled = deadline.cancelled();
+    const absl::Duration remaining = cancelled ? absl::ZeroDuration() : deadline.remaining();
+    if (Poll(all, remaining) > 0) {
       std::copy_n(all.begin(), fds.size(), fds.begin());
       // A result that has arrived is worth more than a cancellation that came with it.
       const bool ready = std::ranges::any_of(fds, [](const pollfd& fd) { return fd.revents; });
       return ready ? Wake::kReady : Wake::kCancelled;
     }
-    if (remaining == absl::ZeroDuration()) return Wake::kTimedOut;
+    if (remaining == absl::ZeroDuration()) return cancelled ? Wake::kCancelled : Wake::kTimedOut;
   }
 }
 

@@ -1,4 +1,5 @@
-// The one way in which the library blocks: on descriptors, until a deadline.
+// How the library blocks: on descriptors, until a deadline. In a task (scheduler.h) it gives way to
+// the other tasks instead.
 
 #pragma once
 
@@ -15,18 +16,23 @@ namespace spotter::internal {
 // Runs on the monotonic clock, so setting the time neither shortens nor extends it.
 class Deadline {
  public:
-  explicit Deadline(absl::Duration budget, const Cancellation* cancellation = nullptr)
-      : budget_(budget), cancellation_(cancellation) {}
+  // For waits that must run their course, such as those of a clean-up.
+  explicit Deadline(absl::Duration budget) : budget_(budget) {}
+  // Ends early at `cancellation`, which may be null, or when the request that waits is cancelled.
+  Deadline(absl::Duration budget, const Cancellation* cancellation)
+      : budget_(budget), cancellation_(cancellation), cancellable_(true) {}
 
   absl::Duration budget() const { return budget_; }
+  absl::Duration elapsed() const;
   absl::Duration remaining() const;
   const Cancellation* cancellation() const { return cancellation_; }
-  bool cancelled() const { return cancellation_ && cancellation_->cancelled(); }
+  bool cancelled() const;
 
  private:
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   absl::Duration budget_;
-  const Cancellation* cancellation_;
+  const Cancellation* cancellation_ = nullptr;
+  bool cancellable_ = false;
 };
 
 // CLOSED if it came through a fork, and so could wake no wait. It may be null.

@@ -47,6 +47,10 @@ struct Resources {
   // For kWait. It is no part of the start timeout.
   absl::Duration wait_timeout = absl::Hours(1);
 
+  // Unlike the rest this is enforced: its whole tree is killed, with OUT_OF_MEMORY, once that holds
+  // more bytes than this. Pages of files do not count. 0 means no limit.
+  uint64_t memory_limit = 0;
+
   bool operator==(const Resources&) const = default;
 };
 

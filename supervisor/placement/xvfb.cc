@@ -80,7 +80,7 @@ absl::StatusOr<std::shared_ptr<const Xvfb>> ShareXvfb(const Variables& variables
                                                       const std::vector<DisplayReport>& tried,
                                                       const Cancellation* cancellation) {
   struct Shared {
-    std::mutex mutex;
+    Mutex mutex;
     std::weak_ptr<const Xvfb> xvfb;
 
     // Returns the one that lives, or else makes it `fresh`.

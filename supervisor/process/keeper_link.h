@@ -20,6 +20,7 @@ class KeeperLink {
   static absl::StatusOr<KeeperLink> Spawn(KeeperRequest& request);
 
   int fd() const { return control_.get(); }
+  pid_t pid() const { return keeper_.pid; }
 
   // False if the keeper has gone or the deadline passed.
   bool Send(std::string_view bytes, const Deadline& deadline) const;

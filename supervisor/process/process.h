@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
@@ -36,6 +37,8 @@ struct ProcessExit {
   // The last 16 KiB of each stream, as raw bytes.
   std::string stdout_tail;
   std::string stderr_tail;
+  // The bytes that its tree held, if Spotter killed it for passing a memory limit.
+  uint64_t excess_memory = 0;
 };
 
 // Any program, with all its descendants. The tree ends when the program does, when this object is

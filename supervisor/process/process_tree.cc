@@ -15,6 +15,7 @@
 #include "supervisor/error/errors.h"
 #include "supervisor/error/text.h"
 #include "supervisor/guest/log.h"
+#include "supervisor/process/keeper/memory.h"
 #include "supervisor/process/keeper/scratch.h"
 #include "supervisor/process/paths.h"
 
@@ -43,6 +44,7 @@ absl::StatusOr<KeeperRequest> Prepare(const Launch& launch) {
                         .process_group = launch.foreground ? getpgrp() : 0,
                         .ignored_signals = launch.ignored_signals,
                         .host_handles_sigterm = launch.host_handles_sigterm,
+                        .memory_limit = launch.memory_limit,
                         .passed_fd = launch.passed_fd,
                         .watch_fd = launch.watch_fd,
                         .echo_fd = launch.echo ? STDERR_FILENO : -1,
@@ -128,6 +130,8 @@ ProcessTree::~ProcessTree() {
   if (!mark_.inherited()) Stop(absl::ZeroDuration());
 }
 
+uint64_t ProcessTree::MeasureMemory() const { return MemoryBelow(keeper_.pid()); }
+
 std::optional<ProcessExit> ProcessTree::Exit() {
   if (WaitFor(exit_fd(), POLLIN, Deadline(absl::ZeroDuration())) != Wake::kReady) {
     return std::nullopt;
@@ -187,6 +191,7 @@ ProcessExit ProcessTree::ReadExit(const Deadline& deadline) {
     exit.signal = WTERMSIG(report.wait_status);
   }
   exit.forced = report.forced;
+  exit.excess_memory = report.excess_memory;
   return exit;
 }
 

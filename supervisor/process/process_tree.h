@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "supervisor/guest/sync.h"
 #include "supervisor/process/keeper/messages.h"
 #include "supervisor/process/keeper_link.h"
 #include "supervisor/process/process.h"
@@ -37,6 +38,8 @@ struct Launch {
   std::vector<int> ignored_signals;
   // Otherwise a SIGTERM that reaches the keeper stops the tree.
   bool host_handles_sigterm = false;
+  // The tree is killed once it holds more bytes than this, unless it is 0.
+  uint64_t memory_limit = 0;
   // The CPUs to pin it to, if any.
   std::vector<int> cpus;
   // The keeper holds these open for as long as any of the tree lives.
@@ -59,6 +62,9 @@ class ProcessTree {
   ~ProcessTree();
 
   pid_t pid() const { return pid_; }
+
+  // The bytes that the tree holds now, as its limit counts them.
+  uint64_t MeasureMemory() const;
 
   // Turns readable when the program ends, and stays so.
   int exit_fd() const { return keeper_.fd(); }
@@ -83,7 +89,7 @@ class ProcessTree {
   const std::string scratch_;
   pid_t pid_ = 0;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::optional<ProcessExit> exit_;
   bool terminated_ = false;
   bool tree_gone_ = false;

@@ -114,7 +114,7 @@ void AddCapture(Launch& launch, bool confine) {
 std::optional<Crash> ReadCrash(const std::string& directory) {
   std::istringstream record(Read(directory + capture::kCrashFile));
   Crash crash;
-  if (!(record >> crash.pid >> crash.signal >> crash.stack_overflow)) return std::nullopt;
+  if (!(record >> crash.pid >> crash.signal >> crash.origin)) return std::nullopt;
   const std::vector<Captured> chain = ReadChain(directory);
   crash.in_chain = std::ranges::count(chain, crash.pid, &Captured::pid) > 0;
   pid_t service = 0;

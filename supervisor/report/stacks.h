@@ -15,7 +15,8 @@ void AddCapture(Launch& launch, bool confine);
 struct Crash {
   pid_t pid = 0;
   int signal = 0;
-  bool stack_overflow = false;
+  // A capture::Origin.
+  int origin = 0;
   // The process was the service or a wrapper, and not some child that they forked.
   bool in_chain = false;
   // It was the service itself, so its end is the failure whatever its wrappers did next.

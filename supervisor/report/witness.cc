@@ -9,6 +9,7 @@
 #include "supervisor/error/diagnose_exit.h"
 #include "supervisor/error/printed_stacks.h"
 #include "supervisor/error/text.h"
+#include "supervisor/report/capture/contract.h"
 #include "supervisor/report/stack_text.h"
 #include "supervisor/report/stacks.h"
 
@@ -31,7 +32,10 @@ bool Explains(const Crash& crash, const ProcessExit& exit) {
 }  // namespace
 
 Witness::Witness(Launch& launch, std::vector<std::string> log_files, Subject subject)
-    : directory_(launch.scratch), log_files_(std::move(log_files)), oom_(launch.variables) {
+    : directory_(launch.scratch),
+      log_files_(std::move(log_files)),
+      oom_(launch.variables),
+      memory_limit_(launch.memory_limit) {
   AddCapture(launch, /*confine=*/subject == kService);
 }
 
@@ -42,6 +46,8 @@ bool Witness::ServiceHasCrashed() const {
 
 ServiceError Witness::ExplainExit(ServiceError::Phase phase, std::string_view name,
                                   std::string_view when, const ProcessExit& exit) const {
+  if (exit.excess_memory > 0)
+    return DiagnoseMemoryLimit(phase, name, when, exit.excess_memory, memory_limit_);
   ExitEvidence evidence{name, when, exit.exit_code, exit.signal, exit.stderr_tail};
   evidence.python_exception = ReadPythonException(directory_);
   evidence.oom_counter_rose = oom_.Rose();
@@ -56,7 +62,8 @@ ServiceError Witness::ExplainExit(ServiceError::Phase phase, std::string_view na
     stack = CrashStack(directory_);
     evidence.exit_code.reset();
     evidence.signal = crash->signal;
-    evidence.stack_overflow = crash->stack_overflow;
+    evidence.stack_overflow = crash->origin == capture::kStackOverflow;
+    evidence.signal_came_from_outside = crash->origin == capture::kOtherProcess;
     evidence.native_stack = stack;
   }
   ServiceError error = DiagnoseExit(phase, evidence);
@@ -69,7 +76,8 @@ void Witness::Conclude(ProcessTree& tree, ServiceError& error) const {
   const Stuck stuck = hung ? FreezeAndLook(directory_, tree) : Stuck();
   AddLogs(error);
   const ProcessExit exit = tree.Stop(absl::ZeroDuration());
-  AddOutput(exit, error);
+  error.set_stdout_tail(ValidUtf8(exit.stdout_tail));
+  error.set_stderr_tail(ValidUtf8(exit.stderr_tail));
   if (!hung) return;
   if (stuck.was_stopped)
     error.set_hint("It was not slow: someone had suspended it, with SIGSTOP or a debugger.");
@@ -106,11 +114,6 @@ void Witness::AddLogs(ServiceError& error) const {
     entry->set_path(ValidUtf8(name));
     entry->set_tail(tail);
   }
-}
-
-void AddOutput(const ProcessExit& exit, ServiceError& error) {
-  error.set_stdout_tail(ValidUtf8(exit.stdout_tail));
-  error.set_stderr_tail(ValidUtf8(exit.stderr_tail));
 }
 
 }  // namespace spotter::internal

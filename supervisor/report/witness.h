@@ -33,8 +33,7 @@ class Witness {
   std::string directory_;
   std::vector<std::string> log_files_;
   OomCounter oom_;
+  uint64_t memory_limit_;
 };
-
-void AddOutput(const ProcessExit& exit, ServiceError& error);
 
 }  // namespace spotter::internal

@@ -6,7 +6,7 @@
 //   ready            see fake_gpus.h     NUMBER           cuInit returns that
 //   empty            no GPU listed       hang, segfault   cuInit does that
 //   taken            no context          launch_fails     kernels end in error 700
-//   skips_a_thread   wrong results
+//   skips_a_thread   wrong results       lone_block_fails the same, if they have one block
 // $FAKE_CUDA_LOG gets a line for each load, launch and release.
 
 #include <cuda.h>
@@ -142,7 +142,8 @@ void RunGrid(const CUmod_st& module, unsigned blocks, unsigned width, void** par
     Log(std::string("kernel failed: ") + error.what());
     State().sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
   }
-  if (Mode() == "launch_fails") State().sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
+  if (Mode() == "launch_fails" || (Mode() == "lone_block_fails" && blocks == 1))
+    State().sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
 }
 
 }  // namespace

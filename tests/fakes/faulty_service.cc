@@ -1,5 +1,7 @@
 // A service on our runtime that misbehaves on request, by flag at its start or by action.
 
+#include <sched.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -7,6 +9,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <latch>
@@ -19,6 +22,12 @@
 
 DEFINE_bool(can_fork, true, "Whether sessions can be copied.");
 DEFINE_string(fifo, "", "Opened by the hang action, just before it hangs.");
+DEFINE_string(diary, "",
+              "If set, a file that notes each action, and the start and end of each timing.");
+DEFINE_bool(digest, false, "Whether sessions give a state digest.");
+DEFINE_string(
+    fuse, "",
+    "A directory. The fuse action takes a file from it, and raises the signal in its name.");
 DEFINE_string(on_sigterm, "", "\"ignore\" or \"crash\".");
 
 namespace spotter {
@@ -60,6 +69,29 @@ void Flood(char byte, size_t mebibytes) {
   }
 }
 
+void Leak(size_t mebibytes) {
+  if (mmap(nullptr, mebibytes << 20, PROT_READ | PROT_WRITE,
+           MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) == MAP_FAILED) {
+    abort();
+  }
+}
+
+void LeakInChild() {
+  if (fork() == 0) Leak(512);
+  while (true) pause();
+}
+
+void Note(char mark) {
+  if (!FLAGS_diary.empty()) std::ofstream(FLAGS_diary, std::ios::app) << mark;
+}
+
+void BlowFuse() {
+  for (const auto& file : std::filesystem::directory_iterator(FLAGS_fuse)) {
+    std::filesystem::remove(file);
+    raise(std::stoi(file.path().filename()));
+  }
+}
+
 class FaultySession final : public Session {
  public:
   std::vector<ActionSpace> ActionSpaces() const override {
@@ -69,13 +101,18 @@ class FaultySession final : public Session {
     return {NamedActions("all", Actions()), NamedActions("risky", {"add", "noop", "crash"}),
             NamedActions("tiring", {"add", "tire"}),
             NamedActions("deep", {"add", "noop", "arm", "fire", "overflow", "flood", "log", "hang",
-                                  "verify"})};
+                                  "verify"}),
+            NamedActions("long", {"add", "mix", "noop", "crash", "leak", "leak_in_child", "pid",
+                                  "fuse", "hang", "meet", "refuse", "wait"})};
   }
 
   std::vector<ObservationSpace> ObservationSpaces() const override {
-    return {Int64Observation("count"),    StringObservation("program"), StringObservation("big"),
-            Int64Observation("observed"), StringObservation("escapes"), StringObservation("huge"),
-            StringObservation("fatal")};
+    std::vector<ObservationSpace> spaces = {
+        Int64Observation("count"),    StringObservation("program"), StringObservation("big"),
+        Int64Observation("observed"), StringObservation("escapes"), StringObservation("huge"),
+        StringObservation("fatal")};
+    if (!FLAGS_diary.empty()) spaces.push_back(Int64Observation("time", {.deterministic = false}));
+    return spaces;
   }
 
   std::string CompilerVersion() const override { return "faulty 1.0"; }
@@ -92,6 +129,7 @@ class FaultySession final : public Session {
 
   absl::StatusOr<ActionResult> Apply(const Event& action) override {
     const std::string name = names_[action.int64_value()];
+    Note('a');
     if (name == "add") count_ += increment_;
     if (name == "refuse") return absl::UnavailableError("not today");
     if (name == "throw") throw std::runtime_error("boom");
@@ -116,6 +154,12 @@ class FaultySession final : public Session {
       fifo.close();
       while (true) pause();
     }
+    if (name == "mix") count_ = (count_ * 31 + increment_) % 1'000'003;
+    if (name == "pid") count_ += getpid();
+    if (name == "fuse") BlowFuse();
+    if (name == "wait") std::ifstream(FLAGS_fifo).get();
+    if (name == "leak") Leak(10);
+    if (name == "leak_in_child") LeakInChild();
     if (name == "arm") armed_ = true;
     if (name == "fire" && armed_ && increment_ > 0) WriteToNowhere();
     if (const int depth = 0; name == "overflow") Recurse(depth);
@@ -129,12 +173,22 @@ class FaultySession final : public Session {
 
   absl::StatusOr<Event> Observe(const ObservationSpace& space) override {
     ++observed_;
+    if (space.name() == "time") {
+      Note('<');
+      // So that whoever else is running gets a chance to show it.
+      for (int i = 0; i < 100; ++i) sched_yield();
+      Note('>');
+    }
     if (space.name() == "program") return StringEvent(program_);
     if (space.name() == "big") return StringEvent(std::string(size_t{8} << 20, 'x'));
     if (space.name() == "huge") return StringEvent(std::string(size_t{256} << 20, 'x'));
     if (space.name() == "fatal" && count_ > 1) abort();
     if (space.name() == "escapes") return StringEvent("\x1b[2J\xc2\x9b");
     return Int64Event(space.name() == "count" ? count_ : observed_);
+  }
+
+  std::optional<std::string> StateDigest() const override {
+    return FLAGS_digest ? std::optional(std::to_string(count_)) : std::nullopt;
   }
 
   absl::StatusOr<std::unique_ptr<Session>> Fork() const override {

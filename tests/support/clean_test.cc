@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
 #include "base/unique_fd.h"
+#include "supervisor/guest/wait.h"
 #include "supervisor/host/cuda.h"
 #include "supervisor/process/keeper/process_table.h"
 
@@ -132,6 +133,19 @@ std::string Runfile(const std::string& path) {
 absl::StatusOr<Service> StartProgram(std::vector<std::string> command,
                                      const ServiceOptions& options) {
   return Service::Start({.command = std::move(command), .gpu_use = GpuUse::kNever}, options);
+}
+
+EnvironmentSpec FaultySpec(std::vector<std::string> flags) {
+  flags.insert(flags.begin(), Runfile("tests/fakes/faulty_service"));
+  return {.program = {.command = flags, .gpu_use = GpuUse::kNever},
+          .observation_space = "count",
+          .rewards = {{"up", "count", RewardSpace::Goal::kMaximize}, {"down", "count"}}};
+}
+
+void AwaitDeath(pid_t pid) {
+  constexpr int kPidfdOpen = 434;
+  const UniqueFd process(static_cast<int>(syscall(kPidfdOpen, pid, 0)));
+  if (process.valid()) WaitFor(process.get(), POLLIN, internal::Deadline(absl::InfiniteDuration()));
 }
 
 void ReapAllChildren() {

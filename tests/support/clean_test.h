@@ -59,6 +59,13 @@ std::string Runfile(const std::string& path);
 absl::StatusOr<Service> StartProgram(std::vector<std::string> command,
                                      const ServiceOptions& options = {});
 
+// The faulty service with these flags. Its observation is "count", and its reward that count's
+// rise.
+EnvironmentSpec FaultySpec(std::vector<std::string> flags = {});
+
+// Blocks until a process has ended, whoever its parent is.
+void AwaitDeath(pid_t pid);
+
 // Blocks until every child has ended, adopted ones included.
 void ReapAllChildren();
 

@@ -116,6 +116,11 @@ cc_library(
 )
 
 cc_library(
+    name = "boost_context",
+    linkopts = ["-lboost_context"],
+)
+
+cc_library(
     name = "boost_process",
     defines = [
         "BOOST_PROCESS_DYN_LINK",

@@ -15,6 +15,7 @@ cc_shared_library(
         "//base:io",
         "//proto:compiler_gym",
         "//proto:crash_report",
+        "//proto:extras",
         "//proto:frame",
         "//proto:frame_messages",
         "//proto:host",
@@ -29,6 +30,7 @@ cc_shared_library(
     dynamic_deps = [":spotter_protocol"],
     user_link_flags = LINK_FLAGS + [
         "-Wl,-soname,libspotter.so",
+        "-lboost_context",
         "-lboost_filesystem",
         "-lboost_process",
         "-lre2",

@@ -10,7 +10,6 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "proto/validate.h"
-#include "supervisor/env/episode.h"
 #include "supervisor/env/provision.h"
 #include "supervisor/env/selection.h"
 #include "supervisor/error/errors.h"
@@ -73,11 +72,14 @@ std::span<const Examiner::Test> Examiner::Tests() {
 }
 
 absl::StatusOr<Verdict> Examiner::Run(const Test& test) {
-  ASSIGN_OR_RETURN(
-      const std::shared_ptr<Service> service,
-      internal::Provision(options_.spec, options_.service,
-                          options_.benchmark ? options_.benchmark->uri() : "", nullptr));
-  ASSIGN_OR_RETURN(const internal::Menu menu, internal::Menu::Create({}, service->spaces()));
+  const EnvironmentSpec& spec = options_.spec;
+  const std::string uri = options_.benchmark ? options_.benchmark->uri() : "";
+  ServiceOptions how = options_.service;
+  ASSIGN_OR_RETURN(how.device, internal::DeviceToStartOn(spec, how, uri));
+  ASSIGN_OR_RETURN(Service service, spec.address.empty() ? Service::Start(spec.program, how)
+                                                         : Service::Attach(spec.address, how));
+  RETURN_IF_ERROR(internal::CheckCpuIsAllowed(spec, options_.service, uri));
+  ASSIGN_OR_RETURN(const internal::Menu menu, internal::Menu::Create({}, service.spaces()));
   ASSIGN_OR_RETURN(const internal::Selection selection,
                    menu.Select({.action_space = options_.action_space}));
   action_space_ = selection.action_space;
@@ -88,11 +90,11 @@ absl::StatusOr<Verdict> Examiner::Run(const Test& test) {
     ASSIGN_OR_RETURN(observations_.emplace_back(), menu.FindObservation(name));
   }
   if (!options_.benchmark)
-    options_.benchmark = internal::DefaultBenchmark(options_.spec, service->placement());
+    options_.benchmark = internal::DefaultBenchmark(options_.spec, service.placement());
 
-  absl::StatusOr<Verdict> verdict = (this->*test.run)(*service);
+  absl::StatusOr<Verdict> verdict = (this->*test.run)(service);
   // How it stops is for one test alone to judge.
-  service->Stop().IgnoreError();
+  service.Stop().IgnoreError();
   return verdict;
 }
 
@@ -227,7 +229,15 @@ absl::StatusOr<Verdict> Examiner::Shutdown(Service& service) {
 }
 
 absl::StatusOr<gym::StartSessionReply> Examiner::Open(Service& service) const {
-  return internal::OpenSession(service, options_.benchmark.value_or(Benchmark()), action_space_);
+  gym::StartSessionRequest request;
+  request.set_action_space(action_space_);
+  *request.mutable_benchmark() = options_.benchmark.value_or(Benchmark());
+  absl::StatusOr<gym::StartSessionReply> reply = service.StartSession(request);
+  if (!absl::IsNotFound(reply.status())) return reply;
+  gym::AddBenchmarkRequest addition;
+  *addition.add_benchmark() = request.benchmark();
+  RETURN_IF_ERROR(service.AddBenchmark(addition).status());
+  return service.StartSession(request);
 }
 
 absl::StatusOr<Examiner::Snapshot> Examiner::Observe(Service& service, int64_t session) const {

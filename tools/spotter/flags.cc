@@ -38,7 +38,19 @@ void AddCommon(CLI::App& app, Flags& flags) {
               "For a start, and for the CUDA probe (30s)");
 }
 
+void AddMemoryLimit(CLI::App& app, Flags& flags) {
+  AddBytes(app, "--memory-limit", flags.service.resources.memory_limit,
+           "Kill it once it and its children hold more than this");
+}
+
+void AddRecovery(CLI::App& app, Flags& flags) {
+  app.add_flag_callback(
+      "--no-recovery", [&] { flags.service.recovery.enabled = false; },
+      "Do not replay an episode whose service has died");
+}
+
 void AddServiceOptions(CLI::App& app, Flags& flags) {
+  AddMemoryLimit(app, flags);
   AddChoice(app, "--device", flags.service.device, kDevices, "auto falls back to the CPU");
   AddChoice(app, "--transport", flags.service.transport, kTransports,
             "auto uses frames where it can");
@@ -122,6 +134,7 @@ void AddCommands(CLI::App& app, Flags& flags) {
   CLI::App& run = add("run", kRun, "Run one episode");
   AddTarget(run, flags);
   AddReward(run, flags);
+  AddRecovery(run, flags);
   run.add_option("--actions", flags.actions, "Names or indices. A*N repeats one")
       ->type_name("A,...")
       ->allow_extra_args(false);
@@ -134,6 +147,16 @@ void AddCommands(CLI::App& app, Flags& flags) {
   AddDuration(tune, "--time", flags.time,
               "Stop searching after this long (8s, unless --steps is given)");
   AddCount<uint64_t>(tune, "--seed", flags.seed, 0, "Seeds the search");
+  AddCount<int>(tune, "--jobs", flags.jobs, 1, "Try this many candidates at once (1)");
+  AddRecovery(tune, flags);
+  Recycling& recycling = flags.service.recovery.recycling;
+  AddParsed(tune, "--recycle-after", "N", "Replace a service after this many episodes",
+            "a whole number from 1", [&](const std::string& text) {
+              return absl::SimpleAtoi(text, &recycling.after_episodes) &&
+                     recycling.after_episodes >= 1;
+            });
+  AddBytes(tune, "--recycle-above", recycling.above_memory,
+           "Replace a service that holds more than this between episodes");
 
   CLI::App& exec =
       add("exec", kExec, "Place and supervise any program. End the line with -- COMMAND...");
@@ -143,6 +166,7 @@ void AddCommands(CLI::App& app, Flags& flags) {
   });
   AddCount<int>(exec, "--copies", flags.copies, 1, "Run this many. The counts below are for each");
   AddResources(exec, flags);
+  AddMemoryLimit(exec, flags);
   AddChoice(exec, "--device", flags.service.device, kDevices, "auto falls back to the CPU");
   exec.add_flag("--dry-run", flags.dry_run, "Print the plan, and run nothing");
   AddCommon(exec, flags);

@@ -44,6 +44,7 @@ struct Flags {
   std::optional<int64_t> steps;
   std::optional<absl::Duration> time;
   std::optional<uint64_t> seed;
+  std::optional<int> jobs;
 
   // For exec. One copy leaves this unset.
   std::optional<int> copies;

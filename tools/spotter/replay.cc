@@ -1,6 +1,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "supervisor/env/reporter.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/log.h"
 #include "supervisor/report/stack_text.h"
@@ -109,7 +110,7 @@ absl::StatusOr<Output> Replay(const Flags& flags) {
   if (!reproduced) return output;
   ServiceError failure = GetServiceError(outcome);
   // The advice to minimize has just been taken.
-  failure.set_hint(failure.hint().substr(0, failure.hint().find("\nFind the fewest")));
+  failure.set_hint(failure.hint().substr(0, failure.hint().find(internal::kMinimizeAdvice)));
   output.json["failure"] = MessageToJson(failure);
   output.text = Render(failure) + "\n";
   output.AddRow("reproduced", "yes");

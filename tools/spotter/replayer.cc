@@ -33,11 +33,12 @@ void ReadTimeout(const std::string& text, absl::Duration& timeout) {
   if (absl::Duration parsed; absl::ParseDuration(text, &parsed)) timeout = parsed;
 }
 
-absl::Status PlayEpisode(const std::shared_ptr<Service>& service, const CrashReport& report,
-                         const std::vector<int>& entries) {
+absl::Status PlayEpisode(const std::shared_ptr<internal::Supervisor>& supervisor,
+                         const CrashReport& report, const std::vector<int>& entries) {
   const CrashReport::Episode& recorded = report.episode();
-  internal::Episode episode(service, std::make_shared<Benchmark>(recorded.benchmark()),
-                            recorded.action_space());
+  internal::RecoveryLog none;
+  internal::Episode episode(supervisor, std::make_shared<Benchmark>(recorded.benchmark()),
+                            recorded.action_space(), none);
   for (const int index : entries) {
     const CrashReport::Episode::Entry& entry = recorded.entries(index);
     if (entry.has_parameter()) {
@@ -47,7 +48,7 @@ absl::Status PlayEpisode(const std::shared_ptr<Service>& service, const CrashRep
     ASSIGN_OR_RETURN(const compiler_gym::StepReply reply, episode.Step({entry.action()}, {}));
     if (reply.end_of_session()) break;
   }
-  if (report.error().method() == "ForkSession") return episode.Fork().status();
+  if (report.error().method() == "ForkSession") return episode.Fork(supervisor, none).status();
   return episode.Step({}, {recorded.observations().begin(), recorded.observations().end()})
       .status();
 }
@@ -62,10 +63,15 @@ Replayer::Replayer(const CrashReport& report, const Flags& flags)
     program_.directory.clear();
   }
   options_.crash_reports = false;
+  options_.recovery.enabled = false;
   if (!flags.start_timeout) ReadTimeout(launch.start_timeout(), options_.start_timeout);
   if (!flags.call_timeout) ReadTimeout(launch.call_timeout(), options_.call_timeout);
-  options_.resources = {
-      .gpus = std::max(launch.gpus(), 1), .cpus = launch.cpus(), .display = launch.display()};
+  options_.resources = {.gpus = std::max(launch.gpus(), 1),
+                        .cpus = launch.cpus(),
+                        .display = launch.display(),
+                        .memory_limit = options_.resources.memory_limit > 0
+                                            ? options_.resources.memory_limit
+                                            : launch.memory_limit()};
   if (launch.forced_grpc()) options_.transport = Transport::kGrpc;
   if (options_.device == Device::kAuto && launch.device() == "cuda")
     options_.device = Device::kCuda;
@@ -84,14 +90,15 @@ std::vector<int> Replayer::AllEntries() const {
 }
 
 absl::Status Replayer::Play(const std::vector<int>& entries) const {
-  const std::string& address = report_.launch().address();
-  ASSIGN_OR_RETURN(Service started, program_.command.empty() ? Service::Attach(address, options_)
-                                                             : Service::Start(program_, options_));
-  const auto service = std::make_shared<Service>(std::move(started));
-  if (report_.has_episode()) RETURN_IF_ERROR(PlayEpisode(service, report_, entries));
+  const std::string address = program_.command.empty() ? report_.launch().address() : "";
+  ASSIGN_OR_RETURN(auto launcher,
+                   internal::Launcher::Create({.program = program_, .address = address}, options_));
+  ASSIGN_OR_RETURN(const auto supervisor,
+                   internal::Supervisor::Start(std::move(launcher), options_.device));
+  if (report_.has_episode()) RETURN_IF_ERROR(PlayEpisode(supervisor, report_, entries));
   // Ending the session may be what fails.
-  RETURN_IF_ERROR(service->status());
-  return service->Stop();
+  RETURN_IF_ERROR(supervisor->current().service->Check());
+  return supervisor->Retire();
 }
 
 }  // namespace spotter::cli

@@ -50,10 +50,7 @@ absl::StatusOr<bool> TakeActions(const Flags& flags, Environment& environment) {
   return false;
 }
 
-}  // namespace
-
-absl::StatusOr<Output> Run(const Flags& flags) {
-  ASSIGN_OR_RETURN(Target target, OpenTarget(flags));
+absl::StatusOr<Output> PlayEpisode(const Flags& flags, Target& target) {
   Environment& environment = target.environment;
   ASSIGN_OR_RETURN(const std::vector<std::string> observations, ChooseObservations(flags, target));
   RETURN_IF_ERROR(environment.Reset().status());
@@ -72,8 +69,7 @@ absl::StatusOr<Output> Run(const Flags& flags) {
                  {"actions", actions},
                  {"done", done},
                  {"observations", Json::object()},
-                 {"reward", 0},
-                 {"recoveries", 0}};
+                 {"reward", 0}};
   output.AddRow("device", DescribePlacement(environment.placement()));
   output.AddRow("benchmark", environment.benchmark().uri());
   output.AddRow("actions",
@@ -101,6 +97,17 @@ absl::StatusOr<Output> Run(const Flags& flags) {
   output.json["reward"] = reward;
   output.AddRow("reward", absl::StrCat(reward, " (", reward_space.name, " went from ", start,
                                        " to ", end, ")"));
+  return output;
+}
+
+}  // namespace
+
+absl::StatusOr<Output> Run(const Flags& flags) {
+  ASSIGN_OR_RETURN(Target target, OpenTarget(flags));
+  ASSIGN_OR_RETURN(Output output, PlayEpisode(flags, target));
+  const int recoveries = target.environment.recoveries();
+  output.json["recoveries"] = recoveries;
+  if (recoveries > 0) output.AddRow("recoveries", absl::StrCat(recoveries));
   return output;
 }
 

@@ -28,17 +28,17 @@ absl::StatusOr<double> Search::PlayAndMeasure(const Plan& plan) {
 }
 
 // A lucky value would block every true gain below it.
-absl::Status Search::Steady(double& value) {
+absl::Status Search::Steady(Subject& subject, double& value) const {
   if (objective_.deterministic) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const double second, subject_.Measure());
-  ASSIGN_OR_RETURN(const double third, subject_.Measure());
+  ASSIGN_OR_RETURN(const double second, subject.Measure());
+  ASSIGN_OR_RETURN(const double third, subject.Measure());
   value = Median({value, second, third});
   return absl::OkStatus();
 }
 
 absl::Status Search::MeasureBaseline() {
   ASSIGN_OR_RETURN(baseline_.value, PlayAndMeasure({}));
-  RETURN_IF_ERROR(Steady(baseline_.value));
+  RETURN_IF_ERROR(Steady(subject_, baseline_.value));
   ASSIGN_OR_RETURN(baseline_.state, subject_.State());
   seen_states_.insert(std::hash<std::string>()(baseline_.state));
   best_ = baseline_;
@@ -46,19 +46,19 @@ absl::Status Search::MeasureBaseline() {
   return absl::OkStatus();
 }
 
-absl::Status Search::TryCandidate() {
+absl::Status Search::TryCandidate(Subject& subject) {
   const Plan& parent =
       mutator_.Below(2) == 0 ? best_.plan : branches_[mutator_.Below(std::ssize(branches_))];
   Finding candidate{mutator_.Mutate(parent)};
-  RETURN_IF_ERROR(subject_.Play(candidate.plan));
-  ASSIGN_OR_RETURN(candidate.state, subject_.State());
+  RETURN_IF_ERROR(subject.Play(candidate.plan));
+  ASSIGN_OR_RETURN(candidate.state, subject.State());
   if (!candidate.state.empty() &&
       !seen_states_.insert(std::hash<std::string>()(candidate.state)).second) {
     if (candidate.state == best_.state && candidate.plan.size() < best_.plan.size())
       best_.plan = candidate.plan;
     return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(candidate.value, subject_.Measure());
+  ASSIGN_OR_RETURN(candidate.value, subject.Measure());
   if (std::ssize(branches_) < kMaxBranches) {
     branches_.push_back(candidate.plan);
   } else {
@@ -66,7 +66,7 @@ absl::Status Search::TryCandidate() {
     branches_[1 + mutator_.Below(kMaxBranches - 1)] = candidate.plan;
   }
 
-  if (Beats(candidate.value, best_.value)) RETURN_IF_ERROR(Steady(candidate.value));
+  if (Beats(candidate.value, best_.value)) RETURN_IF_ERROR(Steady(subject, candidate.value));
   if (Beats(candidate.value, best_.value)) best_ = std::move(candidate);
   return absl::OkStatus();
 }

@@ -47,7 +47,8 @@ class Search {
   // Comes first.
   absl::Status MeasureBaseline();
 
-  absl::Status TryCandidate();
+  // Tasks that share a thread may each try one at once, on subjects of their own.
+  absl::Status TryCandidate(Subject& subject);
 
   // Drops actions from the best plan while it stays as good.
   absl::Status Shorten(const internal::Deadline& deadline);
@@ -66,7 +67,7 @@ class Search {
   }
   absl::StatusOr<double> PlayAndMeasure(const Plan& plan);
   // Replaces one noisy measurement of the current plan with the median of three.
-  absl::Status Steady(double& value);
+  absl::Status Steady(Subject& subject, double& value) const;
   // Adopts `plan` if it is as good as the best.
   absl::StatusOr<bool> TryShorter(const Plan& plan);
 

@@ -46,11 +46,16 @@ absl::StatusOr<std::optional<Benchmark>> FindBenchmark(const Flags& flags) {
   return benchmark;
 }
 
-absl::StatusOr<Target> OpenTarget(const Flags& flags) {
-  ASSIGN_OR_RETURN(EnvironmentSpec spec, FindSpec(flags));
+absl::StatusOr<EpisodeOptions> FindEpisodeOptions(const Flags& flags) {
   EpisodeOptions episodes{
       .action_space = flags.action_space, .observation_space = "", .reward_space = ""};
   ASSIGN_OR_RETURN(episodes.benchmark, FindBenchmark(flags));
+  return episodes;
+}
+
+absl::StatusOr<Target> OpenTarget(const Flags& flags) {
+  ASSIGN_OR_RETURN(EnvironmentSpec spec, FindSpec(flags));
+  ASSIGN_OR_RETURN(const EpisodeOptions episodes, FindEpisodeOptions(flags));
   ASSIGN_OR_RETURN(Environment environment, Make(spec, flags.service, episodes));
   return Target{std::move(spec), std::move(environment)};
 }

@@ -13,13 +13,15 @@ namespace spotter::cli {
 
 struct Target {
   EnvironmentSpec spec;
-  // Selects no observation and no reward, so that steps compute nothing.
   Environment environment;
 };
 
 absl::StatusOr<EnvironmentSpec> FindSpec(const Flags& flags);
 // Empty if none was given.
 absl::StatusOr<std::optional<Benchmark>> FindBenchmark(const Flags& flags);
+
+// Selects no observation and no reward, so that steps compute nothing.
+absl::StatusOr<EpisodeOptions> FindEpisodeOptions(const Flags& flags);
 
 absl::StatusOr<Target> OpenTarget(const Flags& flags);
 

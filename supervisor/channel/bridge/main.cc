@@ -1,11 +1,15 @@
-// Usage: spotter-bridge (--wait | --fail-fast) ADDRESS
+// Usage: spotter-bridge (--wait | --fail-fast | --once) ADDRESS
 //
 // Forwards frames to a gRPC service without parsing them, so that no host has to link gRPC. It
 // greets once the service has answered. With --fail-fast, it greets with kUnreachable if not.
+// --once does that too, and gives kUnreachable for good once its first connection is lost.
 
+#include <atomic>
+#include <climits>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 #include <glog/logging.h>
@@ -27,6 +31,8 @@ std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // A call that changes state must never be sent twice.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  // An episode may rest for days, and its session lasts only as long as the connection.
+  arguments.SetInt(GRPC_ARG_CLIENT_IDLE_TIMEOUT_MS, INT_MAX);
   // The default waits a second before it tries again. This is the least that gRPC allows.
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 100);
@@ -36,7 +42,15 @@ std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
 // No call here has a deadline. The host keeps them, and kills the bridge when one passes.
 class Bridge {
  public:
-  explicit Bridge(const std::string& address) : stub_(OpenChannel(address)) {}
+  explicit Bridge(const std::string& address) : channel_(OpenChannel(address)), stub_(channel_) {}
+
+  // The bridge must be connected, and never be destroyed.
+  void NeverReconnect() {
+    std::thread([this] {
+      channel_->WaitForStateChange(GRPC_CHANNEL_READY, gpr_inf_future(GPR_CLOCK_MONOTONIC));
+      disconnected_ = true;
+    }).detach();
+  }
 
   // Any gRPC server answers a method that it lacks, and nothing of the service runs.
   grpc::Status Ping(bool wait) {
@@ -46,6 +60,7 @@ class Bridge {
   }
 
   Reply Forward(Method method, const std::string& request) {
+    if (disconnected_) return {kUnreachable, "the connection was lost"};
     Reply reply;
     const grpc::Status status =
         Call(absl::StrCat("/compiler_gym.CompilerGymService/", MethodName(method)), request,
@@ -54,7 +69,7 @@ class Bridge {
     // A broken connection gives these codes, but so can a healthy service.
     const bool suspect =
         status.error_code() == grpc::UNAVAILABLE || status.error_code() == grpc::CANCELLED;
-    const bool lost = suspect && !Ping(/*wait=*/false).ok();
+    const bool lost = suspect && (!Ping(/*wait=*/false).ok() || disconnected_);
     return {lost ? kUnreachable : static_cast<uint16_t>(status.error_code()),
             status.error_message()};
   }
@@ -86,7 +101,9 @@ class Bridge {
     return status;
   }
 
+  const std::shared_ptr<grpc::Channel> channel_;
   grpc::GenericStub stub_;
+  std::atomic<bool> disconnected_ = false;
 };
 
 int Main(int argc, char** argv) {
@@ -98,10 +115,11 @@ int Main(int argc, char** argv) {
     return 2;
   }
   Bridge bridge(argv[2]);
-  const bool wait = std::string_view(argv[1]) == "--wait";
-  if (const grpc::Status status = bridge.Ping(wait); !status.ok()) {
+  const std::string_view mode = argv[1];
+  if (const grpc::Status status = bridge.Ping(mode == "--wait"); !status.ok()) {
     Send(offered.get(), {.status = kUnreachable}, status.error_message()).IgnoreError();
   } else if (Greet(offered.get()).ok()) {
+    if (mode == "--once") bridge.NeverReconnect();
     Serve(offered.get(), [&](Method method, const std::string& request) {
       return bridge.Forward(method, request);
     });

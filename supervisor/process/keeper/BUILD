@@ -1,6 +1,7 @@
 # There is a keeper for every child, so it is kept small: libc is its only shared library.
 
 SHARED = [
+    "memory",
     "messages",
     "process_table",
     "scratch",
@@ -13,6 +14,7 @@ cc_library(
     visibility = [
         "//supervisor/process:__pkg__",
         "//tests:__subpackages__",
+        "//tools/bench:__pkg__",
     ],
     deps = ["//base:io"],
 )

@@ -64,7 +64,9 @@ StartReport Keeper::Start() {
 }
 
 bool Keeper::HandleEvents() {
-  int timeout_ms = watch_.timeout_ms();
+  // As unsigned numbers, since -1 means for ever.
+  int timeout_ms = static_cast<int>(
+      std::min<unsigned>(watch_.timeout_ms(), program_ != 0 ? memory_.timeout_ms() : -1));
   if (grace_end_) {
     const auto left = std::chrono::ceil<milliseconds>(*grace_end_ - Clock::now()).count();
     if (left <= 0) return false;
@@ -86,6 +88,7 @@ bool Keeper::HandleEvents() {
   if (signals.revents && !HandleSignal()) return false;
   if (control.revents && !HandleCommand()) return false;
 
+  if (program_ != 0 && memory_.Update()) KillTree();
   const bool has_children = Reap(/*block=*/false);
   if (grace_end_) {
     if (has_children) AskChildrenToExit();
@@ -177,7 +180,8 @@ void Keeper::ReportExit(int wait_status) {
       .wait_status = wait_status,
       .forced = forced_ && WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL,
       .stdout_bytes = static_cast<uint32_t>(stdout_.tail().size()),
-      .stderr_bytes = static_cast<uint32_t>(stderr_.tail().size())};
+      .stderr_bytes = static_cast<uint32_t>(stderr_.tail().size()),
+      .excess_memory = memory_.excess()};
   // Small enough for the socket's buffer, so a host that is not reading cannot block us.
   // The host never reads the last byte, which keeps its socket readable for all its threads.
   WriteAll(control_.get(),

@@ -10,6 +10,7 @@
 
 #include "base/unique_fd.h"
 #include "supervisor/process/keeper/directory_watch.h"
+#include "supervisor/process/keeper/memory.h"
 #include "supervisor/process/keeper/messages.h"
 #include "supervisor/process/keeper/output.h"
 
@@ -19,6 +20,7 @@ namespace spotter::internal {
 //
 //                    running                       stopping
 //   program ends     report it, kill the rest      report it, SIGTERM to the orphans
+//   over its limit   kill the tree                 the same
 //   no child left    wait for the host             finish
 //   stop, SIGTERM    SIGTERM to the tree           -
 //   grace ends       -                             finish
@@ -61,6 +63,7 @@ class Keeper {
   std::vector<UniqueFd> leases_;
   UniqueFd scratch_lock_;
   DirectoryWatch watch_;
+  MemoryWatch memory_{request_.memory_limit};
   Echo echo_;
   Output stdout_{echo_};
   Output stderr_{echo_};

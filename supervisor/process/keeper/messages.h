@@ -46,6 +46,7 @@ struct KeeperRequest {
   int process_group = 0;
   std::vector<int> ignored_signals;
   bool host_handles_sigterm = false;
+  uint64_t memory_limit = 0;
 
   // The numbers under which the keeper inherits descriptors, or -1. See Launch for their use.
   int passed_fd = -1;
@@ -74,6 +75,8 @@ struct ExitReport {
   int32_t forced = 0;
   uint32_t stdout_bytes = 0;
   uint32_t stderr_bytes = 0;
+  // What the tree held, if the keeper killed it for passing its limit.
+  uint64_t excess_memory = 0;
 };
 
 struct StopCommand {

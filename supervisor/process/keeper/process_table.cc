@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
@@ -11,6 +12,29 @@
 #include "base/io.h"
 
 namespace spotter::internal {
+namespace {
+
+std::vector<pid_t> ListChildren(pid_t parent) {
+  std::vector<pid_t> children;
+  // Not every kernel has these files, but they save reading one for each process on the machine.
+  if (access("/proc/thread-self/children", R_OK) != 0) {
+    for (const ProcessEntry& entry : ListProcesses()) {
+      if (entry.parent == parent) children.push_back(entry.pid);
+    }
+    return children;
+  }
+  const std::string tasks =
+      "/proc/" + (parent == getpid() ? "self" : std::to_string(parent)) + "/task/";
+  for (const std::string& thread : ListDirectory(tasks)) {
+    const std::string list = ReadFile(tasks + thread + "/children").value_or("");
+    char* end = nullptr;
+    for (const char* next = list.c_str(); const auto pid = std::strtol(next, &end, 10); next = end)
+      children.push_back(static_cast<pid_t>(pid));
+  }
+  return children;
+}
+
+}  // namespace
 
 std::optional<ProcessEntry> ReadProcess(pid_t pid) {
   const std::string stat = ReadFile("/proc/" + std::to_string(pid) + "/stat").value_or("");
@@ -43,20 +67,19 @@ std::vector<ProcessEntry> ListProcesses() {
   return entries;
 }
 
-std::vector<pid_t> ListOwnChildren() {
-  std::vector<pid_t> children;
-  // Not every kernel has this file, but it saves reading one for each process on the machine.
-  if (const std::optional<std::string> list = ReadFile("/proc/thread-self/children")) {
-    char* end = nullptr;
-    for (const char* next = list->c_str(); const auto pid = std::strtol(next, &end, 10);
-         next = end) {
-      children.push_back(static_cast<pid_t>(pid));
-    }
-  } else {
-    for (const ProcessEntry& entry : ListProcesses()) {
-      if (entry.parent == getpid()) children.push_back(entry.pid);
+std::vector<pid_t> ListDescendants(pid_t ancestor) {
+  std::vector<pid_t> tree = ListChildren(ancestor);
+  for (size_t i = 0; i < tree.size(); ++i) {
+    for (const pid_t child : ListChildren(tree[i])) {
+      // One that is adopted as we look may be met twice.
+      if (std::ranges::count(tree, child) == 0) tree.push_back(child);
     }
   }
+  return tree;
+}
+
+std::vector<pid_t> ListOwnChildren() {
+  std::vector<pid_t> children = ListChildren(getpid());
   // A /proc from another PID namespace has other numbers, which must never be signalled.
   std::erase_if(children, [](pid_t pid) {
     siginfo_t info = {};

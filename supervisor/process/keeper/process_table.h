@@ -27,6 +27,9 @@ std::vector<ProcessEntry> ListProcesses();
 // The children of this process, which must have one thread.
 std::vector<pid_t> ListOwnChildren();
 
+// Parents come before their children.
+std::vector<pid_t> ListDescendants(pid_t ancestor);
+
 // The entries of a directory whose names are numbers, such as /proc/self/fd.
 std::vector<int> ListNumberedEntries(const char* directory);
 

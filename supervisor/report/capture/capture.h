@@ -69,7 +69,7 @@ void Write(const UniqueFd& file, const Text& text);
 
 // Writes the record of the stack that the innermost signal interrupted, or nothing if this thread
 // is in no signal handler.
-void Record(const Text& path, int signal, bool overflow);
+void Record(const Text& path, int signal, Origin origin);
 
 void InstallHandlers();
 

@@ -1,11 +1,14 @@
 // What the host and the capture library, which it preloads into a service, agree on.
 //
-// A record is one thread's raw stack. Its first line is "PID SIGNAL OVERFLOW", and each other line
+// A record is one thread's raw stack. Its first line is "PID SIGNAL ORIGIN", and each other line
 // is "HEX_OFFSET OBJECT_PATH", innermost first.
 
 #pragma once
 
 namespace spotter::capture {
+
+// Where a fatal signal came from.
+enum Origin { kOwnFault, kStackOverflow, kOtherProcess };
 
 inline constexpr char kLibraryName[] = "libspotter-capture.so";
 

@@ -67,7 +67,8 @@ void RecordFault(int signal, siginfo_t* info, void* data) {
     registers[REG_RSP] = sp + static_cast<greg_t>(sizeof sp);
   }
   const bool overflow = bad_access && address != pc && address > sp - 4096 && address < sp + 65536;
-  Record(path, signal, overflow);
+  const bool sent = info->si_code <= 0 && info->si_pid != getpid();
+  Record(path, signal, overflow ? kStackOverflow : sent ? kOtherProcess : kOwnFault);
   registers[REG_RIP] = pc;
   registers[REG_RSP] = sp;
 }
@@ -88,7 +89,8 @@ void OnFault(int signal, siginfo_t* info, void* data) {
 }
 
 void OnFreeze(int, siginfo_t*, void*) {
-  Record(Text(WorkingDirectory()).Add(kThreadFilePrefix).AddNumber(syscall(SYS_gettid)), 0, false);
+  Record(Text(WorkingDirectory()).Add(kThreadFilePrefix).AddNumber(syscall(SYS_gettid)), 0,
+         kOwnFault);
   Write(Open(Text(WorkingDirectory()).Add(kDoneFifo), O_NONBLOCK), Text().Add("!"));
   while (true) pause();
 }
@@ -111,7 +113,7 @@ void NoteDefaultRestored(int signal) {
   // A forked child resets its signals before exec, and may not take the loader's lock.
   if (getpid() != owner || !IsFault(signal)) return;
   const int saved_errno = errno;
-  Record(DraftPath(signal), signal, false);
+  Record(DraftPath(signal), signal, kOwnFault);
   HandleIfDefault(signal, OnFault);
   errno = saved_errno;
 }

@@ -72,9 +72,9 @@ void Write(const UniqueFd& file, const Text& text) {
   [[maybe_unused]] const ssize_t written = write(file.get(), text.c_str(), text.size());
 }
 
-void Record(const Text& path, int signal, bool overflow) {
+void Record(const Text& path, int signal, Origin origin) {
   Walk walk{path};
-  walk.header.AddNumber(getpid()).Add(" ").AddNumber(signal).Add(overflow ? " 1\n" : " 0\n");
+  walk.header.AddNumber(getpid()).Add(" ").AddNumber(signal).Add(" ").AddNumber(origin).Add("\n");
   _Unwind_Backtrace(WriteFrame, &walk);
 }
 

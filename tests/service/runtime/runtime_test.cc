@@ -211,9 +211,62 @@ TEST_F(ByHandTest, PortThatIsTakenIsAnError) {
 
 TEST_F(ByHandTest, AttachedServiceThatDiesIsUnreachable) {
   const Process process = StartByHand("--working_dir=" + Path("work"));
+  Environment environment = Must(
+      Make(EnvironmentSpec{.address = address_}, {.recovery = {.restarts = {.max_restarts = 2}}}));
+  Must(environment.Reset());
+  const ServiceError error = ErrorOf(environment.Step("crash"));
+  EXPECT_THAT(error, Is(ServiceError::UNREACHABLE, address_));
+  EXPECT_THAT(error.actions(), ElementsAre("crash"));
+}
+
+TEST_F(ByHandTest, AttachedEpisodesSurviveSomeoneElsesRestart) {
+  Process process = StartByHand("--digest");
+  Environment first = Must(Make(EnvironmentSpec{.address = address_}));
+  Must(first.Reset());
+  Environment second = Must(first.Fork());
+  Must(first.Step("add"));
+  Must(second.Multistep({"add", "add"}));
+  Must(process.Stop());
+  process = StartByHand("--digest --port=" + port());
+
+  // The new process gives the second the id that the first had.
+  EXPECT_EQ(Must(second.Step("add")).recovery, Recovery::kVerified);
+  EXPECT_EQ(Must(first.Observe("count")).int64_value(), 1);
+  EXPECT_EQ(Must(second.Observe("count")).int64_value(), 3);
+}
+
+TEST_F(ByHandTest, SessionsOfAVanishedClientAreFreed) {
+  const Fifo ended(Path("ended"));
+  // The shell passes on the first line that says so.
+  const auto flags = [&](const std::string& grace) {
+    return absl::StrCat("--orphan_seconds=", grace, " --logtostderr 2> >(grep -m 1 'has gone' >",
+                        ended.path(), "; cat >/dev/null)");
+  };
+  gym::StartSessionRequest start;
+  start.mutable_benchmark()->set_uri("benchmark://a-v0/a");
+  start.mutable_benchmark()->mutable_program()->set_contents("");
+  gym::EndSessionRequest nothing;
+  nothing.set_session_id(99);
+  {
+    const Process process = StartByHand(flags("0"));
+    Service staying = Must(Service::Attach(address_));
+    Must(staying.StartSession(start));
+    Must(Must(Service::Attach(address_)).StartSession(start));
+    EXPECT_THAT(ended.Read(), HasSubstr("Ended session 1"));
+    EXPECT_EQ(Must(staying.EndSession(nothing)).remaining_sessions(), 1);
+  }
+  // Any other client may come back, but an Environment would replay.
+  const Fifo hang(Path("hang"));
+  const Process process =
+      StartByHand("--fifo=" + hang.path() + " --working_dir=" + Path("work") + " " + flags("3600"));
+  Must(Must(Service::Attach(address_)).StartSession(start));
   Environment environment = Must(Make(EnvironmentSpec{.address = address_}));
   Must(environment.Reset());
-  EXPECT_THAT(ErrorOf(environment.Step("crash")), Is(ServiceError::UNREACHABLE, address_));
+  const Request<StepResult> stuck = environment.StepAsync("hang");
+  hang.Read();
+  stuck.Cancel();
+  EXPECT_THAT(ended.Read(), HasSubstr("Ended session 1"));
+  EXPECT_EQ(Must(Must(Service::Attach(address_)).EndSession(nothing)).remaining_sessions(), 1);
 }
 
 }  // namespace

@@ -17,3 +17,7 @@ spotter_test(
 )
 
 spotter_test(name = "start_test")
+
+spotter_test(name = "pool_test")
+
+spotter_test(name = "recovery_test")

@@ -13,17 +13,10 @@ int64_t Count(Environment& environment) { return Must(environment.Observe("count
 // Everything here holds over frames and over gRPC.
 class EnvironmentTest : public CleanTest, public ::testing::WithParamInterface<Transport> {
  protected:
-  static EnvironmentSpec Spec(std::vector<std::string> flags = {}) {
-    flags.insert(flags.begin(), Runfile("tests/fakes/faulty_service"));
-    return {.program = {.command = flags, .gpu_use = GpuUse::kNever},
-            .observation_space = "count",
-            .rewards = {{"up", "count", RewardSpace::Goal::kMaximize}, {"down", "count"}}};
-  }
-
   static Environment Started(const std::vector<std::string>& flags = {},
                              ServiceOptions options = {}) {
     options.transport = GetParam();
-    Environment environment = Must(Make(Spec(flags), options));
+    Environment environment = Must(Make(FaultySpec(flags), options));
     Must(environment.Reset());
     return environment;
   }
@@ -82,7 +75,7 @@ TEST_P(EnvironmentTest, NamesInABatchFollowTheActionSpaceToo) {
 }
 
 TEST_P(EnvironmentTest, ParameterCanComeBeforeTheFirstEpisode) {
-  Environment environment = Must(Make(Spec(), {.transport = GetParam()}));
+  Environment environment = Must(Make(FaultySpec(), {.transport = GetParam()}));
   EXPECT_EQ(Must(environment.SendParameter("increment", "3", ParameterScope::kEveryEpisode)), "3");
   Must(environment.Reset());
   EXPECT_EQ(Must(environment.Step("add")).reward, 3);
@@ -106,7 +99,7 @@ TEST_P(EnvironmentTest, BadInputListsTheChoicesAndCostsNothing) {
   EXPECT_THAT(ErrorOf(environment.Reset({.benchmark = BenchmarkFromUri("bad-v0/0")})),
               Is(ServiceError::REJECTED, "bad benchmark"));
   EXPECT_EQ(Count(environment), 1);
-  EXPECT_THAT(ErrorOf(Must(Make(Spec())).Step("add")), Is(ServiceError::USAGE, "no episode"));
+  EXPECT_THAT(ErrorOf(Must(Make(FaultySpec())).Step("add")), Is(ServiceError::USAGE, "no episode"));
 }
 
 TEST_P(EnvironmentTest, RefusedStepLeavesTheEpisodeAsItWas) {
@@ -189,9 +182,6 @@ TEST_P(EnvironmentTest, CrashIsAnErrorThatSaysEverything) {
   EXPECT_THAT(error.command(0), EndsWith("faulty_service"));
   EXPECT_THAT(WorkingDirectories(), IsEmpty());
 
-  // A later call repeats the error, and takes none of the blame.
-  const ServiceError again = ErrorOf(environment.Step("add"));
-  EXPECT_EQ(again.summary(), error.summary());
   Must(environment.Reset());
   EXPECT_EQ(Must(environment.Step("add")).reward, 1);
 }
@@ -215,7 +205,9 @@ TEST_P(EnvironmentTest, CancellationBeforeACallCostsNothing) {
   Environment environment = Started({}, {.cancellation = cancellation});
   Must(environment.Step("add"));
   cancellation->Cancel();
-  EXPECT_THAT(ErrorOf(environment.Step("add")), Is(ServiceError::CANCELLED, "not sent"));
+  const ServiceError error = ErrorOf(environment.Step("noop"));
+  EXPECT_THAT(error, Is(ServiceError::CANCELLED, "not sent"));
+  EXPECT_THAT(error.actions(), ElementsAre("add"));
   cancellation->Reset();
   EXPECT_EQ(Count(environment), 1);
 }

@@ -33,7 +33,7 @@ class StoreTest : public CleanTest {
     Must(environment.Step("add"));
     Must(environment.SendParameter("increment", "2"));
     const ServiceError error = ErrorOf(environment.Step("crash"));
-    EXPECT_EQ(ErrorOf(environment.Step("add")).report(), error.report());
+    EXPECT_EQ(error.attempts(0).report(), error.report());
     return error;
   }
 

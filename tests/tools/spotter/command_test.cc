@@ -127,6 +127,52 @@ TEST_F(CommandTest, TuneSurvivesCrashesAndCountsThem) {
   EXPECT_GT(result["best"].get<int>(), 0);
 }
 
+TEST_F(CommandTest, JobsShareTheStepsAndSurviveCrashes) {
+  const json result = Json(
+      "tune --action-space risky --maximize count --steps 12 --jobs 3 --seed 1 --json -- "
+      "tests/fakes/faulty_service");
+  EXPECT_EQ(result["steps"], 12);
+  EXPECT_GT(result["crashes"].get<int>(), 0);
+}
+
+TEST_F(CommandTest, JobsTakeTimingsAloneAndWithEveryCpu) {
+  const json result = Json(
+      "tune --action-space tiring --maximize time --steps 40 --jobs 3 --json -- "
+      "tests/fakes/faulty_service --diary=" +
+          Path("diary"),
+      {{"SPOTTER_CPUS", "2"}});
+  EXPECT_EQ(result["placement"]["threads"],
+            Json("doctor --json", {{"SPOTTER_CPUS", "2"}})["cpu"]["count"]);
+  const std::string diary = Must(ReadFile(Path("diary")));
+  EXPECT_GE(std::ranges::count(diary, '<'), 40);
+  EXPECT_THAT(diary, Not(ContainsRegex("<[^>]")));
+}
+
+TEST_F(CommandTest, RunRecoversUnlessToldNotTo) {
+  const std::string line =
+      " --action-space long --actions add,fuse,add --observe count --json -- "
+      "tests/fakes/faulty_service --fuse=" +
+      Path("fuses");
+  WriteFile("fuses/9", "");
+  const json result = Json("run" + line);
+  EXPECT_EQ(result["observations"]["count"], 2);
+  EXPECT_EQ(result["recoveries"], 1);
+  WriteFile("fuses/9", "");
+  EXPECT_EQ(Json("run --no-recovery" + line, {}, 1)["error"]["cause"], "KILLED");
+}
+
+TEST_F(CommandTest, MemoryLimitHoldsForRunReplayAndExec) {
+  EXPECT_EQ(Json("run --memory-limit 200MiB --action-space long --actions leak_in_child --json -- "
+                 "tests/fakes/faulty_service",
+                 {}, 1)["error"]["cause"],
+            "OUT_OF_MEMORY");
+  EXPECT_EQ(Json("replay --json")["reproduced"], true);
+  const std::string hog =
+      WritePython("hog", "import signal\nheld = b'x' * (200 << 20)\nsignal.pause()\n");
+  EXPECT_THAT(Spotter("exec --memory-limit 100MiB -- " + hog).stderr_tail,
+              HasSubstr("over its limit of 100 MiB"));
+}
+
 TEST_F(CommandTest, InterruptEndsAHungRun) {
   const Fifo hanging(Path("hanging"));
   Process spotter =

@@ -37,7 +37,7 @@ class Dial final : public cli::Subject {
 cli::Search Searched(Dial& dial, cli::Objective objective) {
   cli::Search search(dial, objective, 3, 1);
   Must(search.MeasureBaseline());
-  for (int i = 0; i < 500; ++i) Must(search.TryCandidate());
+  for (int i = 0; i < 500; ++i) Must(search.TryCandidate(dial));
   return search;
 }
 

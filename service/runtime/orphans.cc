@@ -1,0 +1,152 @@
+#include "service/runtime/orphans.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "base/io.h"
+
+namespace spotter::runtime {
+namespace {
+
+// As gRPC names the other end of a TCP socket, less an IPv6 zone. Empty for anything else.
+std::string PeerOf(int socket) {
+  sockaddr_in6 address = {};
+  socklen_t size = sizeof address;
+  if (getpeername(socket, reinterpret_cast<sockaddr*>(&address), &size) != 0) return "";
+  const bool v4 = address.sin6_family == AF_INET;
+  if (!v4 && address.sin6_family != AF_INET6) return "";
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  inet_ntop(address.sin6_family,
+            v4 ? static_cast<void*>(&reinterpret_cast<sockaddr_in&>(address).sin_addr)
+               : &address.sin6_addr,
+            text.data(), text.size());
+  std::string_view host = text.data();
+  const int port = ntohs(address.sin6_port);
+  return v4 || absl::ConsumePrefix(&host, "::ffff:") ? absl::StrCat("ipv4:", host, ":", port)
+                                                     : absl::StrCat("ipv6:[", host, "]:", port);
+}
+
+// gRPC does not say when a connection ends, so we find its socket and watch that ourselves.
+UniqueFd FindSocket(const std::string& peer) {
+  const std::string wanted = absl::StrReplaceAll(peer, {{"%5B", "["}, {"%5D", "]"}});
+  for (const std::string& name : ListDirectory("/proc/self/fd")) {
+    int fd = -1;
+    if (!absl::SimpleAtoi(name, &fd) || PeerOf(fd) != wanted) continue;
+    UniqueFd copy(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    // The number may have passed to another file meanwhile.
+    if (PeerOf(copy.get()) != wanted) continue;
+    // A machine that loses power closes nothing.
+    const auto set = [&](int level, int option, int value) {
+      setsockopt(copy.get(), level, option, &value, sizeof value);
+    };
+    set(SOL_SOCKET, SO_KEEPALIVE, 1);
+    set(IPPROTO_TCP, TCP_KEEPIDLE, 60);
+    return copy;
+  }
+  return {};
+}
+
+}  // namespace
+
+Orphans::Orphans(Clock::duration grace, std::function<void(int64_t)> end)
+    : grace_(grace), end_(std::move(end)), changed_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
+
+void Orphans::NoteNew(const std::string& peer, int64_t session, bool replayable) {
+  const std::scoped_lock lock(mutex_);
+  Assign(peer, claims_[session] = {.replayable = replayable});
+}
+
+void Orphans::NoteFork(const std::string& peer, int64_t session, int64_t source) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = claims_.find(source);
+  Assign(peer,
+         claims_[session] = {.replayable = found != claims_.end() && found->second.replayable});
+}
+
+void Orphans::NoteUse(const std::string& peer, int64_t session) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = claims_.find(session);
+  if (found != claims_.end() && (found->second.peer != peer || found->second.expiry))
+    Assign(peer, found->second);
+}
+
+void Orphans::NoteEnd(int64_t session) {
+  const std::scoped_lock lock(mutex_);
+  claims_.erase(session);
+}
+
+void Orphans::Assign(const std::string& peer, Claim& claim) {
+  claim.peer = peer;
+  claim.expiry.reset();
+  // A zone, as in [fe80::1%25eth0], would keep its socket from being found.
+  const bool findable = peer.starts_with("ipv") && peer.find("%25") == std::string::npos;
+  if (!findable || sockets_.contains(peer)) return;
+  if (UniqueFd socket = FindSocket(peer); socket.valid()) {
+    sockets_[peer] = std::move(socket);
+  } else if (access("/proc/self/fd", R_OK) == 0) {
+    // It went during this very call.
+    Bereave(claim);
+  }
+  eventfd_write(changed_.get(), 1);
+}
+
+void Orphans::Bereave(Claim& claim) const {
+  claim.expiry = Clock::now() + (claim.replayable ? Clock::duration() : grace_);
+}
+
+void Orphans::Watch(int stop_fd) {
+  while (true) {
+    const int timeout_ms = EndExpired();
+    std::vector<pollfd> fds = {{stop_fd, POLLIN}, {changed_.get(), POLLIN}};
+    std::unique_lock lock(mutex_);
+    for (const auto& [peer, socket] : sockets_) fds.push_back({socket.get(), POLLRDHUP});
+    lock.unlock();
+    if (poll(fds.data(), fds.size(), timeout_ms) <= 0) continue;
+    if (fds[0].revents) return;
+    if (eventfd_t count = 0; fds[1].revents) eventfd_read(changed_.get(), &count);
+
+    lock.lock();
+    std::erase_if(sockets_, [&](const auto& entry) {
+      const auto polled = std::ranges::find(fds, entry.second.get(), &pollfd::fd);
+      if (polled == fds.end() || !polled->revents) return false;
+      for (auto& [session, claim] : claims_) {
+        if (claim.peer == entry.first) Bereave(claim);
+      }
+      return true;
+    });
+  }
+}
+
+int Orphans::EndExpired() {
+  std::vector<int64_t> expired;
+  std::optional<Clock::duration> next;
+  std::unique_lock lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  for (const auto& [session, claim] : claims_) {
+    if (!claim.expiry) continue;
+    if (*claim.expiry <= now) {
+      expired.push_back(session);
+    } else {
+      next = std::min(*claim.expiry - now, next.value_or(std::chrono::hours(1)));
+    }
+  }
+  for (const int64_t session : expired) claims_.erase(session);
+  lock.unlock();
+  for (const int64_t session : expired) end_(session);
+  return next ? static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(*next).count()) : -1;
+}
+
+}  // namespace spotter::runtime

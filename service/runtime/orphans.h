@@ -1,0 +1,59 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "base/unique_fd.h"
+
+namespace spotter::runtime {
+
+// Ends the sessions of gRPC clients that have gone. A session belongs to the TCP connection that
+// used it last. Thread-safe.
+class Orphans {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  // A client may come back on a new connection, so its sessions are kept for `grace`, unless they
+  // are replayable. `end` ends one.
+  Orphans(Clock::duration grace, std::function<void(int64_t session)> end);
+
+  // `peer` is gRPC's name for the connection.
+  void NoteNew(const std::string& peer, int64_t session, bool replayable);
+  void NoteFork(const std::string& peer, int64_t session, int64_t source);
+  void NoteUse(const std::string& peer, int64_t session);
+  void NoteEnd(int64_t session);
+
+  // Watches the connections until `stop_fd` is readable.
+  void Watch(int stop_fd);
+
+ private:
+  struct Claim {
+    std::string peer;
+    bool replayable = false;
+    // Set once its connection has gone.
+    std::optional<Clock::time_point> expiry;
+  };
+
+  // These need the lock.
+  void Assign(const std::string& peer, Claim& claim);
+  void Bereave(Claim& claim) const;
+
+  // Returns the time until the next, as poll() takes it.
+  int EndExpired();
+
+  const Clock::duration grace_;
+  const std::function<void(int64_t)> end_;
+  const UniqueFd changed_;
+
+  std::mutex mutex_;
+  std::map<int64_t, Claim> claims_;
+  // Our own descriptor for each peer's socket.
+  std::map<std::string, UniqueFd> sockets_;
+};
+
+}  // namespace spotter::runtime

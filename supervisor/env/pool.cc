@@ -1,0 +1,230 @@
+#include "supervisor/env/pool.h"
+
+#include <algorithm>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "supervisor/channel/request_queue.h"
+#include "supervisor/env/game.h"
+#include "supervisor/error/errors.h"
+#include "supervisor/guest/log.h"
+
+namespace spotter {
+
+using internal::Game;
+using internal::RequestQueue;
+using internal::UsageError;
+
+namespace {
+
+constexpr int kMaxSize = 10'000;
+
+// Any more would only slow each other, until they all timed out.
+int StartsAtOnce() { return static_cast<int>(std::max(std::thread::hardware_concurrency(), 16U)); }
+
+}  // namespace
+
+class Pool::State {
+ public:
+  explicit State(std::shared_ptr<internal::Launcher> launcher) : launcher_(std::move(launcher)) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+
+  ~State() {
+    if (const absl::Status closed = Close(); !closed.ok())
+      internal::Log(LogLevel::kWarning, GetServiceError(closed).summary());
+  }
+
+  bool inherited() const { return mark_.inherited(); }
+  int size() const { return static_cast<int>(environments_.size()); }
+  Environment& environment(int slot) { return environments_[slot]; }
+
+  absl::Status Fill(const PoolOptions& pool, const EpisodeOptions& episodes) {
+    const auto turns = pool.measure_alone ? std::make_shared<internal::DeviceTurns>() : nullptr;
+    std::vector<std::unique_ptr<Game>> games(pool.size);
+    // The tasks all run on one thread, so they need no lock for these.
+    auto next = games.begin();
+    absl::Status failure;
+    const absl::Status ran = requests_.RunTogether(std::min(pool.size, StartsAtOnce()), [&](int) {
+      while (next != games.end() && failure.ok()) {
+        std::unique_ptr<Game>& place = *next++;
+        absl::StatusOr<std::unique_ptr<Game>> game = Game::Start(launcher_, episodes, turns);
+        failure.Update(game.status());
+        place = std::move(game).value_or(nullptr);
+      }
+      return absl::OkStatus();
+    });
+    for (std::unique_ptr<Game>& game : games) {
+      if (game) environments_.push_back(Game::Wrap(std::move(game)));
+    }
+    outstanding_.resize(size());
+    RETURN_IF_ERROR(failure);
+    RETURN_IF_ERROR(ran);
+    return launcher_->KeepSpares(pool.spares);
+  }
+
+  template <typename T, typename Call>
+  absl::StatusOr<std::vector<absl::StatusOr<T>>> CallAll(const Call& call) {
+    RETURN_IF_ERROR(CheckOpen());
+    if (const auto sent = std::ranges::find(outstanding_, true); sent != outstanding_.end())
+      return StillOutstanding(sent - outstanding_.begin());
+    std::vector<Request<T>> requests;
+    requests.reserve(size());
+    for (int slot = 0; slot < size(); ++slot)
+      requests.push_back(requests_.Submit<T>([&, slot] { return call(environment(slot), slot); }));
+    std::vector<absl::StatusOr<T>> results;
+    results.reserve(size());
+    for (const Request<T>& request : requests) results.push_back(std::move(request.Wait()));
+    return results;
+  }
+
+  template <typename Call>
+  absl::Status Send(int slot, Call call) {
+    RETURN_IF_ERROR(CheckOpen());
+    if (slot < 0 || slot >= size()) {
+      return UsageError(absl::StrCat("there is no slot ", slot),
+                        absl::StrCat("Choose from 0 to ", size() - 1, "."));
+    }
+    if (outstanding_[slot]) return StillOutstanding(slot);
+    // Not in a callback, which would cost a hand-over to another thread.
+    const Request<void> request = requests_.Submit<void>([this, slot, call = std::move(call)] {
+      Outcome outcome{slot, call(environment(slot))};
+      const std::scoped_lock lock(mutex_);
+      finished_.push_back(std::move(outcome));
+      arrived_.NotifyAll();
+      return absl::OkStatus();
+    });
+    // A request that got no thread or stack has failed by now.
+    if (request.done()) RETURN_IF_ERROR(request.Wait());
+    outstanding_[slot] = true;
+    ++outstanding_count_;
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<Outcome>> Recv(int count, absl::Duration timeout) {
+    RETURN_IF_ERROR(CheckOpen());
+    if (count < 1 || count > outstanding_count_) {
+      return UsageError(absl::StrCat("cannot receive ", count, " outcomes, with ",
+                                     outstanding_count_, " outstanding"),
+                        "Each Send() or SendReset() gives one.");
+    }
+    std::unique_lock lock(mutex_);
+    arrived_.Await(
+        lock, [&] { return std::ssize(finished_) >= count; }, internal::Deadline(timeout));
+    std::vector<Outcome> outcomes;
+    for (; !finished_.empty() && std::ssize(outcomes) < count; finished_.pop_front()) {
+      outstanding_[finished_.front().slot] = false;
+      --outstanding_count_;
+      outcomes.push_back(std::move(finished_.front()));
+    }
+    return outcomes;
+  }
+
+  absl::Status Close() {
+    if (inherited()) return internal::InheritedError();
+    if (std::exchange(closed_, true)) return absl::OkStatus();
+    requests_.CancelAll();
+    launcher_->StopSpares();
+    // Here and not in a task: their callbacks may be waiting for this very thread.
+    for (Environment& each : environments_) Game::EndRequests(each);
+    absl::Status closed =
+        requests_.RunTogether(size(), [&](int slot) { return environment(slot).Close(); });
+    requests_.Shutdown();
+    return closed;
+  }
+
+ private:
+  absl::Status CheckOpen() const {
+    if (inherited()) return internal::InheritedError();
+    if (!closed_) return absl::OkStatus();
+    return internal::ToStatus(
+        internal::NewError(ServiceError::CALL, ServiceError::CLOSED, "this pool has been closed"));
+  }
+
+  static absl::Status StillOutstanding(int64_t slot) {
+    return UsageError(absl::StrCat("the last outcome of slot ", slot, " has not been received"),
+                      "Call Recv() first.");
+  }
+
+  const internal::ForkMark mark_;
+  const std::shared_ptr<internal::Launcher> launcher_;
+  std::vector<Environment> environments_;
+  // By slot: it has been sent a call whose outcome has not been received.
+  std::vector<bool> outstanding_;
+  int outstanding_count_ = 0;
+  bool closed_ = false;
+
+  std::mutex mutex_;
+  internal::Condition arrived_;
+  std::deque<Outcome> finished_;
+
+  RequestQueue requests_{RequestQueue::kAllAtOnce};
+};
+
+void Pool::Deleter::operator()(State* state) const {
+  state->inherited() ? internal::Abandon(state) : delete state;
+}
+
+absl::StatusOr<Pool> Pool::Create(const EnvironmentSpec& spec, const PoolOptions& pool,
+                                  const ServiceOptions& options, const EpisodeOptions& episodes) {
+  if (pool.size < 1 || pool.size > kMaxSize || pool.spares < 0 || pool.spares > kMaxSize) {
+    return UsageError(absl::StrCat("a pool takes from 1 to ", kMaxSize,
+                                   " environments, and from 0 to as many spares"));
+  }
+  ServiceOptions each = options;
+  if (!pool.every_cpu) each.resources.siblings = std::max(each.resources.siblings, pool.size);
+  ASSIGN_OR_RETURN(auto launcher, internal::Launcher::Create(spec, std::move(each)));
+  Pool created(new State(std::move(launcher)));
+  RETURN_IF_ERROR(created.state_->Fill(pool, episodes));
+  return created;
+}
+
+Pool::Pool(State* state) : state_(state) {}
+Pool::Pool(Pool&&) noexcept = default;
+Pool& Pool::operator=(Pool&&) noexcept = default;
+Pool::~Pool() = default;
+
+int Pool::size() const { return state_->size(); }
+
+Environment& Pool::operator[](int slot) { return state_->environment(slot); }
+
+absl::StatusOr<std::vector<absl::StatusOr<Event>>> Pool::Reset(const EpisodeOptions& changes) {
+  return state_->CallAll<Event>(
+      [&](Environment& environment, int) { return environment.Reset(changes); });
+}
+
+absl::StatusOr<std::vector<absl::StatusOr<StepResult>>> Pool::Step(
+    const std::vector<Action>& actions) {
+  if (std::ssize(actions) != size()) {
+    return UsageError(absl::StrCat("got ", actions.size(), " actions for a pool of ", size()),
+                      "Give one for each slot, or use Send().");
+  }
+  return state_->CallAll<StepResult>(
+      [&](Environment& environment, int slot) { return environment.Step(actions[slot]); });
+}
+
+absl::Status Pool::Send(int slot, Action action) {
+  return state_->Send(slot, [action = std::move(action)](Environment& environment) {
+    return environment.Step(action);
+  });
+}
+
+absl::Status Pool::SendReset(int slot, EpisodeOptions changes) {
+  return state_->Send(
+      slot, [changes = std::move(changes)](Environment& environment) -> absl::StatusOr<StepResult> {
+        ASSIGN_OR_RETURN(Event first, environment.Reset(changes));
+        return StepResult{std::move(first)};
+      });
+}
+
+absl::StatusOr<std::vector<Pool::Outcome>> Pool::Recv(int count, absl::Duration timeout) {
+  return state_->Recv(count, timeout);
+}
+
+absl::Status Pool::Close() { return state_->Close(); }
+
+}  // namespace spotter

@@ -1,0 +1,130 @@
+// Built without sanitizers, whose own records of the stack a switch would unbalance. Instead it
+// tells them of each switch, if they are present.
+
+#include "supervisor/guest/fiber.h"
+
+#include <sys/mman.h>
+
+#include <cstddef>
+#include <utility>
+
+#include <boost/context/fiber.hpp>
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" {
+[[gnu::weak]] void __sanitizer_start_switch_fiber(void** save, const void* bottom, size_t size);
+[[gnu::weak]] void __sanitizer_finish_switch_fiber(void* saved, const void** bottom, size_t* size);
+[[gnu::weak]] void* __tsan_get_current_fiber();
+[[gnu::weak]] void* __tsan_create_fiber(unsigned flags);
+[[gnu::weak]] void __tsan_destroy_fiber(void* fiber);
+[[gnu::weak]] void __tsan_switch_to_fiber(void* fiber, unsigned flags);
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+
+namespace spotter::internal {
+namespace {
+
+namespace context = boost::context;
+
+// Only the pages that are touched cost memory.
+constexpr size_t kStackBytes = size_t{1} << 20;
+constexpr size_t kGuardBytes = size_t{64} << 10;
+
+// A Boost.Context stack allocator, for a stack that is mapped already.
+struct MappedStack {
+  char* base;
+
+  // NOLINTBEGIN(readability-identifier-naming)
+  context::stack_context allocate() const { return {kStackBytes, base + kStackBytes}; }
+  void deallocate(context::stack_context&) const { munmap(base, kStackBytes); }
+  // NOLINTEND(readability-identifier-naming)
+};
+
+// One end of a switch.
+struct Side {
+  context::fiber context;
+  const void* stack = nullptr;
+  size_t stack_bytes = 0;
+  void* asan_state = nullptr;
+  void* tsan_state = nullptr;
+};
+
+// With no `self`, the switch is that side's last.
+void Depart(Side* self, const Side& other) {
+  if (__sanitizer_start_switch_fiber) {
+    __sanitizer_start_switch_fiber(self ? &self->asan_state : nullptr, other.stack,
+                                   other.stack_bytes);
+  }
+  if (__tsan_switch_to_fiber) __tsan_switch_to_fiber(other.tsan_state, 0);
+}
+
+void Arrive(const Side& self, Side& other) {
+  if (__sanitizer_finish_switch_fiber)
+    __sanitizer_finish_switch_fiber(self.asan_state, &other.stack, &other.stack_bytes);
+}
+
+void Switch(Side& self, Side& other) {
+  Depart(&self, other);
+  other.context = std::move(other.context).resume();
+  Arrive(self, other);
+}
+
+}  // namespace
+
+struct Fiber::State {
+  // Resuming an idle fiber ends it.
+  context::fiber Main(context::fiber resumer) {
+    outside.context = std::move(resumer);
+    Arrive(inside, outside);
+    while (body) {
+      std::exchange(body, nullptr)();
+      busy = false;
+      Switch(inside, outside);
+    }
+    Depart(nullptr, outside);
+    return std::move(outside.context);
+  }
+
+  Side inside;
+  Side outside;
+  absl::AnyInvocable<void()> body;
+  bool busy = false;
+};
+
+std::unique_ptr<Fiber> Fiber::Create() {
+  void* mapping = mmap(nullptr, kStackBytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+  if (mapping == MAP_FAILED) return nullptr;
+  mprotect(mapping, kGuardBytes, PROT_NONE);
+  auto state = std::make_unique<State>();
+  state->inside = {.context = {std::allocator_arg, MappedStack{static_cast<char*>(mapping)},
+                               [self = state.get()](context::fiber&& resumer) {
+                                 return self->Main(std::move(resumer));
+                               }},
+                   .stack = mapping,
+                   .stack_bytes = kStackBytes,
+                   .tsan_state = __tsan_create_fiber ? __tsan_create_fiber(0) : nullptr};
+  return std::unique_ptr<Fiber>(new Fiber(std::move(state)));
+}
+
+Fiber::Fiber(std::unique_ptr<State> state) : state_(std::move(state)) {}
+
+Fiber::~Fiber() {
+  Resume();
+  if (__tsan_destroy_fiber) __tsan_destroy_fiber(state_->inside.tsan_state);
+}
+
+void Fiber::Assign(absl::AnyInvocable<void()> body) {
+  state_->body = std::move(body);
+  state_->busy = true;
+}
+
+bool Fiber::Resume() {
+  if (__tsan_get_current_fiber) state_->outside.tsan_state = __tsan_get_current_fiber();
+  Switch(state_->outside, state_->inside);
+  return !state_->busy;
+}
+
+void Fiber::Yield() { Switch(state_->inside, state_->outside); }
+
+}  // namespace spotter::internal

@@ -1,0 +1,134 @@
+#include "supervisor/guest/scheduler.h"
+
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <iterator>
+#include <utility>
+
+#include "supervisor/error/errors.h"
+
+namespace spotter::internal {
+namespace {
+
+// Mapping a stack takes longer than a call, so this many are kept for the next.
+constexpr size_t kIdleTasks = 256;
+
+constinit thread_local Task* current_task = nullptr;
+
+}  // namespace
+
+Task* Task::Current() { return current_task; }
+
+int Task::Poll(std::span<pollfd> fds, absl::Duration timeout) {
+  fds_ = fds;
+  deadline_ = Deadline(timeout);
+  ready_ = 0;
+  fiber_->Yield();
+  fds_ = {};
+  return ready_;
+}
+
+void Task::Wake() {
+  if (!woken_.exchange(true)) scheduler_.Ring();
+}
+
+void Task::Interrupt() {
+  interrupted_ = true;
+  Wake();
+}
+
+absl::Status Scheduler::Spawn(absl::AnyInvocable<void()> body) {
+  std::unique_lock lock(mutex_);
+  std::unique_ptr<Task> task;
+  if (!idle_.empty()) {
+    task = std::move(idle_.back());
+    idle_.pop_back();
+  } else if (std::unique_ptr<Fiber> fiber = Fiber::Create()) {
+    task.reset(new Task(*this, std::move(fiber)));
+  } else {
+    return SystemError(ServiceError::NO_PHASE, "map a stack", errno);
+  }
+  task->fiber_->Assign(std::move(body));
+  task->interrupted_ = false;
+  task->woken_ = true;
+  arriving_.push_back(std::move(task));
+  if (arriving_.size() == 1) Ring();
+  return absl::OkStatus();
+}
+
+void Scheduler::Run() {
+  while (Admit()) {
+    ResumeDueTasks();
+    Sleep();
+  }
+  // A fiber ends on the thread that ran it.
+  const std::scoped_lock lock(mutex_);
+  idle_.clear();
+}
+
+void Scheduler::Stop() {
+  const std::scoped_lock lock(mutex_);
+  stopping_ = true;
+  Ring();
+}
+
+void Scheduler::Ring() const { eventfd_write(doorbell_.get(), 1); }
+
+bool Scheduler::Admit() {
+  const std::scoped_lock lock(mutex_);
+  std::ranges::move(arriving_, std::back_inserter(running_));
+  arriving_.clear();
+  return !stopping_ || !running_.empty();
+}
+
+void Scheduler::ResumeDueTasks() {
+  for (std::unique_ptr<Task>& task : running_) {
+    const bool woken = task->woken_.exchange(false);
+    if (!woken && task->ready_ == 0 && task->deadline_.remaining() > absl::ZeroDuration()) continue;
+    current_task = task.get();
+    const bool finished = task->fiber_->Resume();
+    current_task = nullptr;
+    if (!finished) continue;
+    const std::scoped_lock lock(mutex_);
+    if (idle_.size() < kIdleTasks) idle_.push_back(std::move(task));
+    task = nullptr;
+    if (stopping_) Ring();
+  }
+  std::erase(running_, nullptr);
+}
+
+// Each descriptor is listed once: tasks share some, and ppoll() takes no more entries than the
+// host may have descriptors.
+void Scheduler::Sleep() {
+  fds_ = {{doorbell_.get(), POLLIN}};
+  absl::Duration timeout = absl::Hours(24);
+  for (const std::unique_ptr<Task>& task : running_) {
+    timeout = std::min(timeout, task->deadline_.remaining());
+    for (const pollfd& wanted : task->fds_) {
+      if (wanted.fd < 0) continue;
+      if (wanted.fd >= std::ssize(places_)) places_.resize(wanted.fd + 1);
+      size_t& place = places_[wanted.fd];
+      if (place >= fds_.size() || fds_[place].fd != wanted.fd) {
+        place = fds_.size();
+        fds_.push_back({wanted.fd});
+      }
+      fds_[place].events = static_cast<int16_t>(fds_[place].events | wanted.events);
+    }
+  }
+  const timespec limit = absl::ToTimespec(timeout);
+  if (ppoll(fds_.data(), fds_.size(), &limit, nullptr) <= 0) return;
+
+  if (eventfd_t rings = 0; fds_.front().revents) eventfd_read(doorbell_.get(), &rings);
+  for (const std::unique_ptr<Task>& task : running_) {
+    for (pollfd& wanted : task->fds_) {
+      const int events = wanted.fd < 0 ? 0 : fds_[places_[wanted.fd]].revents;
+      wanted.revents =
+          static_cast<int16_t>(events & (wanted.events | POLLERR | POLLHUP | POLLNVAL));
+      task->ready_ += wanted.revents != 0;
+    }
+  }
+}
+
+}  // namespace spotter::internal

@@ -1,0 +1,62 @@
+#include "supervisor/guest/sync.h"
+
+#include <algorithm>
+#include <condition_variable>
+
+#include "supervisor/guest/scheduler.h"
+
+namespace spotter::internal {
+
+// A condition variable for each, because a shared one cannot be destroyed in a forked child.
+struct Condition::Waiter {
+  Task* task = Task::Current();
+  std::condition_variable thread;
+};
+
+bool Condition::Await(std::unique_lock<std::mutex>& lock, absl::FunctionRef<bool()> ready,
+                      const Deadline& deadline) {
+  while (!ready()) {
+    const absl::Duration remaining = std::min(deadline.remaining(), absl::Hours(24));
+    if (remaining == absl::ZeroDuration() || deadline.cancelled()) return false;
+    Waiter waiter;
+    waiters_.push_back(&waiter);
+    if (waiter.task) {
+      lock.unlock();
+      waiter.task->Poll({}, remaining);
+      lock.lock();
+    } else {
+      waiter.thread.wait_for(lock, absl::ToChronoNanoseconds(remaining));
+    }
+    std::erase(waiters_, &waiter);
+  }
+  return true;
+}
+
+void Condition::NotifyAll() {
+  for (Waiter* waiter : waiters_) waiter->task ? waiter->task->Wake() : waiter->thread.notify_one();
+}
+
+Gate::Pass Gate::Enter(Mode mode, const Deadline& deadline) {
+  std::unique_lock lock(mutex_);
+  const auto open = [&] {
+    if (mode == kAlone) return inside_ == 0;
+    return waiting_to_be_alone_ == 0 && (inside_ == 0 || mode_ == kTogether);
+  };
+  waiting_to_be_alone_ += mode == kAlone;
+  const bool entered = changed_.Await(lock, open, deadline);
+  waiting_to_be_alone_ -= mode == kAlone;
+  if (!entered) {
+    changed_.NotifyAll();
+    return nullptr;
+  }
+  ++inside_;
+  mode_ = mode;
+  return Pass(this);
+}
+
+void Gate::Leave::operator()(Gate* gate) const {
+  const std::scoped_lock lock(gate->mutex_);
+  if (--gate->inside_ == 0) gate->changed_.NotifyAll();
+}
+
+}  // namespace spotter::internal

@@ -1,0 +1,33 @@
+#include "tools/bench/plain_loop.h"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <vector>
+
+namespace spotter::bench {
+namespace {
+
+[[gnu::noinline]] void Add(const float* a, const float* b, float* c, int64_t count) {
+#pragma omp parallel for
+  for (int64_t i = 0; i < count; ++i) c[i] = a[i] + b[i];
+}
+
+}  // namespace
+
+double PlainLoopGigaflops(int64_t elements) {
+  const std::vector<float> a(elements, 1);
+  const std::vector<float> b(elements, 2);
+  std::vector<float> c(elements);
+  double fastest = 0;
+  for (int sample = 0; sample < 16; ++sample) {
+    const double start = omp_get_wtime();
+    Add(a.data(), b.data(), c.data(), elements);
+    fastest = std::max(fastest, static_cast<double>(elements) / (omp_get_wtime() - start) / 1e9);
+  }
+  // Idle threads would spin while the other side is measured.
+  omp_pause_resource_all(omp_pause_soft);
+  return fastest;
+}
+
+}  // namespace spotter::bench
