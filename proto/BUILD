@@ -69,11 +69,10 @@ spotter_library(
     ],
 )
 
-spotter_library(
+cc_library(
     name = "extras",
-    srcs = ["extras.cc"],
     hdrs = ["extras.h"],
-    deps = ["@conda//:protobuf"],
+    deps = [":compiler_gym"],
 )
 
 spotter_library(

@@ -1,22 +1,49 @@
 // What Spotter's own host and runtime add to the protocol. The additions travel as fields that
 // CompilerGym does not define, so other peers skip them. docs/protocol.md lists them.
+//
+// None of it uses reflection, whose first use costs a process over a millisecond.
 
 #pragma once
 
 #include <cstdint>
 #include <optional>
 
-#include <google/protobuf/message.h>
+#include <google/protobuf/unknown_field_set.h>
+
+#include "proto/compiler_gym.pb.h"
 
 namespace spotter::internal {
 
-// In a StartSessionRequest: the client can rebuild this session and its forks by replay. So it
-// wants digests, and has no use for the session once its connection is lost.
-void SetReplayable(google::protobuf::Message& request);
-bool IsReplayable(const google::protobuf::Message& request);
+inline constexpr int kReplayableField = 2000;
+inline constexpr int kStateDigestField = 2001;
+
+inline std::optional<uint64_t> FindExtra(const google::protobuf::UnknownFieldSet& fields,
+                                         int number) {
+  for (int i = 0; i < fields.field_count(); ++i) {
+    const google::protobuf::UnknownField& field = fields.field(i);
+    if (field.number() == number && field.type() == google::protobuf::UnknownField::TYPE_FIXED64)
+      return field.fixed64();
+  }
+  return std::nullopt;
+}
+
+// The client can rebuild this session and its forks by replay. So it wants digests, and has no use
+// for the session once its connection is lost.
+inline void SetReplayable(compiler_gym::StartSessionRequest& request) {
+  request.mutable_unknown_fields()->AddFixed64(kReplayableField, 1);
+}
+inline bool IsReplayable(const compiler_gym::StartSessionRequest& request) {
+  return FindExtra(request.unknown_fields(), kReplayableField) == 1;
+}
 
 // In the reply to a Step or a SendSessionParameter: the session's state afterwards.
-void SetStateDigest(google::protobuf::Message& reply, uint64_t digest);
-std::optional<uint64_t> StateDigestOf(const google::protobuf::Message& reply);
+template <typename Reply>
+void SetStateDigest(Reply& reply, std::optional<uint64_t> digest) {
+  if (digest) reply.mutable_unknown_fields()->AddFixed64(kStateDigestField, *digest);
+}
+template <typename Reply>
+std::optional<uint64_t> StateDigestOf(const Reply& reply) {
+  return FindExtra(reply.unknown_fields(), kStateDigestField);
+}
 
 }  // namespace spotter::internal

@@ -151,7 +151,7 @@ absl::Status Dispatcher::Handle(const gym::StepRequest& request, gym::StepReply&
     reply.set_end_of_session(result.end_of_session);
     if (result.end_of_session) break;
   }
-  AddDigest(*slot, reply);
+  internal::SetStateDigest(reply, Digest(*slot));
   return Observe(*slot->session, request.observation_space(), *reply.mutable_observation());
 }
 
@@ -175,7 +175,7 @@ absl::Status Dispatcher::Handle(const gym::SendSessionParameterRequest& request,
     }
     reply.add_reply(*std::move(answer));
   }
-  AddDigest(*slot, reply);
+  internal::SetStateDigest(reply, Digest(*slot));
   return absl::OkStatus();
 }
 
@@ -198,11 +198,11 @@ int64_t Dispatcher::Insert(std::unique_ptr<Session> session, std::optional<int64
   return next_id_++;
 }
 
-void Dispatcher::AddDigest(const Slot& slot, google::protobuf::Message& reply) {
-  if (!slot.replayable) return;
+std::optional<uint64_t> Dispatcher::Digest(const Slot& slot) {
+  const std::optional<std::string> state =
+      slot.replayable ? slot.session->StateDigest() : std::nullopt;
   // Unlike absl::Hash, this is the same in every process.
-  if (const std::optional<std::string> state = slot.session->StateDigest())
-    internal::SetStateDigest(reply, std::hash<std::string>()(*state));
+  return state ? std::optional(std::hash<std::string>()(*state)) : std::nullopt;
 }
 
 absl::Status Dispatcher::CheckObservations(const Indices& indices) const {

@@ -54,7 +54,7 @@ class Dispatcher {
   absl::StatusOr<std::shared_ptr<Slot>> Find(int64_t id);
   int64_t Insert(std::unique_ptr<Session> session, std::optional<int64_t> action_count,
                  bool replayable);
-  static void AddDigest(const Slot& slot, google::protobuf::Message& reply);
+  static std::optional<uint64_t> Digest(const Slot& slot);
   absl::Status CheckObservations(const Indices& indices) const;
   absl::Status Observe(Session& session, const Indices& indices, Events& observations) const;
   absl::StatusOr<std::string> HandleBuiltInParameter(const gym::SessionParameter& parameter);

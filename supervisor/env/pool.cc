@@ -176,7 +176,10 @@ absl::StatusOr<Pool> Pool::Create(const EnvironmentSpec& spec, const PoolOptions
                                    " environments, and from 0 to as many spares"));
   }
   ServiceOptions each = options;
-  if (!pool.every_cpu) each.resources.siblings = std::max(each.resources.siblings, pool.size);
+  if (spec.address.empty() && !pool.every_cpu) {
+    each.resources.siblings = std::max(each.resources.siblings, pool.size);
+    each.resources.batch = each.resources.batch.value_or(pool.size > 1);
+  }
   ASSIGN_OR_RETURN(auto launcher, internal::Launcher::Create(spec, std::move(each)));
   Pool created(new State(std::move(launcher)));
   RETURN_IF_ERROR(created.state_->Fill(pool, episodes));

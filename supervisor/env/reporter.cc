@@ -44,7 +44,7 @@ bool ServiceWasAtFault(const ServiceError& error) {
 }
 
 bool Repeats(const ServiceError& error, const ServiceError& earlier) {
-  return !earlier.report().empty() && error.summary() == earlier.summary() &&
+  return error.summary() == earlier.summary() &&
          std::ranges::equal(error.actions(), earlier.actions()) &&
          FailureKey(error) == FailureKey(earlier);
 }
@@ -111,6 +111,7 @@ void Reporter::File(ServiceError& error, const CallContext& context) const {
         absl::StrCat("the crash report was not stored: ", path.status().message()));
     return;
   }
+  if (path->empty()) return;
   error.set_report(ValidUtf8(*path));
   if (error.actions_size() > 1 && error.cause() != ServiceError::KILLED &&
       !(error.cause() == ServiceError::CRASHED && error.retryable()) && !error.command().empty()) {

@@ -135,8 +135,7 @@ absl::StatusOr<Started> AttachService(const std::string& address, const ServiceO
     return UsageError(absl::StrCat("\"", address, "\" is not an address"),
                       "Use host:port or unix:path.");
   }
-  if (options.device != Device::kAuto ||
-      options.resources != Resources{.siblings = options.resources.siblings}) {
+  if (options.device != Device::kAuto || options.resources != Resources()) {
     return UsageError(
         "Spotter cannot choose the device or resources of a service that is already running",
         "Leave them at their defaults.");

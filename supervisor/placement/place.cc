@@ -119,7 +119,8 @@ void Placed::ApplyTo(Launch& launch) const {
   launch.cpus.assign(placement.pinned_cpus().begin(), placement.pinned_cpus().end());
   for (const HostFd& lease : leases) launch.lease_fds.push_back(lease.get());
   launch.companion = xvfb;
-  launch.memory_limit = memory_limit;
+  launch.memory_limit = asked.memory_limit;
+  launch.batch = asked.batch.value_or(false);
 }
 
 absl::StatusOr<Placed> Place(const PlaceRequest& request, absl::Duration probe_limit,
@@ -128,7 +129,7 @@ absl::StatusOr<Placed> Place(const PlaceRequest& request, absl::Duration probe_l
   Ledger ledger(request.variables);
   ASSIGN_OR_RETURN(Decision decision, DecideOrWait(request, cancellation, ledger, machine));
   Placed placed{std::move(decision.placement), std::move(decision.variables), machine.cuda};
-  placed.memory_limit = request.resources.memory_limit;
+  placed.asked = request.resources;
   ASSIGN_OR_RETURN(placed.leases, ledger.Grant(decision.leases));
   if (placed.placement.software_display()) {
     ASSIGN_OR_RETURN(placed.xvfb, ShareXvfb(request.variables, machine.displays, cancellation));

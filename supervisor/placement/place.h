@@ -13,7 +13,7 @@
 namespace spotter::internal {
 
 struct Placed {
-  // Gives `launch` the variables, CPUs, leases and limit. Once it has started, this may be
+  // Gives `launch` the variables, CPUs, leases and limits. Once it has started, this may be
   // destroyed.
   void ApplyTo(Launch& launch) const;
 
@@ -23,7 +23,7 @@ struct Placed {
   CudaVerdict cuda;
   std::vector<HostFd> leases;
   std::shared_ptr<const Xvfb> xvfb;
-  uint64_t memory_limit = 0;
+  Resources asked;
 };
 
 // Waits if the request says to, and warns of each kind of fallback once.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "absl/time/time.h"
@@ -50,6 +51,11 @@ struct Resources {
   // Unlike the rest this is enforced: its whole tree is killed, with OUT_OF_MEMORY, once that holds
   // more bytes than this. Pages of files do not count. 0 means no limit.
   uint64_t memory_limit = 0;
+
+  // It runs under SCHED_BATCH, and so takes no CPU from a running thread when it is woken.
+  // Otherwise the first of a pool to be sent its step can keep the host from sending the rest.
+  // Unset means yes in a pool of several. Set it to false if the host keeps every CPU busy.
+  std::optional<bool> batch;
 
   bool operator==(const Resources&) const = default;
 };

@@ -45,6 +45,7 @@ absl::StatusOr<KeeperRequest> Prepare(const Launch& launch) {
                         .ignored_signals = launch.ignored_signals,
                         .host_handles_sigterm = launch.host_handles_sigterm,
                         .memory_limit = launch.memory_limit,
+                        .batch = launch.batch,
                         .passed_fd = launch.passed_fd,
                         .watch_fd = launch.watch_fd,
                         .echo_fd = launch.echo ? STDERR_FILENO : -1,

@@ -40,6 +40,8 @@ struct Launch {
   bool host_handles_sigterm = false;
   // The tree is killed once it holds more bytes than this, unless it is 0.
   uint64_t memory_limit = 0;
+  // It runs under SCHED_BATCH.
+  bool batch = false;
   // The CPUs to pin it to, if any.
   std::vector<int> cpus;
   // The keeper holds these open for as long as any of the tree lives.

@@ -50,13 +50,13 @@ std::string NewId(absl::Time now) {
                       number == 0 ? "" : absl::StrCat("-", number));
 }
 
-absl::Status WriteDurably(const fs::path& path, std::string_view bytes) {
+absl::Status WriteNew(const fs::path& path, std::string_view bytes, bool durably) {
   // Writing past this limit would send the host SIGXFSZ.
   if (rlimit limit = {}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes.size() > limit.rlim_cur) {
     return absl::ErrnoToStatus(EFBIG, path.string());
   }
   const UniqueFd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (file.valid() && WriteAll(file.get(), bytes) && fdatasync(file.get()) == 0)
+  if (file.valid() && WriteAll(file.get(), bytes) && (!durably || fdatasync(file.get()) == 0))
     return absl::OkStatus();
   return absl::ErrnoToStatus(errno, path.string());
 }
@@ -129,8 +129,10 @@ absl::StatusOr<std::string> SaveReport(CrashReport report, StoreLimits limits) {
   if (!mkdtemp(draft.data())) return absl::ErrnoToStatus(errno, store.string());
   std::error_code error;
   const absl::Cleanup discard = [&] { fs::remove_all(draft, error); };
-  RETURN_IF_ERROR(WriteDurably(fs::path(draft) / kFileName, json));
-  RETURN_IF_ERROR(WriteDurably(fs::path(draft) / kKeyFileName, FailureKey(report.error())));
+  RETURN_IF_ERROR(WriteNew(fs::path(draft) / kFileName, json, /*durably=*/true));
+  // Only a hint for pruning, so not worth a wait for the disk.
+  RETURN_IF_ERROR(
+      WriteNew(fs::path(draft) / kKeyFileName, FailureKey(report.error()), /*durably=*/false));
   std::string directory = store / report.id();
   if (rename(draft.c_str(), directory.c_str()) != 0) return absl::ErrnoToStatus(errno, directory);
   Prune(store, report.id(), limits);

@@ -97,8 +97,7 @@ void BenchIdle(Table& table) {
   // "As at 16", with a tenth allowed for noise.
   Comparison memory{"Memory for each service, of 256 / of 16", "KiB", Comparison::kAtMost, 1.1};
   Comparison start{"Start for each service, of 256 / of 16", "ms", Comparison::kAtMost, 1.1};
-  Comparison idle{
-      "CPU time of 256 idle for a second / 1% of one", "ms", Comparison::kAtMost, 1, {}, {10}};
+  Comparison idle{"CPU time of 256 idle for 1 s / 10 ms", "ms", Comparison::kAtMost, 1, {}, {10}};
   for (const int size : {16, 256, 16, 256, 16, 256}) {
     const bool large = size == 256;
     const double host_before = PrivateKibibytes(getpid());
@@ -118,7 +117,7 @@ void BenchIdle(Table& table) {
     const std::vector<pid_t> tree = internal::ListDescendants(getpid());
     const double before = CpuMilliseconds(tree);
     std::this_thread::sleep_for(std::chrono::seconds(1));
-    idle.ours.push_back(CpuMilliseconds(tree) - before);
+    idle.ours.push_back(std::max(CpuMilliseconds(tree) - before, 0.0));
   }
   table = {keepers, memory, start, idle};
 }

@@ -1,9 +1,8 @@
 #include "supervisor/process/keeper/directory_watch.h"
 
-#include <sys/inotify.h>
+#include <fcntl.h>
 #include <sys/socket.h>
 
-#include <array>
 #include <utility>
 
 namespace spotter::internal {
@@ -11,24 +10,22 @@ namespace spotter::internal {
 void DirectoryWatch::Start(const std::string& directory, UniqueFd listener) {
   listener_ = std::move(listener);
   if (!listener_.valid()) return;
-  inotify_.Reset(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
-  constexpr int kChanges = IN_MODIFY | IN_CREATE | IN_MOVED_TO;
-  if (inotify_add_watch(inotify_.get(), directory.c_str(), kChanges) < 0) inotify_.Reset();
+  directory_.Reset(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (fcntl(directory_.get(), F_NOTIFY, DN_MODIFY | DN_CREATE | DN_RENAME | DN_MULTISHOT) != 0)
+    directory_.Reset();
 }
 
 int DirectoryWatch::timeout_ms() const {
-  // With the user's inotify instances spent, all that is left is to look now and then.
+  // On a kernel without dnotify, all that is left is to look now and then.
   constexpr int kLookEveryMs = 20;
-  return listener_.valid() && !inotify_.valid() ? kLookEveryMs : -1;
+  return listener_.valid() && !directory_.valid() ? kLookEveryMs : -1;
 }
 
-void DirectoryWatch::Update(bool has_events, bool listener_left) {
+void DirectoryWatch::Update(bool signalled, bool listener_left) {
   if (listener_left) {
     listener_.Reset();
-    inotify_.Reset();
-  } else if (has_events || timeout_ms() >= 0) {
-    std::array<char, 4096> events;
-    [[maybe_unused]] const ssize_t discarded = read(inotify_.get(), events.data(), events.size());
+    directory_.Reset();
+  } else if (signalled || timeout_ms() >= 0) {
     send(listener_.get(), "!", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <string>
 
 #include "base/unique_fd.h"
@@ -9,23 +10,24 @@ namespace spotter::internal {
 // Writes a byte to a socket whenever a file in a directory may have changed, until the host closes
 // the other end.
 //
-// The keeper watches on the host's behalf because closing an inotify instance blocks for
-// milliseconds, and a user gets too few instances (128) for every host to keep one.
+// It uses dnotify, and so a signal, which only the keeper may take. Closing an inotify instance
+// would block for milliseconds, and a user gets only 128 of them.
 class DirectoryWatch {
  public:
+  static constexpr int kSignal = SIGIO;
+
   // Does nothing if `listener` is invalid.
   void Start(const std::string& directory, UniqueFd listener);
 
-  // Poll the first for input and the second for a hang-up, for at most timeout_ms() if that is not
+  // Wait for kSignal, and poll this for a hang-up, for at most timeout_ms() if that is not
   // negative. Then call Update().
-  int inotify_fd() const { return inotify_.get(); }
   int listener_fd() const { return listener_.get(); }
   int timeout_ms() const;
 
-  void Update(bool has_events, bool listener_left);
+  void Update(bool signalled, bool listener_left);
 
  private:
-  UniqueFd inotify_;
+  UniqueFd directory_;
   UniqueFd listener_;
 };
 

@@ -72,20 +72,21 @@ bool Keeper::HandleEvents() {
     if (left <= 0) return false;
     timeout_ms = static_cast<int>(std::min<int64_t>(left, 60'000));
   }
-  std::array<pollfd, 7> fds{{{echo_.fd(), POLLOUT},
+  std::array<pollfd, 6> fds{{{echo_.fd(), POLLOUT},
                              {stdout_.fd(), POLLIN},
                              {stderr_.fd(), POLLIN},
-                             {watch_.inotify_fd(), POLLIN},
+
                              {watch_.listener_fd(), POLLIN},
                              {signals_.get(), POLLIN},
                              {control_.get(), POLLIN}}};
   poll(fds.data(), fds.size(), timeout_ms);
-  const auto& [echo, out, err, inotify, listener, signals, control] = fds;
+  const auto& [echo, out, err, listener, signals, control] = fds;
   if (echo.revents) echo_.WriteSome();
   if (out.revents) stdout_.Drain();
   if (err.revents) stderr_.Drain();
-  watch_.Update(inotify.revents, listener.revents);
   if (signals.revents && !HandleSignal()) return false;
+  // Any signal will do, since a needless look costs the host little.
+  watch_.Update(signals.revents, listener.revents);
   if (control.revents && !HandleCommand()) return false;
 
   if (program_ != 0 && memory_.Update()) KillTree();

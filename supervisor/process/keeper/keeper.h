@@ -30,8 +30,8 @@ namespace spotter::internal {
 // the scratch directory.
 class Keeper {
  public:
-  // `signals` is a signalfd for SIGCHLD, SIGTERM and kParentDeathSignal. Takes over the request's
-  // descriptors.
+  // `signals` is a signalfd for SIGCHLD, SIGTERM, kParentDeathSignal and DirectoryWatch::kSignal.
+  // Takes over the request's descriptors.
   Keeper(pid_t host, UniqueFd control, UniqueFd signals, KeeperRequest request);
 
   // Returns when nothing of the tree is left.

@@ -34,6 +34,8 @@ void Pin(const std::vector<int>& cpus) {
 StartReport::Outcome BecomeProgram(const KeeperRequest& request, pid_t keeper) {
   setpgid(0, request.process_group);
   Pin(request.cpus);
+  if (const sched_param none = {}; request.batch && sched_getscheduler(0) == SCHED_OTHER)
+    sched_setscheduler(0, SCHED_BATCH, &none);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != keeper) _exit(1);
 

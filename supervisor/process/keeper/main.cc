@@ -38,7 +38,8 @@ UniqueFd ListenForSignals() {
   prctl(PR_SET_PDEATHSIG, kParentDeathSignal);
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int number : {SIGCHLD, SIGTERM, kParentDeathSignal}) sigaddset(&signals, number);
+  for (const int number : {SIGCHLD, SIGTERM, kParentDeathSignal, DirectoryWatch::kSignal})
+    sigaddset(&signals, number);
   return UniqueFd(signalfd(-1, &signals, SFD_CLOEXEC));
 }
 

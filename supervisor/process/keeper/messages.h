@@ -47,6 +47,7 @@ struct KeeperRequest {
   std::vector<int> ignored_signals;
   bool host_handles_sigterm = false;
   uint64_t memory_limit = 0;
+  bool batch = false;
 
   // The numbers under which the keeper inherits descriptors, or -1. See Launch for their use.
   int passed_fd = -1;

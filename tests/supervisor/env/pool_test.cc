@@ -1,3 +1,5 @@
+#include <sched.h>
+
 #include <csignal>
 #include <filesystem>
 #include <fstream>
@@ -115,6 +117,7 @@ TEST_F(PoolTest, IsSpreadOverTheGpusAndSharesTheCpus) {
   for (int slot = 0; slot < pool.size(); ++slot) {
     gpus.insert(pool[slot].placement().gpus(0));
     EXPECT_EQ(pool[slot].placement().threads(), 1);
+    EXPECT_EQ(sched_getscheduler(pool[slot].pid()), SCHED_BATCH);
   }
   EXPECT_THAT(gpus, SizeIs(4));
 }
