@@ -214,7 +214,7 @@ absl::StatusOr<std::shared_ptr<Supervisor>> Game::Provision(std::string_view uri
   const bool can_run_it =
       current && (current->device() != Device::kCpu || DeviceOf(spec, uri) != Device::kCuda);
   if (can_run_it && !current->IsDueForRecycling()) {
-    const absl::Status revived = current->ReviveForReset().status();
+    absl::Status revived = current->ReviveForReset().status();
     if (revived.ok()) return setup_.supervisor;
     // Between episodes it may go to another kind of device.
     if (GetServiceError(revived).phase() != ServiceError::PLACE ||

@@ -47,8 +47,8 @@ absl::StatusOr<Started> AskForSpaces(std::unique_ptr<Connection> connection,
   return started;
 }
 
-absl::StatusOr<Started> Attempt(const Program& program, const ServiceOptions& options,
-                                const Placed& placed, Driver driver, const Deadline& deadline) {
+absl::StatusOr<Started> TryStart(const Program& program, const ServiceOptions& options,
+                                 const Placed& placed, Driver driver, const Deadline& deadline) {
   Launch launch{
       .command = program.command, .directory = program.directory, .echo = options.verbose};
   placed.ApplyTo(launch);
@@ -112,14 +112,15 @@ absl::StatusOr<Started> StartService(const Program& program, const ServiceOption
 
   const Deadline deadline(options.start_timeout, options.cancellation.get());
   const Driver first = FirstAttempt(placed, program.gpu_use);
-  absl::StatusOr<Started> started = Attempt(program, options, placed, first, deadline);
+  absl::StatusOr<Started> started = TryStart(program, options, placed, first, deadline);
   if (started.ok()) return started;
   ServiceError error = GetServiceError(started.status());
   if (DeservesOtherAttempt(error, placed, program.gpu_use)) {
     const bool hide = first == Driver::kAsItIs;
     Log(LogLevel::kInfo, absl::StrCat(error.summary(), "; trying with the CUDA driver ",
                                       hide ? "hidden" : "visible"));
-    started = Attempt(program, options, placed, hide ? Driver::kHidden : Driver::kAsItIs, deadline);
+    started =
+        TryStart(program, options, placed, hide ? Driver::kHidden : Driver::kAsItIs, deadline);
     if (started.ok() || CauseOf(started.status()) == ServiceError::CANCELLED) return started;
     ServiceError other = GetServiceError(started.status());
     if (!hide) std::swap(error, other);

@@ -28,7 +28,7 @@ namespace {
 constexpr absl::Duration kSymbolizeTimeout = absl::Seconds(20);
 // A thread answers in microseconds, unless it is stuck in the kernel.
 constexpr absl::Duration kFreezeTimeout = absl::Seconds(1);
-constexpr size_t kMaxThreads = 256;
+constexpr size_t kMaxFrozenThreads = 256;
 constexpr size_t kMaxFileBytes = size_t{1} << 18;
 
 std::string Read(const std::string& path) { return ReadTail(path, kMaxFileBytes); }
@@ -150,7 +150,7 @@ Stuck FreezeAndLook(const std::string& directory, ProcessTree& tree) {
   std::ranges::sort(threads);
   std::vector<std::string> records;
   for (const pid_t thread : threads) {
-    if (records.size() < kMaxThreads && TakesFreezeSignal(thread) &&
+    if (records.size() < kMaxFrozenThreads && TakesFreezeSignal(thread) &&
         syscall(SYS_tgkill, service.pid, thread, capture::kFreezeSignal) == 0) {
       records.push_back(absl::StrCat(directory, capture::kThreadFilePrefix, thread));
     }

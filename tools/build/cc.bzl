@@ -1,16 +1,40 @@
-"""C++ rules that use a precompiled header, for all code that includes Abseil or Protobuf.
+"""C++ rules for all code that includes Abseil or Protobuf, which cost seconds for each file.
 
-clang-tidy runs without that header, and so still finds an #include that is missing.
+So their headers are precompiled, and a target's files are compiled as one. Names in unnamed
+namespaces must therefore differ within a target. clang-tidy takes each file by itself, and so still
+finds an #include that is missing.
 """
 
-def _precompiled(rule, copts = [], deps = [], testonly = False, **kwargs):
-    name = "test_headers" if testonly else "common_headers"
+def _combine(name, sources, testonly):
+    """Returns a file that includes `sources`, and a target that provides them."""
+    lines = ["'#include \"%s/%s\"'" % (native.package_name(), source) for source in sources]
+    native.genrule(
+        name = name + "_combine",
+        outs = [name + ".combined.cc"],
+        cmd = "printf '%%s\\n' %s >$@" % " ".join(lines),
+        testonly = testonly,
+    )
+    native.cc_library(name = name + "_sources", textual_hdrs = sources, testonly = testonly)
+    return name + ".combined.cc", name + "_sources"
+
+def _precompiled(rule, name, srcs, copts = [], deps = [], testonly = False, **kwargs):
+    headers = "test_headers" if testonly else "common_headers"
+    sources = [src for src in srcs if src.endswith(".cc")]
+    if len(sources) > 1:
+        combined, provider = _combine(name, sources, testonly)
+        srcs = [combined] + [src for src in srcs if src not in sources]
+        deps = deps + [provider]
+
+        # GCC takes each included file for a header, which must not use an unnamed namespace's types.
+        copts = copts + ["-Wno-subobject-linkage"]
 
     # Optimising the assertions would double the build's time. Lines are for the stacks in errors.
     flags = ["-O0", "-g1"] if testonly else []
     rule(
-        copts = copts + flags + ["-Winvalid-pch", "-includetools/build/%s.h" % name],
-        deps = deps + ["//tools/build:" + name],
+        name = name,
+        srcs = srcs,
+        copts = copts + flags + ["-Winvalid-pch", "-includetools/build/%s.h" % headers],
+        deps = deps + ["//tools/build:" + headers],
         testonly = testonly,
         **kwargs
     )

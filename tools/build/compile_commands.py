@@ -28,6 +28,15 @@ def for_clang(arguments: list[str]) -> list[str]:
     ]
 
 
+def sources_of(compiled: str, execution_root: Path) -> list[str]:
+    """Our own files in what Bazel compiles. See cc.bzl for those that are combined."""
+    if compiled.endswith(".combined.cc"):
+        names = (execution_root / compiled).read_text().split('"')[1::2]
+    else:
+        names = [] if compiled.startswith("bazel-out/") else [compiled]
+    return [str(ROOT / name) for name in names]
+
+
 def main() -> None:
     execution_root = bazel("info", "execution_root")
     graph = json.loads(bazel("aquery", "--output=jsonproto", "mnemonic(CppCompile, //...)"))
@@ -35,9 +44,9 @@ def main() -> None:
     for action in graph["actions"]:
         arguments = for_clang(action["arguments"])
         position = arguments.index("-c") + 1
-        if not arguments[position].startswith("bazel-out/"):
-            source = arguments[position] = str(ROOT / arguments[position])
-            commands[source] = {"directory": execution_root, "file": source, "arguments": arguments}
+        for source in sources_of(arguments[position], Path(execution_root)):
+            own = [*arguments[:position], source, *arguments[position + 1 :]]
+            commands[source] = {"directory": execution_root, "file": source, "arguments": own}
     (ROOT / "compile_commands.json").write_text(json.dumps(list(commands.values()), indent=1))
 
 

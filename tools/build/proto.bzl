@@ -1,5 +1,7 @@
 """Generates and compiles C++ messages and gRPC stubs."""
 
+load(":cc.bzl", "spotter_library")
+
 def _generate(name, src, imports, suffix, flags, deps, **kwargs):
     stem = src.removesuffix(".proto") + suffix
     native.genrule(
@@ -9,7 +11,7 @@ def _generate(name, src, imports, suffix, flags, deps, **kwargs):
         tools = ["@conda//:bin/protoc", "@conda//:bin/grpc_cpp_plugin"],
         cmd = "$(execpath @conda//:bin/protoc) -I. %s $(execpath %s)" % (flags, src),
     )
-    native.cc_library(name = name, srcs = [stem + ".cc"], hdrs = [stem + ".h"], deps = deps, **kwargs)
+    spotter_library(name = name, srcs = [stem + ".cc"], hdrs = [stem + ".h"], deps = deps, **kwargs)
 
 def cc_messages(name, src, imports = [], deps = [], **kwargs):
     """Builds the messages in `src`, which may import the .proto files in `imports`."""

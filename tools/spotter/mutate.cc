@@ -6,7 +6,7 @@ namespace spotter::cli {
 namespace {
 
 constexpr size_t kMaxRepeats = 64;
-constexpr int kMaxCount = 1024;
+constexpr int kMaxMutatedCount = 1024;
 // A few actions are the buttons of a dial, which take many presses. Many are passes, which do not.
 constexpr int64_t kFewActions = 16;
 
@@ -57,7 +57,7 @@ Plan Mutator::Mutate(Plan plan) {
 
   plan = Normalize(plan);
   plan.resize(std::min(plan.size(), kMaxRepeats));
-  for (Repeat& repeat : plan) repeat.count = std::min(repeat.count, kMaxCount);
+  for (Repeat& repeat : plan) repeat.count = std::min(repeat.count, kMaxMutatedCount);
   return plan;
 }
 

@@ -55,7 +55,8 @@ absl::Status Shorten(const Replayer& replayer, const ServiceError& failure,
   });
 }
 
-std::vector<std::string> ActionNames(const CrashReport& report, const std::vector<int>& entries) {
+std::vector<std::string> NamesOfEntries(const CrashReport& report,
+                                        const std::vector<int>& entries) {
   std::vector<std::string> names;
   for (const int index : entries) {
     const CrashReport::Episode::Entry& entry = report.episode().entries(index);
@@ -105,7 +106,7 @@ absl::StatusOr<Output> Replay(const Flags& flags) {
       outcome = again;
   }
 
-  const std::vector<std::string> actions = ActionNames(report, entries);
+  const std::vector<std::string> actions = NamesOfEntries(report, entries);
   output.json = {{"reproduced", reproduced}, {"actions", actions}};
   if (!reproduced) return output;
   ServiceError failure = GetServiceError(outcome);
