@@ -13,7 +13,9 @@ alias(
 )
 
 HELPERS = {
+    "gcc-service": "//service/gcc",
     "libspotter-capture.so": "//supervisor/report/capture",
+    "llvm-service": "//service/llvm",
     "loop_tool-service": "//service/loop_tool",
     "spotter-bridge": "//supervisor/channel/bridge",
     "spotter-keeper": "//supervisor/process/keeper",

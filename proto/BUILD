@@ -75,6 +75,12 @@ cc_library(
     deps = [":compiler_gym"],
 )
 
+cc_library(
+    name = "source_uri",
+    hdrs = ["source_uri.h"],
+    deps = ["@conda//:absl"],
+)
+
 spotter_library(
     name = "spaces",
     srcs = ["spaces.cc"],

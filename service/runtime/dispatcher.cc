@@ -142,7 +142,9 @@ absl::Status Dispatcher::Handle(const gym::StepRequest& request, gym::StepReply&
   reply.set_action_had_no_effect(true);
   for (const Event& action : request.action()) {
     RETURN_IF_ERROR(CheckAction(action, slot->action_count));
-    ASSIGN_OR_RETURN(ActionResult result, slot->session->Apply(action));
+    ASSIGN_OR_RETURN(ActionResult result, reply.action_had_no_effect()
+                                              ? slot->session->Apply(action)
+                                              : slot->session->ApplyAfterEffect(action));
     if (!result.had_no_effect) reply.set_action_had_no_effect(false);
     if (result.new_action_space) {
       slot->action_count = CountActions(*result.new_action_space);

@@ -52,6 +52,12 @@ class Session {
   // In a discrete space, `action` has been checked: its int64_value() is a valid index.
   virtual absl::StatusOr<ActionResult> Apply(const Event& action) = 0;
 
+  // Stands for Apply() once an earlier action of the same call has had an effect. Nobody will read
+  // its `had_no_effect`, which may be costly to find.
+  virtual absl::StatusOr<ActionResult> ApplyAfterEffect(const Event& action) {
+    return Apply(action);
+  }
+
   // `space` is one of ObservationSpaces().
   virtual absl::StatusOr<Event> Observe(const ObservationSpace& space) = 0;
 

@@ -95,7 +95,7 @@ absl::Status Connection::Stop(absl::Duration grace, const Moment& moment) {
   const bool clean = exit.exit_code == 0 || exit.signal == SIGTERM || grace == absl::ZeroDuration();
   ServiceError error;
   if (!clean) error = witness_->ExplainExit(moment.phase, name_, moment.when, exit);
-  if (!clean && exit.forced) {
+  if (!clean && exit.forced && exit.excess_memory == 0) {
     error.MergeFrom(NewError(
         ServiceError::STOP, ServiceError::TIMED_OUT,
         absl::StrCat(name_, " was still running ", grace, " after SIGTERM, so it was killed"),

@@ -44,6 +44,7 @@ using Callback = absl::AnyInvocable<void(ResultOf<T>&)>;
 //    thread can be started, the result is SYSTEM and it runs on the caller's;
 //  - runs with no lock held. It may make any call, wait on any request, and close or destroy the
 //    object. While it runs, other callbacks wait, but calls and their deadlines do not;
+//  - must end a chain of calls at CLOSED, or the closing never ends;
 //  - may throw, which is logged and changes nothing.
 //
 // Thread-safe. In a forked child of the host, a request that was unfinished gives CLOSED.

@@ -10,6 +10,7 @@ spotter_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//proto:extras",
+        "//proto:source_uri",
         "//proto:spaces",
         "//proto:validate",
         "//supervisor/channel",

@@ -1,6 +1,5 @@
 #include "supervisor/env/checkpoint.h"
 
-#include <algorithm>
 #include <functional>
 
 #include <google/protobuf/io/coded_stream.h>
@@ -39,46 +38,45 @@ uint64_t Fingerprint(const google::protobuf::Message& message) {
 
 void Checkpoint::Note(size_t position, const gym::GetSpacesReply& spaces,
                       const gym::StepRequest& request, const gym::StepReply& reply) {
-  Note(position, StateDigestOf(reply));
   for (int i = 0; i < request.observation_space_size(); ++i) {
     const int index = request.observation_space(i);
-    if (index < 0 || index >= spaces.observation_space_list_size() ||
-        !spaces.observation_space_list(index).deterministic()) {
-      continue;
+    if (index >= 0 && index < spaces.observation_space_list_size() &&
+        spaces.observation_space_list(index).deterministic()) {
+      observations_[index] = {position, FingerprintOf(reply.observation(i))};
     }
-    MoveTo(position);
-    if (std::ranges::count(observations_, index, &std::pair<int, uint64_t>::first) == 0)
-      observations_.emplace_back(index, FingerprintOf(reply.observation(i)));
   }
+  Note(position, StateDigestOf(reply));
 }
 
 void Checkpoint::Note(size_t position, std::optional<uint64_t> digest) {
   if (!digest) return;
-  MoveTo(position);
-  digest_ = digest;
+  digest_ = {position, *digest};
+  // It says more than they do, and some take a compilation to repeat.
+  std::erase_if(observations_, [&](const auto& seen) { return seen.second.position < position; });
 }
 
-std::vector<int> Checkpoint::observations() const {
+bool Checkpoint::Covers(size_t position) const {
+  return (digest_ && digest_->position == position) || !ObservationsAt(position).empty();
+}
+
+std::vector<int> Checkpoint::ObservationsAt(size_t position) const {
   std::vector<int> indices;
-  indices.reserve(observations_.size());
-  for (const auto& [index, fingerprint] : observations_) indices.push_back(index);
+  for (const auto& [index, seen] : observations_) {
+    if (seen.position == position) indices.push_back(index);
+  }
   return indices;
 }
 
-std::string Checkpoint::FindDifference(const gym::GetSpacesReply& spaces,
+std::string Checkpoint::FindDifference(size_t position, const gym::GetSpacesReply& spaces,
                                        const gym::StepReply& reply) const {
-  for (int i = 0; i < std::ssize(observations_); ++i) {
-    const auto& [index, fingerprint] = observations_[i];
-    if (FingerprintOf(reply.observation(i)) != fingerprint)
+  auto observation = reply.observation().begin();
+  for (const auto& [index, seen] : observations_) {
+    if (seen.position == position && FingerprintOf(*observation++) != seen.fingerprint)
       return "its observation " + spaces.observation_space_list(index).name();
   }
-  return digest_ && StateDigestOf(reply) != digest_ ? "its state digest" : "";
-}
-
-void Checkpoint::MoveTo(size_t position) {
-  if (std::exchange(position_, position) == position) return;
-  digest_.reset();
-  observations_.clear();
+  const bool differs =
+      digest_ && digest_->position == position && StateDigestOf(reply) != digest_->fingerprint;
+  return differs ? "its state digest" : "";
 }
 
 }  // namespace spotter::internal

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "proto/compiler_gym.pb.h"
@@ -13,32 +13,35 @@ namespace spotter::internal {
 // A hash that is the same for equal messages, within one host.
 uint64_t Fingerprint(const google::protobuf::Message& message);
 
-// What a session last showed of its state, for a replay to be checked against. A plain value.
+// The last that a session showed of its state through each deterministic observation and through
+// its digest, for a replay to be checked against. A plain value.
+//
+// A position is a count of the journal's entries.
 class Checkpoint {
  public:
-  // These take note of a reply that came after `position` entries of the journal. One that shows
-  // nothing deterministic leaves the checkpoint where it was.
   void Note(size_t position, const compiler_gym::GetSpacesReply& spaces,
             const compiler_gym::StepRequest& request, const compiler_gym::StepReply& reply);
   void Note(size_t position, std::optional<uint64_t> digest);
 
-  // Empty if nothing has been shown.
-  std::optional<size_t> position() const { return position_; }
+  // Whether anything was shown there.
+  bool Covers(size_t position) const;
 
   // The observations that a replay must ask for there.
-  std::vector<int> observations() const;
+  std::vector<int> ObservationsAt(size_t position) const;
 
   // What differs in the reply to that, or "".
-  std::string FindDifference(const compiler_gym::GetSpacesReply& spaces,
+  std::string FindDifference(size_t position, const compiler_gym::GetSpacesReply& spaces,
                              const compiler_gym::StepReply& reply) const;
 
  private:
-  void MoveTo(size_t position);
+  struct Sighting {
+    size_t position = 0;
+    uint64_t fingerprint = 0;
+  };
 
-  std::optional<size_t> position_;
-  std::optional<uint64_t> digest_;
-  // Each one's index and fingerprint.
-  std::vector<std::pair<int, uint64_t>> observations_;
+  std::optional<Sighting> digest_;
+  // By index.
+  std::map<int, Sighting> observations_;
 };
 
 }  // namespace spotter::internal

@@ -42,7 +42,15 @@ Environment Game::Wrap(std::unique_ptr<Game> game) {
   return Environment(new Environment::State{std::move(game)});
 }
 
-void Game::EndRequests(Environment& environment) { environment.state_->requests.Shutdown(); }
+Game& Game::AfterRequests(Environment& environment) {
+  environment.state_->requests.Drain();
+  return *environment.state_->game;
+}
+
+Game& Game::AfterShutdown(Environment& environment) {
+  environment.state_->requests.Shutdown();
+  return *environment.state_->game;
+}
 
 absl::StatusOr<Environment> Make(const EnvironmentSpec& spec, const ServiceOptions& options,
                                  const EpisodeOptions& episodes) {

@@ -57,9 +57,10 @@ enum class ParameterScope { kThisEpisode, kEveryEpisode };
 
 // Episodes on a service. Shares that service with its forks, and stops it with the last of them.
 //
-// Every error carries a ServiceError, and after any but REPLAY_DIVERGED the episode stands as it
-// did before the call. If the service dies, another is started and the episode is replayed. A call
-// that was in flight is made again, and fails only if it kills that one too. See recovery.h.
+// Every error carries a ServiceError, and the episode then stands as it did before the call,
+// unless it cannot be replayed. If the service dies, another is started and the episode is
+// replayed. A call that was in flight is made again, and fails only if it kills that one too. See
+// recovery.h.
 //
 // One thread at a time may use an Environment; its forks are independent and run in parallel. In a
 // forked child of the host, calls fail with CLOSED and destruction leaves the service alone.
@@ -100,10 +101,10 @@ class Environment {
 
   // The same calls, in the background. See request.h.
   //
-  // They run and complete in the order in which they were made, each after the last one's callback.
-  // A blocking call waits for those before it. Close() and destruction cancel them, and wait for
-  // their callbacks. These and Close() may be called from several threads at once. The const
-  // methods may be used only in a callback, or while no request is pending.
+  // They run and complete in the order in which they were made, each after the last one's callback,
+  // unless that waits for them. A blocking call waits for those before it. Close() and destruction
+  // cancel them, and wait for their callbacks. These and Close() may be called from several threads
+  // at once. The const methods may be used only in a callback, or while no request is pending.
   Request<Event> ResetAsync(EpisodeOptions changes = {}, Callback<Event> callback = nullptr);
   Request<StepResult> StepAsync(Action action, Callback<StepResult> callback = nullptr);
   Request<StepResult> MultistepAsync(std::vector<Action> actions,
@@ -115,7 +116,7 @@ class Environment {
   Request<std::string> SendParameterAsync(std::string key, std::string value,
                                           ParameterScope scope = ParameterScope::kThisEpisode,
                                           Callback<std::string> callback = nullptr);
-  // Unlike Close(), it lets the requests before it finish.
+  // Unlike Close(), it lets the requests before it finish. After Close() it gives CLOSED.
   Request<void> CloseAsync(Callback<void> callback = nullptr);
 
   // References last until the next call that is not const.

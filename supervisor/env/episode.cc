@@ -21,11 +21,19 @@ bool GaveUpWaiting(const ServiceError& death) {
   return death.cause() == ServiceError::TIMED_OUT || death.cause() == ServiceError::CANCELLED;
 }
 
-absl::Status Blame(ServiceError error, const ServiceError& first) {
-  error.set_hint(
-      absl::StrCat("It failed again when it was tried alone on a new service. The "
-                   "episode stands as it did before this call.\n",
-                   error.hint()));
+// Not by their stacks, since a fault that corrupts memory can end anywhere.
+bool EndAlike(const ServiceError& one, const ServiceError& other) {
+  return one.cause() == other.cause() && one.signal() == other.signal() &&
+         one.exit_code() == other.exit_code();
+}
+
+absl::Status Blame(ServiceError error, const ServiceError& first, bool replaying) {
+  error.set_hint(absl::StrCat(
+      replaying
+          ? "The episode's earlier actions no longer fit, even on a new service. Call Reset().\n"
+          : "It failed again when it was tried alone on a new service. The episode stands as "
+            "it did before this call.\n",
+      error.hint()));
   *error.add_attempts() = first;
   return ToStatus(error);
 }
@@ -177,10 +185,10 @@ absl::Status Episode::Survive(absl::FunctionRef<absl::Status(Attempt&)> call) {
     // These actions have all worked before, so only their memory can be held against them.
     const bool suspect = attempt.trace.sent && MayBeACallsFault(death) &&
                          (!replaying || death.cause() == ServiceError::OUT_OF_MEMORY);
-    if (suspect && attempt.earlier) {
+    if (suspect && attempt.earlier && EndAlike(death, *attempt.earlier)) {
       supervisor_->Excuse(suspected_life);
       supervisor_->Excuse(life_.number);
-      return Blame(std::move(death), *attempt.earlier);
+      return Blame(std::move(death), *attempt.earlier, replaying);
     }
     RETURN_IF_ERROR(supervisor_->CheckPersistence(deaths, death));
     if (suspect) {
@@ -227,6 +235,9 @@ absl::Status Episode::Rebuild(Attempt& attempt) {
   RETURN_IF_ERROR(difference.status());
   if (!difference->empty()) return Diverge(*difference + " is not what it was");
   session_ = std::move(session);
+  // Not only after a death: a fork or a refusal can need a replay too.
+  if (!checkpoint_.Covers(journal_.entries().size()) && !journal_.action_names().empty())
+    log_.unreported = Recovery::kUnverified;
   begun_ = true;
   return absl::OkStatus();
 }
@@ -248,7 +259,7 @@ absl::Status Episode::Diverge(std::string_view how) {
 }
 
 void Episode::ReportRecovery() {
-  const bool verified = checkpoint_.position() == journal_.entries().size();
+  const bool verified = checkpoint_.Covers(journal_.entries().size());
   const size_t actions = journal_.action_names().size();
   Log(LogLevel::kWarning,
       absl::StrCat(std::exchange(death_, std::nullopt).value_or(ServiceError()).summary(),

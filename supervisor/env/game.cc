@@ -27,6 +27,20 @@ std::vector<int> SelectedObservations(const Setup& setup) {
   return indices;
 }
 
+// Empty if none of them is an alias, as is usual.
+std::vector<Action> Rename(const std::vector<Action>& actions,
+                           const std::map<std::string, std::string>& aliases) {
+  std::vector<Action> renamed;
+  for (size_t i = 0; i < actions.size(); ++i) {
+    const auto* name = std::get_if<std::string>(&actions[i].value);
+    const auto alias = name ? aliases.find(*name) : aliases.end();
+    if (alias == aliases.end()) continue;
+    if (renamed.empty()) renamed = actions;
+    renamed[i] = alias->second;
+  }
+  return renamed;
+}
+
 // A reward that is not deterministic is taken to be a timing.
 bool IsTiming(const Menu& menu, int observation) {
   return !menu.spaces.observation_space_list(observation).deterministic() &&
@@ -63,8 +77,10 @@ absl::StatusOr<Event> Game::Reset(const EpisodeOptions& changes) {
   return std::move(first.observation);
 }
 
-absl::StatusOr<StepResult> Game::Multistep(const std::vector<Action>& actions) {
+absl::StatusOr<StepResult> Game::Multistep(const std::vector<Action>& given) {
   RETURN_IF_ERROR(CheckInEpisode());
+  const std::vector<Action> renamed = Rename(given, launcher_->spec().action_aliases);
+  const std::vector<Action>& actions = renamed.empty() ? given : renamed;
   if (progress_.done) return UsageError("the episode has ended", "Call Reset() to start another.");
   const std::vector<int> observations = SelectedObservations(setup_);
   ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(setup_, observations));
@@ -96,6 +112,7 @@ absl::StatusOr<double> Game::Reward(std::string_view name) {
     ASSIGN_OR_RETURN(const std::unique_ptr<Episode> untouched, NewEpisode(setup_));
     RETURN_IF_ERROR(read(*untouched).status());
   }
+  RETURN_IF_ERROR(FindScale(setup_, reward, *episode_, progress_));
   return read(*episode_);
 }
 
@@ -267,6 +284,8 @@ absl::StatusOr<StepResult> Game::TakeStep(const Setup& setup, Episode& episode,
                                           const std::vector<Action>& actions,
                                           const std::vector<int>& observations,
                                           Progress& progress) {
+  if (setup.selection.reward && !actions.empty())
+    RETURN_IF_ERROR(FindScale(setup, *setup.selection.reward, episode, progress));
   ASSIGN_OR_RETURN(StepReply reply, episode.Step(actions, observations));
   StepResult result{.done = reply.end_of_session(),
                     .action_had_no_effect = reply.action_had_no_effect(),
@@ -291,7 +310,20 @@ absl::StatusOr<double> Game::ReadReward(const Setup& setup, int reward, const St
   }
   const double before =
       std::exchange(progress.last_read.try_emplace(reward, *value).first->second, *value);
-  return space.goal == RewardSpace::Goal::kMaximize ? *value - before : before - *value;
+  const auto scale = progress.scales.find(reward);
+  return (space.goal == RewardSpace::Goal::kMaximize ? *value - before : before - *value) /
+         (scale == progress.scales.end() ? 1 : scale->second);
+}
+
+absl::Status Game::FindScale(const Setup& setup, int reward, Episode& episode, Progress& progress) {
+  const std::vector<int>& observations = setup.menu->reward_scales[reward];
+  if (observations.empty() || progress.scales.contains(reward)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const StepReply reply, episode.Step({}, observations));
+  const auto value = [&](int i) {
+    return i < reply.observation_size() ? AsNumber(reply.observation(i)).value_or(0) : 0;
+  };
+  progress.scales[reward] = std::max(value(0) - value(1), 1.0);
+  return absl::OkStatus();
 }
 
 }  // namespace spotter::internal

@@ -40,7 +40,7 @@ class Game {
   ~Game() { DropEpisode(); }
 
   absl::StatusOr<Event> Reset(const EpisodeOptions& changes);
-  absl::StatusOr<StepResult> Multistep(const std::vector<Action>& actions);
+  absl::StatusOr<StepResult> Multistep(const std::vector<Action>& given);
   absl::StatusOr<Event> Observe(std::string_view name);
   absl::StatusOr<double> Reward(std::string_view name);
   absl::StatusOr<std::unique_ptr<Game>> Fork(bool own_process);
@@ -58,13 +58,18 @@ class Game {
 
   // What the rest of the library needs of an Environment's inside.
   static Environment Wrap(std::unique_ptr<Game> game);
-  static void EndRequests(Environment& environment);
+  // These two wait for its requests, so they are for the caller's thread: a callback that calls
+  // them can run the callbacks that it waits for, and a task cannot.
+  static Game& AfterRequests(Environment& environment);
+  static Game& AfterShutdown(Environment& environment);
 
  private:
   // How far an episode has got.
   struct Progress {
     // By reward: its observation's value when it was last read.
     std::map<int, double> last_read;
+    // By reward: what its gains are divided by, once that is known.
+    std::map<int, double> scales;
     double total_reward = 0;
     bool done = false;
   };
@@ -90,6 +95,9 @@ class Game {
                                              const std::vector<Action>& actions,
                                              const std::vector<int>& observations,
                                              Progress& progress);
+  // Comes before a gain is read, so that its failure costs no step.
+  static absl::Status FindScale(const Setup& setup, int reward, Episode& episode,
+                                Progress& progress);
   // Notes the reward's observation, the last in `reply`, and returns what has been gained.
   static absl::StatusOr<double> ReadReward(const Setup& setup, int reward,
                                            const compiler_gym::StepReply& reply,

@@ -104,8 +104,9 @@ std::vector<Request<void>> Launcher::Replenish() {
 
 absl::Status Launcher::AddSpare() {
   ServiceOptions options = options_;
-  // It must not queue for a place that a service in use will want back.
-  if (options.resources.when_full == WhenFull::kWait) options.resources.when_full = WhenFull::kFail;
+  // It must neither queue for a place that a service in use will want back, nor stand in on the CPU
+  // for one that has a GPU.
+  if (spec_.address.empty()) options.resources.when_full = WhenFull::kFail;
   absl::StatusOr<RunningService::Owner> spare = Start(options);
   if (!spare.ok())
     Log(LogLevel::kInfo, "a spare did not start: " + GetServiceError(spare.status()).summary());

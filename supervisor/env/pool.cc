@@ -74,8 +74,10 @@ class Pool::State {
       return StillOutstanding(sent - outstanding_.begin());
     std::vector<Request<T>> requests;
     requests.reserve(size());
-    for (int slot = 0; slot < size(); ++slot)
-      requests.push_back(requests_.Submit<T>([&, slot] { return call(environment(slot), slot); }));
+    for (int slot = 0; slot < size(); ++slot) {
+      Game& game = Game::AfterRequests(environment(slot));
+      requests.push_back(requests_.Submit<T>([&call, &game, slot] { return call(game, slot); }));
+    }
     std::vector<absl::StatusOr<T>> results;
     results.reserve(size());
     for (const Request<T>& request : requests) results.push_back(std::move(request.Wait()));
@@ -90,14 +92,16 @@ class Pool::State {
                         absl::StrCat("Choose from 0 to ", size() - 1, "."));
     }
     if (outstanding_[slot]) return StillOutstanding(slot);
+    Game& game = Game::AfterRequests(environment(slot));
     // Not in a callback, which would cost a hand-over to another thread.
-    const Request<void> request = requests_.Submit<void>([this, slot, call = std::move(call)] {
-      Outcome outcome{slot, call(environment(slot))};
-      const std::scoped_lock lock(mutex_);
-      finished_.push_back(std::move(outcome));
-      arrived_.NotifyAll();
-      return absl::OkStatus();
-    });
+    const Request<void> request =
+        requests_.Submit<void>([this, slot, &game, call = std::move(call)] {
+          Outcome outcome{slot, call(game)};
+          const std::scoped_lock lock(mutex_);
+          finished_.push_back(std::move(outcome));
+          arrived_.NotifyAll();
+          return absl::OkStatus();
+        });
     // A request that got no thread or stack has failed by now.
     if (request.done()) RETURN_IF_ERROR(request.Wait());
     outstanding_[slot] = true;
@@ -129,10 +133,11 @@ class Pool::State {
     if (std::exchange(closed_, true)) return absl::OkStatus();
     requests_.CancelAll();
     launcher_->StopSpares();
-    // Here and not in a task: their callbacks may be waiting for this very thread.
-    for (Environment& each : environments_) Game::EndRequests(each);
+    std::vector<Game*> games(size());
+    std::ranges::transform(environments_, games.begin(),
+                           [](Environment& each) { return &Game::AfterShutdown(each); });
     absl::Status closed =
-        requests_.RunTogether(size(), [&](int slot) { return environment(slot).Close(); });
+        requests_.RunTogether(size(), [&](int slot) { return games[slot]->Close(); });
     requests_.Shutdown();
     return closed;
   }
@@ -180,6 +185,9 @@ absl::StatusOr<Pool> Pool::Create(const EnvironmentSpec& spec, const PoolOptions
     each.resources.siblings = std::max(each.resources.siblings, pool.size);
     each.resources.batch = each.resources.batch.value_or(pool.size > 1);
   }
+  // Slots on different kinds of device would give rewards on different scales.
+  if (spec.address.empty() && pool.size > 1 && each.resources.when_full == WhenFull::kFallBack)
+    each.resources.when_full = WhenFull::kFail;
   ASSIGN_OR_RETURN(auto launcher, internal::Launcher::Create(spec, std::move(each)));
   Pool created(new State(std::move(launcher)));
   RETURN_IF_ERROR(created.state_->Fill(pool, episodes));
@@ -196,8 +204,7 @@ int Pool::size() const { return state_->size(); }
 Environment& Pool::operator[](int slot) { return state_->environment(slot); }
 
 absl::StatusOr<std::vector<absl::StatusOr<Event>>> Pool::Reset(const EpisodeOptions& changes) {
-  return state_->CallAll<Event>(
-      [&](Environment& environment, int) { return environment.Reset(changes); });
+  return state_->CallAll<Event>([&](Game& game, int) { return game.Reset(changes); });
 }
 
 absl::StatusOr<std::vector<absl::StatusOr<StepResult>>> Pool::Step(
@@ -207,21 +214,20 @@ absl::StatusOr<std::vector<absl::StatusOr<StepResult>>> Pool::Step(
                       "Give one for each slot, or use Send().");
   }
   return state_->CallAll<StepResult>(
-      [&](Environment& environment, int slot) { return environment.Step(actions[slot]); });
+      [&](Game& game, int slot) { return game.Multistep({actions[slot]}); });
 }
 
 absl::Status Pool::Send(int slot, Action action) {
-  return state_->Send(slot, [action = std::move(action)](Environment& environment) {
-    return environment.Step(action);
-  });
+  return state_->Send(
+      slot, [action = std::move(action)](Game& game) { return game.Multistep({action}); });
 }
 
 absl::Status Pool::SendReset(int slot, EpisodeOptions changes) {
-  return state_->Send(
-      slot, [changes = std::move(changes)](Environment& environment) -> absl::StatusOr<StepResult> {
-        ASSIGN_OR_RETURN(Event first, environment.Reset(changes));
-        return StepResult{std::move(first)};
-      });
+  return state_->Send(slot,
+                      [changes = std::move(changes)](Game& game) -> absl::StatusOr<StepResult> {
+                        ASSIGN_OR_RETURN(Event first, game.Reset(changes));
+                        return StepResult{std::move(first)};
+                      });
 }
 
 absl::StatusOr<std::vector<Pool::Outcome>> Pool::Recv(int count, absl::Duration timeout) {

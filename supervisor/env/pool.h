@@ -36,6 +36,7 @@ class Pool {
   };
 
   // Places and starts the services in parallel. If one fails, that is the error and none remains.
+  // They all get one kind of device, so GPUs that are too full for some are NO_CAPACITY.
   static absl::StatusOr<Pool> Create(const EnvironmentSpec& spec, const PoolOptions& pool,
                                      const ServiceOptions& options = {},
                                      const EpisodeOptions& episodes = {});

@@ -44,7 +44,8 @@ enum class Recovery {
   kNone,
   // It was replayed, and is known to stand where it did.
   kVerified,
-  // It was replayed, but the service had shown nothing deterministic of its latest state.
+  // It was replayed, but the service had shown nothing deterministic of its latest state. A fork or
+  // a refusal that needed such a replay gives this too.
   kUnverified,
 };
 

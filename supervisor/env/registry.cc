@@ -6,28 +6,13 @@
 
 #include "base/status_macros.h"
 #include "supervisor/channel/request_queue.h"
+#include "supervisor/env/built_ins.h"
 #include "supervisor/env/selection.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/fork.h"
-#include "supervisor/process/paths.h"
 
 namespace spotter {
 namespace {
-
-std::vector<EnvironmentSpec> BuiltIns() {
-  return {{
-      .id = "loop_tool-v0",
-      .description = "Schedules the loops of a vector addition, on the CPU or on CUDA",
-      .program = {.command = {internal::HelperPath("loop_tool-service")},
-                  .gpu_use = GpuUse::kOnDemand},
-      .benchmark = "benchmark://loop_tool-cpu-v0/1048576",
-      .cpu_dataset = "benchmark://loop_tool-cpu-v0/",
-      .cuda_dataset = "benchmark://loop_tool-cuda-v0/",
-      .observation_space = "action_state",
-      .state_observation = "loop_tree",
-      .rewards = {{"flops", "flops", RewardSpace::Goal::kMaximize}},
-  }};
-}
 
 // Guarded by HoldOffFork().
 std::vector<EnvironmentSpec>& Registered() {
@@ -41,7 +26,7 @@ absl::Status Register(EnvironmentSpec spec) {
   if (spec.id.empty()) return internal::UsageError("an environment needs an id to be registered");
   RETURN_IF_ERROR(internal::ValidateSpec(spec));
   const auto same_id = [&](const EnvironmentSpec& other) { return other.id == spec.id; };
-  const bool built_in = std::ranges::any_of(BuiltIns(), same_id);
+  const bool built_in = std::ranges::any_of(internal::BuiltIns(), same_id);
   const auto held = internal::HoldOffFork();
   if (built_in || std::ranges::any_of(Registered(), same_id)) {
     return internal::UsageError("there is already an environment named \"" + spec.id + "\"");
@@ -51,7 +36,7 @@ absl::Status Register(EnvironmentSpec spec) {
 }
 
 std::vector<EnvironmentSpec> ListEnvironments() {
-  std::vector<EnvironmentSpec> specs = BuiltIns();
+  std::vector<EnvironmentSpec> specs = internal::BuiltIns();
   const auto held = internal::HoldOffFork();
   std::ranges::copy(Registered(), std::back_inserter(specs));
   return specs;

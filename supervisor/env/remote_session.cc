@@ -72,10 +72,10 @@ absl::StatusOr<std::string> RemoteSession::Replay(const Checkpoint& checkpoint,
   for (size_t next = 0;; ++next) {
     const auto* action =
         next < entries.size() ? std::get_if<Journal::TakenAction>(&entries[next]) : nullptr;
-    if (checkpoint.position() == next) {
-      for (const int index : checkpoint.observations()) batch.add_observation_space(index);
+    if (checkpoint.Covers(next)) {
+      for (const int index : checkpoint.ObservationsAt(next)) batch.add_observation_space(index);
       RETURN_IF_ERROR(send_batch());
-      std::string difference = checkpoint.FindDifference(service_->spaces(), reply);
+      std::string difference = checkpoint.FindDifference(next, service_->spaces(), reply);
       if (!difference.empty()) return difference;
     } else if (!batch.action().empty() && (!action || batch_took + action->took > batch_time)) {
       RETURN_IF_ERROR(send_batch());

@@ -19,8 +19,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kHarmlessVariables[] = {"CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES", "LANG",
-                                              "LC_ALL", "OMP_NUM_THREADS"};
+constexpr const char* kHarmlessVariables[] = {
+    "CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES", "LANG",        "LC_ALL",
+    "OMP_NUM_THREADS",   "SPOTTER_GCC",          "SPOTTER_LLVM"};
 
 void DescribeVariables(const VariableChanges& changes, CrashReport::Launch& launch) {
   for (const char* name : kHarmlessVariables) {

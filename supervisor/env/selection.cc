@@ -56,6 +56,11 @@ absl::StatusOr<Menu> Menu::Create(const EnvironmentSpec& spec,
   for (const RewardSpace& reward : guessing ? CompilerGymRewards() : spec.rewards) {
     const absl::StatusOr<int> index = menu.FindObservation(reward.observation);
     if (index.ok() && IsNumeric(menu.spaces.observation_space_list(*index).space())) {
+      std::vector<int>& scales = menu.reward_scales.emplace_back();
+      for (const std::string& name : {reward.scale_from, reward.scale_to}) {
+        if (name.empty()) break;
+        ASSIGN_OR_RETURN(scales.emplace_back(), menu.FindObservation(name));
+      }
       menu.rewards.push_back(reward);
       menu.reward_observations.push_back(*index);
     } else if (!guessing) {
@@ -98,6 +103,11 @@ ActionTable::ActionTable(ActionSpace space)
 
 absl::StatusOr<Event> ActionTable::Resolve(const Action& action) const {
   if (const auto* name = std::get_if<std::string>(&action.value)) {
+    // A pass used to be a flag.
+    if (name->starts_with('-') && std::ranges::count(names_, *name) == 0) {
+      if (const auto found = std::ranges::find(names_, name->substr(1)); found != names_.end())
+        return Int64Event(found - names_.begin());
+    }
     ASSIGN_OR_RETURN(const int index, IndexOf("action", *name, names_, std::identity()));
     return Int64Event(index);
   }

@@ -34,6 +34,8 @@ struct Menu {
   std::vector<RewardSpace> rewards;
   // The index of each reward's observation.
   std::vector<int> reward_observations;
+  // And those of its scale: none, one or two.
+  std::vector<std::vector<int>> reward_scales;
 };
 
 // An action space, ready for quick look-ups.

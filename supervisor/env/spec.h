@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,10 @@ struct RewardSpace {
   std::string name;
   std::string observation;
   Goal goal = Goal::kMinimize;
+  // If the first is set, the gain is divided by that observation less the second, or by 1 if that
+  // is more. Both must be numbers that no action changes.
+  std::string scale_from;
+  std::string scale_to;
 };
 
 // All that Make() needs to know of one kind of environment.
@@ -40,6 +45,9 @@ struct EnvironmentSpec {
 
   // The first is the default. Empty means those of CompilerGym's that the service can support.
   std::vector<RewardSpace> rewards;
+
+  // Other names for actions.
+  std::map<std::string, std::string> action_aliases;
 };
 
 }  // namespace spotter

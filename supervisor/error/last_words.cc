@@ -26,6 +26,12 @@ constexpr LastWords kLastWords[] = {
      R"(could not find version \2 in \1)",
      R"(\1 is older than the one that the service was built with. Update it, or rebuild.)"},
 
+    // Our own services, which need a compiler.
+    {ServiceError::PROGRAM_NOT_FOUND, 127, R"(Missing program: (.*)\nTo fix that: (.*))",
+     R"(could not find \1)", R"(\2)"},
+    {ServiceError::MISSING_LIBRARY, 127, R"(Missing library: (.*)\nTo fix that: (.*))",
+     R"(could not load \1)", R"(\2)"},
+
     // env, shells and interpreters.
     {ServiceError::PROGRAM_NOT_FOUND, 127,
      R"(env: (?:'|‘)?([^\s'‘]*/\S*?)(?:'|’)?: No such file.*)", R"(could not find the program \1)",

@@ -38,16 +38,15 @@ void Condition::NotifyAll() {
 
 Gate::Pass Gate::Enter(Mode mode, const Deadline& deadline) {
   std::unique_lock lock(mutex_);
-  const auto open = [&] {
-    if (mode == kAlone) return inside_ == 0;
-    return waiting_to_be_alone_ == 0 && (inside_ == 0 || mode_ == kTogether);
-  };
-  waiting_to_be_alone_ += mode == kAlone;
-  const bool entered = changed_.Await(lock, open, deadline);
-  waiting_to_be_alone_ -= mode == kAlone;
-  if (!entered) {
-    changed_.NotifyAll();
-    return nullptr;
+  const auto has_room = [&] { return inside_ == 0 || (mode == kTogether && mode_ == kTogether); };
+  if (!waiting_.empty() || !has_room()) {
+    const auto place = waiting_.insert(waiting_.end(), mode);
+    const bool entered =
+        changed_.Await(lock, [&] { return place == waiting_.begin() && has_room(); }, deadline);
+    waiting_.erase(place);
+    // The next may be able to come too, or instead.
+    if (!entered || mode == kTogether) changed_.NotifyAll();
+    if (!entered) return nullptr;
   }
   ++inside_;
   mode_ = mode;

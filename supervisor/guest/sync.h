@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <list>
 #include <memory>
 #include <mutex>
 #include <tuple>
@@ -25,7 +26,7 @@ class Condition {
   std::vector<Waiter*> waiters_;
 };
 
-// Lets in any number together, or one alone. Those who want it alone go first. Thread-safe.
+// Lets in any number together, or one alone. They go in the order that they came. Thread-safe.
 class Gate {
  public:
   struct Leave {
@@ -42,7 +43,7 @@ class Gate {
   std::mutex mutex_;
   Condition changed_;
   int inside_ = 0;
-  int waiting_to_be_alone_ = 0;
+  std::list<Mode> waiting_;
   Mode mode_ = kTogether;
 };
 

@@ -169,3 +169,19 @@ def test_a_hang_has_a_stack(spotter, crc32, tools):
     error = spotter("run", "--benchmark", crc32, "--call-timeout", "3s", exit_code=1)["error"]
     assert error["cause"] == "TIMED_OUT"
     assert "compiler_gym::llvm_service::" in error["stack"]
+
+
+@pytest.mark.parametrize(
+    "actions",
+    ["", "-mem2reg,-instcombine,-simplifycfg", "-sroa,-inline,-gvn,-loop-rotate,-loop-unroll"],
+)
+def test_features_match_on_bitcode_that_both_read(spotter, crc32, tmp_path, actions):
+    bitcode = tmp_path / "theirs.bc"
+    observe = ["--observe", "Autophase,InstCount"]
+    steps = [f"--actions={actions}"] if actions else []
+    theirs = spotter("run", "--benchmark", crc32, *steps, *observe, "--save", f"Bitcode={bitcode}")
+    assert sum(theirs["observations"]["InstCount"]) > 0
+    for version in ["14", "19", "22"]:
+        command = ["run", "llvm-v0", "--compiler", version, "--benchmark", bitcode, "--json"]
+        ours = json.loads(subprocess.check_output([os.environ["SPOTTER"], *command, *observe]))
+        assert ours["observations"] == theirs["observations"], version

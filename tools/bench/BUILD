@@ -6,6 +6,7 @@ spotter_binary(
     name = "bench",
     srcs = [
         "bench.h",
+        "llvm.cc",
         "main.cc",
         "pools.cc",
         "starts.cc",

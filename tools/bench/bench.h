@@ -37,6 +37,7 @@ void BenchLargeHost(Table& table);
 void BenchPool(Table& table);
 void BenchIdle(Table& table);
 void BenchLoopTool(Table& table);
+void BenchLlvm(Table& table);
 
 // These end the program at an error.
 void Must(const absl::Status& status);
@@ -52,6 +53,9 @@ double Time(absl::FunctionRef<void()> body) {
   body();
   return std::chrono::duration<double, Unit>(std::chrono::steady_clock::now() - start).count();
 }
+
+// With no keeper. It must succeed.
+void RunToEnd(std::vector<std::string> command);
 
 std::string BuiltProgram(const std::string& name);
 EnvironmentSpec IdleSpec();

@@ -20,6 +20,28 @@
 #include "tools/bench/bench.h"
 
 namespace spotter::bench {
+namespace {
+
+pid_t Spawn(std::vector<std::string> command, int output) {
+  std::vector<char*> argv(command.size() + 1);
+  std::ranges::transform(command, argv.begin(), [](std::string& word) { return word.data(); });
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  pid_t pid = 0;
+  Must(absl::ErrnoToStatus(posix_spawn(&pid, argv[0], &actions, nullptr, argv.data(), environ),
+                           argv[0]));
+  posix_spawn_file_actions_destroy(&actions);
+  return pid;
+}
+
+}  // namespace
+
+void RunToEnd(std::vector<std::string> command) {
+  int status = -1;
+  waitpid(Spawn(std::move(command), STDERR_FILENO), &status, 0);
+  if (status != 0) Must(absl::UnknownError("a baseline's program failed"));
+}
 
 void Must(const absl::Status& status) {
   if (status.ok()) return;
@@ -48,14 +70,7 @@ Unsupervised::Unsupervised(std::vector<std::string> command) {
   if (pipe2(ends.data(), O_CLOEXEC) != 0) Must(absl::ErrnoToStatus(errno, "pipe"));
   const UniqueFd output(ends[0]);
   UniqueFd theirs(ends[1]);
-  std::vector<char*> argv(command.size() + 1);
-  std::ranges::transform(command, argv.begin(), [](std::string& word) { return word.data(); });
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDOUT_FILENO);
-  Must(absl::ErrnoToStatus(posix_spawn(&pid_, argv[0], &actions, nullptr, argv.data(), environ),
-                           argv[0]));
-  posix_spawn_file_actions_destroy(&actions);
+  pid_ = Spawn(std::move(command), theirs.get());
   theirs.Reset();
   for (char next = 0; ReadExactly(output.get(), &next, 1) && next != '\n';)
     next == ' ' ? address_.clear() : address_.push_back(next);
@@ -75,9 +90,9 @@ Unsupervised::~Unsupervised() {
 namespace {
 
 constexpr std::pair<std::string_view, void (*)(Table&)> kBenchmarks[] = {
-    {"step", BenchSteps},        {"bridge", BenchBridge},     {"start", BenchStarts},
-    {"recovery", BenchRecovery}, {"host", BenchLargeHost},    {"pool", BenchPool},
-    {"idle", BenchIdle},         {"loop_tool", BenchLoopTool}};
+    {"step", BenchSteps},        {"bridge", BenchBridge},      {"start", BenchStarts},
+    {"recovery", BenchRecovery}, {"host", BenchLargeHost},     {"pool", BenchPool},
+    {"idle", BenchIdle},         {"loop_tool", BenchLoopTool}, {"llvm", BenchLlvm}};
 
 double Percentile(Samples samples, double percent) {
   std::ranges::sort(samples);
@@ -93,7 +108,7 @@ void Print(const Comparison& row) {
   };
   const double ratio = Percentile(row.ours, 50) / Percentile(row.baseline, 50);
   std::cout << absl::StrFormat(
-                   "%-44s %-8s %-20s %-20s %6.3f  %s %-5g %s\n", row.what, row.unit,
+                   "%-44s %-8s %-20s %-20s %6.3f  %s %-6.3g %s\n", row.what, row.unit,
                    figures(row.ours), figures(row.baseline), ratio,
                    at_most ? "<=" : ">=", row.target,
                    (at_most ? ratio <= row.target : ratio >= row.target) ? "holds" : "FALLS SHORT")

@@ -132,6 +132,12 @@ cc_library(
     ],
 )
 
+# OpenSSL, which gRPC brings.
+cc_library(
+    name = "crypto",
+    linkopts = ["-lcrypto"],
+)
+
 cc_library(
     name = "cpptrace",
     linkopts = ["-lcpptrace"],

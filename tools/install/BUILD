@@ -20,6 +20,7 @@ cc_shared_library(
         "//proto:frame_messages",
         "//proto:host",
         "//proto:service_error",
+        "//proto:source_uri",
         "//proto:spaces",
         "//proto:validate",
     ],

@@ -7,6 +7,7 @@ SEARCH = [
     "mutate",
     "plan",
     "search",
+    "strategies",
 ]
 
 spotter_library(
@@ -29,6 +30,7 @@ spotter_binary(
     visibility = ["//visibility:public"],
     deps = [
         ":search",
+        "//proto:source_uri",
         "//supervisor",
         "//supervisor/report/capture:contract",
         "@conda//:cli11",

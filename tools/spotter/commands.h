@@ -35,4 +35,8 @@ absl::StatusOr<Output> Crashes();
 absl::StatusOr<Output> Explain(const Flags& flags);
 absl::StatusOr<Output> Replay(const Flags& flags);
 
+// Runs `command` once, or if the benchmark is a directory, on each of its files.
+absl::StatusOr<Output> OnEachBenchmark(const Flags& flags,
+                                       absl::StatusOr<Output> (*command)(const Flags&));
+
 }  // namespace spotter::cli

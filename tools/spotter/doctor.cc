@@ -15,7 +15,26 @@ bool HasUsableDisplay(const HostReport& host) {
   return std::ranges::any_of(host.displays(), &DisplayReport::usable);
 }
 
-void AddProblems(const HostReport& host, Output& output) {
+// What each environment's own service finds.
+absl::StatusOr<Json> FindCompilers(const Flags& flags) {
+  Json compilers = Json::array();
+  for (const char* id : {"gcc-v0", "llvm-v0"}) {
+    ASSIGN_OR_RETURN(const EnvironmentSpec spec, FindEnvironment(id));
+    // A short timeout is meant for the probe of CUDA.
+    absl::StatusOr<Service> service = Service::Start(
+        spec.program, {.cancellation = flags.service.cancellation, .crash_reports = false});
+    const auto version = service.ok() ? service->GetVersion() : service.status();
+    const ServiceError error = GetServiceError(version.status());
+    if (error.cause() == ServiceError::CANCELLED) return version.status();
+    compilers.push_back({{"environment", id},
+                         {"found", version.ok() ? version->compiler_version() : ""},
+                         {"reason", error.summary()},
+                         {"hint", error.hint()}});
+  }
+  return compilers;
+}
+
+void AddProblems(const HostReport& host, const Json& compilers, Output& output) {
   output.json["problems"] = Json::array();
   const auto add = [&](const std::string& problem, const std::string& fix) {
     output.json["problems"].push_back({{"problem", problem}, {"fix", fix}});
@@ -45,6 +64,9 @@ void AddProblems(const HostReport& host, Output& output) {
   if (!HasUsableDisplay(host) && host.xvfb().empty()) {
     add("a program that needs an X display cannot run",
         "Install Xvfb: the package is xvfb on Debian and Ubuntu.");
+  }
+  for (const Json& compiler : compilers) {
+    if (compiler["found"].get<std::string>().empty()) add(compiler["reason"], compiler["hint"]);
   }
   if (!output.text.empty()) output.text += "\n";
 }
@@ -77,7 +99,9 @@ absl::StatusOr<Output> Doctor(const Flags& flags) {
                                 .cancellation = flags.service.cancellation.get()}));
   Output output;
   output.json = MessageToJson(host);
-  AddProblems(host, output);
+  ASSIGN_OR_RETURN(const Json compilers, FindCompilers(flags));
+  output.json["compilers"] = compilers;
+  AddProblems(host, compilers, output);
   AddCuda(host.cuda(), output);
   output.AddRow("CPUs", absl::StrCat(host.cpu().count(), ", by ", host.cpu().source()));
 
@@ -89,6 +113,11 @@ absl::StatusOr<Output> Doctor(const Flags& flags) {
                             : host.xvfb().empty()
                                 ? "none"
                                 : "none, so " + host.xvfb() + " would stand in, in software");
+  for (const Json& compiler : compilers) {
+    const std::string found = compiler["found"];
+    output.AddRow(compiler["environment"] == "gcc-v0" ? "GCC" : "LLVM",
+                  found.empty() ? "none" : found);
+  }
   for (const EnvironmentSpec& spec : ListEnvironments()) {
     output.AddRow(output.json.contains("environments") ? "" : "Environments",
                   absl::StrCat(spec.id, "  ", spec.description));

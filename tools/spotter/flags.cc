@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -26,6 +27,9 @@ constexpr std::pair<const char*, Transport> kTransports[] = {{"auto", Transport:
 
 constexpr std::pair<const char*, WhenFull> kWhenFull[] = {
     {"wait", WhenFull::kWait}, {"fall-back", WhenFull::kFallBack}, {"fail", WhenFull::kFail}};
+constexpr std::pair<const char*, Flags::Search> kSearches[] = {{"auto", Flags::Search::kAuto},
+                                                               {"greedy", Flags::Search::kGreedy},
+                                                               {"random", Flags::Search::kRandom}};
 constexpr int kMaxCopies = 10'000;
 
 void AddJson(CLI::App& app) { app.add_flag("--json", "Print one JSON object"); }
@@ -89,8 +93,21 @@ void AddTarget(CLI::App& app, Flags& flags) {
       ->type_name("");
   app.add_option("--connect", flags.address, "Use the service that is running at host:port")
       ->type_name("ADDRESS");
-  app.add_option("--benchmark", flags.benchmark, "A URI, or a file whose bytes are sent")
+  app.add_option("--benchmark", flags.benchmark,
+                 "A URI, a file whose bytes are sent, or a directory of such files")
       ->type_name("B");
+  const auto add_words = [&](const std::vector<std::string>& lines) {
+    for (const std::string& line : lines) {
+      for (std::string& word : CLI::detail::split_up(line))
+        flags.compiler_flags.push_back(CLI::detail::remove_quotes(word));
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(
+         "--cflags", add_words, "For compiling the benchmark, such as '-DNDEBUG -I include'")
+      ->type_name("FLAGS")
+      ->allow_extra_args(false);
+  app.add_option("--compiler", flags.compiler, "Which GCC or LLVM: a version or a path")
+      ->type_name("C");
   app.add_option("--action-space", flags.action_space, "Default: the service's first")
       ->type_name("NAME");
   app.add_option("--log-file", flags.log_files,
@@ -139,15 +156,31 @@ void AddCommands(CLI::App& app, Flags& flags) {
       ->type_name("A,...")
       ->allow_extra_args(false);
   AddObserve(run, flags, "What to print at the end");
+  const auto add_saves = [&](const std::vector<std::string>& items) {
+    for (const std::string& item : items) {
+      if (!RE2::FullMatch(item, "[^=]+=.+"))
+        throw CLI::ValidationError("--save takes NAME=FILE, not \"" + item + "\"");
+      flags.saves.emplace_back(item.substr(0, item.find('=')), item.substr(item.find('=') + 1));
+    }
+  };
+  run.add_option_function<std::vector<std::string>>("--save", add_saves,
+                                                    "Write an observation to a file at the end")
+      ->type_name("NAME=FILE")
+      ->allow_extra_args(false);
 
   CLI::App& tune = add("tune", kTune, "Search for the best actions");
   AddTarget(tune, flags);
   AddReward(tune, flags);
   AddCount<int64_t>(tune, "--steps", flags.steps, 1, "Stop after this many candidates");
-  AddDuration(tune, "--time", flags.time,
-              "Stop searching after this long (8s, unless --steps is given)");
+  AddDuration(
+      tune, "--time", flags.time,
+      "Stop searching after this long (8s, or 30s for a compiler, unless --steps is given)");
   AddCount<uint64_t>(tune, "--seed", flags.seed, 0, "Seeds the search");
-  AddCount<int>(tune, "--jobs", flags.jobs, 1, "Try this many candidates at once (1)");
+  AddCount<int>(tune, "--jobs", flags.jobs, 1,
+                "Try this many candidates at once (1, or for a compiler the CPUs)");
+  AddChoice(tune, "--search", flags.search, kSearches, "auto is the strongest for the service");
+  tune.add_option("--output", flags.output, "Write the best object file or bitcode here")
+      ->type_name("FILE");
   AddRecovery(tune, flags);
   Recycling& recycling = flags.service.recovery.recycling;
   AddParsed(tune, "--recycle-after", "N", "Replace a service after this many episodes",
@@ -302,6 +335,9 @@ std::vector<std::string> RunArguments(const Flags& flags, const std::string& ben
   add("--cpus", wanted.cpus > 0 ? absl::StrCat(wanted.cpus) : "");
   if (wanted.display) args.emplace_back("--display");
   add("--benchmark", benchmark);
+  for (const std::string& flag : flags.compiler_flags)
+    args.push_back("--cflags=" + (absl::StrContains(flag, ' ') ? "'" + flag + "'" : flag));
+  add("--compiler", flags.compiler.value_or(""));
   add("--action-space", flags.action_space.value_or(""));
   add("--maximize", flags.maximize.value_or(""));
   add("--minimize", flags.minimize.value_or(""));

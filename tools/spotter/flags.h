@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -30,6 +31,8 @@ struct Flags {
   std::vector<std::string> log_files;
 
   std::optional<std::string> benchmark;
+  std::vector<std::string> compiler_flags;
+  std::optional<std::string> compiler;
   std::optional<std::string> action_space;
   // At most one of these two.
   std::optional<std::string> maximize;
@@ -37,6 +40,8 @@ struct Flags {
 
   // For run.
   std::vector<std::string> actions;
+  // Each an observation and a file.
+  std::vector<std::pair<std::string, std::string>> saves;
   // For run and check.
   std::vector<std::string> observe;
 
@@ -44,7 +49,10 @@ struct Flags {
   std::optional<int64_t> steps;
   std::optional<absl::Duration> time;
   std::optional<uint64_t> seed;
+  // For tune.
   std::optional<int> jobs;
+  enum class Search { kAuto, kGreedy, kRandom } search = Search::kAuto;
+  std::optional<std::string> output;
 
   // For exec. One copy leaves this unset.
   std::optional<int> copies;

@@ -46,9 +46,9 @@ absl::StatusOr<Output> Execute(const std::vector<std::string>& args) {
     case Flags::Command::kDoctor:
       return Doctor(flags);
     case Flags::Command::kRun:
-      return Run(flags);
+      return OnEachBenchmark(flags, Run);
     case Flags::Command::kTune:
-      return Tune(flags);
+      return OnEachBenchmark(flags, Tune);
     case Flags::Command::kExec:
       return Exec(flags);
     case Flags::Command::kCheck:

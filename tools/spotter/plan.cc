@@ -31,6 +31,11 @@ Plan Normalize(const Plan& plan) {
   return joined;
 }
 
+Plan Join(Plan first, const Plan& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 std::vector<Action> Expand(const Plan& plan) {
   std::vector<Action> actions;
   for (const Repeat& repeat : plan) actions.insert(actions.end(), repeat.count, repeat.action);

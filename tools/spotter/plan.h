@@ -24,6 +24,8 @@ using Plan = std::vector<Repeat>;
 // Joins neighbours with the same action, and drops a count of 0.
 Plan Normalize(const Plan& plan);
 
+Plan Join(Plan first, const Plan& second);
+
 std::vector<Action> Expand(const Plan& plan);
 
 // `names` may be empty. An action whose name would not parse back is written as its index.

@@ -8,6 +8,7 @@
 #include "supervisor/error/errors.h"
 #include "tools/spotter/commands.h"
 #include "tools/spotter/plan.h"
+#include "tools/spotter/save.h"
 #include "tools/spotter/target.h"
 
 namespace spotter::cli {
@@ -28,7 +29,12 @@ absl::StatusOr<std::vector<std::string>> ChooseObservations(const Flags& flags,
   for (const ObservationSpace& space : target.environment.spaces().observation_space_list()) {
     offered.push_back(space.name());
   }
-  for (const std::string& name : chosen) {
+  std::vector<std::string> wanted = chosen;
+  for (const auto& [name, file] : flags.saves) {
+    RETURN_IF_ERROR(CheckWritable(file));
+    wanted.push_back(name);
+  }
+  for (const std::string& name : wanted) {
     if (std::ranges::find(offered, name) == offered.end())
       return internal::UnknownChoice("observation", name, offered);
   }
@@ -48,6 +54,15 @@ absl::StatusOr<bool> TakeActions(const Flags& flags, Environment& environment) {
     }
   }
   return false;
+}
+
+absl::StatusOr<double> ScaleOf(const RewardSpace& reward, Environment& environment) {
+  const auto read = [&](const std::string& name) {
+    return name.empty() ? Int64Event(0) : environment.Observe(name);
+  };
+  ASSIGN_OR_RETURN(const Event from, read(reward.scale_from));
+  ASSIGN_OR_RETURN(const Event to, read(reward.scale_to));
+  return std::max(AsNumber(from).value_or(0) - AsNumber(to).value_or(0), 1.0);
 }
 
 absl::StatusOr<Output> PlayEpisode(const Flags& flags, Target& target) {
@@ -86,16 +101,21 @@ absl::StatusOr<Output> PlayEpisode(const Flags& flags, Target& target) {
                         : value.is_number_float() ? absl::StrCat(value.get<double>())
                                                   : Dump(value));
   }
+  for (const auto& [name, file] : flags.saves) {
+    ASSIGN_OR_RETURN(const Event event, environment.Observe(name));
+    RETURN_IF_ERROR(Save(event, file));
+  }
   if (!rewarded) return output;
   if (!after) {
     ASSIGN_OR_RETURN(after, environment.Observe(reward_space.observation));
   }
   const double start = AsNumber(before).value_or(NAN);
   const double end = AsNumber(*after).value_or(NAN);
+  ASSIGN_OR_RETURN(const double scale, ScaleOf(reward_space, environment));
   const double reward =
-      reward_space.goal == RewardSpace::Goal::kMaximize ? end - start : start - end;
+      (reward_space.goal == RewardSpace::Goal::kMaximize ? end - start : start - end) / scale;
   output.json["reward"] = reward;
-  output.AddRow("reward", absl::StrCat(reward, " (", reward_space.name, " went from ", start,
+  output.AddRow("reward", absl::StrCat(reward, " (", reward_space.observation, " went from ", start,
                                        " to ", end, ")"));
   return output;
 }

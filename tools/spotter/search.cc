@@ -9,7 +9,7 @@
 namespace spotter::cli {
 namespace {
 
-constexpr int64_t kMaxBranches = 256;
+constexpr size_t kLongPlan = 24;
 // Noise alone wins all of 7 rounds, or 13 of 15, less than once in a hundred times.
 constexpr int kMinRounds = 7;
 constexpr int kMaxRounds = 15;
@@ -37,38 +37,43 @@ absl::Status Search::Steady(Subject& subject, double& value) const {
 }
 
 absl::Status Search::MeasureBaseline() {
-  ASSIGN_OR_RETURN(baseline_.value, PlayAndMeasure({}));
+  ASSIGN_OR_RETURN(baseline_.value, PlayAndMeasure(baseline_.plan));
   RETURN_IF_ERROR(Steady(subject_, baseline_.value));
   ASSIGN_OR_RETURN(baseline_.state, subject_.State());
   seen_states_.insert(std::hash<std::string>()(baseline_.state));
   best_ = baseline_;
-  branches_ = {Plan()};
   return absl::OkStatus();
 }
 
-absl::Status Search::TryCandidate(Subject& subject) {
-  const Plan& parent =
-      mutator_.Below(2) == 0 ? best_.plan : branches_[mutator_.Below(std::ssize(branches_))];
-  Finding candidate{mutator_.Mutate(parent)};
-  RETURN_IF_ERROR(subject.Play(candidate.plan));
+std::optional<absl::Status> Search::TryCandidate(Subject& subject) {
+  const std::optional<Proposal> proposal = strategy_->Propose(ScoredBest());
+  if (!proposal) return std::nullopt;
+  const absl::StatusOr<std::optional<Finding>> outcome = Try(subject, *proposal);
+  const std::optional<Finding> found = outcome.value_or(std::nullopt);
+  strategy_->Learn(*proposal, found ? std::optional(CostOf(found->value)) : std::nullopt,
+                   ScoredBest());
+  if (found && (Beats(found->value, best_.value) ||
+                (objective_.deterministic && found->value == best_.value &&
+                 best_.plan != baseline_.plan && found->plan.size() < best_.plan.size()))) {
+    best_ = *found;
+  }
+  return outcome.status();
+}
+
+absl::StatusOr<std::optional<Finding>> Search::Try(Subject& subject, const Proposal& proposal) {
+  Finding candidate{Join(proposal.base.plan, proposal.more)};
+  RETURN_IF_ERROR(proposal.base.plan.empty() ? subject.Play(proposal.more)
+                                             : subject.Extend(proposal.base.plan, proposal.more));
   ASSIGN_OR_RETURN(candidate.state, subject.State());
   if (!candidate.state.empty() &&
       !seen_states_.insert(std::hash<std::string>()(candidate.state)).second) {
     if (candidate.state == best_.state && candidate.plan.size() < best_.plan.size())
       best_.plan = candidate.plan;
-    return absl::OkStatus();
+    return std::nullopt;
   }
   ASSIGN_OR_RETURN(candidate.value, subject.Measure());
-  if (std::ssize(branches_) < kMaxBranches) {
-    branches_.push_back(candidate.plan);
-  } else {
-    // The empty plan stays first, so that the search can always start over.
-    branches_[1 + mutator_.Below(kMaxBranches - 1)] = candidate.plan;
-  }
-
   if (Beats(candidate.value, best_.value)) RETURN_IF_ERROR(Steady(subject, candidate.value));
-  if (Beats(candidate.value, best_.value)) best_ = std::move(candidate);
-  return absl::OkStatus();
+  return candidate;
 }
 
 absl::StatusOr<bool> Search::TryShorter(const Plan& plan) {
@@ -92,16 +97,21 @@ absl::StatusOr<bool> Search::TryShorter(const Plan& plan) {
 
 absl::Status Search::Shorten(const internal::Deadline& deadline) {
   if (!objective_.deterministic && best_.state.empty()) return absl::OkStatus();
+  if (best_.plan == baseline_.plan) return absl::OkStatus();
+  // A cycle of actions can go only as a whole, so short runs of every length are tried. A long plan
+  // has no time for that.
+  const auto next_length = [&](int64_t length) {
+    return length > 8 || (length > 2 && best_.plan.size() > kLongPlan) ? length / 2 : length - 1;
+  };
   const auto in_time = [&] { return deadline.remaining() > absl::ZeroDuration(); };
   for (Plan before; before != best_.plan && in_time();) {
     before = best_.plan;
-    for (int64_t length = std::ssize(best_.plan); length > 0;
-         length = length > 8 ? length / 2 : length - 1) {
+    for (int64_t length = std::ssize(best_.plan); length > 0; length = next_length(length)) {
       for (int64_t at = 0; at + length <= std::ssize(best_.plan) && in_time();) {
         Plan plan = best_.plan;
         plan.erase(plan.begin() + at, plan.begin() + at + length);
         ASSIGN_OR_RETURN(const bool adopted, TryShorter(plan));
-        if (!adopted) ++at;
+        if (!adopted) at += best_.plan.size() > kLongPlan ? length : 1;
       }
     }
     for (size_t at = 0; at < best_.plan.size(); ++at) {
@@ -127,13 +137,14 @@ absl::Status Search::Confirm(const internal::Deadline& deadline) {
   for (;
        rounds < min_rounds || (rounds < max_rounds && deadline.remaining() > absl::ZeroDuration());
        ++rounds) {
-    ASSIGN_OR_RETURN(before.emplace_back(), PlayAndMeasure({}));
+    ASSIGN_OR_RETURN(before.emplace_back(),
+                     objective_.deterministic ? baseline_.value : PlayAndMeasure(baseline_.plan));
     ASSIGN_OR_RETURN(after.emplace_back(), PlayAndMeasure(best_.plan));
     wins += Beats(after.back(), before.back());
   }
   baseline_.value = Median(before);
   best_.value = Median(after);
-  if (best_.plan.empty() || wins < kShareToWin * rounds) best_ = baseline_;
+  if (best_.plan == baseline_.plan || wins < kShareToWin * rounds) best_ = baseline_;
   return absl::OkStatus();
 }
 

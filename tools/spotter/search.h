@@ -1,16 +1,20 @@
-// The search behind `spotter tune`: a hill climb that also branches from other states it has seen.
+// The search behind `spotter tune`: it tries a strategy's candidates, then trims and confirms the
+// best.
 
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
 #include <unordered_set>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "supervisor/guest/wait.h"
-#include "tools/spotter/mutate.h"
 #include "tools/spotter/plan.h"
+#include "tools/spotter/strategies.h"
 
 namespace spotter::cli {
 
@@ -21,6 +25,8 @@ class Subject {
 
   // Starts afresh and takes the actions.
   virtual absl::Status Play(const Plan& plan) = 0;
+  // The same for both plans in turn. It may start from a fork that it made after `base`.
+  virtual absl::Status Extend(const Plan& base, const Plan& more) { return Play(Join(base, more)); }
   // Text that is the same for plans with the same effect. Empty if there is no telling.
   virtual absl::StatusOr<std::string> State() = 0;
   virtual absl::StatusOr<double> Measure() = 0;
@@ -41,14 +47,20 @@ struct Finding {
 // A call that fails leaves best() as it was.
 class Search {
  public:
-  Search(Subject& subject, Objective objective, int64_t action_count, uint64_t seed)
-      : subject_(subject), objective_(objective), mutator_(action_count, seed) {}
+  // The result is never worse than the plan `baseline`.
+  Search(Subject& subject, Objective objective, std::unique_ptr<Strategy> strategy,
+         Plan baseline = {})
+      : subject_(subject),
+        objective_(objective),
+        strategy_(std::move(strategy)),
+        baseline_{std::move(baseline)} {}
 
   // Comes first.
   absl::Status MeasureBaseline();
 
   // Tasks that share a thread may each try one at once, on subjects of their own.
-  absl::Status TryCandidate(Subject& subject);
+  // Empty if the strategy has none left.
+  std::optional<absl::Status> TryCandidate(Subject& subject);
 
   // Drops actions from the best plan while it stays as good.
   absl::Status Shorten(const internal::Deadline& deadline);
@@ -58,6 +70,9 @@ class Search {
   // baseline takes its place.
   absl::Status Confirm(const internal::Deadline& deadline);
 
+  // Gives the best up.
+  void FallBack() { best_ = baseline_; }
+
   const Finding& baseline() const { return baseline_; }
   const Finding& best() const { return best_; }
 
@@ -65,6 +80,10 @@ class Search {
   bool Beats(double value, double other) const {
     return objective_.maximize ? value > other : value < other;
   }
+  double CostOf(double value) const { return objective_.maximize ? -value : value; }
+  Scored ScoredBest() const { return {best_.plan, CostOf(best_.value)}; }
+  // Empty if it leads to a state that has been seen.
+  absl::StatusOr<std::optional<Finding>> Try(Subject& subject, const Proposal& proposal);
   absl::StatusOr<double> PlayAndMeasure(const Plan& plan);
   // Replaces one noisy measurement of the current plan with the median of three.
   absl::Status Steady(Subject& subject, double& value) const;
@@ -73,12 +92,10 @@ class Search {
 
   Subject& subject_;
   const Objective objective_;
-  Mutator mutator_;
+  std::unique_ptr<Strategy> strategy_;
   Finding baseline_;
   Finding best_;
   std::unordered_set<size_t> seen_states_;
-  // A sample of the plans that reached new states.
-  std::vector<Plan> branches_;
 };
 
 }  // namespace spotter::cli

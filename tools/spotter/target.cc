@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "supervisor/error/errors.h"
 
 namespace spotter::cli {
 namespace {
@@ -28,6 +29,12 @@ absl::StatusOr<EnvironmentSpec> FindSpec(const Flags& flags) {
   if (!flags.id.empty()) {
     ASSIGN_OR_RETURN(spec, FindEnvironment(flags.id));
   }
+  if (flags.compiler) {
+    if (!flags.id.starts_with("gcc-") && !flags.id.starts_with("llvm-"))
+      return internal::UsageError(
+          "--compiler is for gcc-v0 and llvm-v0, which Spotter starts itself");
+    spec.program.command.push_back("--compiler=" + *flags.compiler);
+  }
   if (flags.maximize)
     spec.rewards = {{*flags.maximize, *flags.maximize, RewardSpace::Goal::kMaximize}};
   if (flags.minimize)
@@ -40,9 +47,12 @@ absl::StatusOr<EnvironmentSpec> FindSpec(const Flags& flags) {
 }
 
 absl::StatusOr<std::optional<Benchmark>> FindBenchmark(const Flags& flags) {
+  if (!flags.compiler_flags.empty() && (!flags.benchmark || LooksLikeUri(*flags.benchmark)))
+    return internal::UsageError("--cflags needs a file or a directory as the benchmark");
   if (!flags.benchmark) return std::nullopt;
   if (LooksLikeUri(*flags.benchmark)) return BenchmarkFromUri(*flags.benchmark);
-  ASSIGN_OR_RETURN(Benchmark benchmark, BenchmarkFromFile(*flags.benchmark));
+  ASSIGN_OR_RETURN(Benchmark benchmark,
+                   BenchmarkFromSource(*flags.benchmark, flags.compiler_flags));
   return benchmark;
 }
 

@@ -1,151 +1,44 @@
+// What `tune` prints.
+
 #include <algorithm>
-#include <cmath>
-#include <condition_variable>
-#include <deque>
-#include <mutex>
-#include <random>
-#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
-#include "supervisor/channel/request_queue.h"
-#include "supervisor/error/errors.h"
 #include "supervisor/error/text.h"
 #include "tools/spotter/bazel_run.h"
 #include "tools/spotter/commands.h"
-#include "tools/spotter/progress.h"
-#include "tools/spotter/search.h"
+#include "tools/spotter/save.h"
 #include "tools/spotter/signals.h"
 #include "tools/spotter/target.h"
+#include "tools/spotter/tuner.h"
 
 namespace spotter::cli {
 namespace {
 
-using internal::Deadline;
-
-// With shortening and confirming, about ten seconds in all.
-constexpr absl::Duration kDefaultTime = absl::Seconds(8);
-constexpr absl::Duration kShortenTime = absl::Seconds(1);
-constexpr absl::Duration kConfirmTime = absl::Seconds(1);
-// How long a candidate may run past the end of the search.
-constexpr absl::Duration kOvertime = absl::Seconds(2);
-
-class EnvironmentSubject final : public Subject {
- public:
-  EnvironmentSubject(Environment& environment, std::string state, std::string metric)
-      : environment_(environment), state_(std::move(state)), metric_(std::move(metric)) {}
-
-  absl::Status Play(const Plan& plan) override {
-    reset_status_ = environment_.Reset().status();
-    RETURN_IF_ERROR(reset_status_);
-    return plan.empty() ? absl::OkStatus() : environment_.Multistep(Expand(plan)).status();
-  }
-
-  absl::StatusOr<std::string> State() override {
-    if (state_.empty()) return "";
-    ASSIGN_OR_RETURN(const Event state, environment_.Observe(state_));
-    return state.string_value();
-  }
-
-  absl::StatusOr<double> Measure() override {
-    ASSIGN_OR_RETURN(const Event event, environment_.Observe(metric_));
-    const std::optional<double> value = AsNumber(event);
-    if (value && std::isfinite(*value)) return *value;
-    return internal::ToStatus(
-        internal::NewError(ServiceError::CALL, ServiceError::REJECTED,
-                           "the service's " + metric_ + " is not a finite number"));
-  }
-
-  // Any other failure is one candidate's. This one would be every candidate's.
-  const absl::Status& reset_status() const { return reset_status_; }
-
- private:
-  Environment& environment_;
-  std::string state_;
-  std::string metric_;
-  absl::Status reset_status_;
-};
-
-// Until the returned thread is destroyed, cancels whatever is still running after `limit`.
-std::jthread CancelAfter(absl::Duration limit, Cancellation& cancellation) {
-  return std::jthread([limit, &cancellation](const std::stop_token& stop) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_for(
-        lock, stop, absl::ToChronoSeconds(std::min(limit, absl::Hours(24 * 365))),
-        [] { return false; });
-    if (!stop.stop_requested()) cancellation.Cancel();
-  });
-}
-
-struct Tally {
-  void Count(const absl::Status& candidate) {
-    ++steps;
-    if (candidate.ok()) return;
-    const ServiceError error = GetServiceError(candidate);
-    ++(error.cause() == ServiceError::REJECTED ? refusals : crashes);
-    if (first_failure.empty()) first_failure = error.summary();
-  }
-
-  uint64_t seed = 0;
-  int64_t steps = 0;
-  int64_t crashes = 0;
-  int64_t refusals = 0;
-  int64_t recoveries = 0;
-  std::string first_failure;
-};
-
-// How many times better the best is, or 0 where that means nothing.
-double Gain(const Search& search) {
+// ", 1.2x better", or nothing where a ratio means nothing.
+std::string DescribeGain(const Search& search) {
   const auto [low, high] = std::minmax(search.baseline().value, search.best().value);
-  return low > 0 ? high / low : 0;
+  return low > 0 ? absl::StrFormat(", %.*gx better", high < 2 * low ? 4 : 3, high / low) : "";
 }
 
-// Each job is a task on the event thread, so they share the search and the tally with no lock.
-absl::Status Explore(const Flags& flags, std::deque<EnvironmentSubject>& jobs, Search& search,
-                     ProgressLine& progress, Tally& tally) {
-  const absl::Duration limit =
-      flags.time.value_or(flags.steps ? absl::InfiniteDuration() : kDefaultTime);
-  const Deadline deadline(limit, flags.service.cancellation.get());
-  const std::jthread overtime = CancelAfter(limit + kOvertime, *flags.service.cancellation);
-  int64_t begun = 0;
-  absl::Status fatal;
-  const auto work = [&](int job) {
-    while (begun != flags.steps && deadline.remaining() > absl::ZeroDuration() && fatal.ok()) {
-      ++begun;
-      const absl::Status status = search.TryCandidate(jobs[job]);
-      if (deadline.cancelled()) break;
-      fatal.Update(jobs[job].reset_status());
-      if (!fatal.ok()) break;
-      tally.Count(status);
-      if (progress.due()) {
-        const double done = std::max(
-            flags.steps ? static_cast<double>(tally.steps) / static_cast<double>(*flags.steps) : 0,
-            flags.steps && !flags.time ? 0 : 1 - absl::FDivDuration(deadline.remaining(), limit));
-        progress.Show(absl::StrFormat("%3.0f%%  %d candidates  baseline %.6g  best so far %.6g",
-                                      100 * done, tally.steps, search.baseline().value,
-                                      search.best().value));
-      }
-    }
-    return fatal;
-  };
-  return internal::RequestQueue(internal::RequestQueue::kAllAtOnce)
-      .RunTogether(static_cast<int>(jobs.size()), work);
+std::string RunCommand(Flags flags, Tuner& tuner) {
+  const Environment& environment = tuner.environment();
+  const std::string& state = tuner.spec().state_observation;
+  if (tuner.recipe()) flags.action_space = environment.action_space().name();
+  return absl::StrCat(
+      OwnCommand(), " ",
+      internal::ShellJoin(RunArguments(
+          flags, flags.benchmark.value_or(flags.id.empty() ? "" : environment.benchmark().uri()),
+          FormatPlan(tuner.search().best().plan, ActionNames(environment.action_space())),
+          state.empty() ? tuner.metric() : absl::StrCat(state, ",", tuner.metric()))));
 }
 
-// A shorter plan is a nicety, so nothing that goes wrong here matters.
-void Shorten(Search& search, Cancellation& cancellation) {
-  {
-    const std::jthread overtime = CancelAfter(kShortenTime + kOvertime, cancellation);
-    search.Shorten(Deadline(kShortenTime)).IgnoreError();
-  }
-  cancellation.Reset();
-}
-
-Output Report(const Flags& flags, const EnvironmentSpec& spec, const Environment& environment,
-              const std::string& metric, const Search& search, const Tally& tally, bool confirmed) {
+Output ReportSearch(const Flags& flags, Tuner& tuner, bool confirmed) {
+  const Environment& environment = tuner.environment();
+  const Search& search = tuner.search();
   const Finding& best = search.best();
+  const Tally& tally = tuner.tally();
   const std::vector<std::string> names = ActionNames(environment.action_space());
   Json actions = Json::array();
   for (const Repeat& repeat : best.plan) {
@@ -153,106 +46,88 @@ Output Report(const Flags& flags, const EnvironmentSpec& spec, const Environment
     actions.insert(actions.end(), repeat.count,
                    named ? names[repeat.action] : absl::StrCat(repeat.action));
   }
-  const std::string& state_name = spec.state_observation;
-  const std::string reproduce = absl::StrCat(
-      OwnCommand(), " ",
-      internal::ShellJoin(RunArguments(
-          flags, flags.benchmark.value_or(flags.id.empty() ? "" : environment.benchmark().uri()),
-          FormatPlan(best.plan, names),
-          state_name.empty() ? metric : absl::StrCat(state_name, ",", metric))));
 
   Output output;
   output.json = {{"placement", MessageToJson(environment.placement())},
                  {"benchmark", environment.benchmark().uri()},
                  {"actions", actions},
-                 {"metric", metric},
+                 {"metric", tuner.metric()},
                  {"baseline", search.baseline().value},
                  {"best", best.value},
                  {"confirmed", confirmed},
                  {"steps", tally.steps},
                  {"crashes", tally.crashes},
-                 {"recoveries", tally.recoveries},
+                 {"recoveries", tuner.recoveries()},
                  {"seed", tally.seed},
-                 {"reproduce", reproduce}};
+                 {"reproduce", RunCommand(flags, tuner)}};
   output.AddRow("device", DescribePlacement(environment.placement()));
   output.AddRow("benchmark", environment.benchmark().uri());
-  output.AddRow("searched", absl::StrCat(tally.steps, " candidates, seed ", tally.seed,
-                                         WasInterrupted() ? ", until interrupted" : ""));
+  output.AddRow("searched",
+                absl::StrCat(tally.steps, " candidates, ",
+                             tuner.jobs() > 1 ? absl::StrCat(tuner.jobs(), " at once, ") : "",
+                             "seed ", tally.seed, WasInterrupted() ? ", until interrupted" : ""));
   if (!tally.first_failure.empty()) {
     output.AddRow("failures", absl::StrCat(tally.crashes, " crashed or hung, ", tally.refusals,
                                            " refused. The first:\n", tally.first_failure));
   }
-  if (tally.recoveries > 0) output.AddRow("recoveries", absl::StrCat(tally.recoveries));
-  if (!best.state.empty()) output.AddRow(state_name, best.state);
-  if (best.plan.empty()) {
-    output.AddRow(metric, absl::StrCat(best.value, ": nothing reliably beat the baseline"));
+  if (tuner.recoveries() > 0) output.AddRow("recoveries", absl::StrCat(tuner.recoveries()));
+  if (!best.state.empty()) output.AddRow(tuner.spec().state_observation, best.state);
+  const std::string rival = tuner.recipe().value_or(Recipe()).baseline_flag;
+  if (best.plan == search.baseline().plan) {
+    output.AddRow(tuner.metric(), absl::StrCat(best.value, ": nothing reliably beat ",
+                                               rival.empty() ? "the baseline" : rival));
   } else {
-    const std::string gain =
-        Gain(search) > 0 ? absl::StrFormat(", %.3gx better", Gain(search)) : "";
-    output.AddRow(metric, absl::StrCat(search.baseline().value, " -> ", best.value, gain,
-                                       confirmed ? " (measured again)"
-                                                 : " (not measured again: may be noise)"));
+    output.AddRow(
+        tuner.metric(),
+        absl::StrCat(search.baseline().value, rival.empty() ? "" : " with " + rival, " -> ",
+                     best.value, DescribeGain(search),
+                     confirmed ? " (measured again)" : " (not measured again: may be noise)"));
   }
-  output.AddRow("reproduce", reproduce);
   return output;
 }
 
-absl::StatusOr<Objective> FindObjective(const Environment& environment) {
-  std::string offered;
-  for (const ObservationSpace& space : environment.spaces().observation_space_list()) {
-    if (!environment.reward_spaces().empty() &&
-        space.name() == environment.reward_spaces().front().observation) {
-      return Objective{
-          .maximize = environment.reward_spaces().front().goal == RewardSpace::Goal::kMaximize,
-          .deterministic = space.deterministic()};
-    }
-    absl::StrAppend(&offered, offered.empty() ? "" : ", ", space.name());
+void ReportInspection(const Inspection& inspection, Output& output) {
+  output.json["code_size"] = {{"baseline", inspection.baseline_code_size},
+                              {"best", inspection.code_size}};
+  output.json["validation"] = inspection.validation;
+  output.json["command"] = inspection.command;
+  output.AddRow(
+      ".text", absl::StrCat(inspection.baseline_code_size, " -> ", inspection.code_size, " bytes"));
+  output.AddRow("validation", inspection.validation);
+  if (!inspection.rejected_command.empty()) {
+    output.json["rejected_command"] = inspection.rejected_command;
+    output.AddRow(
+        "", "So the baseline stands in for the winner, which was:\n" + inspection.rejected_command);
   }
-  return internal::UsageError(
-      "this service has no reward that Spotter knows",
-      "Give --maximize or --minimize and a numeric observation. It has: " + offered);
-}
-
-absl::StatusOr<Pool> OpenPool(const Flags& flags, const EnvironmentSpec& spec) {
-  ASSIGN_OR_RETURN(const EpisodeOptions episodes, FindEpisodeOptions(flags));
-  PoolOptions options{.size = flags.jobs.value_or(1)};
-  if (options.size > 1) {
-    // Only the service can say whether its metric is a timing, which needs the whole device.
-    ASSIGN_OR_RETURN(const Environment first, Make(spec, flags.service, episodes));
-    ASSIGN_OR_RETURN(const Objective objective, FindObjective(first));
-    options.every_cpu = !objective.deterministic;
-  }
-  return Pool::Create(spec, options, flags.service, episodes);
 }
 
 }  // namespace
 
 absl::StatusOr<Output> Tune(const Flags& flags) {
-  Tally tally{.seed = flags.seed.value_or(std::random_device()() % 1'000'000)};
-  ASSIGN_OR_RETURN(const EnvironmentSpec spec, FindSpec(flags));
-  ASSIGN_OR_RETURN(Pool pool, OpenPool(flags, spec));
-  ASSIGN_OR_RETURN(const Objective objective, FindObjective(pool[0]));
-  const std::string metric = pool[0].reward_spaces().front().observation;
-  const int64_t action_count = CountActions(pool[0].action_space()).value_or(0);
-  if (action_count < 1)
-    return internal::UsageError("tune needs a discrete action space that is not empty");
+  if (flags.output) RETURN_IF_ERROR(CheckWritable(*flags.output));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Tuner> tuner, Tuner::Start(flags));
+  const absl::Status searched = tuner->Run();
+  const bool inspect = searched.ok() && tuner->recipe();
+  const absl::StatusOr<Inspection> inspection = inspect ? tuner->Inspect() : Inspection();
 
-  std::deque<EnvironmentSubject> jobs;
-  for (int slot = 0; slot < pool.size(); ++slot)
-    jobs.emplace_back(pool[slot], spec.state_observation, metric);
-  Search search(jobs.front(), objective, action_count, tally.seed);
-  ProgressLine progress;
-  RETURN_IF_ERROR(search.MeasureBaseline());
-  absl::Status status = Explore(flags, jobs, search, progress, tally);
-
-  // The first Ctrl-C ends the search. Each further one skips a step.
-  flags.service.cancellation->Reset();
-  progress.Show("Measuring the best again");
-  if (status.ok()) Shorten(search, *flags.service.cancellation);
-  if (status.ok()) status = search.Confirm(Deadline(kConfirmTime));
-  for (int slot = 0; slot < pool.size(); ++slot) tally.recoveries += pool[slot].recoveries();
-  Output output = Report(flags, spec, pool[0], metric, search, tally, /*confirmed=*/status.ok());
-  output.late_error = status;
+  Output output = ReportSearch(flags, *tuner, /*confirmed=*/searched.ok());
+  output.late_error = searched.ok() ? inspection.status() : searched;
+  if (!inspect || !inspection.ok()) {
+    output.AddRow("reproduce", output.json["reproduce"].get<std::string>());
+    return output;
+  }
+  ReportInspection(*inspection, output);
+  // The compiler's command needs a file.
+  if (const std::string& uri = tuner->environment().benchmark().uri();
+      !uri.starts_with("file://")) {
+    std::vector<std::string> words = RunArguments(flags, uri, "", "");
+    const std::string name = absl::StrCat(uri.starts_with("generator:") ? "csmith-" : "",
+                                          uri.substr(uri.rfind('/') + 1), ".c");
+    words.insert(words.begin() + 1, {"--save", "source=" + name});
+    output.AddRow("source", absl::StrCat(OwnCommand(), " ", internal::ShellJoin(words)));
+  }
+  output.AddRow("command", inspection->command);
+  if (flags.output) output.late_error = Save(inspection->product, *flags.output);
   return output;
 }
 

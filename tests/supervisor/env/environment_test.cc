@@ -265,7 +265,8 @@ TEST_F(RegistryTest, MakesWhatWasRegistered) {
   EXPECT_THAT(ErrorOf(Register(spec)), Is(ServiceError::USAGE, "already"));
   EXPECT_THAT(ErrorOf(Register({.id = "empty-v0"})),
               Is(ServiceError::USAGE, "either a command or an address"));
-  EXPECT_THAT(ErrorOf(Make("min-v0")).hint(), HasSubstr("loop_tool-v0, mine-v1"));
+  EXPECT_THAT(ErrorOf(Make("min-v0")).hint(),
+              AllOf(HasSubstr("loop_tool-v0, gcc-v0"), EndsWith(spec.id)));
 }
 
 }  // namespace

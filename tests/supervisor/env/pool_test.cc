@@ -122,6 +122,28 @@ TEST_F(PoolTest, IsSpreadOverTheGpusAndSharesTheCpus) {
   EXPECT_THAT(gpus, SizeIs(4));
 }
 
+TEST_F(PoolTest, NeverMixesKindsOfDevice) {
+  const EnvironmentSpec spec = Must(FindEnvironment("loop_tool-v0"));
+  const ServiceOptions one_gpu{.variables = FakeDriver("ready"),
+                               .resources = {.exclusive_gpus = true}};
+  EXPECT_EQ(ErrorOf(Pool::Create(spec, {.size = 2}, one_gpu)).cause(), ServiceError::NO_CAPACITY);
+  EXPECT_EQ(ErrorOf(Pool::Create(spec, {.spares = 1}, one_gpu)).cause(), ServiceError::NO_CAPACITY);
+}
+
+TEST_F(PoolTest, CallbackOfASlotMayUseAndDestroyThePool) {
+  // So that the threads outlast that callback.
+  const Pool other = Started({});
+  std::optional<Pool> pool = Started({.size = 2});
+  const Request<StepResult> request = (*pool)[0].StepAsync("add", [&](absl::StatusOr<StepResult>&) {
+    EXPECT_EQ(Must(Must(pool->Step({"add", "add"}))[0]).observation.int64_value(), 2);
+    Must(pool->Send(0, "add"));
+    EXPECT_EQ(Must(Must(pool->Recv())[0].result).observation.int64_value(), 3);
+    pool.reset();
+  });
+  Must(request.Wait());
+  EXPECT_FALSE(pool);
+}
+
 TEST_F(PoolTest, HasTwoThreadsWhateverItsSize) {
   Pool pool = Started({.size = 12});
   for (int slot = 0; slot < pool.size(); ++slot) Must(pool.Send(slot, "hang"));

@@ -126,8 +126,23 @@ TEST_F(RecoveryTest, EarlierObservationIsCheckedWhereItWasMade) {
   Must(environment.Step("pid"));
   Count(environment);
   Must(environment.Step("add"));
+  // A later one that shows less must not hide it.
+  Must(environment.Observe("program"));
   Kill(environment);
   EXPECT_EQ(ErrorOf(environment.Step("add")).cause(), ServiceError::REPLAY_DIVERGED);
+}
+
+TEST_F(RecoveryTest, ForkByAReplayThatCannotBeCheckedSaysSo) {
+  Environment source = Started({}, {}, {.observation_space = "", .reward_space = ""});
+  Must(source.Step("pid"));
+  EXPECT_EQ(Must(Must(source.ForkIntoOwnProcess()).Step("add")).recovery, Recovery::kUnverified);
+}
+
+TEST_F(RecoveryTest, TwoDifferentFaultsAreNotBlamed) {
+  Environment environment = Started();
+  AddFuses(1, SIGSEGV);
+  AddFuses(1, SIGABRT);
+  EXPECT_EQ(Must(environment.Step("fuse")).recovery, Recovery::kVerified);
 }
 
 TEST_F(RecoveryTest, ParametersAndTheBenchmarkComeBackFirst) {

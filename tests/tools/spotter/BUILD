@@ -8,6 +8,7 @@ cc_library(
         "//examples:counter_service",
         "//tools/spotter",
     ],
+    visibility = ["//tests:__subpackages__"],
     deps = [
         "//tests/support",
         "@conda//:json",

@@ -10,7 +10,8 @@ TEST_F(CommandTest, Doctor) {
   EXPECT_EQ(report["cuda"]["state"], "READY");
   EXPECT_EQ(report["cuda"]["devices"][0]["name"], "Fake GPU 9000");
   EXPECT_GE(report["cpu"]["count"].get<int>(), 1);
-  EXPECT_EQ(report["environments"], json::array({"loop_tool-v0"}));
+  EXPECT_THAT(report["environments"].get<std::vector<std::string>>(),
+              ::testing::IsSupersetOf({"loop_tool-v0", "gcc-v0", "llvm-v0"}));
   EXPECT_THAT(Spotter("doctor", FakeDriver("100")).stdout_tail,
               AllOf(HasSubstr("no device"), HasSubstr("On Colab")));
 }

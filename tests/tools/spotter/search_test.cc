@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <random>
+#include <set>
 
 #include "tests/support/assertions.h"
 #include "tools/spotter/minimize.h"
@@ -35,9 +36,9 @@ class Dial final : public cli::Subject {
 };
 
 cli::Search Searched(Dial& dial, cli::Objective objective) {
-  cli::Search search(dial, objective, 3, 1);
+  cli::Search search(dial, objective, cli::NewClimb(3, 1));
   Must(search.MeasureBaseline());
-  for (int i = 0; i < 500; ++i) Must(search.TryCandidate(dial));
+  for (int i = 0; i < 500; ++i) Must(Must(search.TryCandidate(dial)));
   return search;
 }
 
@@ -53,6 +54,46 @@ TEST(SearchTest, FindsTheBestAndItsShortestPlan) {
   Must(search.Confirm(Forever()));
   EXPECT_EQ(search.best().plan, (Plan{{0, 5}}));
   EXPECT_EQ(search.best().value, 95);
+}
+
+// Of 60 settings, two save 5 each, and every seventh costs 20.
+class Settings final : public cli::Subject {
+ public:
+  absl::Status Play(const Plan& plan) override {
+    chosen_.clear();
+    for (const cli::Repeat& repeat : plan) chosen_.insert(repeat.action);
+    return absl::OkStatus();
+  }
+  absl::StatusOr<std::string> State() override { return ""; }
+  absl::StatusOr<double> Measure() override {
+    double cost = 100;
+    for (const int64_t setting : chosen_)
+      cost += setting == 9 || setting == 33 ? -5 : setting % 7 == 0 ? 20 : 0;
+    return cost;
+  }
+
+ private:
+  std::set<int64_t> chosen_;
+};
+
+TEST(SearchTest, EveryStrategyFindsGainsAmongHarms) {
+  Plan all;
+  for (int64_t setting = 0; setting < 60; ++setting) all.push_back({setting});
+  const auto searched = [](std::unique_ptr<cli::Strategy> strategy, int steps) {
+    Settings settings;
+    cli::Search search(settings, {.deterministic = true}, std::move(strategy));
+    Must(search.MeasureBaseline());
+    while (steps-- > 0 && search.TryCandidate(settings)) continue;
+    Must(search.Shorten(Forever()));
+    return search.best();
+  };
+  for (const cli::Finding& best :
+       {searched(cli::NewGroupTesting({all}, 1), 60), searched(cli::NewGreedy(60), INT32_MAX),
+        searched(cli::NewPassOrdering(std::vector<double>(60, 1), 1), 2000),
+        searched(cli::NewRandom({}, 60, 1), 20'000)}) {
+    EXPECT_EQ(best.value, 90);
+    EXPECT_THAT(best.plan, ::testing::UnorderedElementsAre(cli::Repeat{9}, cli::Repeat{33}));
+  }
 }
 
 TEST(SearchTest, NoiseIsNotReportedAsGain) {

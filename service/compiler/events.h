@@ -1,0 +1,40 @@
+// The kinds of observation that compilers give, beyond those in spaces.h. Pure.
+
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "proto/spaces.h"
+
+namespace spotter::compiler {
+
+// A byte that is not UTF-8, which a message cannot carry, becomes "?".
+Event TextEvent(std::string text);
+Event BytesEvent(std::string bytes);
+Event BooleanEvent(bool value);
+
+ObservationSpace BytesObservation(std::string_view name, ObservationTraits traits = {});
+ObservationSpace BooleanObservation(std::string_view name, ObservationTraits traits = {});
+// An integer from `least`, which is its default too.
+ObservationSpace CountObservation(std::string_view name, int64_t least,
+                                  ObservationTraits traits = {});
+
+inline constexpr ObservationTraits kOfThisPlatform{.platform_dependent = true};
+inline constexpr ObservationTraits kOfThisRun{.deterministic = false, .platform_dependent = true};
+
+// In hex.
+std::string Md5(std::string_view bytes);
+std::string Sha1(std::string_view bytes);
+
+struct ObjectSizes {
+  // The "text" of `size`: all that is loaded and not written, constants and unwind tables included.
+  int64_t read_only = 0;
+  // .text and its kin.
+  int64_t code = 0;
+};
+absl::StatusOr<ObjectSizes> MeasureObject(std::string_view elf);
+
+}  // namespace spotter::compiler

@@ -1,0 +1,76 @@
+#include "service/compiler/executable.h"
+
+#include "absl/strings/str_cat.h"
+
+namespace spotter::compiler {
+namespace {
+
+bool BehaveAlike(const Outcome& one, const Outcome& other) {
+  return one.exit_code == other.exit_code && one.out == other.out && one.err == other.err;
+}
+
+std::string_view FirstLine(const absl::Status& status) {
+  return status.message().substr(0, status.message().find('\n'));
+}
+
+}  // namespace
+
+absl::StatusOr<Executable> Executable::Link(const std::string& driver, const Source& source,
+                                            std::string_view object) {
+  ASSIGN_OR_RETURN(Scratch scratch, Scratch::Create(source.directory()));
+  ASSIGN_OR_RETURN(const Path input, scratch.Write("program.o", object));
+  Command link{{driver, input, "-o", scratch.path() / "a.out"}, absl::Minutes(2), scratch.path()};
+  link.words.insert(link.words.end(), source.flags().link.begin(), source.flags().link.end());
+  link.words.emplace_back("-lm");
+  // IR may have come from C++, but a machine with only a C compiler must still link C.
+  if (object.find("_Z") != object.npos || source.language() == Source::Language::kCpp)
+    link.words.emplace_back("-lstdc++");
+  ASSIGN_OR_RETURN(const Outcome outcome, compiler::Run(link));
+  if (const size_t at = outcome.err.find("undefined reference");
+      !outcome.succeeded() && at != std::string::npos)
+    return absl::FailedPreconditionError(outcome.err.substr(at));
+  RETURN_IF_ERROR(source.Judge("the linker", outcome));
+  return Executable(std::move(scratch));
+}
+
+absl::StatusOr<Outcome> Executable::Run(absl::Duration timeout) const {
+  // By a relative name, which is the same for every build if the program prints it.
+  return compiler::Run({{"./a.out"}, timeout, scratch_.path(), scratch_.path()});
+}
+
+std::string Validator::Obstacle(Build unoptimised) {
+  std::call_once(once_, [&] {
+    const absl::Status status = [&] {
+      ASSIGN_OR_RETURN(const Executable executable, unoptimised());
+      ASSIGN_OR_RETURN(expected_, executable.Run());
+      if (!expected_.exit_code) obstacle_ = "unoptimised, it " + expected_.Ending();
+      if (!obstacle_.empty()) return absl::OkStatus();
+      ASSIGN_OR_RETURN(const Outcome again, executable.Run());
+      if (!BehaveAlike(expected_, again)) obstacle_ = "its output differs from one run to the next";
+      return absl::OkStatus();
+    }();
+    if (!status.ok())
+      obstacle_ = absl::StrCat("it cannot be made a program (", FirstLine(status), ")");
+  });
+  return obstacle_;
+}
+
+std::string Validator::Validate(Build unoptimised, Build optimised) {
+  if (const std::string obstacle = Obstacle(unoptimised); !obstacle.empty())
+    return "SKIP: " + obstacle;
+  const absl::StatusOr<Executable> executable = optimised();
+  // Code that is optimised for size may be slower.
+  const absl::StatusOr<Outcome> outcome =
+      executable.ok() ? executable->Run(kRunTimeout + 2 * expected_.took) : executable.status();
+  if (!outcome.ok())
+    return absl::StrCat("FAIL: it no longer builds (", FirstLine(outcome.status()), ")");
+  if (BehaveAlike(*outcome, expected_))
+    return absl::StrCat("PASS: as unoptimised, it printed ",
+                        outcome->out.size() + outcome->err.size(), " bytes and ",
+                        outcome->Ending());
+  if (outcome->exit_code == expected_.exit_code)
+    return "FAIL: its output differs from the unoptimised build's";
+  return absl::StrCat("FAIL: it ", outcome->Ending(), ", and unoptimised it ", expected_.Ending());
+}
+
+}  // namespace spotter::compiler

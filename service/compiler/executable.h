@@ -1,0 +1,49 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "service/compiler/source.h"
+
+namespace spotter::compiler {
+
+// How long a benchmark may run.
+inline constexpr absl::Duration kRunTimeout = absl::Seconds(10);
+
+// A benchmark, linked. Its file goes with this object.
+class Executable {
+ public:
+  // `driver` is gcc or clang. It fails if the object has no main(), or needs other files.
+  static absl::StatusOr<Executable> Link(const std::string& driver, const Source& source,
+                                         std::string_view object);
+
+  // With no arguments and no input, in a directory of its own.
+  absl::StatusOr<Outcome> Run(absl::Duration timeout = kRunTimeout) const;
+
+ private:
+  explicit Executable(Scratch scratch) : scratch_(std::move(scratch)) {}
+
+  Scratch scratch_;
+};
+
+// Checks optimised builds of one benchmark against its unoptimised build. Thread-safe.
+class Validator {
+ public:
+  using Build = absl::FunctionRef<absl::StatusOr<Executable>()>;
+
+  // Why there is nothing to compare with, or "".
+  std::string Obstacle(Build unoptimised);
+
+  // "PASS: ", "FAIL: " or "SKIP: ", and then why.
+  std::string Validate(Build unoptimised, Build optimised);
+
+ private:
+  std::once_flag once_;
+  std::string obstacle_;
+  Outcome expected_;
+};
+
+}  // namespace spotter::compiler

@@ -1,0 +1,71 @@
+#include "service/compiler/flags.h"
+
+#include <re2/re2.h>
+
+#include "absl/strings/str_cat.h"
+
+namespace spotter::compiler {
+namespace {
+
+// These take a value, in the same word or the next.
+constexpr char kValued[] = "(-D|-U|-I|-isystem|-iquote|-idirafter|-include|-x|-l|-L)(.*)";
+
+// No comma can pass, and so neither can -Wl, -Wp, or -Wa,.
+constexpr char kPlain[] =
+    R"(-std=[\w+]+|-ansi|-pedantic(?:-errors)?|-w|-W[\w+=-]+|-O[0-3sgz]?|-g[0-3]?|-pthread|)"
+    R"(-m(?:arch|tune)=[\w-]+|-m(?:32|64)|)"
+    R"(-m(?:no-)?(?:sse[\d.a]*|ssse3|avx\w*|fma|bmi2?|popcnt|lzcnt|aes|pclmul|f16c|red-zone)|)"
+    R"(-fvisibility=\w+|-f(?:no-)?(?:PIC|pic|PIE|pie|builtin(?:-\w+)?|common|exceptions|rtti|)"
+    R"(strict-aliasing|strict-overflow|wrapv|(?:un)?signed-char|freestanding|permissive|fast-math|)"
+    R"(math-errno|stack-protector(?:-all|-strong)?|omit-frame-pointer|(?:function|data)-sections|)"
+    R"((?:asynchronous-)?unwind-tables|gnu89-inline|ms-extensions|threadsafe-statics|inline|)"
+    R"(visibility-inlines-hidden|short-enums|plt))";
+
+absl::Status NotAllowed(const std::string& flag) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("a benchmark may not have the flag ", flag,
+                   "\nAllowed: -D -U -I -isystem -iquote -idirafter -include, -x c or c++, -std=, "
+                   "-l -L, -W -O -g, "
+                   "-march= and instruction sets, and the common -f flags of code generation."));
+}
+
+}  // namespace
+
+absl::StatusOr<Flags> CheckFlags(const std::vector<std::string>& words) {
+  static const LazyRE2 valued = {kValued, RE2::Latin1};
+  static const LazyRE2 plain = {kPlain};
+  Flags flags;
+  for (size_t i = 0; i < words.size(); ++i) {
+    std::string name;
+    std::string value;
+    if (RE2::FullMatch(words[i], *plain)) {
+      flags.compile.push_back(words[i]);
+      if (words[i] == "-pthread" || words[i] == "-m32") flags.link.push_back(words[i]);
+      continue;
+    }
+    if (!RE2::FullMatch(words[i], *valued, &name, &value)) return NotAllowed(words[i]);
+    if (value.empty() && i + 1 < words.size()) value = words[++i];
+    // The compiler would read more flags from a file named after "@". After "-", the word might be
+    // some other flag, such as -include-pch.
+    if (value.empty() || value.starts_with('@') || value.starts_with('-') ||
+        value.find('\0') != value.npos)
+      return NotAllowed(name + value);
+
+    if (name == "-x") {
+      if (value != "c" && value != "c++") return NotAllowed(name + value);
+      flags.language = value;
+    } else if (name == "-l" || name == "-L") {
+      flags.link.push_back(name + value);
+    } else {
+      flags.compile.push_back(name + value);
+      if (name == "-include") {
+        flags.forced_includes.push_back(value);
+      } else if (name != "-D" && name != "-U") {
+        flags.include_directories.push_back(value);
+      }
+    }
+  }
+  return flags;
+}
+
+}  // namespace spotter::compiler

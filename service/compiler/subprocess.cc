@@ -1,0 +1,200 @@
+#include "service/compiler/subprocess.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+
+#include <re2/re2.h>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "base/io.h"
+#include "base/unique_fd.h"
+
+namespace spotter::compiler {
+namespace {
+
+constexpr size_t kMaxOutputBytes = size_t{64} << 20;
+// Newer than the headers that we build against.
+constexpr int kPidfdOpen = 434;
+
+struct Pipe {
+  Pipe() {
+    if (std::array<int, 2> ends; pipe2(ends.data(), O_CLOEXEC) == 0) {
+      ours.Reset(ends[0]);
+      theirs.Reset(ends[1]);
+    }
+  }
+
+  void ReadInto(std::string& text) {
+    std::array<char, 16384> chunk;
+    const ssize_t count = TEMP_FAILURE_RETRY(read(ours.get(), chunk.data(), chunk.size()));
+    if (count <= 0) return ours.Reset();
+    if (text.size() < kMaxOutputBytes) text.append(chunk.data(), count);
+  }
+
+  UniqueFd ours;
+  UniqueFd theirs;
+};
+
+std::vector<char*> Pointers(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  std::ranges::transform(strings, pointers.begin(),
+                         [](const std::string& text) { return const_cast<char*>(text.c_str()); });
+  return pointers;
+}
+
+// vfork, because a service that holds LLVM is slow to fork.
+pid_t Spawn(const Command& command, int out, int err) {
+  std::vector<std::string> variables = {"LC_ALL=C"};
+  if (!command.scratch.empty()) variables.push_back("TMPDIR=" + command.scratch.string());
+  for (char** next = environ; *next; ++next) {
+    if (!absl::StartsWith(*next, "LC_ALL=") &&
+        (command.scratch.empty() || !absl::StartsWith(*next, "TMPDIR="))) {
+      variables.emplace_back(*next);
+    }
+  }
+  const std::vector<char*> argv = Pointers(command.words);
+  const std::vector<char*> environment = Pointers(variables);
+  const std::string failure = absl::StrCat("error: cannot run ", command.words.front(), "\n");
+  const UniqueFd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+
+  const pid_t pid = vfork();  // NOLINT(bugprone-unsafe-functions)
+  if (pid != 0) return pid;
+  setpgid(0, 0);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  dup2(nothing.get(), STDIN_FILENO);
+  dup2(out, STDOUT_FILENO);
+  dup2(err, STDERR_FILENO);
+  if (command.directory.empty() || chdir(command.directory.c_str()) == 0)
+    execve(argv[0], argv.data(), environment.data());
+  WriteAll(STDERR_FILENO, failure);
+  _exit(127);
+}
+
+bool HasEnded(pid_t pid) {
+  siginfo_t info = {};
+  return waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+}
+
+}  // namespace
+
+absl::StatusOr<Scratch> Scratch::Create(const Path& parent) {
+  std::string path = parent / "build-XXXXXX";
+  if (!mkdtemp(path.data()))
+    return absl::InternalError(absl::StrCat("cannot create ", path, ": ", ErrnoText(errno)));
+  return Scratch(path);
+}
+
+Scratch::~Scratch() {
+  std::error_code ignored;
+  if (!path_.empty()) std::filesystem::remove_all(path_, ignored);
+}
+
+absl::StatusOr<Path> Scratch::Write(const std::string& name, std::string_view contents) const {
+  Path path = path_ / name;
+  const UniqueFd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  if (file.valid() && WriteAll(file.get(), contents)) return path;
+  return absl::InternalError(absl::StrCat("cannot write ", path.string(), ": ", ErrnoText(errno)));
+}
+
+absl::StatusOr<std::string> Scratch::Read(const std::string& name) const {
+  if (std::optional<std::string> contents = ReadFile(path_ / name)) return *std::move(contents);
+  return absl::InternalError(absl::StrCat("the compiler wrote no ", name));
+}
+
+std::string Outcome::Ending() const {
+  if (timed_out) return absl::StrCat("did not finish in ", absl::FormatDuration(took));
+  return exit_code ? absl::StrCat("exited with code ", *exit_code)
+                   : absl::StrCat("ended by signal ", signal);
+}
+
+absl::StatusOr<Outcome> Run(const Command& command) {
+  Pipe out;
+  Pipe err;
+  const auto start = std::chrono::steady_clock::now();
+  const auto elapsed = [&] { return absl::FromChrono(std::chrono::steady_clock::now() - start); };
+  const pid_t pid = out.ours.valid() && err.ours.valid()
+                        ? Spawn(command, out.theirs.get(), err.theirs.get())
+                        : -1;
+  if (pid < 0) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("cannot start ", command.words.front(), ": ", ErrnoText(errno)));
+  }
+  out.theirs.Reset();
+  err.theirs.Reset();
+
+  Outcome outcome;
+  const auto pump = [&](int exit_fd, absl::Duration limit) {
+    std::array<pollfd, 3> fds{
+        {{out.ours.get(), POLLIN}, {err.ours.get(), POLLIN}, {exit_fd, POLLIN}}};
+    const timespec timeout =
+        absl::ToTimespec(std::clamp(limit, absl::ZeroDuration(), absl::Hours(1)));
+    ppoll(fds.data(), fds.size(), &timeout, nullptr);
+    if (fds[0].revents) out.ReadInto(outcome.out);
+    if (fds[1].revents) err.ReadInto(outcome.err);
+  };
+  const UniqueFd exit(static_cast<int>(syscall(kPidfdOpen, pid, 0)));
+  while (!HasEnded(pid) && !(outcome.timed_out = elapsed() >= command.timeout)) {
+    // Without pidfds there is no event for its end.
+    pump(exit.get(), exit.valid() ? command.timeout - elapsed() : absl::Milliseconds(1));
+  }
+  outcome.took = outcome.timed_out ? command.timeout : elapsed();
+
+  // Its id cannot be reused until it is reaped. The pipes end as the last of the group dies, unless
+  // some process has left the group.
+  kill(-pid, SIGKILL);
+  kill(pid, SIGKILL);
+  for (const absl::Duration end = elapsed() + absl::Seconds(2);
+       (out.ours.valid() || err.ours.valid()) && elapsed() < end;) {
+    pump(-1, end - elapsed());
+  }
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+  if (WIFSIGNALED(status)) outcome.signal = WTERMSIG(status);
+  if (WIFEXITED(status) && !outcome.timed_out) outcome.exit_code = WEXITSTATUS(status);
+  return outcome;
+}
+
+std::optional<std::string> FindProgram(const std::string& name) {
+  const char* variable = getenv("PATH");
+  const std::string search = absl::StrContains(name, '/') ? ""
+                             : variable                   ? variable
+                                                          : "/usr/local/bin:/usr/bin:/bin";
+  for (const std::string_view directory : absl::StrSplit(search, ':')) {
+    std::error_code error;
+    const Path path = std::filesystem::absolute(Path(directory) / name, error);
+    if (std::filesystem::is_regular_file(path, error) && access(path.c_str(), X_OK) == 0)
+      return path;
+  }
+  return std::nullopt;
+}
+
+std::string QuoteWords(const std::vector<std::string>& words) {
+  static const LazyRE2 plain = {R"([\w@%+=:,./-]+)"};
+  return absl::StrJoin(words, " ", [](std::string* line, const std::string& word) {
+    *line += RE2::FullMatch(word, *plain)
+                 ? word
+                 : "'" + absl::StrReplaceAll(word, {{"'", R"('\'')"}}) + "'";
+  });
+}
+
+void ExitForLackOf(std::string_view kind, std::string_view what, std::string_view fix) {
+  WriteAll(STDERR_FILENO, absl::StrCat("Missing ", kind, ": ", what, "\nTo fix that: ", fix, "\n"));
+  _exit(127);
+}
+
+}  // namespace spotter::compiler

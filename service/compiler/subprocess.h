@@ -1,0 +1,75 @@
+// Runs the compilers, and the programs that they build. Thread-safe.
+
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+
+namespace spotter::compiler {
+
+using Path = std::filesystem::path;
+
+// A new directory, which is removed with this object.
+class Scratch {
+ public:
+  static absl::StatusOr<Scratch> Create(const Path& parent);
+  Scratch(Scratch&& other) noexcept { path_.swap(other.path_); }
+  ~Scratch();
+
+  const Path& path() const { return path_; }
+  absl::StatusOr<Path> Write(const std::string& name, std::string_view contents) const;
+  absl::StatusOr<std::string> Read(const std::string& name) const;
+
+ private:
+  explicit Scratch(Path path) : path_(std::move(path)) {}
+
+  Path path_;
+};
+
+struct Command {
+  // The first is a path. Nothing goes through a shell.
+  std::vector<std::string> words;
+  absl::Duration timeout;
+  // Its TMPDIR, if not empty, so that a program which is killed leaves nothing.
+  Path scratch;
+  // Empty means the service's own.
+  Path directory;
+};
+
+struct Outcome {
+  bool succeeded() const { return exit_code == 0; }
+  // Such as "exited with code 1".
+  std::string Ending() const;
+
+  // Empty if it was killed.
+  std::optional<int> exit_code;
+  int signal = 0;
+  bool timed_out = false;
+  // The first 64 MiB of each.
+  std::string out;
+  std::string err;
+  absl::Duration took;
+};
+
+// Its input is /dev/null and its locale C. Returns once its whole process group has gone. The error
+// says that it could not be started.
+absl::StatusOr<Outcome> Run(const Command& command);
+
+// The absolute path of a program, which is looked up on PATH if it has no slash.
+std::optional<std::string> FindProgram(const std::string& name);
+
+// The words as a line that a person can paste into a shell.
+std::string QuoteWords(const std::vector<std::string>& words);
+
+// Ends the service with the message that the supervisor knows as a missing `kind`, "program" or
+// "library". For use before ServiceMain() has started to serve.
+[[noreturn]] void ExitForLackOf(std::string_view kind, std::string_view what, std::string_view fix);
+
+}  // namespace spotter::compiler

@@ -1,0 +1,89 @@
+#include "service/gcc/program.h"
+
+#include <algorithm>
+#include <atomic>
+
+namespace spotter::gcc {
+namespace {
+
+using compiler::Executable;
+
+// Past this, for all programs together, one that is compiled forgets what it has made.
+constexpr size_t kCacheBytes = size_t{128} << 20;
+std::atomic<size_t> cached_bytes = 0;
+
+void Append(const std::vector<std::string>& more, std::vector<std::string>& words) {
+  words.insert(words.end(), more.begin(), more.end());
+}
+
+}  // namespace
+
+Program::~Program() { cached_bytes -= made_bytes_; }
+
+absl::StatusOr<std::string> Program::Make(Product product, const Recipe& recipe) {
+  std::unique_lock lock(mutex_);
+  // The latest state's products always stay.
+  if (cached_bytes > kCacheBytes && !made_.contains({kAssembly, recipe.flags})) {
+    cached_bytes -= std::exchange(made_bytes_, 0);
+    made_.clear();
+  }
+  const std::shared_ptr<Entry> entry =
+      made_.try_emplace({product, recipe.flags}, std::make_shared<Entry>()).first->second;
+  lock.unlock();
+
+  const std::scoped_lock making(entry->mutex);
+  if (entry->bytes) return *entry->bytes;
+  ASSIGN_OR_RETURN(std::string bytes, Compile(product, recipe));
+  entry->bytes = bytes;
+  lock.lock();
+  const size_t cost = bytes.size() + 64 * recipe.flags.size();
+  made_bytes_ += cost;
+  cached_bytes += cost;
+  return bytes;
+}
+
+absl::StatusOr<std::string> Program::Compile(Product product, const Recipe& recipe) {
+  ASSIGN_OR_RETURN(const compiler::Scratch scratch, compiler::Scratch::Create(source_.directory()));
+  const std::string output = scratch.path() / "output";
+  compiler::Command command{{gcc_}, recipe.timeout, scratch.path()};
+  std::vector<std::string>& words = command.words;
+  if (product == kObject) {
+    ASSIGN_OR_RETURN(const std::string assembly, Make(kAssembly, recipe));
+    ASSIGN_OR_RETURN(const compiler::Path input, scratch.Write("input.s", assembly));
+    // Some of the benchmark's flags are the assembler's too.
+    for (const std::string& flag : source_.flags().compile) {
+      if (flag.starts_with("-m") || flag.starts_with("-g")) words.push_back(flag);
+    }
+    Append({input, "-w", "-c", "-o", output}, words);
+  } else {
+    Append(source_.ArgumentsForCopy(), words);
+    Append(recipe.flags, words);
+    Append({"-w", "-S", "-o", product == kAssembly ? output : output + ".s"}, words);
+    if (product == kRtl) Append({"-fdump-noaddr", "-fdump-rtl-dfinish=" + output}, words);
+  }
+  ASSIGN_OR_RETURN(const compiler::Outcome outcome, compiler::Run(command));
+  RETURN_IF_ERROR(source_.Judge("gcc", outcome));
+  // A file with no function has no dump.
+  return product == kRtl ? source_.HideCopy(scratch.Read("output").value_or(""))
+                         : scratch.Read("output");
+}
+
+std::string Program::Validate(const Recipe& recipe) {
+  const auto build = [&](const Recipe& how) -> absl::StatusOr<Executable> {
+    ASSIGN_OR_RETURN(const std::string object, Make(kObject, how));
+    return Executable::Link(gcc_, source_, object);
+  };
+  return validator_.Validate([&] { return build({{"-O0"}, absl::Minutes(2)}); },
+                             [&] { return build(recipe); });
+}
+
+std::string Program::CommandLine(const Recipe& recipe) const {
+  std::vector<std::string> words = source_.Arguments();
+  words.back() = gcc_;
+  std::rotate(words.begin(), words.end() - 1, words.end());
+  Append(recipe.flags, words);
+  Append({"-w", "-c", source_.name(), "-o", "obj.o"}, words);
+  return compiler::QuoteWords(words);
+}
+
+}  // namespace spotter::gcc

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "service/compiler/executable.h"
+
+namespace spotter::gcc {
+
+// One benchmark, compiled on demand, and once for each set of flags. Thread-safe.
+class Program {
+ public:
+  enum Product { kAssembly, kObject, kRtl };
+
+  struct Recipe {
+    std::vector<std::string> flags;
+    // For each run of the compiler.
+    absl::Duration timeout;
+  };
+
+  Program(std::string gcc, compiler::Source source)
+      : gcc_(std::move(gcc)), source_(std::move(source)) {}
+  ~Program();
+
+  const compiler::Source& source() const { return source_; }
+
+  // A failure has the compiler's message, and leaves none of it running.
+  absl::StatusOr<std::string> Make(Product product, const Recipe& recipe);
+
+  // As Validator::Validate().
+  std::string Validate(const Recipe& recipe);
+
+  // The command that makes kObject.
+  std::string CommandLine(const Recipe& recipe) const;
+
+ private:
+  using Key = std::pair<Product, std::vector<std::string>>;
+  struct Entry {
+    // Held while it is being made, so that forks do not both make it.
+    std::mutex mutex;
+    std::optional<std::string> bytes;
+  };
+
+  absl::StatusOr<std::string> Compile(Product product, const Recipe& recipe);
+
+  const std::string gcc_;
+  const compiler::Source source_;
+  compiler::Validator validator_;
+
+  std::mutex mutex_;
+  std::map<Key, std::shared_ptr<Entry>> made_;
+  size_t made_bytes_ = 0;
+};
+
+}  // namespace spotter::gcc

@@ -1,0 +1,165 @@
+#include "service/llvm/api.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <optional>
+
+#include <gflags/gflags.h>
+#include <re2/re2.h>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "base/io.h"
+#include "service/compiler/subprocess.h"
+
+DEFINE_string(
+    compiler, "",
+    "The LLVM to use: a version, a directory with bin/ and lib/, or its libLLVM. Default: "
+    "$SPOTTER_LLVM, or the newest that is installed.");
+
+namespace spotter::llvm {
+namespace {
+
+namespace fs = std::filesystem;
+using compiler::FindProgram;
+using compiler::Path;
+
+constexpr int kOldest = 14;
+
+struct Library {
+  Path path;
+  // By its file's name, or 0.
+  int major = 0;
+  // Where its own programs may be.
+  Path prefix;
+};
+
+Library Describe(const Path& path) {
+  std::error_code error;
+  Library library{fs::canonical(path, error), 0,
+                  fs::absolute(path, error).parent_path().parent_path()};
+  RE2::PartialMatch(library.path.filename().string(), R"((\d+))", &library.major);
+  return library;
+}
+
+void AddLibrariesUnder(const Path& prefix, std::vector<Library>& found) {
+  static const LazyRE2 name = {R"(libLLVM(?:-[\d.]+\w*)?\.so(?:\.[\w.-]+)?)"};
+  for (const char* directory : {"lib", "lib64", "lib/x86_64-linux-gnu"}) {
+    for (const std::string& file : ListDirectory(prefix / directory)) {
+      if (!RE2::FullMatch(file, *name)) continue;
+      Library library = Describe(prefix / directory / file);
+      library.prefix = prefix;
+      if (!library.path.empty()) found.push_back(std::move(library));
+    }
+  }
+}
+
+// Beside the library, or else under its versioned name. A plain name is of any version, so it must
+// be in the library's own prefix, and a shared prefix such as /usr does not count.
+std::string FindTool(const std::string& name, const Library& library) {
+  const std::string versioned = absl::StrCat(name, "-", library.major);
+  const bool shared_prefix = library.prefix == "/usr" && fs::exists("/usr/lib/x86_64-linux-gnu");
+  for (const std::string& candidate :
+       {(library.prefix / "bin" / (shared_prefix ? versioned : name)).string(), versioned}) {
+    if (const std::optional<std::string> path = FindProgram(candidate)) return *path;
+  }
+  return "";
+}
+
+std::optional<Library> Choose(const std::string& wanted) {
+  std::error_code error;
+  int major = 0;
+  std::vector<Library> found;
+  if (wanted.empty() || absl::SimpleAtoi(wanted, &major)) {
+    if (const std::optional<std::string> clang = FindProgram("clang"))
+      AddLibrariesUnder(fs::canonical(*clang, error).parent_path().parent_path(), found);
+    for (const char* prefix : {"/usr/local", "/usr"}) AddLibrariesUnder(prefix, found);
+    std::erase_if(found, [&](const Library& library) {
+      return major != 0 ? library.major != major : library.major < kOldest;
+    });
+  } else if (fs::is_directory(wanted, error)) {
+    const Path prefix = fs::absolute(wanted, error);
+    AddLibrariesUnder(prefix, found);
+    // Debian's newest have only programs in theirs.
+    if (found.empty() && RE2::FullMatch(prefix.string(), R"(/usr/lib/llvm-(\d+)/?)", &major))
+      return Choose(absl::StrCat(major));
+  } else if (fs::exists(wanted, error)) {
+    found.push_back(Describe(wanted));
+  }
+  if (found.empty()) return std::nullopt;
+  // Graphics drivers bring a libLLVM with no clang.
+  return std::ranges::max(found, {}, [](const Library& library) {
+    return std::pair(!FindTool("clang", library).empty(), library.major);
+  });
+}
+
+const Installation* Load() {
+  const char* variable = getenv("SPOTTER_LLVM");
+  const std::string wanted = !FLAGS_compiler.empty() ? FLAGS_compiler : variable ? variable : "";
+  int asked = 0;
+  const std::string suffix =
+      absl::SimpleAtoi(wanted, &asked) && asked >= kOldest ? "-" + wanted : "";
+  const auto give_up = [&](std::string_view what) {
+    compiler::ExitForLackOf("library", what,
+                            absl::StrCat("Install the packages llvm", suffix, " and clang", suffix,
+                                         ", of version ", kOldest,
+                                         " or later. Or name a build with --compiler or "
+                                         "$SPOTTER_LLVM: it needs LLVM_BUILD_LLVM_DYLIB=ON."));
+  };
+  Library library = Choose(wanted).value_or(Library());
+  if (library.path.empty())
+    give_up(wanted.empty() ? "libLLVM" : absl::StrCat("libLLVM (", wanted, ")"));
+  void* handle = dlopen(library.path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  if (!handle) give_up(absl::StrCat("libLLVM (", dlerror(), ")"));
+
+  auto* installed = new Installation{Api(handle)};
+  const Api& api = installed->api;
+  if (!api.missing().empty() || !(api.ParseIRInContext || api.ParseIRInContext2)) {
+    give_up(absl::StrCat("a libLLVM with ",
+                         api.missing().empty() ? "LLVMParseIRInContext" : api.missing().front(),
+                         " (", library.path.string(), " has none)"));
+  }
+  std::string version = absl::StrCat(library.major);
+  if (unsigned major = 0, minor = 0, patch = 0; api.GetVersion) {
+    api.GetVersion(&major, &minor, &patch);
+    library.major = static_cast<int>(major);
+    version = absl::StrCat(major, ".", minor, ".", patch);
+  }
+  installed->major = library.major;
+  installed->clang = FindTool("clang", library);
+  installed->opt = FindTool("opt", library);
+  if (installed->opt.empty()) installed->opt = absl::StrCat("opt-", library.major);
+  installed->description = absl::StrCat(
+      "LLVM ", version, ", at ", library.path.string(), ", with ",
+      installed->clang.empty() ? absl::StrCat("no clang-", library.major, " for C and C++")
+                               : installed->clang);
+  for (const auto initialise :
+       {api.InitializeX86TargetInfo, api.InitializeX86Target, api.InitializeX86TargetMC,
+        api.InitializeX86AsmPrinter, api.InitializeX86AsmParser}) {
+    initialise();
+  }
+  return installed;
+}
+
+}  // namespace
+
+Api::Symbol Api::Find(const char* name, Need need) {
+  void* address = dlsym(library_, name);
+  if (!address && need == kRequired) missing_.emplace_back(name);
+  return {address};
+}
+
+const Installation& Installed() {
+  static const Installation* const installed = Load();
+  return *installed;
+}
+
+std::string TakeMessage(char* message) {
+  std::string text = message ? message : "";
+  Llvm().DisposeMessage(message);
+  return text;
+}
+
+}  // namespace spotter::llvm

@@ -1,0 +1,191 @@
+// The part of LLVM's C API that we use, loaded at run time. So one binary serves every LLVM from
+// 14, and building it needs none.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace spotter::llvm {
+
+using Attribute = struct OpaqueAttribute*;
+using Block = struct OpaqueBlock*;
+using Buffer = struct OpaqueBuffer*;
+using Context = struct OpaqueContext*;
+using Diagnostic = struct OpaqueDiagnostic*;
+using Error = struct OpaqueError*;
+using Machine = struct OpaqueMachine*;
+using ModuleRef = struct OpaqueModule*;
+using PassOptions = struct OpaquePassOptions*;
+using Target = struct OpaqueTarget*;
+using Type = struct OpaqueType*;
+using Use = struct OpaqueUse*;
+using Value = struct OpaqueValue*;
+using Bool = int;
+
+// LLVMOpcode, in the order of CompilerGym's InstCount.
+enum Opcode {
+  // clang-format off
+  kRet = 1, kBr = 2, kSwitch = 3, kIndirectBr = 4, kInvoke = 5, kResume = 58, kUnreachable = 7,
+  kCleanupRet = 61, kCatchRet = 62, kCatchSwitch = 65, kCallBr = 67, kFNeg = 66, kAdd = 8,
+  kFAdd = 9, kSub = 10, kFSub = 11, kMul = 12, kFMul = 13, kUDiv = 14, kSDiv = 15, kFDiv = 16,
+  kURem = 17, kSRem = 18, kFRem = 19, kShl = 20, kLShr = 21, kAShr = 22, kAnd = 23, kOr = 24,
+  kXor = 25, kAlloca = 26, kLoad = 27, kStore = 28, kGetElementPtr = 29, kFence = 55,
+  kAtomicCmpXchg = 56, kAtomicRmw = 57, kTrunc = 30, kZExt = 31, kSExt = 32, kFpToUi = 33,
+  kFpToSi = 34, kUiToFp = 35, kSiToFp = 36, kFpTrunc = 37, kFpExt = 38, kPtrToInt = 39,
+  kIntToPtr = 40, kBitCast = 41, kAddrSpaceCast = 60, kCleanupPad = 64, kCatchPad = 63, kICmp = 42,
+  kFCmp = 43, kPhi = 44, kCall = 45, kSelect = 46, kUserOp1 = 47, kUserOp2 = 48, kVaArg = 49,
+  kExtractElement = 50, kInsertElement = 51, kShuffleVector = 52, kExtractValue = 53,
+  kInsertValue = 54, kLandingPad = 59, kFreeze = 68,
+  // clang-format on
+};
+
+inline constexpr int kIntegerTypeKind = 8;
+
+class Api {
+ public:
+  // `library` is from dlopen(), and is never closed.
+  explicit Api(void* library) : library_(library) {}
+
+  // The functions that it should have, and lacks.
+  const std::vector<std::string>& missing() const { return missing_; }
+
+ private:
+  enum Need { kRequired, kOptional };
+
+  // Converts to any function pointer.
+  struct Symbol {
+    template <typename Function>
+    operator Function*() const {  // NOLINT(google-explicit-constructor)
+      return reinterpret_cast<Function*>(address);
+    }
+    void* address;
+  };
+  Symbol Find(const char* name, Need need = kRequired);
+
+  void* const library_;
+  std::vector<std::string> missing_;
+
+ public:
+#define SPOTTER_LLVM(result, name, ...) result (*const name)(__VA_ARGS__) = Find("LLVM" #name)
+#define SPOTTER_LLVM_IF_ANY(result, name, ...) \
+  result (*const name)(__VA_ARGS__) = Find("LLVM" #name, kOptional)
+
+  // From 16.
+  SPOTTER_LLVM_IF_ANY(void, GetVersion, unsigned*, unsigned*, unsigned*);
+  // From 22, where a switch's case values are no longer among its operands.
+  SPOTTER_LLVM_IF_ANY(Value, GetSwitchCaseValue, Value, unsigned);
+  // From 22. Unlike the first, the second does not take the buffer.
+  SPOTTER_LLVM_IF_ANY(Bool, ParseIRInContext, Context, Buffer, ModuleRef*, char**);
+  SPOTTER_LLVM_IF_ANY(Bool, ParseIRInContext2, Context, Buffer, ModuleRef*, char**);
+
+  SPOTTER_LLVM(void, DisposeMessage, char*);
+  SPOTTER_LLVM(char*, GetErrorMessage, Error);
+  SPOTTER_LLVM(void, DisposeErrorMessage, char*);
+  SPOTTER_LLVM(Context, ContextCreate);
+  SPOTTER_LLVM(void, ContextDispose, Context);
+  SPOTTER_LLVM(void, ContextSetDiscardValueNames, Context, Bool);
+  SPOTTER_LLVM(void, ContextSetDiagnosticHandler, Context, void (*)(Diagnostic, void*), void*);
+  SPOTTER_LLVM(unsigned, GetMDKindIDInContext, Context, const char*, unsigned);
+  SPOTTER_LLVM(int, GetDiagInfoSeverity, Diagnostic);
+  SPOTTER_LLVM(char*, GetDiagInfoDescription, Diagnostic);
+  SPOTTER_LLVM(Buffer, CreateMemoryBufferWithMemoryRangeCopy, const char*, size_t, const char*);
+  SPOTTER_LLVM(const char*, GetBufferStart, Buffer);
+  SPOTTER_LLVM(size_t, GetBufferSize, Buffer);
+  SPOTTER_LLVM(void, DisposeMemoryBuffer, Buffer);
+
+  SPOTTER_LLVM(Bool, VerifyModule, ModuleRef, int, char**);
+  SPOTTER_LLVM(char*, PrintModuleToString, ModuleRef);
+  SPOTTER_LLVM(Buffer, WriteBitcodeToMemoryBuffer, ModuleRef);
+  SPOTTER_LLVM(const char*, GetTarget, ModuleRef);
+  SPOTTER_LLVM(void, SetSourceFileName, ModuleRef, const char*, size_t);
+
+  SPOTTER_LLVM(void, InitializeX86TargetInfo);
+  SPOTTER_LLVM(void, InitializeX86Target);
+  SPOTTER_LLVM(void, InitializeX86TargetMC);
+  SPOTTER_LLVM(void, InitializeX86AsmPrinter);
+  SPOTTER_LLVM(void, InitializeX86AsmParser);
+  SPOTTER_LLVM(char*, GetDefaultTargetTriple);
+  SPOTTER_LLVM(Bool, GetTargetFromTriple, const char*, Target*, char**);
+  // The triple, CPU and features; then the optimisation level, relocation model and code model.
+  SPOTTER_LLVM(Machine, CreateTargetMachine, Target, const char*, const char*, const char*, int,
+               int, int);
+  SPOTTER_LLVM(void, DisposeTargetMachine, Machine);
+  SPOTTER_LLVM(Bool, TargetMachineEmitToMemoryBuffer, Machine, ModuleRef, int, char**, Buffer*);
+  SPOTTER_LLVM(PassOptions, CreatePassBuilderOptions);
+  SPOTTER_LLVM(void, DisposePassBuilderOptions, PassOptions);
+  SPOTTER_LLVM(Error, RunPasses, ModuleRef, const char*, Machine, PassOptions);
+
+  SPOTTER_LLVM(unsigned, GetIntrinsicID, Value);
+  SPOTTER_LLVM(int, CountParams, Value);
+  SPOTTER_LLVM(unsigned, GetAttributeCountAtIndex, Value, int);
+  SPOTTER_LLVM(void, GetAttributesAtIndex, Value, int, Attribute*);
+  SPOTTER_LLVM(void, AddAttributeAtIndex, Value, int, Attribute);
+  SPOTTER_LLVM(void, RemoveEnumAttributeAtIndex, Value, int, unsigned);
+  SPOTTER_LLVM(Bool, IsEnumAttribute, Attribute);
+  SPOTTER_LLVM(unsigned, GetEnumAttributeKind, Attribute);
+  SPOTTER_LLVM(uint64_t, GetEnumAttributeValue, Attribute);
+  SPOTTER_LLVM(Attribute, CreateEnumAttribute, Context, unsigned, uint64_t);
+
+  SPOTTER_LLVM(Value, GetFirstFunction, ModuleRef);
+  SPOTTER_LLVM(Value, GetNextFunction, Value);
+  SPOTTER_LLVM(Block, GetFirstBasicBlock, Value);
+  SPOTTER_LLVM(Block, GetNextBasicBlock, Block);
+  SPOTTER_LLVM(Value, GetFirstInstruction, Block);
+  SPOTTER_LLVM(Value, GetNextInstruction, Value);
+  SPOTTER_LLVM(Value, GetBasicBlockTerminator, Block);
+  SPOTTER_LLVM(Value, BasicBlockAsValue, Block);
+  SPOTTER_LLVM(int, GetInstructionOpcode, Value);
+  SPOTTER_LLVM(unsigned, GetNumSuccessors, Value);
+  SPOTTER_LLVM(Block, GetSuccessor, Value, unsigned);
+  SPOTTER_LLVM(int, GetNumOperands, Value);
+  SPOTTER_LLVM(Value, GetOperand, Value, unsigned);
+  SPOTTER_LLVM(void, SetOperand, Value, unsigned, Value);
+  SPOTTER_LLVM(Use, GetOperandUse, Value, unsigned);
+  SPOTTER_LLVM(Use, GetFirstUse, Value);
+  SPOTTER_LLVM(Use, GetNextUse, Use);
+  SPOTTER_LLVM(Value, GetUser, Use);
+  SPOTTER_LLVM(Value, GetCalledValue, Value);
+  SPOTTER_LLVM(Type, GetCalledFunctionType, Value);
+  SPOTTER_LLVM(Type, GlobalGetValueType, Value);
+  SPOTTER_LLVM(Type, GetReturnType, Type);
+  SPOTTER_LLVM(Type, TypeOf, Value);
+  SPOTTER_LLVM(int, GetTypeKind, Type);
+  SPOTTER_LLVM(unsigned, GetIntTypeWidth, Type);
+  SPOTTER_LLVM(Value, ConstInt, Type, uint64_t, Bool);
+  SPOTTER_LLVM(uint64_t, ConstIntGetZExtValue, Value);
+  SPOTTER_LLVM(Bool, IsNull, Value);
+  SPOTTER_LLVM(Value, IsAConstant, Value);
+  SPOTTER_LLVM(Value, IsAConstantExpr, Value);
+  SPOTTER_LLVM(Value, IsAConstantInt, Value);
+  SPOTTER_LLVM(Value, IsAFunction, Value);
+  SPOTTER_LLVM(Value, IsAGlobalValue, Value);
+  SPOTTER_LLVM(Value, IsAInstruction, Value);
+
+#undef SPOTTER_LLVM
+#undef SPOTTER_LLVM_IF_ANY
+};
+
+// The LLVM that this service was told to use, or the newest that is installed.
+struct Installation {
+  const Api api;
+  int major = 0;
+  // For people: the version, and the files.
+  std::string description;
+  // Of the same version. Empty if there is none.
+  std::string clang;
+  // For a command line, so it need not exist.
+  std::string opt;
+};
+
+// Loads it on the first call, and ends the service if there is none. Thread-safe.
+const Installation& Installed();
+
+inline const Api& Llvm() { return Installed().api; }
+
+// Frees a message of LLVM's, which may be null.
+std::string TakeMessage(char* message);
+
+}  // namespace spotter::llvm

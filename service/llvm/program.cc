@@ -1,0 +1,126 @@
+#include "service/llvm/program.h"
+
+#include "absl/strings/str_cat.h"
+#include "service/compiler/events.h"
+#include "service/llvm/features.h"
+#include "service/llvm/passes.h"
+
+namespace spotter::llvm {
+namespace {
+
+using compiler::Executable;
+using compiler::Source;
+
+constexpr absl::Duration kClangTimeout = absl::Minutes(4);
+
+// Plain -O0 would mark every function as not to be optimised.
+std::vector<std::string> ClangCommand(std::vector<std::string> arguments,
+                                      const std::string& output) {
+  arguments.insert(arguments.begin(), Installed().clang);
+  arguments.insert(arguments.end(), {"-w", "-Oz", "-Xclang", "-disable-llvm-passes", "-emit-llvm",
+                                     "-c", "-o", output});
+  return arguments;
+}
+
+absl::Status NeedClang() {
+  if (!Installed().clang.empty()) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "LLVM ", Installed().major, " has no clang: install the package clang-", Installed().major));
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Program>> Program::Create(Source source) {
+  std::shared_ptr<Program> program(new Program(std::move(source)));
+  RETURN_IF_ERROR(program->Translate());
+  ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, program->NewModule());
+  RETURN_IF_ERROR(module->Verify());
+  return program;
+}
+
+absl::Status Program::Translate() {
+  if (source_.language() == Source::Language::kIr) {
+    input_ = source_.text();
+    if (input_.starts_with("BC\xc0\xde")) return absl::OkStatus();
+    // Through bitcode, which can be read without its names.
+    ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, NewModule());
+    RETURN_IF_ERROR(module->Verify());
+    input_ = module->Bitcode();
+    return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(NeedClang());
+  ASSIGN_OR_RETURN(const compiler::Scratch scratch, compiler::Scratch::Create(source_.directory()));
+  ASSIGN_OR_RETURN(
+      const compiler::Outcome outcome,
+      compiler::Run({ClangCommand(source_.ArgumentsForCopy(), scratch.path() / "input.bc"),
+                     kClangTimeout, scratch.path()}));
+  RETURN_IF_ERROR(source_.Judge("clang", outcome));
+  ASSIGN_OR_RETURN(input_, scratch.Read("input.bc"));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<Module>> Program::NewModule() const {
+  ASSIGN_OR_RETURN(std::unique_ptr<Module> module, Module::Parse(input_, source_.name()));
+  if (source_.language() != Source::Language::kIr) module->SetSourceName(source_.name());
+  return module;
+}
+
+absl::StatusOr<int64_t> Program::Baseline(Level level, Cost cost) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = baselines_.find({level, cost}); found != baselines_.end())
+    return found->second;
+  ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, NewModule());
+  if (level != kO0) RETURN_IF_ERROR(module->Run(level == kO3 ? "default<O3>" : "default<Oz>"));
+  ASSIGN_OR_RETURN(const int64_t value, CostOf(*module, cost));
+  return baselines_[{level, cost}] = value;
+}
+
+absl::StatusOr<int64_t> Program::CostOf(Module& module, Cost cost) {
+  if (cost == kInstructions) return InstCount(module.get()).front();
+  ASSIGN_OR_RETURN(const std::string object, module.Compile(Module::kAsClangO0));
+  ASSIGN_OR_RETURN(const compiler::ObjectSizes sizes, compiler::MeasureObject(object));
+  return sizes.read_only;
+}
+
+absl::StatusOr<Executable> Program::Link(Module& module) const {
+  RETURN_IF_ERROR(NeedClang());
+  ASSIGN_OR_RETURN(const std::string object, module.Compile(Module::kAsLlc));
+  return Executable::Link(Installed().clang, source_, object);
+}
+
+absl::StatusOr<Executable> Program::LinkUnoptimised() const {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, NewModule());
+  return Link(*module);
+}
+
+std::string Program::Obstacle() {
+  return validator_.Obstacle([&] { return LinkUnoptimised(); });
+}
+
+std::string Program::Validate(Module& module) {
+  if (const absl::Status valid = module.Verify(); !valid.ok())
+    return absl::StrCat("FAIL: ", valid.message());
+  std::string verdict =
+      validator_.Validate([&] { return LinkUnoptimised(); }, [&] { return Link(module); });
+  return verdict.starts_with("SKIP: ") ? "SKIP: the module is valid, but " + verdict.substr(6)
+                                       : verdict;
+}
+
+std::string Program::CommandLine(const std::vector<std::string>& pipelines) const {
+  std::string input = source_.name();
+  std::string first;
+  if (!source_.text().starts_with("BC\xc0\xde")) {
+    input = "input.bc";
+    first = compiler::QuoteWords(source_.language() == Source::Language::kIr
+                                     ? std::vector<std::string>{Installed().opt,
+                                                                "-preserve-bc-uselistorder=false",
+                                                                source_.name(), "-o", input}
+                                     : ClangCommand(source_.Arguments(), input)) +
+            " && ";
+  }
+  return first +
+         compiler::QuoteWords({Installed().opt, "-discard-value-names",
+                               "-passes=" + JoinPipelines(pipelines), input, "-o", "output.bc"});
+}
+
+}  // namespace spotter::llvm

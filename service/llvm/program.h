@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "service/compiler/executable.h"
+#include "service/llvm/module.h"
+
+namespace spotter::llvm {
+
+// One benchmark as unoptimised IR, and what never changes about it. Thread-safe.
+class Program {
+ public:
+  // INVALID_ARGUMENT has the message of clang, or of LLVM's parser or verifier.
+  static absl::StatusOr<std::shared_ptr<Program>> Create(compiler::Source source);
+
+  const compiler::Source& source() const { return source_; }
+
+  absl::StatusOr<std::unique_ptr<Module>> NewModule() const;
+
+  // `measure` of the module after default<O0>, <O3> or <Oz>, which is run when it is first needed.
+  // The first of those stands for no pass at all.
+  enum Level { kO0, kO3, kOz };
+  enum Cost { kInstructions, kObjectText };
+  absl::StatusOr<int64_t> Baseline(Level level, Cost cost);
+  static absl::StatusOr<int64_t> CostOf(Module& module, Cost cost);
+
+  absl::StatusOr<compiler::Executable> Link(Module& module) const;
+  // These two are as Validator's.
+  std::string Obstacle();
+  std::string Validate(Module& module);
+
+  // The commands that take the source through `pipelines`, to output.bc.
+  std::string CommandLine(const std::vector<std::string>& pipelines) const;
+
+ private:
+  explicit Program(compiler::Source source) : source_(std::move(source)) {}
+
+  absl::Status Translate();
+  absl::StatusOr<compiler::Executable> LinkUnoptimised() const;
+
+  const compiler::Source source_;
+  // What `opt` would read. Reading the same bytes gives uses the same order.
+  std::string input_;
+  compiler::Validator validator_;
+
+  std::mutex mutex_;
+  std::map<std::pair<Level, Cost>, int64_t> baselines_;
+};
+
+}  // namespace spotter::llvm

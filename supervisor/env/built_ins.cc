@@ -1,0 +1,96 @@
+#include "supervisor/env/built_ins.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "supervisor/process/paths.h"
+
+namespace spotter::internal {
+namespace {
+
+constexpr char kDefaultSource[] = "benchmark://builtin-v0/sort";
+
+// CompilerGym's flags for the passes that have since been renamed.
+constexpr std::pair<const char*, const char*> kRenamedPasses[] = {
+    {"early-cse-memssa", "early-cse<memssa>"},
+    {"flattencfg", "flatten-cfg"},
+    {"functionattrs", "function-attrs"},
+    {"loweratomic", "lower-atomic"},
+    {"lowerinvoke", "lower-invoke"},
+    {"lowerswitch", "lower-switch"},
+    {"post-inline-ee-instrument", "ee-instrument<post-inline>"},
+    {"rpo-functionattrs", "rpo-function-attrs"},
+    {"sancov", "sancov-module"},
+};
+
+EnvironmentSpec LoopToolSpec() {
+  return {.id = "loop_tool-v0",
+          .description = "Schedules the loops of a vector addition, on the CPU or on CUDA",
+          .program = {.command = {HelperPath("loop_tool-service")}, .gpu_use = GpuUse::kOnDemand},
+          .benchmark = "benchmark://loop_tool-cpu-v0/1048576",
+          .cpu_dataset = "benchmark://loop_tool-cpu-v0/",
+          .cuda_dataset = "benchmark://loop_tool-cuda-v0/",
+          .observation_space = "action_state",
+          .state_observation = "loop_tree",
+          .rewards = {{"flops", "flops", RewardSpace::Goal::kMaximize}}};
+}
+
+EnvironmentSpec GccSpec() {
+  return {.id = "gcc-v0",
+          .description = "Chooses the flags of the installed GCC",
+          .program = {.command = {HelperPath("gcc-service")}, .gpu_use = GpuUse::kNever},
+          .benchmark = kDefaultSource,
+          .rewards = {{"obj_size", "obj_size"}, {"asm_size", "asm_size"}}};
+}
+
+EnvironmentSpec LlvmSpec() {
+  EnvironmentSpec spec{
+      .id = "llvm-v0",
+      .description = "Orders the passes of the installed LLVM",
+      .program = {.command = {HelperPath("llvm-service")}, .gpu_use = GpuUse::kNever},
+      .benchmark = kDefaultSource};
+  for (const auto& [family, cost] :
+       {std::pair<std::string, std::string>("IrInstructionCount", "IrInstructionCount"),
+        {"ObjectTextSize", "ObjectTextSizeBytes"}}) {
+    spec.rewards.push_back({cost, cost});
+    spec.rewards.push_back(
+        {.name = family + "Norm", .observation = cost, .scale_from = family + "O0"});
+    for (const std::string& level : {family + "O3", family + "Oz"})
+      spec.rewards.push_back(
+          {.name = level, .observation = cost, .scale_from = family + "O0", .scale_to = level});
+  }
+  for (const auto& [old_name, name] : kRenamedPasses)
+    spec.action_aliases[old_name] = spec.action_aliases[absl::StrCat("-", old_name)] = name;
+  return spec;
+}
+
+// With other defaults. `observation` may be empty.
+EnvironmentSpec Variant(EnvironmentSpec spec, std::string id, const std::string& observation,
+                        const std::string& reward) {
+  spec.id = std::move(id);
+  spec.description = absl::StrCat("llvm-v0, with ", observation, observation.empty() ? "" : " and ",
+                                  "the reward ", reward);
+  spec.observation_space = observation;
+  const auto chosen = std::ranges::find(spec.rewards, reward, &RewardSpace::name);
+  std::rotate(spec.rewards.begin(), chosen, chosen + 1);
+  return spec;
+}
+
+}  // namespace
+
+std::vector<EnvironmentSpec> BuiltIns() {
+  const EnvironmentSpec llvm = LlvmSpec();
+  std::vector<EnvironmentSpec> specs = {LoopToolSpec(), GccSpec(), llvm};
+  for (const auto& [infix, observation] :
+       {std::pair("", ""), {"autophase-", "Autophase"}, {"ir-", "Ir"}}) {
+    specs.push_back(
+        Variant(llvm, absl::StrCat("llvm-", infix, "ic-v0"), observation, "IrInstructionCountOz"));
+    specs.push_back(Variant(llvm, absl::StrCat("llvm-", infix, "codesize-v0"), observation,
+                            "ObjectTextSizeOz"));
+  }
+  return specs;
+}
+
+}  // namespace spotter::internal

@@ -1,0 +1,254 @@
+// LLVM_STEPS and LLVM_FILE make the random tests as long as one likes, on any program.
+
+#include <iostream>
+#include <map>
+#include <random>
+#include <set>
+
+#include <re2/re2.h>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status_macros.h"
+#include "tests/service/compilers/compiler_test.h"
+
+namespace spotter::test {
+namespace {
+
+using ::testing::Contains;
+using ::testing::DoubleEq;
+
+class LlvmTest : public CompilerTest {
+ protected:
+  static int Steps(int usual) {
+    return getenv("LLVM_STEPS") ? std::stoi(getenv("LLVM_STEPS")) : usual;
+  }
+  Benchmark Subject() const {
+    return getenv("LLVM_FILE") ? Must(BenchmarkFromFile(getenv("LLVM_FILE")))
+                               : OwnCopyOf("calculator", "a b.c");
+  }
+
+  std::vector<Action> Draw(const Environment& environment, int count) {
+    std::vector<Action> actions;
+    while (count-- > 0)
+      actions.emplace_back(random_() % Must(CountActions(environment.action_space())));
+    return actions;
+  }
+
+  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed)
+};
+
+INSTANTIATE_TEST_SUITE_P(Versions, LlvmTest,
+                         ::testing::Values(Toolchain{"llvm-v0", "14"}, Toolchain{"llvm-v0", "19"},
+                                           Toolchain{"llvm-v0", "22"}));
+
+TEST_P(LlvmTest, TakesEveryPassUnderItsNameAndItsOldFlag) {
+  Environment environment = Started();
+  const std::vector<std::string> names = ActionNames(environment.action_space());
+  EXPECT_EQ(names.size(), GetParam().compiler == "14" ? 118 : 117);
+  for (const std::string& name : names) {
+    Must(environment.Reset());
+    Must(environment.Multistep({"mem2reg", name}));
+  }
+  Must(environment.Reset());
+  Must(environment.Multistep({"-mem2reg", "-functionattrs", "-early-cse-memssa", "lowerswitch"}));
+  EXPECT_THAT(environment.actions(),
+              ElementsAre("mem2reg", "function-attrs", "early-cse<memssa>", "lower-switch"));
+  EXPECT_THAT(ErrorOf(environment.Step("-barrier")), Is(ServiceError::USAGE, "-barrier"));
+}
+
+TEST_P(LlvmTest, CountsFeaturesOfText) {
+  Environment environment =
+      Started({.benchmark = Must(BenchmarkFromFile(WriteFile("a.ll",
+                                                             "\xef\xbb\xbf"
+                                                             "declare i64 @g()\r\n"
+                                                             R"(
+define i32 @f(i32 %a) {
+entry:
+  switch i32 %a, label %end [ i32 1, label %one  i32 7, label %end ]
+one:
+  %r = call i64 @g()
+  %t = trunc i64 %r to i32
+  %s = add i32 %t, 1
+  br label %end
+end:
+  %p = phi i32 [ 0, %entry ], [ 0, %entry ], [ %s, %one ]
+  ret i32 %p
+})")))});
+  EXPECT_EQ(absl::StrJoin(Must(environment.Observe("Autophase")).int64_tensor().value(), ""),
+            "01110100001102111245022110100030110000001100000100371231");
+  const Event counts = Must(environment.Observe("InstCount"));
+  EXPECT_THAT(absl::StrJoin(counts.int64_tensor().value(), ""), StartsWith("7321110000000001"));
+  EXPECT_GT(Number(environment, "ObjectTextSizeBytes"), 0);
+  EXPECT_FALSE(Must(environment.Observe("IsBuildable")).boolean_value());
+  EXPECT_FALSE(Must(environment.Observe("IsRunnable")).boolean_value());
+  EXPECT_THAT(Must(environment.Observe("Runtime")).double_tensor().value(), IsEmpty());
+  EXPECT_THAT(ErrorOf(environment.Reset(
+                  {.benchmark = Must(BenchmarkFromFile(WriteFile(
+                       "b.ll", "define i32 @f() {\n  %a = add i32 %a, 1\n  ret i32 %a\n}")))})),
+              Is(ServiceError::REJECTED, "not valid"));
+}
+
+TEST_P(LlvmTest, RewardsAreScaledByTheirBaselines) {
+  Environment environment = Must(Make("llvm-autophase-ic-v0", {.variables = Variables()}));
+  EXPECT_EQ(Must(environment.Reset()).int64_tensor().value_size(), 56);
+  const auto unoptimised = static_cast<double>(Number(environment, "IrInstructionCountO0"));
+  EXPECT_EQ(Must(environment.SendParameter("llvm.apply_baseline_optimizations", "-Oz")), "1");
+  EXPECT_THAT(Must(environment.Step("instnamer")).reward, DoubleEq(1));
+  const double saved =
+      unoptimised - static_cast<double>(Number(environment, "IrInstructionCountOz"));
+  EXPECT_EQ(Must(environment.Reward("IrInstructionCount")), saved);
+  EXPECT_THAT(Must(environment.Reward("IrInstructionCountNorm")), DoubleEq(saved / unoptimised));
+  EXPECT_THAT(Must(environment.Reward("ObjectTextSizeOz")), DoubleEq(1));
+
+  Must(environment.Reset({.reward_space = "IrInstructionCountO3"}));
+  Must(environment.SendParameter("llvm.apply_baseline_optimizations", "-O3"));
+  EXPECT_EQ(Number(environment, "IrInstructionCount"), Number(environment, "IrInstructionCountO3"));
+  Must(environment.SendParameter("llvm.set_runtimes_per_observation_count", "3"));
+  EXPECT_THAT(Must(environment.Observe("Runtime")).double_tensor().value(),
+              AllOf(::testing::SizeIs(3), ::testing::Each(::testing::Gt(0))));
+}
+
+TEST_P(LlvmTest, NoEffectIsTruthful) {
+  Environment environment = Started({.benchmark = Subject(), .observation_space = "IrSha1"});
+  std::set<std::string> liars;
+  for (int episode = 0; episode < Steps(400) / 50; ++episode) {
+    std::string before = Must(environment.Reset()).string_value();
+    for (const Action& action : Draw(environment, 50)) {
+      const absl::StatusOr<StepResult> step = environment.Step(action);
+      if (!step.ok()) break;
+      const std::string& after = step->observation.string_value();
+      if (step->action_had_no_effect != (std::exchange(before, after) == after))
+        liars.insert(environment.actions().back());
+    }
+  }
+  EXPECT_THAT(liars, IsEmpty());
+}
+
+// LLVM itself sometimes orders things by their addresses, so a replay is the control.
+TEST_P(LlvmTest, ForksAndThePrintedCommandGiveWhatTheParentDoes) {
+  Environment parent =
+      Started({.benchmark = Subject(), .action_space = "safe", .reward_space = ""});
+  Environment reader = Started({.reward_space = ""});
+  // Less the comments, which name the file and show the order of uses.
+  const auto body = [](Environment& environment) {
+    std::string ir = Text(environment, "Ir");
+    RE2::GlobalReplace(&ir, "; (?:preds|ModuleID) = .*", "");
+    return ir;
+  };
+  std::map<std::string, int> counts;
+  const int trials = Steps(480) / 80;
+  for (int trial = 0; trial < trials; ++trial) {
+    const std::vector<Action> first = Draw(parent, 40);
+    const std::vector<Action> second = Draw(parent, 40);
+    const absl::Status status = [&] {
+      Must(parent.Reset());
+      RETURN_IF_ERROR(parent.Multistep(first).status());
+      ASSIGN_OR_RETURN(Environment fork, parent.Fork());
+      RETURN_IF_ERROR(parent.Multistep(second).status());
+      RETURN_IF_ERROR(fork.Multistep(second).status());
+      const std::string expected = body(parent);
+      const int64_t size = Number(parent, "IrInstructionCount");
+      const auto compare = [&](const std::string& name, Environment& other) {
+        counts[name + " IR"] += body(other) != expected;
+        counts[name + " count"] += Number(other, "IrInstructionCount") != size;
+      };
+      compare("fork", fork);
+      // Reading bitcode changes a module a little, so both are read.
+      const auto read = [&](const std::string& path) {
+        Must(reader.Reset({.benchmark = Must(BenchmarkFromFile(path))}));
+        return body(reader);
+      };
+      Paste(Text(fork, "command_line"));
+      const std::string ours =
+          read(WriteFile("ours.bc", Must(parent.Observe("Bitcode")).byte_tensor().value()));
+      counts["opt IR"] += read(Path("output.bc")) != ours;
+      counts["opt count"] += Number(reader, "IrInstructionCount") != size;
+      Must(parent.Reset());
+      RETURN_IF_ERROR(parent.Multistep(first).status());
+      RETURN_IF_ERROR(parent.Multistep(second).status());
+      compare("replay", parent);
+      return absl::OkStatus();
+    }();
+    counts["failed"] += !status.ok();
+  }
+  std::cout << "Of " << trials
+            << ", differing: " << absl::StrJoin(counts, ", ", absl::PairFormatter(" ")) << "\n";
+  for (const char* name : {"fork count", "opt count", "failed"})
+    EXPECT_LE(counts[name], trials / 50) << name;
+}
+
+TEST_P(LlvmTest, ForkIsACopyAndSeldomAReplay) {
+  Service service =
+      Must(Service::Start(Must(FindEnvironment("llvm-v0")).program, {.variables = Variables()}));
+  compiler_gym::StartSessionRequest start;
+  *start.mutable_benchmark() = Subject();
+  start.set_action_space(1);
+  const int64_t actions = Must(CountActions(service.spaces().action_space_list(1)));
+  const int trials = Steps(600) / 30;
+  int replays = 0;
+  for (int trial = 0; trial < trials; ++trial) {
+    compiler_gym::StepRequest step;
+    step.set_session_id(Must(service.StartSession(start)).session_id());
+    for (int i = 0; i < 30; ++i)
+      *step.add_action() = Int64Event(static_cast<int64_t>(random_() % actions));
+    Must(service.Step(step));
+    compiler_gym::ForkSessionRequest fork;
+    fork.set_session_id(step.session_id());
+    replays += absl::IsUnimplemented(service.ForkSession(fork).status());
+  }
+  std::cout << "Of " << trials << " forks, " << replays << " need a replay\n";
+  EXPECT_LE(replays, trials / 50);
+}
+
+TEST_P(LlvmTest, RandomStepsSurviveRealCrashesWhoseReportsReplay) {
+  Environment environment =
+      Must(Make("llvm-v0", {.call_timeout = absl::Seconds(20), .variables = Variables()},
+                {.benchmark = Subject(), .observation_space = "Autophase"}));
+  std::map<std::string, int> failures;
+  for (int episode = 0; episode < Steps(300) / 100; ++episode) {
+    Must(environment.Reset());
+    for (const Action& action : Draw(environment, 100)) {
+      const ServiceError error = GetServiceError(environment.Step(action).status());
+      if (error.cause() == ServiceError::NO_CAUSE) continue;
+      std::string outcome = ServiceError::Cause_Name(error.cause());
+      if (error.cause() != ServiceError::REJECTED &&
+          error.cause() != ServiceError::REPLAY_DIVERGED) {
+        const bool replays =
+            json::parse(Spotter("replay --json " + error.report()).stdout_tail)["reproduced"];
+        EXPECT_TRUE(replays) << Render(error);
+        absl::StrAppend(&outcome, " in ", *error.actions().rbegin());
+      }
+      ++failures[outcome];
+      if (error.cause() == ServiceError::REPLAY_DIVERGED) break;
+    }
+  }
+  std::cout << environment.recoveries()
+            << " recoveries. Errors: " << absl::StrJoin(failures, ", ", absl::PairFormatter(": "))
+            << "\n";
+}
+
+TEST_P(LlvmTest, RecoversFromTheAbortOfABareInstcombine) {
+  if (GetParam().compiler == "14") GTEST_SKIP() << "it has no such check";
+  Environment environment = Started({.action_space = "everything"});
+  // It takes a program that one round does not finish.
+  absl::Status status;
+  std::string before;
+  for (const std::string name :
+       {"calculator", "crc", "queens", "solve", "sort", "squeeze", "tree"}) {
+    Must(environment.Reset({.benchmark = BenchmarkFromUri("builtin-v0/" + name)}));
+    Must(environment.Multistep({"inferattrs", "inline", "reg2mem"}));
+    before = Text(environment, "IrSha1");
+    if (status = environment.Step("instcombine<verify-fixpoint>").status(); !status.ok()) break;
+  }
+  const ServiceError error = ErrorOf(status);
+  EXPECT_THAT(error, Is(ServiceError::CHECK_FAILED, "did not reach a fixpoint"));
+  EXPECT_EQ(Text(environment, "IrSha1"), before);
+  EXPECT_EQ(Must(environment.Step("instcombine")).recovery, Recovery::kVerified);
+  EXPECT_THAT(
+      Json("replay --minimize --json " + error.report())["actions"].get<std::vector<std::string>>(),
+      Contains("instcombine<verify-fixpoint>"));
+}
+
+}  // namespace
+}  // namespace spotter::test

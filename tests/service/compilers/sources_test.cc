@@ -1,0 +1,194 @@
+// What gcc-v0 and llvm-v0 have in common.
+
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "tests/service/compilers/compiler_test.h"
+
+namespace spotter::test {
+namespace {
+
+class SourcesTest : public CompilerTest {
+ protected:
+  static bool OnGcc() { return GetParam().id == "gcc-v0"; }
+  static const char* Optimise() { return OnGcc() ? "-Os" : "mem2reg"; }
+
+  absl::Status Reset(Environment& environment, const std::string& name, const std::string& text,
+                     const std::vector<std::string>& flags = {}) const {
+    return environment.Reset({.benchmark = Must(BenchmarkFromSource(WriteFile(name, text), flags))})
+        .status();
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Compilers, SourcesTest,
+                         ::testing::Values(Toolchain{"gcc-v0", "gcc"}, Toolchain{"llvm-v0", "19"}));
+
+TEST_P(SourcesTest, EveryBuiltInProgramPassesItsOwnCheck) {
+  Environment environment = Started();
+  EXPECT_THAT(ErrorOf(environment.Reset({.benchmark = BenchmarkFromUri("cbench-v1/qsort")}))
+                  .status_message(),
+              HasSubstr("calculator, crc, queens, solve, sort, squeeze, tree"));
+  for (const std::string name :
+       {"calculator", "crc", "queens", "solve", "sort", "squeeze", "tree"}) {
+    Must(environment.Reset({.benchmark = BenchmarkFromUri("builtin-v0/" + name)}));
+    EXPECT_FALSE(Must(environment.Step(Optimise())).action_had_no_effect);
+    EXPECT_THAT(Text(environment, "validation"), AllOf(StartsWith("PASS"), EndsWith("code 0")))
+        << name;
+  }
+}
+
+TEST_P(SourcesTest, TakesFilesAsPeopleHaveThem) {
+  Environment environment = Started();
+  WriteFile("my code/local.h", "#define ANSWER 0\r\n");
+  WriteFile("other dir/far.h", "static int Far(void) { return 0; }\n");
+  const std::string text =
+      "\xef\xbb\xbf#include \"local.h\"\r\n#include <far.h>\r\n// caf\xe9\r\n"
+      "int main(void) { return ANSWER + Far() + sizeof GIVEN - 6; }\r\n";
+  for (const std::string name : {"-o it's.c", "@at.c", "$(x) a=b.c", "single.h"}) {
+    Must(Reset(environment, "my code/" + name, text,
+               {"-I", Path("other dir"), "-DGIVEN=\"a&b?%\"", "-std=c11"}));
+    EXPECT_THAT(Text(environment, "validation"), EndsWith("code 0")) << name;
+    EXPECT_THAT(Text(environment, "source"), HasSubstr("// caf?\r\n"));
+  }
+  Must(Reset(
+      environment, "a.cpp",
+      "#include <string>\nint main() { try { throw std::string(); } catch (...) { return 0; } }"));
+  EXPECT_THAT(Text(environment, "validation"), AllOf(StartsWith("PASS"), EndsWith("code 0")));
+}
+
+TEST_P(SourcesTest, ResetSeesAHeaderThatHasChanged) {
+  Environment environment = Started();
+  for (const std::string code : {"3", "4"}) {
+    WriteFile("inner.h", "#define CODE " + code);
+    WriteFile("outer.h", "#include \"inner.h\"\n");
+    Must(Reset(environment, "a.c", "#include \"outer.h\"\nint main(void) { return CODE; }"));
+    EXPECT_THAT(Text(environment, "validation"), EndsWith("code " + code));
+  }
+}
+
+TEST_P(SourcesTest, SourceThatDoesNotCompileIsRejectedWithTheCompilersMessage) {
+  Environment environment = Started();
+  const pid_t pid = environment.pid();
+  const ServiceError error =
+      ErrorOf(Reset(environment, "bad.c", "int f(void) {\n  return nobody;\n}\n"));
+  EXPECT_THAT(error, Is(ServiceError::REJECTED, "nobody"));
+  EXPECT_THAT(error.status_message(), HasSubstr(Path("bad.c") + ":2:"));
+  EXPECT_EQ(ErrorOf(Reset(environment, "bad.ll", "define oops")).cause(), ServiceError::REJECTED);
+  EXPECT_GT(Must(environment.Step(Optimise())).reward, 0);
+  EXPECT_EQ(environment.pid(), pid);
+}
+
+TEST_P(SourcesTest, FlagsThatRunProgramsOrWriteFilesAreRefused) {
+  Environment environment = Started();
+  const std::vector<std::vector<std::string>> refused = {{"-wrapper", "true"},
+                                                         {"-fplugin=x.so"},
+                                                         {"-fpass-plugin=x.so"},
+                                                         {"-B."},
+                                                         {"-specs=x"},
+                                                         {"@flags"},
+                                                         {"-I", "@flags"},
+                                                         {"-Xclang", "-load"},
+                                                         {"-mllvm", "-load"},
+                                                         {"-Wl,-plugin,x"},
+                                                         {"-Wp,-MD,x"},
+                                                         {"-Wa,-al=x"},
+                                                         {"-o", "x"},
+                                                         {"-MF", "x"},
+                                                         {"-fuse-ld=x"},
+                                                         {"--config=x"},
+                                                         {"-include-pch"},
+                                                         {"-x", "assembler"},
+                                                         {"other.c"},
+                                                         {"-I"}};
+  for (const std::vector<std::string>& flags : refused) {
+    EXPECT_THAT(ErrorOf(Reset(environment, "a.c", "int a;", flags)),
+                Is(ServiceError::REJECTED, "may not have the flag " + flags.front()));
+  }
+}
+
+TEST_P(SourcesTest, ValidationTellsWhatCannotRunFromWhatHasChanged) {
+  Environment environment = Started();
+  Must(Reset(environment, "library.c", "int f(void) { return 1; }"));
+  EXPECT_THAT(Text(environment, "validation"), AllOf(StartsWith("SKIP"), HasSubstr("main")));
+  Must(Reset(
+      environment, "pid.c",
+      "#include <stdio.h>\n#include <unistd.h>\nint main(void) { printf(\"%d\", getpid()); }"));
+  EXPECT_THAT(Text(environment, "validation"),
+              AllOf(StartsWith("SKIP"), HasSubstr("differs from one run")));
+  // One of the few honest ways to see an optimiser.
+  Must(
+      Reset(environment, "spy.c", "int main(void) { int a = 1; return __builtin_constant_p(a); }"));
+  Must(environment.Step(Optimise()));
+  EXPECT_THAT(Text(environment, "validation"), StartsWith("FAIL: it exited with code 1"));
+}
+
+TEST_P(SourcesTest, CsmithMakesABenchmarkOfASeed) {
+  Environment environment = Started();
+  EXPECT_THAT(
+      ErrorOf(environment.Reset({.benchmark = BenchmarkFromUri("generator://csmith-v0/--help")})),
+      Is(ServiceError::REJECTED, "whole number"));
+  const absl::Status reset =
+      environment.Reset({.benchmark = BenchmarkFromUri("generator://csmith-v0/1")}).status();
+  if (absl::IsFailedPrecondition(reset) && !getenv("SPOTTER_TEST_EVERY_COMPILER"))
+    GTEST_SKIP() << reset;
+  Must(reset);
+  EXPECT_THAT(Text(environment, "source"), ContainsRegex("Seed: +1\n"));
+  EXPECT_GT(Must(environment.Step(Optimise())).reward, 0);
+}
+
+TEST_P(SourcesTest, MissingCompilerNamesItsPackage) {
+  const VariableChanges absent = {{"SPOTTER_GCC", "99"}, {"SPOTTER_LLVM", "99"}};
+  const ServiceError error = ErrorOf(Make(GetParam().id, {.variables = absent}));
+  EXPECT_EQ(error.cause(),
+            OnGcc() ? ServiceError::PROGRAM_NOT_FOUND : ServiceError::MISSING_LIBRARY);
+  EXPECT_THAT(error.hint(), HasSubstr(OnGcc() ? "package gcc" : "packages llvm-99 and clang-99"));
+  const size_t row = OnGcc() ? 0 : 1;
+  EXPECT_EQ(Json("doctor --json", absent)["compilers"][row]["hint"], error.hint());
+  EXPECT_THAT(Json("doctor --json", Variables())["compilers"][row]["found"],
+              HasSubstr(OnGcc() ? "bin/gcc" : "LLVM 19"));
+}
+
+TEST_P(SourcesTest, PassesCheck) {
+  for (const json& check : Json("check --json --steps 3 " + GetParam().id, Variables())["checks"])
+    EXPECT_EQ(check["result"], "PASS") << check;
+}
+
+TEST_P(SourcesTest, TuneBeatsItsBaselineWithACommandThatReproducesIt) {
+  OwnCopyOf("tree", "tree.c");
+  const json result = Json(
+      absl::StrCat("tune ", GetParam().id, " --steps ", OnGcc() ? 12 : 60,
+                   " --seed 1 --json --benchmark ", Path("tree.c"), " --output ", Path("best")),
+      Variables());
+  EXPECT_LT(result["best"], result["baseline"]);
+  EXPECT_THAT(result["validation"], StartsWith("PASS"));
+  EXPECT_GT(result["code_size"]["best"], 0);
+  Paste(result["command"]);
+  if (OnGcc()) {
+    EXPECT_EQ(ReadFile(Path("obj.o")), ReadFile(Path("best")));
+    EXPECT_EQ(std::filesystem::file_size(Path("obj.o")), result["best"]);
+    return;
+  }
+  for (const std::string name : {"output.bc", "best"}) {
+    Environment written = Started({.benchmark = Must(BenchmarkFromFile(Path(name)))});
+    EXPECT_EQ(Number(written, "IrInstructionCount"), result["best"]) << name;
+  }
+}
+
+TEST_P(SourcesTest, DirectoryIsTunedFileByFileAndNeverForTheWorse) {
+  WriteFile("all/bad.c", "oops");
+  WriteFile("all/deep/good.c", "int f(int a) { return a * 3; }");
+  WriteFile("all/good.h", "oops");
+  WriteFile("all/.hidden/bad.c", "oops");
+  for (const std::string search : {"greedy", "random"}) {
+    const json all = Json(absl::StrCat("tune ", GetParam().id, " --steps 5 --search ", search,
+                                       " --json --benchmark ", Path("all")),
+                          Variables(), 1);
+    ASSERT_EQ(all["results"].size(), 2);
+    EXPECT_EQ(all["results"][0]["error"]["cause"], "REJECTED");
+    EXPECT_LE(all["results"][1]["best"], all["results"][1]["baseline"]);
+    EXPECT_GE(all["geometric_mean"], 1);
+  }
+}
+
+}  // namespace
+}  // namespace spotter::test
