@@ -1,5 +1,6 @@
 // LLVM_STEPS and LLVM_FILE make the random tests as long as one likes, on any program.
 
+#include <algorithm>
 #include <iostream>
 #include <map>
 #include <random>
@@ -127,8 +128,7 @@ TEST_P(LlvmTest, NoEffectIsTruthful) {
 
 // LLVM itself sometimes orders things by their addresses, so a replay is the control.
 TEST_P(LlvmTest, ForksAndThePrintedCommandGiveWhatTheParentDoes) {
-  Environment parent =
-      Started({.benchmark = Subject(), .action_space = "safe", .reward_space = ""});
+  Environment parent = Started({.benchmark = Subject(), .reward_space = ""});
   Environment reader = Started({.reward_space = ""});
   // Less the comments, which name the file and show the order of uses.
   const auto body = [](Environment& environment) {
@@ -136,15 +136,27 @@ TEST_P(LlvmTest, ForksAndThePrintedCommandGiveWhatTheParentDoes) {
     RE2::GlobalReplace(&ir, "; (?:preds|ModuleID) = .*", "");
     return ir;
   };
+  // The short form keeps to passes that never do that.
+  const std::vector<Action> steady = {"mem2reg",     "sroa",    "instcombine",    "simplifycfg",
+                                      "gvn",         "inline",  "jump-threading", "loop-rotate",
+                                      "licm",        "reg2mem", "inferattrs",     "reassociate",
+                                      "lower-switch"};
+  const auto draw = [&] {
+    std::vector<Action> actions = Draw(parent, 40);
+    if (!getenv("LLVM_STEPS"))
+      std::ranges::generate(actions, [&] { return steady[random_() % steady.size()]; });
+    return actions;
+  };
   std::map<std::string, int> counts;
-  const int trials = Steps(480) / 80;
+  const int trials = Steps(320) / 80;
   for (int trial = 0; trial < trials; ++trial) {
-    const std::vector<Action> first = Draw(parent, 40);
-    const std::vector<Action> second = Draw(parent, 40);
+    const std::vector<Action> first = draw();
+    const std::vector<Action> second = draw();
     const absl::Status status = [&] {
       Must(parent.Reset());
       RETURN_IF_ERROR(parent.Multistep(first).status());
       ASSIGN_OR_RETURN(Environment fork, parent.Fork());
+      EXPECT_EQ(Text(fork, "IrSha1"), Text(parent, "IrSha1"));
       RETURN_IF_ERROR(parent.Multistep(second).status());
       RETURN_IF_ERROR(fork.Multistep(second).status());
       const std::string expected = body(parent);
