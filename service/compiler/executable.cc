@@ -1,5 +1,7 @@
 #include "service/compiler/executable.h"
 
+#include <re2/re2.h>
+
 #include "absl/strings/str_cat.h"
 
 namespace spotter::compiler {
@@ -26,9 +28,14 @@ absl::StatusOr<Executable> Executable::Link(const std::string& driver, const Sou
   if (object.find("_Z") != object.npos || source.language() == Source::Language::kCpp)
     link.words.emplace_back("-lstdc++");
   ASSIGN_OR_RETURN(const Outcome outcome, compiler::Run(link));
-  if (const size_t at = outcome.err.find("undefined reference");
-      !outcome.succeeded() && at != std::string::npos)
-    return absl::FailedPreconditionError(outcome.err.substr(at));
+  // The linker says why, and then its driver only that it failed.
+  if (std::string why;
+      !outcome.succeeded() &&
+      RE2::PartialMatch(outcome.err, "(undefined reference.*|cannot find.*|unrecogni.*)", &why)) {
+    const bool library = why.starts_with("undefined") && !why.ends_with("`main'");
+    return absl::FailedPreconditionError(why +
+                                         (library ? "; a library's flag, -lNAME, may help" : ""));
+  }
   RETURN_IF_ERROR(source.Judge("the linker", outcome));
   return Executable(std::move(scratch));
 }
@@ -65,9 +72,10 @@ std::string Validator::Validate(Build unoptimised, Build optimised) {
   if (!outcome.ok())
     return absl::StrCat("FAIL: it no longer builds (", FirstLine(outcome.status()), ")");
   if (BehaveAlike(*outcome, expected_))
-    return absl::StrCat("PASS: as unoptimised, it printed ",
-                        outcome->out.size() + outcome->err.size(), " bytes and ",
-                        outcome->Ending());
+    return absl::StrCat(
+        "PASS: as unoptimised, it printed ", outcome->out.size() + outcome->err.size(),
+        " bytes and ", outcome->Ending(),
+        outcome->out.empty() || !outcome->succeeded() ? ", which shows little" : "");
   if (outcome->exit_code == expected_.exit_code)
     return "FAIL: its output differs from the unoptimised build's";
   return absl::StrCat("FAIL: it ", outcome->Ending(), ", and unoptimised it ", expected_.Ending());

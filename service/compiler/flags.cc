@@ -12,14 +12,19 @@ constexpr char kValued[] = "(-D|-U|-I|-isystem|-iquote|-idirafter|-include|-x|-l
 
 // No comma can pass, and so neither can -Wl, -Wp, or -Wa,.
 constexpr char kPlain[] =
-    R"(-std=[\w+]+|-ansi|-pedantic(?:-errors)?|-w|-W[\w+=-]+|-O[0-3sgz]?|-g[0-3]?|-pthread|)"
-    R"(-m(?:arch|tune)=[\w-]+|-m(?:32|64)|)"
-    R"(-m(?:no-)?(?:sse[\d.a]*|ssse3|avx\w*|fma|bmi2?|popcnt|lzcnt|aes|pclmul|f16c|red-zone)|)"
-    R"(-fvisibility=\w+|-f(?:no-)?(?:PIC|pic|PIE|pie|builtin(?:-\w+)?|common|exceptions|rtti|)"
-    R"(strict-aliasing|strict-overflow|wrapv|(?:un)?signed-char|freestanding|permissive|fast-math|)"
-    R"(math-errno|stack-protector(?:-all|-strong)?|omit-frame-pointer|(?:function|data)-sections|)"
+    R"(-std=[\w+:]+|-stdlib=lib(?:std)?c\+\+|-ansi|-pedantic(?:-errors)?|-w|-W[\w+=-]+|-pipe|)"
+    R"(-O(?:[0-3sgz]|fast)?|-g(?:gdb)?[0-3]?|-gdwarf(?:-\d)?|-pthread|-nostdinc(?:\+\+)?|)"
+    R"(-m(?:arch|tune|cpu|fpmath|cmodel)=[\w.+-]+|-m(?:32|64)|-m(?:no-)?(?:sse[\d.a]*|ssse3|mmx|)"
+    R"(avx\w*|fma|bmi2?|popcnt|lzcnt|aes|sha|pclmul|f16c|crc32|movbe|cx16|red-zone|)"
+    R"(omit-leaf-frame-pointer)|-f(?:file|macro|debug)-prefix-map=.*|)"
+    R"(-f(?:visibility|cf-protection|fp-contract|template-depth|constexpr-\w+)(?:=\w+)?|)"
+    R"(-f(?:no-)?(?:PIC|pic|PIE|pie|plt|builtin(?:-\w+)?|common|exceptions|rtti|coroutines|char8_t|)"
+    R"(strict-(?:aliasing|overflow)|wrapv|trapv|(?:un)?signed-char|freestanding|permissive|openmp|)"
+    R"(fast-math|math-errno|(?:trapping|rounding)-math|stack-protector(?:-all|-strong)?|)"
+    R"(stack-clash-protection|omit-frame-pointer|(?:function|data)-sections|unroll-loops|)"
     R"((?:asynchronous-)?unwind-tables|gnu89-inline|ms-extensions|threadsafe-statics|inline|)"
-    R"(visibility-inlines-hidden|short-enums|plt))";
+    R"(visibility-inlines-hidden|short-enums|delete-null-pointer-checks|semantic-interposition|)"
+    R"(sized-deallocation|jump-tables|optimize-sibling-calls|tree-vectorize))";
 
 absl::Status NotAllowed(const std::string& flag) {
   return absl::InvalidArgumentError(
@@ -40,7 +45,8 @@ absl::StatusOr<Flags> CheckFlags(const std::vector<std::string>& words) {
     std::string value;
     if (RE2::FullMatch(words[i], *plain)) {
       flags.compile.push_back(words[i]);
-      if (words[i] == "-pthread" || words[i] == "-m32") flags.link.push_back(words[i]);
+      if (RE2::FullMatch(words[i], "-pthread|-m32|-fopenmp|-stdlib=.*"))
+        flags.link.push_back(words[i]);
       continue;
     }
     if (!RE2::FullMatch(words[i], *valued, &name, &value)) return NotAllowed(words[i]);

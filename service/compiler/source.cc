@@ -92,7 +92,11 @@ absl::StatusOr<Source> Source::Load(const Benchmark& benchmark, const Path& work
   std::string file_name = Path(source.name_).filename();
   if (file_name.empty() || file_name == "." || file_name == "..") file_name = "source";
   if (file_name.front() == '@') file_name.front() = '_';
-  ASSIGN_OR_RETURN(source.copy_, source.scratch_.Write(file_name, source.text_));
+  // Deep, so that no #include "../../x.h" reaches a directory that others can write to.
+  const Path nest = "_/_/_/_/_/_/_/_";
+  std::error_code error;
+  fs::create_directories(source.directory() / nest, error);
+  ASSIGN_OR_RETURN(source.copy_, source.scratch_.Write(nest / file_name, source.text_));
   return source;
 }
 
@@ -160,16 +164,21 @@ std::vector<std::string> Source::Arguments() const {
   return words;
 }
 
-std::vector<std::string> Source::ArgumentsForCopy() const {
+std::vector<std::string> Source::ArgumentsToCompile() const {
   std::vector<std::string> words = Arguments();
+  std::error_code error;
+  if (name_.starts_with('/') && Path(name_).filename() == copy_.filename() &&
+      fs::is_regular_file(name_, error) && ReadFile(name_, text_.size() + 1) == text_) {
+    return words;
+  }
   words.back() = copy_;
   const std::string home = name_.substr(0, name_.rfind('/') + 1);
   // So that __FILE__ is as it would be. The compilers disagree on a second "=".
   const std::string shown = absl::StrContains(home, '=') ? "" : home;
   words.insert(words.begin(),
-               absl::StrCat("-ffile-prefix-map=", directory().string(), "/=", shown));
-  if (home.starts_with('/'))
-    words.insert(words.begin(), "-iquote" + Path(name_).parent_path().string());
+               absl::StrCat("-ffile-prefix-map=", copy_.parent_path().string(), "/=", shown));
+  // After the benchmark's own directories, which its headers may rely on.
+  if (home.starts_with('/')) words.insert(words.end() - 1, "-I" + home);
   return words;
 }
 

@@ -38,8 +38,9 @@ class Source {
 
   // What a person would give a compiler, ending with name().
   std::vector<std::string> Arguments() const;
-  // What compiles our copy to the same effect.
-  std::vector<std::string> ArgumentsForCopy() const;
+  // The same while that file still holds this text, since only then are headers certain to be found
+  // as usual. Otherwise what compiles our copy to much the same effect.
+  std::vector<std::string> ArgumentsToCompile() const;
 
   // Puts name() for our copy's path, which differs from one process to the next.
   std::string HideCopy(std::string_view text) const;

@@ -142,6 +142,8 @@ class GccSession final : public Session {
 
   absl::StatusOr<ActionResult> Apply(const Event& action) override {
     const Move& move = (*moves_)[action.int64_value()];
+    if (moves_ == &gcc_.safe_moves && BenchmarkSets(gcc_.options[move.option]))
+      return ActionResult{.had_no_effect = true};
     const int64_t before = choices_[move.option];
     move.ApplyTo(gcc_.options, choices_);
     return ActionResult{.had_no_effect = choices_[move.option] == before};
@@ -197,6 +199,12 @@ class GccSession final : public Session {
   }
 
  private:
+  // Its level is only what it is usually built with, and is there to be beaten.
+  bool BenchmarkSets(const Option& option) const {
+    const std::vector<std::string>& own = program_->source().flags().compile;
+    return option.name != "-O" && std::ranges::find_first_of(own, option.flags) != own.end();
+  }
+
   absl::Status SetChoices(std::string_view list) {
     const std::vector<std::string_view> items = absl::StrSplit(list, ',');
     if (items.size() != choices_.size()) {

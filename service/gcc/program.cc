@@ -56,7 +56,7 @@ absl::StatusOr<std::string> Program::Compile(Product product, const Recipe& reci
     }
     Append({input, "-w", "-c", "-o", output}, words);
   } else {
-    Append(source_.ArgumentsForCopy(), words);
+    Append(source_.ArgumentsToCompile(), words);
     Append(recipe.flags, words);
     Append({"-w", "-S", "-o", product == kAssembly ? output : output + ".s"}, words);
     if (product == kRtl) Append({"-fdump-noaddr", "-fdump-rtl-dfinish=" + output}, words);

@@ -95,6 +95,18 @@ std::optional<Library> Choose(const std::string& wanted) {
   });
 }
 
+// The function that does this for all of them is inline, and so not in the library.
+void InitialiseTargets(void* library) {
+  for (const char* target :
+       {"X86", "AArch64", "ARM", "RISCV", "PowerPC", "SystemZ", "Mips", "LoongArch", "Sparc",
+        "WebAssembly", "BPF", "AVR", "MSP430", "NVPTX", "AMDGPU"}) {
+    for (const char* part : {"TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"}) {
+      if (void* initialise = dlsym(library, absl::StrCat("LLVMInitialize", target, part).c_str()))
+        reinterpret_cast<void (*)()>(initialise)();
+    }
+  }
+}
+
 const Installation* Load() {
   const char* variable = getenv("SPOTTER_LLVM");
   const std::string wanted = !FLAGS_compiler.empty() ? FLAGS_compiler : variable ? variable : "";
@@ -130,16 +142,16 @@ const Installation* Load() {
   installed->major = library.major;
   installed->clang = FindTool("clang", library);
   installed->opt = FindTool("opt", library);
-  if (installed->opt.empty()) installed->opt = absl::StrCat("opt-", library.major);
   installed->description = absl::StrCat(
       "LLVM ", version, ", at ", library.path.string(), ", with ",
       installed->clang.empty() ? absl::StrCat("no clang-", library.major, " for C and C++")
                                : installed->clang);
-  for (const auto initialise :
-       {api.InitializeX86TargetInfo, api.InitializeX86Target, api.InitializeX86TargetMC,
-        api.InitializeX86AsmPrinter, api.InitializeX86AsmParser}) {
-    initialise();
+  if (installed->opt.empty()) {
+    installed->opt = absl::StrCat("opt-", library.major);
+    absl::StrAppend(&installed->description, ", and no ", installed->opt,
+                    " for the commands that it prints");
   }
+  InitialiseTargets(handle);
   return installed;
 }
 

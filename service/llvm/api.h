@@ -16,6 +16,7 @@ using Buffer = struct OpaqueBuffer*;
 using Context = struct OpaqueContext*;
 using Diagnostic = struct OpaqueDiagnostic*;
 using Error = struct OpaqueError*;
+using Layout = struct OpaqueLayout*;
 using Machine = struct OpaqueMachine*;
 using ModuleRef = struct OpaqueModule*;
 using PassOptions = struct OpaquePassOptions*;
@@ -102,17 +103,16 @@ class Api {
   SPOTTER_LLVM(const char*, GetTarget, ModuleRef);
   SPOTTER_LLVM(void, SetSourceFileName, ModuleRef, const char*, size_t);
 
-  SPOTTER_LLVM(void, InitializeX86TargetInfo);
-  SPOTTER_LLVM(void, InitializeX86Target);
-  SPOTTER_LLVM(void, InitializeX86TargetMC);
-  SPOTTER_LLVM(void, InitializeX86AsmPrinter);
-  SPOTTER_LLVM(void, InitializeX86AsmParser);
   SPOTTER_LLVM(char*, GetDefaultTargetTriple);
   SPOTTER_LLVM(Bool, GetTargetFromTriple, const char*, Target*, char**);
   // The triple, CPU and features; then the optimisation level, relocation model and code model.
   SPOTTER_LLVM(Machine, CreateTargetMachine, Target, const char*, const char*, const char*, int,
                int, int);
   SPOTTER_LLVM(void, DisposeTargetMachine, Machine);
+  SPOTTER_LLVM(const char*, GetDataLayoutStr, ModuleRef);
+  SPOTTER_LLVM(Layout, CreateTargetDataLayout, Machine);
+  SPOTTER_LLVM(void, SetModuleDataLayout, ModuleRef, Layout);
+  SPOTTER_LLVM(void, DisposeTargetData, Layout);
   SPOTTER_LLVM(Bool, TargetMachineEmitToMemoryBuffer, Machine, ModuleRef, int, char**, Buffer*);
   SPOTTER_LLVM(PassOptions, CreatePassBuilderOptions);
   SPOTTER_LLVM(void, DisposePassBuilderOptions, PassOptions);
@@ -124,6 +124,7 @@ class Api {
   SPOTTER_LLVM(void, GetAttributesAtIndex, Value, int, Attribute*);
   SPOTTER_LLVM(void, AddAttributeAtIndex, Value, int, Attribute);
   SPOTTER_LLVM(void, RemoveEnumAttributeAtIndex, Value, int, unsigned);
+  SPOTTER_LLVM(unsigned, GetEnumAttributeKindForName, const char*, size_t);
   SPOTTER_LLVM(Bool, IsEnumAttribute, Attribute);
   SPOTTER_LLVM(unsigned, GetEnumAttributeKind, Attribute);
   SPOTTER_LLVM(uint64_t, GetEnumAttributeValue, Attribute);

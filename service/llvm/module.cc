@@ -16,6 +16,10 @@ constexpr int kReturnStatus = 2;
 constexpr int kDefaultRelocation = 0;
 constexpr int kPositionIndependent = 2;
 constexpr int kObjectFile = 1;
+constexpr int kWholeFunction = -1;
+
+// In `opt`, for a module that names only its target.
+constexpr int kFirstToInferLayout = 18;
 
 Machine NewMachine(const std::string& triple, int quality, int relocation) {
   Target target = nullptr;
@@ -65,8 +69,34 @@ absl::StatusOr<std::unique_ptr<Module>> Module::Parse(std::string_view bytes,
   const bool failed = parse(module->context_, buffer, &module->module_, &message);
   if (api.ParseIRInContext2) api.DisposeMemoryBuffer(buffer);
   if (failed) return absl::InvalidArgumentError(TakeMessage(message));
-  module->machine_ = NewMachine(api.GetTarget(module->module_), kAsClangO0, kDefaultRelocation);
+  RETURN_IF_ERROR(module->FindMachine());
   return module;
+}
+
+absl::Status Module::FindMachine() {
+  const Api& api = Llvm();
+  const std::string triple = api.GetTarget(module_);
+  if (triple.empty()) return absl::OkStatus();
+  machine_ = NewMachine(triple, kAsClangO0, kDefaultRelocation);
+  // Passes would run, but not as they do in `opt`.
+  if (!machine_) return absl::InvalidArgumentError("this LLVM has no target for " + triple);
+  if (*api.GetDataLayoutStr(module_) == '\0' && Installed().major >= kFirstToInferLayout) {
+    Layout layout = api.CreateTargetDataLayout(machine_);
+    api.SetModuleDataLayout(module_, layout);
+    api.DisposeTargetData(layout);
+  }
+  return absl::OkStatus();
+}
+
+void Module::ForgetSizeGoals() {
+  const Api& api = Llvm();
+  bitcode_.clear();
+  for (const std::string_view name : {"minsize", "optsize"}) {
+    const unsigned kind = api.GetEnumAttributeKindForName(name.data(), name.size());
+    for (Value function = api.GetFirstFunction(module_); function;
+         function = api.GetNextFunction(function))
+      api.RemoveEnumAttributeAtIndex(function, kWholeFunction, kind);
+  }
 }
 
 absl::Status Module::Run(const std::string& pipeline) {
@@ -131,8 +161,7 @@ absl::StatusOr<std::string> Module::Compile(CodeQuality quality) {
   if (triple.empty()) triple = TakeMessage(api.GetDefaultTargetTriple());
   const std::unique_ptr<OpaqueMachine, void (*)(Machine)> machine(
       NewMachine(triple, quality, kPositionIndependent), api.DisposeTargetMachine);
-  if (!machine)
-    return absl::FailedPreconditionError("only x86 code can be generated, and not " + triple);
+  if (!machine) return absl::FailedPreconditionError("this LLVM has no target for " + triple);
   char* message = nullptr;
   Buffer buffer = nullptr;
   const bool failed = api.TargetMachineEmitToMemoryBuffer(machine.get(), spare->module_,

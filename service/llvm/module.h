@@ -41,17 +41,20 @@ class Module {
   absl::StatusOr<std::string> Compile(CodeQuality quality);
 
   void SetSourceName(const std::string& name);
+  // Removes the marks of -Oz, which every pipeline obeys.
+  void ForgetSizeGoals();
 
  private:
   explicit Module(std::string name);
 
+  absl::Status FindMachine();
   // The first error that LLVM has reported since the last call, in place of exiting.
   absl::Status TakeDiagnostic();
 
   const std::string name_;
   const Context context_;
   ModuleRef module_ = nullptr;
-  // Null if the module names no target that we know, and then `opt` has none either.
+  // Null if the module names no target, and then `opt` has none either.
   Machine machine_ = nullptr;
   std::string bitcode_;
   std::string diagnostic_;

@@ -52,7 +52,7 @@ absl::Status Program::Translate() {
   ASSIGN_OR_RETURN(const compiler::Scratch scratch, compiler::Scratch::Create(source_.directory()));
   ASSIGN_OR_RETURN(
       const compiler::Outcome outcome,
-      compiler::Run({ClangCommand(source_.ArgumentsForCopy(), scratch.path() / "input.bc"),
+      compiler::Run({ClangCommand(source_.ArgumentsToCompile(), scratch.path() / "input.bc"),
                      kClangTimeout, scratch.path()}));
   RETURN_IF_ERROR(source_.Judge("clang", outcome));
   ASSIGN_OR_RETURN(input_, scratch.Read("input.bc"));
@@ -70,6 +70,7 @@ absl::StatusOr<int64_t> Program::Baseline(Level level, Cost cost) {
   if (const auto found = baselines_.find({level, cost}); found != baselines_.end())
     return found->second;
   ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, NewModule());
+  if (level == kO3 && source_.language() != Source::Language::kIr) module->ForgetSizeGoals();
   if (level != kO0) RETURN_IF_ERROR(module->Run(level == kO3 ? "default<O3>" : "default<Oz>"));
   ASSIGN_OR_RETURN(const int64_t value, CostOf(*module, cost));
   return baselines_[{level, cost}] = value;

@@ -34,8 +34,11 @@ absl::StatusOr<Benchmark> BenchmarkFromFile(const std::string& path) {
   }
   // Services cache by URI, so a file that has changed needs another.
   std::error_code error;
+  const std::filesystem::path absolute = std::filesystem::absolute(path, error);
+  // After a symbolic link, ".." is not what it seems.
+  const bool tidy = std::filesystem::equivalent(absolute, absolute.lexically_normal(), error);
   Benchmark benchmark = BenchmarkFromUri(
-      absl::StrCat("file://", std::filesystem::absolute(path, error).lexically_normal().string(),
+      absl::StrCat("file://", (tidy ? absolute.lexically_normal() : absolute).string(),
                    "?crc32c=", absl::ComputeCrc32c(*contents)));
   benchmark.mutable_program()->set_contents(*std::move(contents));
   return benchmark;

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: tools/bench/tune_real_code.sh SPOTTER (gcc-v0 | llvm-v0) [FLAG...]
 # Tunes code that is not ours for a minute a file, and checks each printed command. It needs Debian's
-# zlib1g-dev, libstb-dev and duktape-dev.
+# zlib1g-dev, libstb-dev and duktape-dev. $SPOTTER_GCC and $SPOTTER_LLVM choose the compilers.
 set -euo pipefail
 
 spotter=$(realpath "$1") environment=$2
@@ -21,10 +21,10 @@ for file in "$zlib"/{enough,gun,gzlog,zran}.c /usr/include/stb/stb_sprintf.h /us
   if [[ $environment == gcc-v0 ]]; then
     reproduced=$(stat --format=%s obj.o)
   else
-    reproduced=$("$spotter" run llvm-v0 --benchmark output.bc "$@" | awk '/^IrInstructionCount/ { print $2 }')
+    reproduced=$("$spotter" run llvm-v0 --benchmark output.bc | awk '/^IrInstructionCount/ { print $2 }')
   fi
   echo "${file##*/} $(field baseline <result.json) -> $(field best <result.json)," \
     "reproduced $reproduced, $(field steps <result.json) candidates, $(field crashes <result.json) crashed," \
     ".text $(field code_size <result.json), $(field validation <result.json)"
-done | awk '{ print; fflush(); sum += log($2 / $4) }
-  NR >= 5 { printf "geometric mean of %d: %.4f\n", NR, exp(sum / NR) }'
+done | tee results.txt
+awk '{ sum += log($2 / $4) } NR >= 5 { printf "geometric mean of the first %d: %.4f\n", NR, exp(sum / NR) }' results.txt

@@ -5,7 +5,6 @@
 
 #include <CLI/CLI.hpp>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -13,6 +12,7 @@
 #include "base/version.h"
 #include "supervisor/env/registry.h"
 #include "supervisor/error/errors.h"
+#include "supervisor/error/text.h"
 #include "tools/spotter/typed_options.h"
 
 namespace spotter::cli {
@@ -98,8 +98,9 @@ void AddTarget(CLI::App& app, Flags& flags) {
       ->type_name("B");
   const auto add_words = [&](const std::vector<std::string>& lines) {
     for (const std::string& line : lines) {
-      for (std::string& word : CLI::detail::split_up(line))
-        flags.compiler_flags.push_back(CLI::detail::remove_quotes(word));
+      const std::optional<std::vector<std::string>> words = SplitWords(line);
+      if (!words) throw CLI::ValidationError("--cflags has a quote that is not closed: " + line);
+      flags.compiler_flags.insert(flags.compiler_flags.end(), words->begin(), words->end());
     }
   };
   app.add_option_function<std::vector<std::string>>(
@@ -335,8 +336,8 @@ std::vector<std::string> RunArguments(const Flags& flags, const std::string& ben
   add("--cpus", wanted.cpus > 0 ? absl::StrCat(wanted.cpus) : "");
   if (wanted.display) args.emplace_back("--display");
   add("--benchmark", benchmark);
-  for (const std::string& flag : flags.compiler_flags)
-    args.push_back("--cflags=" + (absl::StrContains(flag, ' ') ? "'" + flag + "'" : flag));
+  if (!flags.compiler_flags.empty())
+    args.push_back("--cflags=" + internal::ShellJoin(flags.compiler_flags));
   add("--compiler", flags.compiler.value_or(""));
   add("--action-space", flags.action_space.value_or(""));
   add("--maximize", flags.maximize.value_or(""));

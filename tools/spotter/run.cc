@@ -31,7 +31,7 @@ absl::StatusOr<std::vector<std::string>> ChooseObservations(const Flags& flags,
   }
   std::vector<std::string> wanted = chosen;
   for (const auto& [name, file] : flags.saves) {
-    RETURN_IF_ERROR(CheckWritable(file));
+    RETURN_IF_ERROR(CheckWritable(file, flags));
     wanted.push_back(name);
   }
   for (const std::string& name : wanted) {

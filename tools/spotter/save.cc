@@ -21,8 +21,10 @@ absl::Status CannotWrite(const std::string& path, int error_number) {
 
 }  // namespace
 
-absl::Status CheckWritable(const std::string& path) {
+absl::Status CheckWritable(const std::string& path, const Flags& flags) {
   std::error_code error;
+  if (flags.benchmark && std::filesystem::equivalent(path, *flags.benchmark, error))
+    return internal::UsageError(path + " is the benchmark, and so is not written over");
   if (std::filesystem::is_directory(path, error)) return CannotWrite(path, EISDIR);
   const std::filesystem::path subject = std::filesystem::exists(path, error)
                                             ? std::filesystem::path(path)

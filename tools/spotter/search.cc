@@ -107,7 +107,8 @@ absl::Status Search::Shorten(const internal::Deadline& deadline) {
   for (Plan before; before != best_.plan && in_time();) {
     before = best_.plan;
     for (int64_t length = std::ssize(best_.plan); length > 0; length = next_length(length)) {
-      for (int64_t at = 0; at + length <= std::ssize(best_.plan) && in_time();) {
+      for (int64_t at = objective_.keep_baseline ? std::ssize(baseline_.plan) : 0;
+           at + length <= std::ssize(best_.plan) && in_time();) {
         Plan plan = best_.plan;
         plan.erase(plan.begin() + at, plan.begin() + at + length);
         ASSIGN_OR_RETURN(const bool adopted, TryShorter(plan));

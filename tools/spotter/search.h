@@ -36,6 +36,8 @@ struct Objective {
   bool maximize = false;
   // Whether measuring again gives the same value.
   bool deterministic = false;
+  // Plans start with the baseline's actions, which trimming must leave.
+  bool keep_baseline = false;
 };
 
 struct Finding {

@@ -17,8 +17,8 @@ namespace spotter::cli {
 namespace {
 
 // ", 1.2x better", or nothing where a ratio means nothing.
-std::string DescribeGain(const Search& search) {
-  const auto [low, high] = std::minmax(search.baseline().value, search.best().value);
+std::string DescribeGain(double baseline, double best) {
+  const auto [low, high] = std::minmax(baseline, best);
   return low > 0 ? absl::StrFormat(", %.*gx better", high < 2 * low ? 4 : 3, high / low) : "";
 }
 
@@ -38,6 +38,8 @@ Output ReportSearch(const Flags& flags, Tuner& tuner, bool confirmed) {
   const Environment& environment = tuner.environment();
   const Search& search = tuner.search();
   const Finding& best = search.best();
+  const double before = tuner.MetricOf(search.baseline());
+  const double after = tuner.MetricOf(best);
   const Tally& tally = tuner.tally();
   const std::vector<std::string> names = ActionNames(environment.action_space());
   Json actions = Json::array();
@@ -52,8 +54,8 @@ Output ReportSearch(const Flags& flags, Tuner& tuner, bool confirmed) {
                  {"benchmark", environment.benchmark().uri()},
                  {"actions", actions},
                  {"metric", tuner.metric()},
-                 {"baseline", search.baseline().value},
-                 {"best", best.value},
+                 {"baseline", before},
+                 {"best", after},
                  {"confirmed", confirmed},
                  {"steps", tally.steps},
                  {"crashes", tally.crashes},
@@ -74,25 +76,29 @@ Output ReportSearch(const Flags& flags, Tuner& tuner, bool confirmed) {
   if (!best.state.empty()) output.AddRow(tuner.spec().state_observation, best.state);
   const std::string rival = tuner.recipe().value_or(Recipe()).baseline_flag;
   if (best.plan == search.baseline().plan) {
-    output.AddRow(tuner.metric(), absl::StrCat(best.value, ": nothing reliably beat ",
+    output.AddRow(tuner.metric(), absl::StrCat(after, ": nothing reliably beat ",
                                                rival.empty() ? "the baseline" : rival));
   } else {
-    output.AddRow(
-        tuner.metric(),
-        absl::StrCat(search.baseline().value, rival.empty() ? "" : " with " + rival, " -> ",
-                     best.value, DescribeGain(search),
-                     confirmed ? " (measured again)" : " (not measured again: may be noise)"));
+    output.AddRow(tuner.metric(), absl::StrCat(before, rival.empty() ? "" : " with " + rival,
+                                               " -> ", after, DescribeGain(before, after),
+                                               confirmed ? " (measured again)"
+                                                         : " (not measured again: may be noise)"));
   }
   return output;
 }
 
 void ReportInspection(const Inspection& inspection, Output& output) {
-  output.json["code_size"] = {{"baseline", inspection.baseline_code_size},
-                              {"best", inspection.code_size}};
+  if (inspection.baseline_code_size && inspection.code_size) {
+    const int64_t before = *inspection.baseline_code_size;
+    const int64_t after = *inspection.code_size;
+    output.json["code_size"] = {{"baseline", before}, {"best", after}};
+    output.AddRow(
+        ".text",
+        absl::StrCat(before, " -> ", after, " bytes",
+                     after > before ? ". To tune for this, use --minimize code_size" : ""));
+  }
   output.json["validation"] = inspection.validation;
   output.json["command"] = inspection.command;
-  output.AddRow(
-      ".text", absl::StrCat(inspection.baseline_code_size, " -> ", inspection.code_size, " bytes"));
   output.AddRow("validation", inspection.validation);
   if (!inspection.rejected_command.empty()) {
     output.json["rejected_command"] = inspection.rejected_command;
@@ -104,7 +110,7 @@ void ReportInspection(const Inspection& inspection, Output& output) {
 }  // namespace
 
 absl::StatusOr<Output> Tune(const Flags& flags) {
-  if (flags.output) RETURN_IF_ERROR(CheckWritable(*flags.output));
+  if (flags.output) RETURN_IF_ERROR(CheckWritable(*flags.output, flags));
   ASSIGN_OR_RETURN(const std::unique_ptr<Tuner> tuner, Tuner::Start(flags));
   const absl::Status searched = tuner->Run();
   const bool inspect = searched.ok() && tuner->recipe();

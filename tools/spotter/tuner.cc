@@ -106,7 +106,7 @@ absl::StatusOr<std::unique_ptr<Tuner>> Tuner::Start(const Flags& flags) {
   return tuner;
 }
 
-absl::Status Tuner::Prepare(const Objective& objective) {
+absl::Status Tuner::Prepare(Objective objective) {
   metric_ = pool_[0].reward_spaces().front().observation;
   const int64_t action_count = CountActions(pool_[0].action_space()).value_or(0);
   if (action_count < 1)
@@ -124,6 +124,12 @@ absl::Status Tuner::Prepare(const Objective& objective) {
                                   "Leave --action-space out, or choose everything.");
     }
     baseline = {{found - names.begin()}};
+    // With no -O at all, a tiny object can be smaller and its code far worse.
+    objective.keep_baseline = recipe_->settings;
+    breaks_ties_ = metric_ == "obj_size" && !objective.maximize;
+    if (breaks_ties_) {
+      for (EnvironmentSubject& job : jobs_) job.set_tie_breaker(kCodeSize);
+    }
   }
   const uint64_t seed = tally_.seed = flags_.seed.value_or(std::random_device()() % 1'000'000);
   std::unique_ptr<Strategy> strategy =
@@ -136,6 +142,11 @@ absl::Status Tuner::Prepare(const Objective& objective) {
 
   const Deadline stopwatch(absl::InfiniteDuration());
   RETURN_IF_ERROR(search_->MeasureBaseline());
+  if (recipe_ && search_->baseline().value == 0) {
+    return internal::ToStatus(internal::NewError(
+        ServiceError::CALL, ServiceError::REJECTED, "the benchmark has no code to tune",
+        "A library in one header needs its macro, as in --cflags -DSTB_IMAGE_IMPLEMENTATION."));
+  }
   if (recipe_ && !flags_.call_timeout) {
     for (EnvironmentSubject& job : jobs_)
       job.set_patience(std::max(kPatience * stopwatch.elapsed(), kLeastPatience));
@@ -185,8 +196,8 @@ absl::Status Tuner::Work(EnvironmentSubject& job, const Deadline& deadline) {
     const double done =
         std::max(of_steps, absl::FDivDuration(deadline.elapsed(), deadline.budget()));
     progress_.Show(absl::StrFormat("%3.0f%%  %d candidates  baseline %.6g  best so far %.6g",
-                                   100 * done, tally_.steps, search_->baseline().value,
-                                   search_->best().value));
+                                   100 * done, tally_.steps, MetricOf(search_->baseline()),
+                                   MetricOf(search_->best())));
   }
   return absl::OkStatus();
 }
@@ -202,31 +213,46 @@ void Tuner::Shorten(absl::Duration limit) {
 
 absl::StatusOr<Inspection> Tuner::Inspect() {
   EnvironmentSubject& subject = jobs_.front();
-  const auto text = [&](const char* name) -> absl::StatusOr<std::string> {
-    ASSIGN_OR_RETURN(const Event event, subject.Observe(name));
-    return event.string_value();
-  };
-  const auto code_size = [&]() -> absl::StatusOr<int64_t> {
-    ASSIGN_OR_RETURN(const Event event, subject.Observe(kCodeSize));
-    return event.int64_value();
-  };
   progress_.Show("Validating the best");
   // Confirm() has left the subject at the winner, unless that lost.
-  Inspection inspection;
-  if (search_->best().plan == search_->baseline().plan)
-    RETURN_IF_ERROR(subject.Play(search_->best().plan));
-  ASSIGN_OR_RETURN(inspection.validation, text(kValidation));
-  if (inspection.validation.starts_with("FAIL") &&
-      search_->best().plan != search_->baseline().plan) {
-    ASSIGN_OR_RETURN(inspection.rejected_command, text(kCommandLine));
-    search_->FallBack();
-    RETURN_IF_ERROR(subject.Play(search_->best().plan));
+  const bool won = search_->best().plan != search_->baseline().plan;
+  if (!won) RETURN_IF_ERROR(subject.Play(search_->best().plan));
+  ASSIGN_OR_RETURN(Inspection best, Examine(/*validate=*/!WasInterrupted()));
+  best.baseline_code_size = best.code_size;
+  if (!won) return best;
+
+  const bool failed = best.validation.starts_with("FAIL");
+  const absl::Status played = subject.Play(search_->baseline().plan);
+  absl::StatusOr<Inspection> baseline = played.ok() ? Examine(failed) : played;
+  best.baseline_code_size = baseline.ok() ? baseline->code_size : std::nullopt;
+  if (!failed) return best;
+  RETURN_IF_ERROR(baseline.status());
+  if (baseline->validation.starts_with("FAIL")) {
+    best.validation += ". The baseline fails too, so look for undefined behaviour in the benchmark";
+    return best;
   }
-  ASSIGN_OR_RETURN(inspection.command, text(kCommandLine));
+  search_->FallBack();
+  baseline->baseline_code_size = baseline->code_size;
+  baseline->validation = best.validation;
+  baseline->rejected_command = best.command;
+  return baseline;
+}
+
+absl::StatusOr<Inspection> Tuner::Examine(bool validate) {
+  EnvironmentSubject& subject = jobs_.front();
+  Inspection inspection{.validation = "SKIP: it was interrupted"};
+  ASSIGN_OR_RETURN(const Event command, subject.Observe(kCommandLine));
+  inspection.command = command.string_value();
   ASSIGN_OR_RETURN(inspection.product, subject.Observe(recipe_.value_or(Recipe()).product));
-  ASSIGN_OR_RETURN(inspection.code_size, code_size());
-  RETURN_IF_ERROR(subject.Play(search_->baseline().plan));
-  ASSIGN_OR_RETURN(inspection.baseline_code_size, code_size());
+  // The result is worth having even if these two fail.
+  if (const absl::StatusOr<Event> size = subject.Observe(kCodeSize); size.ok())
+    inspection.code_size = size->int64_value();
+  if (!validate) return inspection;
+  if (const absl::StatusOr<Event> verdict = subject.Observe(kValidation); verdict.ok()) {
+    inspection.validation = verdict->string_value();
+  } else if (!absl::IsCancelled(verdict.status())) {
+    inspection.validation = "FAIL: " + GetServiceError(verdict.status()).summary();
+  }
   return inspection;
 }
 

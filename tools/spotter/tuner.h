@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -30,8 +31,9 @@ struct Inspection {
   // The plan that failed validation, if one did. The baseline has taken its place.
   std::string rejected_command;
   std::string command;
-  int64_t baseline_code_size = 0;
-  int64_t code_size = 0;
+  // Empty where no ELF object can be made.
+  std::optional<int64_t> baseline_code_size;
+  std::optional<int64_t> code_size;
   Event product;
 };
 
@@ -52,6 +54,10 @@ class Tuner {
   const Environment& environment() { return pool_[0]; }
   const std::optional<Recipe>& recipe() const { return recipe_; }
   const std::string& metric() const { return metric_; }
+  // The metric, in a value of the search's.
+  double MetricOf(const Finding& finding) const {
+    return breaks_ties_ ? std::floor(finding.value) : finding.value;
+  }
   const Search& search() const { return *search_; }
   const Tally& tally() const { return tally_; }
   int jobs() const { return pool_.size(); }
@@ -61,16 +67,19 @@ class Tuner {
   Tuner(const Flags& flags, EnvironmentSpec spec, Pool pool, std::optional<Recipe> recipe)
       : flags_(flags), spec_(std::move(spec)), pool_(std::move(pool)), recipe_(std::move(recipe)) {}
 
-  absl::Status Prepare(const Objective& objective);
+  absl::Status Prepare(Objective objective);
   absl::Status Explore(absl::Duration limit);
   absl::Status Work(EnvironmentSubject& job, const internal::Deadline& deadline);
   void Shorten(absl::Duration limit);
+  // Of the plan that was last played.
+  absl::StatusOr<Inspection> Examine(bool validate);
 
   const Flags& flags_;
   const EnvironmentSpec spec_;
   Pool pool_;
   const std::optional<Recipe> recipe_;
   std::string metric_;
+  bool breaks_ties_ = false;
   std::deque<EnvironmentSubject> jobs_;
   std::unique_ptr<Search> search_;
   ProgressLine progress_;

@@ -6,12 +6,15 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
+#include <vector>
 
 #include <CLI/CLI.hpp>
 #include <re2/re2.h>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -65,6 +68,28 @@ void AddCount(CLI::App& app, const std::string& name, std::optional<Integer>& va
             [&value, least](const std::string& text) {
               return absl::SimpleAtoi(text, &value.emplace()) && *value >= least;
             });
+}
+
+// Splits at spaces, and reads quotes and backslashes, as a shell does. It expands nothing. Empty if
+// a quote is left open.
+inline std::optional<std::vector<std::string>> SplitWords(std::string_view line) {
+  std::vector<std::string> words;
+  bool in_word = false;
+  char quote = 0;
+  for (size_t i = 0; i < line.size(); ++i) {
+    const bool space = quote == 0 && absl::ascii_isspace(line[i]);
+    if (!std::exchange(in_word, !space) && !space) words.emplace_back();
+    if (space) continue;
+    const bool escapes =
+        line[i] == '\\' && i + 1 < line.size() &&
+        (quote == 0 || (quote == '"' && absl::StrContains(R"("\$`)", line[i + 1])));
+    if (quote == 0 ? line[i] == '"' || line[i] == '\'' : line[i] == quote) {
+      quote = quote == 0 ? line[i] : '\0';
+    } else {
+      words.back() += line[escapes ? ++i : i];
+    }
+  }
+  return quote == 0 ? std::optional(words) : std::nullopt;
 }
 
 // GB means the same as GiB, as it does on the box of a GPU.

@@ -92,6 +92,15 @@ TEST_P(GccTest, ObservationsAreThoseOfTheCommandThatItPrints) {
   EXPECT_THAT(Text(environment, "rtl"), HasSubstr(";; Function f"));
 }
 
+TEST_P(GccTest, SafeActionsLeaveTheBenchmarksOwnFlagsAlone) {
+  Environment environment =
+      Started({.benchmark = Must(BenchmarkFromSource(WriteFile("a.c", "int a;"),
+                                                     {"-O2", "-fno-omit-frame-pointer"})),
+               .action_space = "safe"});
+  EXPECT_TRUE(Must(environment.Step("-fomit-frame-pointer")).action_had_no_effect);
+  EXPECT_FALSE(Must(environment.Step("-Os")).action_had_no_effect);
+}
+
 TEST_P(GccTest, CompilesOnDemandAndOnceForEachState) {
   Environment environment = Wrapped({.reward_space = ""});
   Must(environment.Multistep({"-O1", "-O2"}));

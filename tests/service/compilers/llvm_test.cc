@@ -90,6 +90,18 @@ end:
               Is(ServiceError::REJECTED, "not valid"));
 }
 
+TEST_P(LlvmTest, TakesIrForOtherTargetsThatItKnows) {
+  const auto aimed_at = [&](const std::string& triple) {
+    return EpisodeOptions{
+        .benchmark = Must(BenchmarkFromFile(WriteFile(
+            "a.ll", "target triple = \"" + triple + "\"\ndefine void @f() {\n ret void\n}")))};
+  };
+  Environment environment = Started(aimed_at("aarch64-unknown-linux-gnu"));
+  EXPECT_EQ(Number(environment, "code_size"), 4);
+  EXPECT_THAT(ErrorOf(environment.Reset(aimed_at("kalimba-unknown-unknown"))),
+              Is(ServiceError::REJECTED, "no target"));
+}
+
 TEST_P(LlvmTest, RewardsAreScaledByTheirBaselines) {
   Environment environment = Must(Make("llvm-autophase-ic-v0", {.variables = Variables()}));
   EXPECT_EQ(Must(environment.Reset()).int64_tensor().value_size(), 56);
@@ -102,9 +114,9 @@ TEST_P(LlvmTest, RewardsAreScaledByTheirBaselines) {
   EXPECT_THAT(Must(environment.Reward("IrInstructionCountNorm")), DoubleEq(saved / unoptimised));
   EXPECT_THAT(Must(environment.Reward("ObjectTextSizeOz")), DoubleEq(1));
 
-  Must(environment.Reset({.reward_space = "IrInstructionCountO3"}));
-  Must(environment.SendParameter("llvm.apply_baseline_optimizations", "-O3"));
-  EXPECT_EQ(Number(environment, "IrInstructionCount"), Number(environment, "IrInstructionCountO3"));
+  // It unrolls and inlines, unless functions are still marked for size.
+  EXPECT_GT(Number(environment, "IrInstructionCountO3"),
+            Number(environment, "IrInstructionCountOz") * 5 / 4);
   Must(environment.SendParameter("llvm.set_runtimes_per_observation_count", "3"));
   EXPECT_THAT(Must(environment.Observe("Runtime")).double_tensor().value(),
               AllOf(::testing::SizeIs(3), ::testing::Each(::testing::Gt(0))));

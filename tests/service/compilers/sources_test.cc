@@ -47,13 +47,14 @@ TEST_P(SourcesTest, TakesFilesAsPeopleHaveThem) {
   for (const std::string name : {"-o it's.c", "@at.c", "$(x) a=b.c", "single.h"}) {
     Must(Reset(environment, "my code/" + name, text,
                {"-I", Path("other dir"), "-DGIVEN=\"a&b?%\"", "-std=c11"}));
-    EXPECT_THAT(Text(environment, "validation"), EndsWith("code 0")) << name;
+    EXPECT_THAT(Text(environment, "validation"), HasSubstr("code 0")) << name;
     EXPECT_THAT(Text(environment, "source"), HasSubstr("// caf?\r\n"));
   }
   Must(Reset(
       environment, "a.cpp",
       "#include <string>\nint main() { try { throw std::string(); } catch (...) { return 0; } }"));
-  EXPECT_THAT(Text(environment, "validation"), AllOf(StartsWith("PASS"), EndsWith("code 0")));
+  EXPECT_THAT(Text(environment, "validation"),
+              AllOf(StartsWith("PASS"), EndsWith("code 0, which shows little")));
 }
 
 TEST_P(SourcesTest, ResetSeesAHeaderThatHasChanged) {
@@ -62,8 +63,42 @@ TEST_P(SourcesTest, ResetSeesAHeaderThatHasChanged) {
     WriteFile("inner.h", "#define CODE " + code);
     WriteFile("outer.h", "#include \"inner.h\"\n");
     Must(Reset(environment, "a.c", "#include \"outer.h\"\nint main(void) { return CODE; }"));
-    EXPECT_THAT(Text(environment, "validation"), EndsWith("code " + code));
+    EXPECT_THAT(Text(environment, "validation"), HasSubstr("code " + code));
   }
+}
+
+TEST_P(SourcesTest, FindsTheHeadersThatTheCompilerWouldEvenIfTheFileHasGone) {
+  WriteFile("p/far.h", "#define FAR 1\n");
+  WriteFile("tmp/far.h", "#error this is in the temporary directory\n");
+  WriteFile("p/include/lib.h", "#include \"config.h\"\n");
+  WriteFile("p/config/config.h", "#define CONFIG 2\n");
+  WriteFile("p/x/y/config.h", "#error this is beside the source\n");
+  const std::string text =
+      "#include \"../../far.h\"\n#include <lib.h>\nint main(void) { return FAR + CONFIG; }";
+  for (const bool gone : {false, true}) {
+    const Benchmark benchmark =
+        Must(BenchmarkFromSource(WriteFile("p/x/y/m.c", text),
+                                 {"-I" + Path("p/include"), "-I" + Path("p/config"), "-ggdb"}));
+    if (gone) std::filesystem::remove(Path("p/x/y/m.c"));
+    Environment environment = Started({.benchmark = benchmark});
+    EXPECT_THAT(Text(environment, "validation"), HasSubstr("code 3"));
+  }
+  std::filesystem::remove(Path("tmp/far.h"));
+}
+
+TEST_P(SourcesTest, CommandTakesFlagsAsAShellWouldAndSparesTheBenchmark) {
+  const std::string file =
+      WriteFile("a.c", "int main(void) { return sizeof A + sizeof B + sizeof C; }");
+  const ProcessExit exit =
+      Must(Must(Process::Start({{Runfile("tools/spotter/spotter"), "run", GetParam().id,
+                                 "--benchmark", file, "--observe", "validation", "--cflags",
+                                 R"(-DA='"1.0"' -DB=\"ab\" -DC="\"a b\"")"},
+                                Variables()}))
+               .Wait(absl::InfiniteDuration()));
+  EXPECT_THAT(exit.stdout_tail, HasSubstr("code 11")) << exit.stderr_tail;
+  EXPECT_EQ(Spotter(absl::StrCat("tune ", GetParam().id, " --benchmark ", file, " --output ", file))
+                .exit_code,
+            2);
 }
 
 TEST_P(SourcesTest, SourceThatDoesNotCompileIsRejectedWithTheCompilersMessage) {
