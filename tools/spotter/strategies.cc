@@ -103,6 +103,7 @@ class GroupTesting final : public Strategy {
   }
 
  private:
+  static constexpr size_t kGroupSize = 6;
   // Arithmetic with this gives it again.
   static constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 
@@ -115,10 +116,8 @@ class GroupTesting final : public Strategy {
   void DealGroups() {
     for (Plan& family : families_) {
       std::ranges::shuffle(family, random_);
-      // The more settings a family has, the fewer of them do anything.
-      const auto group_size = std::clamp<int64_t>(std::ssize(family) / 24, 6, 20);
       for (auto next = family.begin(); next != family.end();) {
-        const auto end = std::ranges::next(next, group_size, family.end());
+        const auto end = std::ranges::next(next, kGroupSize, family.end());
         tests_.push_back({Plan(std::exchange(next, end), end)});
       }
     }

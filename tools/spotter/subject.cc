@@ -10,7 +10,6 @@ namespace spotter::cli {
 namespace {
 
 constexpr int kMaxFailedResets = 3;
-constexpr int kTieBreakerBits = 28;
 
 }  // namespace
 
@@ -66,11 +65,6 @@ absl::StatusOr<std::string> EnvironmentSubject::State() {
 absl::StatusOr<double> EnvironmentSubject::Measure() {
   ASSIGN_OR_RETURN(const Event event, Observe(metric_));
   const std::optional<double> value = AsNumber(event);
-  if (value && !tie_breaker_.empty()) {
-    ASSIGN_OR_RETURN(const Event finer, Observe(tie_breaker_));
-    // A power of two, so that differences stay exact.
-    return *value + std::ldexp(AsNumber(finer).value_or(0), -kTieBreakerBits);
-  }
   if (value && std::isfinite(*value)) return *value;
   return internal::ToStatus(
       internal::NewError(ServiceError::CALL, ServiceError::REJECTED,

@@ -27,10 +27,6 @@ class EnvironmentSubject final : public Subject {
   // A call that takes longer than this is given up, as TIMED_OUT.
   void set_patience(absl::Duration patience) { patience_ = patience; }
 
-  // For a metric of whole numbers: adds a fraction that grows with this observation. An object file
-  // is padded, which would hide the small gains that add up to one that shows.
-  void set_tie_breaker(std::string observation) { tie_breaker_ = std::move(observation); }
-
   // Most failures are one candidate's. This one would be every candidate's.
   const absl::Status& hopeless() const { return hopeless_; }
 
@@ -46,7 +42,6 @@ class EnvironmentSubject final : public Subject {
   Environment& root_;
   const std::string state_;
   const std::string metric_;
-  std::string tie_breaker_;
   absl::Duration patience_ = absl::InfiniteDuration();
 
   // The plan that `root_` stands after, if it is known to.

@@ -38,8 +38,8 @@ Output ReportSearch(const Flags& flags, Tuner& tuner, bool confirmed) {
   const Environment& environment = tuner.environment();
   const Search& search = tuner.search();
   const Finding& best = search.best();
-  const double before = tuner.MetricOf(search.baseline());
-  const double after = tuner.MetricOf(best);
+  const double before = search.baseline().value;
+  const double after = best.value;
   const Tally& tally = tuner.tally();
   const std::vector<std::string> names = ActionNames(environment.action_space());
   Json actions = Json::array();

@@ -126,10 +126,6 @@ absl::Status Tuner::Prepare(Objective objective) {
     baseline = {{found - names.begin()}};
     // With no -O at all, a tiny object can be smaller and its code far worse.
     objective.keep_baseline = recipe_->settings;
-    breaks_ties_ = metric_ == "obj_size" && !objective.maximize;
-    if (breaks_ties_) {
-      for (EnvironmentSubject& job : jobs_) job.set_tie_breaker(kCodeSize);
-    }
   }
   const uint64_t seed = tally_.seed = flags_.seed.value_or(std::random_device()() % 1'000'000);
   std::unique_ptr<Strategy> strategy =
@@ -196,8 +192,8 @@ absl::Status Tuner::Work(EnvironmentSubject& job, const Deadline& deadline) {
     const double done =
         std::max(of_steps, absl::FDivDuration(deadline.elapsed(), deadline.budget()));
     progress_.Show(absl::StrFormat("%3.0f%%  %d candidates  baseline %.6g  best so far %.6g",
-                                   100 * done, tally_.steps, MetricOf(search_->baseline()),
-                                   MetricOf(search_->best())));
+                                   100 * done, tally_.steps, search_->baseline().value,
+                                   search_->best().value));
   }
   return absl::OkStatus();
 }

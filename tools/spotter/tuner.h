@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cmath>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -54,10 +53,6 @@ class Tuner {
   const Environment& environment() { return pool_[0]; }
   const std::optional<Recipe>& recipe() const { return recipe_; }
   const std::string& metric() const { return metric_; }
-  // The metric, in a value of the search's.
-  double MetricOf(const Finding& finding) const {
-    return breaks_ties_ ? std::floor(finding.value) : finding.value;
-  }
   const Search& search() const { return *search_; }
   const Tally& tally() const { return tally_; }
   int jobs() const { return pool_.size(); }
@@ -79,7 +74,6 @@ class Tuner {
   Pool pool_;
   const std::optional<Recipe> recipe_;
   std::string metric_;
-  bool breaks_ties_ = false;
   std::deque<EnvironmentSubject> jobs_;
   std::unique_ptr<Search> search_;
   ProgressLine progress_;
