@@ -41,9 +41,9 @@ Source::Language LanguageOf(const Path& name, std::string_view text, const Flags
   if (!flags.language.empty())
     return flags.language == "c" ? Source::Language::kC : Source::Language::kCpp;
   const std::string extension = name.extension();
-  if (extension == ".ll" || extension == ".bc" || text.starts_with("BC\xc0\xde"))
+  if (RE2::FullMatch(extension, R"((?i)\.(?:ll|bc))") || text.starts_with("BC\xc0\xde"))
     return Source::Language::kIr;
-  return RE2::FullMatch(extension, R"(\.(?:cc|cpp|cxx|c\+\+|C|CPP|hh|hpp|hxx|ii))")
+  return RE2::FullMatch(extension, R"(\.(?:C|(?i:cc|cpp|cxx|c\+\+|hh|hpp|hxx|ii)))")
              ? Source::Language::kCpp
              : Source::Language::kC;
 }

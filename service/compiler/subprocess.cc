@@ -176,7 +176,7 @@ std::optional<std::string> FindProgram(const std::string& name) {
                                                           : "/usr/local/bin:/usr/bin:/bin";
   for (const std::string_view directory : absl::StrSplit(search, ':')) {
     std::error_code error;
-    const Path path = std::filesystem::absolute(Path(directory) / name, error);
+    Path path = std::filesystem::absolute(Path(directory) / name, error);
     if (std::filesystem::is_regular_file(path, error) && access(path.c_str(), X_OK) == 0)
       return path;
   }

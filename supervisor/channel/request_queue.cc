@@ -6,6 +6,7 @@
 #include <exception>
 #include <list>
 #include <mutex>
+#include <new>
 #include <thread>
 #include <vector>
 
@@ -228,7 +229,7 @@ class LoneTicket final : public Ticket {
   LoneTicket(std::shared_ptr<Ticket> request, std::shared_ptr<Background> background)
       : request_(std::move(request)), background_(std::move(background)) {}
   ~LoneTicket() override {
-    if (mark_.inherited()) Abandon(new std::shared_ptr(std::move(background_)));
+    if (mark_.inherited()) Abandon(new (std::nothrow) std::shared_ptr(std::move(background_)));
   }
 
   bool Await(absl::Duration timeout) override { return request_->Await(timeout); }
@@ -245,8 +246,9 @@ class LoneTicket final : public Ticket {
 
 RequestQueue::RequestQueue(Order order) : core_(std::make_shared<Core>(order)) {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): what a callback throws is caught where it is called.
 RequestQueue::~RequestQueue() {
-  if (core_->mark.inherited()) Abandon(new std::shared_ptr(core_));
+  if (core_->mark.inherited()) Abandon(new (std::nothrow) std::shared_ptr(core_));
   Shutdown();
 }
 

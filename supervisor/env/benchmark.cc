@@ -58,7 +58,7 @@ absl::StatusOr<Benchmark> BenchmarkFromSource(const std::string& path,
 absl::StatusOr<std::vector<Benchmark>> BenchmarksInDirectory(
     const std::string& path, const std::vector<std::string>& flags) {
   namespace fs = std::filesystem;
-  const RE2 source(R"(\.(?:c|cc|cpp|cxx|c\+\+|C|ll|bc))");
+  const RE2 source(R"((?i)\.(?:c|cc|cpp|cxx|c\+\+|ll|bc))");
   std::vector<std::string> files;
   std::error_code error;
   for (fs::recursive_directory_iterator next(path, error), end; !error && next != end;

@@ -65,7 +65,7 @@ absl::StatusOr<Supervisor::Life> Supervisor::Restart(bool for_reset) {
   const Gate::Pass pass =
       restarting_.Enter(Gate::kAlone, Deadline(absl::InfiniteDuration(), cancellation));
   if (!pass) return RestartCancelled();
-  const Life old = current();
+  Life old = current();
   const absl::Status death = old.service->failure();
   if (death.ok()) return old;
   if (std::exchange(accounted_, old.number) != old.number) {

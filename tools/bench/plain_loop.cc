@@ -19,11 +19,15 @@ double PlainLoopGigaflops(int64_t elements) {
   const std::vector<float> a(elements, 1);
   const std::vector<float> b(elements, 2);
   std::vector<float> c(elements);
+  Add(a.data(), b.data(), c.data(), elements);
   double fastest = 0;
-  for (int sample = 0; sample < 16; ++sample) {
+  double spent = 0;
+  for (int sample = 0; sample < 3 || (sample < 15 && spent < 3e-3); ++sample) {
     const double start = omp_get_wtime();
     Add(a.data(), b.data(), c.data(), elements);
-    fastest = std::max(fastest, static_cast<double>(elements) / (omp_get_wtime() - start) / 1e9);
+    const double seconds = omp_get_wtime() - start;
+    fastest = std::max(fastest, static_cast<double>(elements) / seconds / 1e9);
+    spent += seconds;
   }
   // Idle threads would spin while the other side is measured.
   omp_pause_resource_all(omp_pause_soft);

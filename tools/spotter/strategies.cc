@@ -145,9 +145,9 @@ class PassOrdering final : public Strategy {
       : promise_(std::move(promise)), merit_(promise_), random_(seed) {}
 
   std::optional<Proposal> Propose(const Scored& best) override {
-    if (proposals_ == 0) climbers_[0] = best;
+    if (++proposals_ == 1) climbers_[0] = best;
     // In long turns, since a change of base costs a replay.
-    if (proposals_++ % kTurn == 0 && proposals_ > 1) {
+    if (proposals_ % kTurn == 1 && proposals_ > 1) {
       const bool leader = climbers_[1].cost < climbers_[0].cost;
       current_ = proposals_ < kEvenTurns * kTurn ? !current_ : Below(4) == 0 ? !leader : leader;
     }

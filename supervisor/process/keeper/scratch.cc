@@ -66,8 +66,13 @@ void RemoveScratch(const std::string& path) {
 void SweepScratch(const std::string& path) {
   const std::string parent = path.substr(0, path.rfind('/') + 1);
   const std::string prefix = ScratchPrefix();
+  // The name goes on with the host's id and a count. That host removes its own, and looking at them
+  // all would slow a large pool. Its first start looks anyway, for those of a dead namesake.
+  const std::string own = path.substr(parent.size());
+  const std::string of_this_host = own.substr(0, own.find('-', prefix.size()) + 1);
+  const bool first = own.starts_with(of_this_host + "0-");
   for (const std::string& name : ListDirectory(parent)) {
-    if (!name.starts_with(prefix)) continue;
+    if (!name.starts_with(prefix) || (!first && name.starts_with(of_this_host))) continue;
     const UniqueFd directory = OpenDirectory(parent + name);
     struct stat info = {};
     if (fstat(directory.get(), &info) == 0 && info.st_uid == geteuid() &&

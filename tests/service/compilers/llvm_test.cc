@@ -60,7 +60,7 @@ TEST_P(LlvmTest, TakesEveryPassUnderItsNameAndItsOldFlag) {
 
 TEST_P(LlvmTest, CountsFeaturesOfText) {
   Environment environment =
-      Started({.benchmark = Must(BenchmarkFromFile(WriteFile("a.ll",
+      Started({.benchmark = Must(BenchmarkFromFile(WriteFile("A.LL",
                                                              "\xef\xbb\xbf"
                                                              "declare i64 @g()\r\n"
                                                              R"(
