@@ -184,8 +184,9 @@ TEST_P(SourcesTest, MissingCompilerNamesItsPackage) {
 }
 
 TEST_P(SourcesTest, PassesCheck) {
-  for (const json& check : Json("check --json --steps 3 " + GetParam().id, Variables())["checks"])
-    EXPECT_EQ(check["result"], "PASS") << check;
+  const json report = Json("check --json --steps 3 " + GetParam().id, Variables());
+  ASSERT_FALSE(report["checks"].empty());
+  for (const json& check : report["checks"]) EXPECT_EQ(check["result"], "PASS") << check;
 }
 
 TEST_P(SourcesTest, TuneBeatsItsBaselineWithACommandThatReproducesIt) {
