@@ -58,12 +58,20 @@ cc_toolchain_config(
     toolchain_identifier = "conda-gcc",
 )
 
+filegroup(
+    name = "linker_files",
+    srcs = [
+        "hide_templates.lds",
+        "packages.txt",
+    ],
+)
+
 cc_toolchain(
     name = "gcc",
     all_files = "packages.txt",
     compiler_files = "packages.txt",
     dwp_files = "packages.txt",
-    linker_files = "packages.txt",
+    linker_files = ":linker_files",
     objcopy_files = "packages.txt",
     strip_files = "packages.txt",
     toolchain_config = ":gcc_config",
