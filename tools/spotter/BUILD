@@ -18,23 +18,33 @@ spotter_library(
     deps = ["//supervisor"],
 )
 
-spotter_binary(
-    name = "spotter",
+spotter_library(
+    name = "commands",
     srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = [name + ".*" for name in SEARCH],
+        ["*.cc"],
+        exclude = ["main.cc"] + [name + ".cc" for name in SEARCH],
     ),
-    visibility = ["//visibility:public"],
+    hdrs = glob(
+        ["*.h"],
+        exclude = [name + ".h" for name in SEARCH],
+    ),
+    visibility = ["//python:__subpackages__"],
     deps = [
         ":search",
         "//proto:source_uri",
         "//supervisor",
         "//supervisor/report/capture:contract",
         "@conda//:cli11",
-        "@conda//:glog",
         "@conda//:json",
+    ],
+)
+
+spotter_binary(
+    name = "spotter",
+    srcs = ["main.cc"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":commands",
+        "@conda//:glog",
     ],
 )

@@ -11,7 +11,6 @@
 #include "supervisor/env/benchmark.h"
 #include "supervisor/error/errors.h"
 #include "tools/spotter/commands.h"
-#include "tools/spotter/signals.h"
 
 namespace spotter::cli {
 
@@ -49,7 +48,7 @@ absl::StatusOr<Output> OnEachBenchmark(const Flags& flags,
       log_gains.push_back(std::abs(std::log(output.json.value("baseline", 0.0) / best)));
     all.json["results"].push_back(std::move(output.json));
     absl::StrAppend(&all.text, all.text.empty() ? "" : "\n", output.text);
-    if (WasInterrupted()) break;
+    if (flags.interrupted()) break;
   }
   if (log_gains.empty()) return all;
   const double mean = std::exp(std::reduce(log_gains.begin(), log_gains.end()) /

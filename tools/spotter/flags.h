@@ -3,15 +3,25 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "supervisor/env/service.h"
+#include "proto/spaces.h"
+#include "supervisor/env/spec.h"
 
 namespace spotter::cli {
+
+struct Progress {
+  // From 0 to 1.
+  double done = 0;
+  int64_t steps = 0;
+  double baseline = 0;
+  double best = 0;
+};
 
 struct Flags {
   enum class Command { kHelp, kDoctor, kRun, kTune, kExec, kCheck, kCrashes, kExplain, kReplay };
@@ -64,6 +74,17 @@ struct Flags {
   bool shorten = false;
   bool gdb = false;
   bool trust = false;
+
+  // No flag sets the rest. They are for whoever runs the command: main(), or Python.
+
+  // Whether the user has asked it to stop, by which they also cancel `service.cancellation`.
+  std::function<bool()> interrupted = [] { return false; };
+  // Told of each of tune's candidates, on the event thread, in place of the terminal.
+  std::function<void(const Progress&)> on_progress;
+  // What `benchmark` stands for, which then need not be on this machine.
+  std::optional<Benchmark> loaded_benchmark;
+  // What `id`, `address` or `program` stands for.
+  std::optional<EnvironmentSpec> spec;
 };
 
 // `args` leaves out the program's name. The error is USAGE.

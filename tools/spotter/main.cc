@@ -5,27 +5,14 @@
 #include <glog/logging.h>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "base/io.h"
 #include "base/status_macros.h"
-#include "supervisor/error/text.h"
 #include "supervisor/spotter.h"
 #include "tools/spotter/bazel_run.h"
 #include "tools/spotter/commands.h"
 #include "tools/spotter/signals.h"
 
 namespace spotter::cli {
-
-void Output::AddRow(std::string_view label, std::string_view value) {
-  for (const std::string_view line : absl::StrSplit(absl::StripSuffix(value, "\n"), '\n')) {
-    absl::StrAppendFormat(&text, "%-13s %s\n", internal::Printable(label),
-                          internal::Printable(line));
-    label = "";
-  }
-}
-
 namespace {
 
 enum ExitStatus { kSuccess = 0, kFailure = 1, kUsage = 2, kInterrupted = 130 };
@@ -42,6 +29,7 @@ absl::StatusOr<Output> Execute(const std::vector<std::string>& args) {
   ASSIGN_OR_RETURN(Flags flags, ParseFlags(args));
   if (flags.service.verbose) LogVerbosely();
   ASSIGN_OR_RETURN(flags.service.cancellation, CancelOnInterrupt());
+  flags.interrupted = WasInterrupted;
   switch (flags.command) {
     case Flags::Command::kDoctor:
       return Doctor(flags);

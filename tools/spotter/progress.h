@@ -9,7 +9,7 @@ namespace spotter::cli {
 // One line on stderr that rewrites itself, and is erased at the end. Silent if that is no terminal.
 class ProgressLine {
  public:
-  ProgressLine();
+  explicit ProgressLine(bool wanted = true);
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine() { Show(""); }

@@ -25,6 +25,7 @@ bool LooksLikeUri(const std::string& text) {
 }  // namespace
 
 absl::StatusOr<EnvironmentSpec> FindSpec(const Flags& flags) {
+  if (flags.spec) return *flags.spec;
   EnvironmentSpec spec{.program = {flags.program}, .address = flags.address};
   if (!flags.id.empty()) {
     ASSIGN_OR_RETURN(spec, FindEnvironment(flags.id));
@@ -47,6 +48,7 @@ absl::StatusOr<EnvironmentSpec> FindSpec(const Flags& flags) {
 }
 
 absl::StatusOr<std::optional<Benchmark>> FindBenchmark(const Flags& flags) {
+  if (flags.loaded_benchmark) return flags.loaded_benchmark;
   if (!flags.compiler_flags.empty() && (!flags.benchmark || LooksLikeUri(*flags.benchmark)))
     return internal::UsageError("--cflags needs a file or a directory as the benchmark");
   if (!flags.benchmark) return std::nullopt;

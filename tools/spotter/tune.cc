@@ -9,7 +9,6 @@
 #include "tools/spotter/bazel_run.h"
 #include "tools/spotter/commands.h"
 #include "tools/spotter/save.h"
-#include "tools/spotter/signals.h"
 #include "tools/spotter/target.h"
 #include "tools/spotter/tuner.h"
 
@@ -58,16 +57,18 @@ Output ReportSearch(const Flags& flags, Tuner& tuner, bool confirmed) {
                  {"best", after},
                  {"confirmed", confirmed},
                  {"steps", tally.steps},
+                 {"history", tally.history},
                  {"crashes", tally.crashes},
                  {"recoveries", tuner.recoveries()},
                  {"seed", tally.seed},
                  {"reproduce", RunCommand(flags, tuner)}};
   output.AddRow("device", DescribePlacement(environment.placement()));
   output.AddRow("benchmark", environment.benchmark().uri());
-  output.AddRow("searched",
-                absl::StrCat(tally.steps, " candidates, ",
-                             tuner.jobs() > 1 ? absl::StrCat(tuner.jobs(), " at once, ") : "",
-                             "seed ", tally.seed, WasInterrupted() ? ", until interrupted" : ""));
+  output.AddRow(
+      "searched",
+      absl::StrCat(tally.steps, " candidates, ",
+                   tuner.jobs() > 1 ? absl::StrCat(tuner.jobs(), " at once, ") : "", "seed ",
+                   tally.seed, flags.interrupted() ? ", until interrupted" : ""));
   if (!tally.first_failure.empty()) {
     output.AddRow("failures", absl::StrCat(tally.crashes, " crashed or hung, ", tally.refusals,
                                            " refused. The first:\n", tally.first_failure));

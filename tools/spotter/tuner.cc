@@ -12,7 +12,6 @@
 #include "supervisor/channel/request_queue.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/host/cpu.h"
-#include "tools/spotter/signals.h"
 #include "tools/spotter/target.h"
 
 namespace spotter::cli {
@@ -121,7 +120,7 @@ absl::Status Tuner::Prepare(Objective objective) {
     if (found == names.end()) {
       return internal::UsageError(absl::StrCat("tune needs the action ", recipe_->baseline,
                                                ", which this action space lacks"),
-                                  "Leave --action-space out, or choose everything.");
+                                  "Leave --action-space out.");
     }
     baseline = {{found - names.begin()}};
     // With no -O at all, a tiny object can be smaller and its code far worse.
@@ -138,6 +137,7 @@ absl::Status Tuner::Prepare(Objective objective) {
 
   const Deadline stopwatch(absl::InfiniteDuration());
   RETURN_IF_ERROR(search_->MeasureBaseline());
+  tally_.history = {{0, search_->baseline().value}};
   if (recipe_ && search_->baseline().value == 0) {
     return internal::ToStatus(internal::NewError(
         ServiceError::CALL, ServiceError::REJECTED, "the benchmark has no code to tune",
@@ -161,7 +161,7 @@ absl::Status Tuner::Run() {
   flags_.service.cancellation->Reset();
   RETURN_IF_ERROR(explored);
   progress_.Show("Trimming the best");
-  const bool hurried = WasInterrupted() || !recipe_;
+  const bool hurried = flags_.interrupted() || !recipe_;
   Shorten(hurried
               ? kShortenTime
               : std::clamp(all.remaining(), kShortenTime,
@@ -186,14 +186,17 @@ absl::Status Tuner::Work(EnvironmentSubject& job, const Deadline& deadline) {
     hopeless_.Update(job.hopeless());
     RETURN_IF_ERROR(job.hopeless());
     tally_.Count(*outcome);
-    if (!progress_.due()) continue;
+    const double best = search_->best().value;
+    if (best != tally_.history.back().second) tally_.history.emplace_back(tally_.steps, best);
     const double of_steps =
         flags_.steps ? static_cast<double>(tally_.steps) / static_cast<double>(*flags_.steps) : 0;
     const double done =
         std::max(of_steps, absl::FDivDuration(deadline.elapsed(), deadline.budget()));
+    if (flags_.on_progress)
+      flags_.on_progress({done, tally_.steps, search_->baseline().value, best});
+    if (!progress_.due()) continue;
     progress_.Show(absl::StrFormat("%3.0f%%  %d candidates  baseline %.6g  best so far %.6g",
-                                   100 * done, tally_.steps, search_->baseline().value,
-                                   search_->best().value));
+                                   100 * done, tally_.steps, search_->baseline().value, best));
   }
   return absl::OkStatus();
 }
@@ -213,7 +216,7 @@ absl::StatusOr<Inspection> Tuner::Inspect() {
   // Confirm() has left the subject at the winner, unless that lost.
   const bool won = search_->best().plan != search_->baseline().plan;
   if (!won) RETURN_IF_ERROR(subject.Play(search_->best().plan));
-  ASSIGN_OR_RETURN(Inspection best, Examine(/*validate=*/!WasInterrupted()));
+  ASSIGN_OR_RETURN(Inspection best, Examine(/*validate=*/!flags_.interrupted()));
   best.baseline_code_size = best.code_size;
   if (!won) return best;
 

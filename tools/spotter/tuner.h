@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "supervisor/env/pool.h"
 #include "tools/spotter/flags.h"
@@ -22,6 +23,8 @@ struct Tally {
   int64_t crashes = 0;
   int64_t refusals = 0;
   std::string first_failure;
+  // After how many candidates the best became what, from the baseline on.
+  std::vector<std::pair<int64_t, double>> history;
 };
 
 // What a real compiler says of the winner.
@@ -60,7 +63,11 @@ class Tuner {
 
  private:
   Tuner(const Flags& flags, EnvironmentSpec spec, Pool pool, std::optional<Recipe> recipe)
-      : flags_(flags), spec_(std::move(spec)), pool_(std::move(pool)), recipe_(std::move(recipe)) {}
+      : flags_(flags),
+        spec_(std::move(spec)),
+        pool_(std::move(pool)),
+        recipe_(std::move(recipe)),
+        progress_(/*wanted=*/!flags.on_progress) {}
 
   absl::Status Prepare(Objective objective);
   absl::Status Explore(absl::Duration limit);
