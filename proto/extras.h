@@ -6,7 +6,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
+#include <string_view>
 
 #include <google/protobuf/unknown_field_set.h>
 
@@ -16,6 +19,7 @@ namespace spotter::internal {
 
 inline constexpr int kReplayableField = 2000;
 inline constexpr int kStateDigestField = 2001;
+inline constexpr int kHeaderField = 2002;
 
 inline std::optional<uint64_t> FindExtra(const google::protobuf::UnknownFieldSet& fields,
                                          int number) {
@@ -44,6 +48,26 @@ void SetStateDigest(Reply& reply, std::optional<uint64_t> digest) {
 template <typename Reply>
 std::optional<uint64_t> StateDigestOf(const Reply& reply) {
   return FindExtra(reply.unknown_fields(), kStateDigestField);
+}
+
+// Headers that travel with a source, by their absolute paths, for a machine that lacks them.
+inline void AddHeader(compiler_gym::Benchmark& benchmark, const std::string& path,
+                      std::string_view text) {
+  benchmark.mutable_unknown_fields()->AddLengthDelimited(kHeaderField, (path + '\0').append(text));
+}
+inline std::map<std::string_view, std::string_view> HeadersOf(
+    const compiler_gym::Benchmark& benchmark) {
+  std::map<std::string_view, std::string_view> headers;
+  for (int i = 0; i < benchmark.unknown_fields().field_count(); ++i) {
+    const google::protobuf::UnknownField& field = benchmark.unknown_fields().field(i);
+    if (field.number() != kHeaderField ||
+        field.type() != google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
+      continue;
+    const std::string_view both = field.length_delimited();
+    if (const size_t end = both.find('\0'); end != both.npos)
+      headers[both.substr(0, end)] = both.substr(end + 1);
+  }
+  return headers;
 }
 
 }  // namespace spotter::internal

@@ -30,6 +30,7 @@ spotter_library(
     deps = [
         ":programs",
         "//base",
+        "//proto:extras",
         "//proto:source_uri",
         "//proto:spaces",
         "@conda//:crypto",

@@ -12,6 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/io.h"
+#include "proto/extras.h"
 #include "proto/source_uri.h"
 
 namespace spotter::compiler {
@@ -68,9 +69,11 @@ class HeaderScan {
     if (!fs::is_regular_file(path, error) || !seen_.insert(fs::canonical(path, error)).second)
       return;
     const std::string text = ReadFile(path).value_or("");
-    hash_ = hash_ * 31 + std::hash<std::string>()(text);
+    Add(text);
     Visit(text, path.parent_path());
   }
+
+  void Add(const std::string& text) { hash_ = hash_ * 31 + std::hash<std::string>()(text); }
 
   size_t hash() const { return hash_; }
 
@@ -93,10 +96,20 @@ absl::StatusOr<Source> Source::Load(const Benchmark& benchmark, const Path& work
   if (file_name.empty() || file_name == "." || file_name == "..") file_name = "source";
   if (file_name.front() == '@') file_name.front() = '_';
   // Deep, so that no #include "../../x.h" reaches a directory that others can write to.
-  const Path nest = "_/_/_/_/_/_/_/_";
-  std::error_code error;
-  fs::create_directories(source.directory() / nest, error);
-  ASSIGN_OR_RETURN(source.copy_, source.scratch_.Write(nest / file_name, source.text_));
+  const Path root = source.directory() / "_/_/_/_/_/_/_/_";
+  const auto write = [&](const Path& path, std::string_view text) {
+    // An absolute path has no ".." left once it is normal.
+    const Path place = root / ("/" / path).lexically_normal().relative_path();
+    std::error_code error;
+    fs::create_directories(place.parent_path(), error);
+    return source.scratch_.Write(place, text);
+  };
+  for (const auto& [path, text] : internal::HeadersOf(benchmark)) {
+    source.mirror_ = root;
+    RETURN_IF_ERROR(write(path, text).status());
+  }
+  const Path home = source.mirror_.empty() ? "" : Path(source.name_).parent_path();
+  ASSIGN_OR_RETURN(source.copy_, write(home / file_name, source.text_));
   return source;
 }
 
@@ -151,8 +164,12 @@ std::string Source::KeyOf(const Benchmark& benchmark) {
   const internal::SourceUri parsed = internal::ParseSourceUri(benchmark.uri());
   const Flags flags = CheckFlags(parsed.flags).value_or(Flags());
   HeaderScan headers(flags.include_directories);
-  if (!parsed.path.empty()) headers.Visit(text, Path(parsed.path).parent_path());
-  for (const std::string& file : flags.forced_includes) headers.Open(file);
+  if (const auto carried = internal::HeadersOf(benchmark); !carried.empty()) {
+    for (const auto& [path, header] : carried) headers.Add(absl::StrCat(path, "\n", header));
+  } else {
+    if (!parsed.path.empty()) headers.Visit(text, Path(parsed.path).parent_path());
+    for (const std::string& file : flags.forced_includes) headers.Open(file);
+  }
   return absl::StrCat(std::hash<std::string>()(text), " ", headers.hash(), " ", benchmark.uri());
 }
 
@@ -166,6 +183,16 @@ std::vector<std::string> Source::Arguments() const {
 
 std::vector<std::string> Source::ArgumentsToCompile() const {
   std::vector<std::string> words = Arguments();
+  if (!mirror_.empty()) {
+    for (std::string& word : words) {
+      std::string flag;
+      if (RE2::PartialMatch(word, "^(-I|-isystem|-iquote|-idirafter|-include)/", &flag))
+        word.insert(flag.size(), mirror_);
+    }
+    words.back() = copy_;
+    words.insert(words.begin(), absl::StrCat("-ffile-prefix-map=", mirror_, "="));
+    return words;
+  }
   std::error_code error;
   if (name_.starts_with('/') && Path(name_).filename() == copy_.filename() &&
       fs::is_regular_file(name_, error) && ReadFile(name_, text_.size() + 1) == text_) {
@@ -183,6 +210,7 @@ std::vector<std::string> Source::ArgumentsToCompile() const {
 }
 
 std::string Source::HideCopy(std::string_view text) const {
+  if (!mirror_.empty()) return absl::StrReplaceAll(text, {{mirror_, ""}});
   return copy_.empty() ? std::string(text) : absl::StrReplaceAll(text, {{copy_.string(), name_}});
 }
 

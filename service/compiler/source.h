@@ -39,7 +39,7 @@ class Source {
   // What a person would give a compiler, ending with name().
   std::vector<std::string> Arguments() const;
   // The same while that file still holds this text, since only then are headers certain to be found
-  // as usual. Otherwise what compiles our copy to much the same effect.
+  // as usual. Otherwise, or if it carries its headers, what compiles our copy to the same effect.
   std::vector<std::string> ArgumentsToCompile() const;
 
   // Puts name() for our copy's path, which differs from one process to the next.
@@ -61,6 +61,8 @@ class Source {
   std::string key_;
   std::string name_;
   Path copy_;
+  // Stands for "/", if the benchmark carries its headers.
+  std::string mirror_;
 };
 
 // What has been worked out about the last few benchmarks, so that a reset repeats none of it.
