@@ -15,6 +15,7 @@ LAYERS = [
     package_group(
         name = "users_of_" + layer,
         packages = [
+            "//python/...",
             "//supervisor",
             "//tests/...",
             "//tools/...",

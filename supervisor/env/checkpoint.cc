@@ -67,6 +67,14 @@ std::vector<int> Checkpoint::ObservationsAt(size_t position) const {
   return indices;
 }
 
+std::map<int, uint64_t> Checkpoint::FingerprintsAt(size_t position) const {
+  std::map<int, uint64_t> fingerprints;
+  if (digest_ && digest_->position == position) fingerprints[-1] = digest_->fingerprint;
+  for (const int index : ObservationsAt(position))
+    fingerprints[index] = observations_.at(index).fingerprint;
+  return fingerprints;
+}
+
 std::string Checkpoint::FindDifference(size_t position, const gym::GetSpacesReply& spaces,
                                        const gym::StepReply& reply) const {
   auto observation = reply.observation().begin();

@@ -29,6 +29,9 @@ class Checkpoint {
   // The observations that a replay must ask for there.
   std::vector<int> ObservationsAt(size_t position) const;
 
+  // Hashes of what was shown there: by observation, and at -1 of the digest.
+  std::map<int, uint64_t> FingerprintsAt(size_t position) const;
+
   // What differs in the reply to that, or "".
   std::string FindDifference(size_t position, const compiler_gym::GetSpacesReply& spaces,
                              const compiler_gym::StepReply& reply) const;

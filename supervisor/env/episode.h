@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -43,6 +44,10 @@ class Episode {
   void ForgetSession();
 
   const Journal& journal() const { return journal_; }
+  // Of the present state, for a replay in another host to be checked against.
+  std::map<int, uint64_t> fingerprints() const {
+    return checkpoint_.FingerprintsAt(journal_.entries().size());
+  }
 
  private:
   // With no session.

@@ -49,7 +49,8 @@ class Game {
   absl::Status Close();
 
   const Setup& setup() const { return setup_; }
-  // Null before the first episode.
+  // Both are null before the first episode.
+  const Episode* episode() const { return episode_.get(); }
   const Journal* journal() const { return episode_ ? &episode_->journal() : nullptr; }
   double total_reward() const { return progress_.total_reward; }
   int recoveries() const { return recoveries_.count; }

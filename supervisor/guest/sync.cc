@@ -16,7 +16,7 @@ struct Condition::Waiter {
 bool Condition::Await(std::unique_lock<std::mutex>& lock, absl::FunctionRef<bool()> ready,
                       const Deadline& deadline) {
   while (!ready()) {
-    const absl::Duration remaining = std::min(deadline.remaining(), absl::Hours(24));
+    const absl::Duration remaining = Heartbeat::Slice(deadline.remaining());
     if (remaining == absl::ZeroDuration() || deadline.cancelled()) return false;
     Waiter waiter;
     waiters_.push_back(&waiter);
@@ -24,8 +24,11 @@ bool Condition::Await(std::unique_lock<std::mutex>& lock, absl::FunctionRef<bool
       lock.unlock();
       waiter.task->Poll({}, remaining);
       lock.lock();
-    } else {
-      waiter.thread.wait_for(lock, absl::ToChronoNanoseconds(remaining));
+    } else if (waiter.thread.wait_for(lock, absl::ToChronoNanoseconds(remaining)) ==
+               std::cv_status::timeout) {
+      lock.unlock();
+      Heartbeat::Beat();
+      lock.lock();
     }
     std::erase(waiters_, &waiter);
   }

@@ -1,6 +1,7 @@
 #include "supervisor/guest/wait.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "supervisor/error/errors.h"
@@ -10,14 +11,34 @@
 namespace spotter::internal {
 namespace {
 
+constinit thread_local const Heartbeat* heartbeat = nullptr;
+
 int Poll(std::span<pollfd> fds, absl::Duration timeout) {
   if (Task* task = Task::Current(); task && timeout > absl::ZeroDuration())
     return task->Poll(fds, timeout);
-  const timespec limit = absl::ToTimespec(std::min(timeout, absl::Hours(24)));
-  return ppoll(fds.data(), fds.size(), &limit, nullptr);
+  const timespec limit = absl::ToTimespec(Heartbeat::Slice(timeout));
+  const int ready = ppoll(fds.data(), fds.size(), &limit, nullptr);
+  if (ready <= 0 && timeout > absl::ZeroDuration()) Heartbeat::Beat();
+  return ready;
 }
 
 }  // namespace
+
+Heartbeat::Heartbeat(absl::FunctionRef<void()> beat)
+    : beat_(beat), outer_(std::exchange(heartbeat, this)) {}
+
+Heartbeat::~Heartbeat() { heartbeat = outer_; }
+
+absl::Duration Heartbeat::Slice(absl::Duration timeout) {
+  return std::min(timeout, heartbeat ? kInterval : absl::Hours(24));
+}
+
+void Heartbeat::Beat() {
+  // What it runs may itself wait.
+  const Heartbeat* const current = std::exchange(heartbeat, nullptr);
+  if (current) current->beat_();
+  heartbeat = current;
+}
 
 struct CancellationAccess {
   static int Fd(const Cancellation* cancellation) {

@@ -8,6 +8,7 @@
 #include <chrono>
 #include <span>
 
+#include "absl/functional/function_ref.h"
 #include "absl/time/time.h"
 #include "supervisor/guest/cancellation.h"
 
@@ -33,6 +34,27 @@ class Deadline {
   absl::Duration budget_;
   const Cancellation* cancellation_ = nullptr;
   bool cancellable_ = false;
+};
+
+// While one exists, this thread's waits call `beat` after each signal and at least every kInterval,
+// with no std::mutex held. An interpreter runs its signal handlers there, and may cancel the call.
+// A signal alone would not do: it can come just before the wait, or go to another thread.
+class Heartbeat {
+ public:
+  static constexpr absl::Duration kInterval = absl::Milliseconds(25);
+
+  explicit Heartbeat(absl::FunctionRef<void()> beat);
+  Heartbeat(const Heartbeat&) = delete;
+  Heartbeat& operator=(const Heartbeat&) = delete;
+  ~Heartbeat();
+
+  // How much of `timeout` this thread may sleep before it calls Beat().
+  static absl::Duration Slice(absl::Duration timeout);
+  static void Beat();
+
+ private:
+  const absl::FunctionRef<void()> beat_;
+  const Heartbeat* const outer_;
 };
 
 // CLOSED if it came through a fork, and so could wake no wait. It may be null.
