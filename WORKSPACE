@@ -15,7 +15,18 @@ workspace(name = "spotter")
 ]
 
 load("//tools/build:conda.bzl", "conda_repository")
+load("//tools/build:python.bzl", "interpreter_repository", "nanobind_repository")
 
 conda_repository(name = "conda")
+
+nanobind_repository(
+    name = "nanobind",
+    spec = "//python:environment.yml",
+)
+
+interpreter_repository(
+    name = "test_python",
+    spec = "//tests/python:environment.yml",
+)
 
 register_toolchains("@conda//:toolchain")

@@ -12,3 +12,9 @@ dependencies:
   - python=3.11
   - ruff=0.16.9
   - shellcheck=0.11.0
+  # For their types.
+  - pip:
+      - gymnasium==1.4.0
+      - hatchling
+      - numpy==2.4.6
+      - ray==2.61.0

@@ -22,6 +22,7 @@ def _conda_repository_impl(ctx):
     ctx.symlink(prefix + "/targets/x86_64-linux/lib/stubs/libcuda.so", "cuda/stub/libcuda.so.1")
     ctx.symlink(Label("//tools/build:hide_templates.lds"), "hide_templates.lds")
     ctx.file("prefix.txt", prefix, executable = False)
+    ctx.file("prefix.bzl", "CONDA_PREFIX = %r" % prefix, executable = False)
     ctx.file("absl.bzl", "ABSL_LINK_FLAGS = %r" % absl, executable = False)
     ctx.template("BUILD", ctx.attr._build, {"%{prefix}": prefix}, executable = False)
 

@@ -1,5 +1,7 @@
 load("@conda//:absl.bzl", "ABSL_LINK_FLAGS")
 
+package(default_visibility = ["//python:__subpackages__"])
+
 # cc_shared_library drops the flags of @conda's rules, so they are repeated here, and checked.
 LINK_FLAGS = ABSL_LINK_FLAGS + [
     "-lprotobuf",
@@ -38,11 +40,14 @@ cc_shared_library(
         "-lutf8_validity",
     ],
     deps = [
+        "//supervisor/channel",
         "//supervisor/env",
         "//supervisor/error",
         "//supervisor/guest",
         "//supervisor/host",
+        "//supervisor/placement",
         "//supervisor/process",
+        "//supervisor/report",
     ],
 )
 

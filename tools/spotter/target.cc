@@ -12,17 +12,13 @@
 #include "supervisor/error/errors.h"
 
 namespace spotter::cli {
-namespace {
 
-// A URI may leave out its scheme, as in cbench-v1/qsort. A dataset's name ends in its version.
 bool LooksLikeUri(const std::string& text) {
   if (absl::StrContains(text, "://")) return true;
   const std::string_view dataset = std::string_view(text).substr(0, text.find('/'));
   const std::string_view stem = dataset.substr(0, dataset.find_last_not_of("0123456789") + 1);
   return stem != dataset && stem.ends_with("-v") && access(text.c_str(), F_OK) != 0;
 }
-
-}  // namespace
 
 absl::StatusOr<EnvironmentSpec> FindSpec(const Flags& flags) {
   if (flags.spec) return *flags.spec;

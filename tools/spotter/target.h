@@ -16,6 +16,9 @@ struct Target {
   Environment environment;
 };
 
+// A URI may leave out its scheme, as in cbench-v1/qsort. A dataset's name ends in its version.
+bool LooksLikeUri(const std::string& text);
+
 absl::StatusOr<EnvironmentSpec> FindSpec(const Flags& flags);
 // Empty if none was given.
 absl::StatusOr<std::optional<Benchmark>> FindBenchmark(const Flags& flags);

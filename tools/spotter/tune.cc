@@ -51,6 +51,7 @@ Output ReportSearch(const Flags& flags, Tuner& tuner, bool confirmed) {
   Output output;
   output.json = {{"placement", MessageToJson(environment.placement())},
                  {"benchmark", environment.benchmark().uri()},
+                 {"action_space", environment.action_space().name()},
                  {"actions", actions},
                  {"metric", tuner.metric()},
                  {"baseline", before},

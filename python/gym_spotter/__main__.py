@@ -1,0 +1,5 @@
+"""`python -m gym_spotter` is the `spotter` command, for when that is not on PATH."""
+
+from gym_spotter_command import main
+
+main()

@@ -1,0 +1,125 @@
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeAlias
+
+from gym_spotter import _core
+from gym_spotter._errors import usage_error
+
+Flags: TypeAlias = str | Iterable[str]
+
+_PATH_FLAG = re.compile("(-I|-isystem|-iquote|-idirafter|-include|-L)(.*)", re.DOTALL)
+_INCLUDE = re.compile(rb'#[ \t]*include(?:_next)?[ \t]*["<]([^">\n\0]+)[">]')
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """What an episode runs on: a name that the service knows, or a program's bytes."""
+
+    uri: str
+    program: bytes | None = field(default=None, repr=False)
+    headers: tuple[tuple[str, bytes], ...] = field(default=(), repr=False)
+    """Those that travel with it, by absolute path. See `with_headers`."""
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], cflags: Flags = ()) -> "Benchmark":
+        """Reads the file now. `cflags` are for the compiler of gcc-v0 or llvm-v0."""
+        return cls(*_core.read_benchmark(path, split_flags(cflags)))
+
+    @classmethod
+    def from_directory(cls, path: str | os.PathLike[str], cflags: Flags = ()) -> list["Benchmark"]:
+        """One for each file of C, C++ or LLVM IR in it and below it, sorted by path."""
+        return [cls(*fields) for fields in _core.read_benchmarks(path, split_flags(cflags))]
+
+    def with_headers(self) -> "Benchmark":
+        """A copy that carries the headers which are beside the file or under its `-I` flags.
+
+        It then compiles on a machine that lacks them. An `#include` of a macro is not followed.
+        """
+        path, flags = _core.parse_source_uri(self.uri)
+        if self.headers or not path or self.program is None:
+            return self
+        paths = [found.groups() for flag in flags if (found := _PATH_FLAG.fullmatch(flag))]
+        search = [Path(value) for name, value in paths if name not in ("-include", "-L")]
+        waiting = [Path(value) for name, value in paths if name == "-include"]
+        waiting += _candidates(self.program, [Path(path).parent, *search])
+        headers: dict[str, bytes] = {}
+        seen: set[Path] = set()
+        while waiting:
+            header = waiting.pop()
+            name = os.path.normpath(header)
+            if name in headers or not os.access(header, os.R_OK) or not header.is_file():
+                continue
+            headers[name] = header.read_bytes()
+            # A link can give one file endless names.
+            if header.resolve() not in seen:
+                seen.add(header.resolve())
+                waiting += _candidates(headers[name], [header.parent, *search])
+        return replace(self, headers=tuple(sorted(headers.items())))
+
+    def __deepcopy__(self, memo: object) -> "Benchmark":
+        return self
+
+    def __str__(self) -> str:
+        return _core.parse_source_uri(self.uri)[0] or self.uri
+
+
+BenchmarkLike: TypeAlias = Benchmark | str | os.PathLike[str]
+
+
+def _candidates(source: bytes, directories: list[Path]) -> Iterator[Path]:
+    for name in _INCLUDE.findall(source):
+        yield from (directory / os.fsdecode(name) for directory in directories)
+
+
+def split_flags(cflags: Flags) -> list[str]:
+    """Words whose paths are absolute, since the service may be in another directory."""
+    try:
+        words = iter(shlex.split(cflags) if isinstance(cflags, str) else map(os.fspath, cflags))
+        flags = []
+        for word in words:
+            if found := _PATH_FLAG.fullmatch(word):
+                name, value = found[1], found[2] or next(words, "")
+                # The compiler looks for such a header along its search path.
+                is_path = value and (name != "-include" or Path(value).exists())
+                word = name + (str(Path(value).absolute()) if is_path else value)
+            flags.append(word)
+    except (TypeError, ValueError) as error:
+        raise usage_error(f"cflags takes a string or a list of them: {error}") from None
+    return flags
+
+
+def as_benchmark(given: BenchmarkLike, cflags: Flags = ()) -> Benchmark:
+    if isinstance(given, Benchmark):
+        return given
+    if not isinstance(given, str | os.PathLike):
+        raise usage_error(f"a benchmark is a URI, a path or a Benchmark, not {given!r}")
+    if isinstance(given, str) and _core.looks_like_uri(given):
+        if cflags:
+            raise usage_error(f"cflags= needs a file as the benchmark, not {given}")
+        return Benchmark(given if "://" in given else f"benchmark://{given}")
+    if Path(given).is_dir():
+        raise usage_error(
+            f"{given} is a directory, and one benchmark is needed",
+            "CycleOverBenchmarks and make_vec(benchmarks=) take a directory, and "
+            "Benchmark.from_directory() lists one.",
+        )
+    return Benchmark.from_file(given, cflags)
+
+
+def as_benchmarks(
+    given: BenchmarkLike | Iterable[BenchmarkLike], cflags: Flags = ()
+) -> tuple[Benchmark, ...]:
+    """A directory stands for its files."""
+    benchmarks = []
+    for each in [given] if isinstance(given, Benchmark | str | os.PathLike) else given:
+        if isinstance(each, str | os.PathLike) and Path(each).is_dir():
+            benchmarks += Benchmark.from_directory(each, cflags)
+        else:
+            benchmarks.append(as_benchmark(each, cflags))
+    if not benchmarks:
+        raise usage_error("the list of benchmarks is empty")
+    return tuple(benchmarks)

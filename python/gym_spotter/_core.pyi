@@ -1,0 +1,98 @@
+"""The C++ library. Messages are dicts by field. Every wait releases the GIL."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+from gym_spotter._benchmark import Benchmark
+from gym_spotter._errors import ServiceError
+
+Message: TypeAlias = dict[str, Any]
+# The arguments of Benchmark's constructor.
+BenchmarkFields: TypeAlias = tuple[str, bytes | None, tuple[tuple[str, bytes], ...]]
+# The observation, the reward, done, had no effect, the action space changed, and the recovery.
+StepResult: TypeAlias = tuple[Any, float, bool, bool, bool, int]
+
+version: str
+
+class Environment:
+    """A spotter::Environment. An action is an index, a name or an Event."""
+
+    @staticmethod
+    def make(options: dict[str, Any], choices: dict[str, Any], /) -> Environment: ...
+    def reset(self, choices: dict[str, Any], /) -> Any: ...
+    def step(self, actions: Iterable[Any], /) -> StepResult: ...
+    def start_step(self, actions: Iterable[Any], ready_fd: int, /) -> None:
+        """Steps in the background, and then writes a byte to the descriptor."""
+
+    def finish_step(self, cancel: bool, /) -> StepResult: ...
+    def observe(self, name: str, /) -> Any: ...
+    def reward(self, name: str, /) -> float: ...
+    def fork(self, own_process: bool, /) -> Environment: ...
+    def send_parameter(self, key: str, value: str, every_episode: bool, /) -> str: ...
+    def close(self) -> None:
+        """Cancels a call in flight. Does nothing in a forked child."""
+
+    def pid(self) -> int: ...
+    def journal(self) -> list[list[str | int | Message] | tuple[str, str]]:
+        """Parameters, and lists of the actions that were taken in one action space."""
+
+    def fingerprints(self) -> dict[str, int]:
+        """Hashes of what the present state has shown: by observation, and at "" of its digest."""
+
+    def recoveries(self) -> int: ...
+    def placement(self) -> Message: ...
+    def benchmark(self) -> BenchmarkFields: ...
+    def spaces(self) -> Message: ...
+    def action_space(self) -> Message: ...
+    def first_action_space(self) -> str:
+        """The name of the one that episodes start in."""
+
+    def rewards(self) -> dict[str, str]:
+        """The observation behind each reward."""
+
+    def selection(self) -> tuple[int, str | None, str | None]:
+        """A number that changes with spaces(), and the selected observation and reward."""
+
+class Pool:
+    """A spotter::Pool. Outcomes are appended to `inbox`, each after its slot."""
+
+    @staticmethod
+    def make(
+        options: dict[str, Any], choices: dict[str, Any], size: int, spares: int, /
+    ) -> Pool: ...
+    def slots(self) -> tuple[Environment, ...]: ...
+    def send(self, slot: int, action: Any, /) -> None: ...
+    def send_reset(self, slot: int, choices: dict[str, Any], /) -> None: ...
+    def receive(
+        self, count: int, seconds: float, inbox: list[tuple[int, StepResult | ServiceError]], /
+    ) -> None:
+        """Waits for 25 ms at most."""
+
+    def cancel(self, inbox: list[tuple[int, StepResult | ServiceError]], /) -> None:
+        """Ends and receives every call that is outstanding."""
+
+    def close(self) -> None: ...
+
+def looks_like_uri(text: str, /) -> bool: ...
+def read_benchmark(path: str | os.PathLike[str], flags: Iterable[str], /) -> BenchmarkFields: ...
+def read_benchmarks(
+    directory: str | os.PathLike[str], flags: Iterable[str], /
+) -> list[BenchmarkFields]: ...
+def parse_source_uri(uri: str, /) -> tuple[str, list[str]]:
+    """The path, or "" if it is not a file's, and the compiler's flags."""
+
+def doctor() -> tuple[str, str]:
+    """What the command prints, with --json and without."""
+
+def tune(
+    options: dict[str, Any],
+    benchmark: Benchmark | None,
+    on_progress: Callable[[float, int, float, float], object],
+    /,
+) -> tuple[str, str, BaseException | None]:
+    """Likewise, and whatever ended the search early."""
+
+def event_value(event: Message, /) -> Any: ...
+def built_in_ids() -> list[str]: ...
+def new_error(cause: str, summary: str, hint: str, /) -> ServiceError: ...

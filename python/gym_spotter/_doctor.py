@@ -1,0 +1,33 @@
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from gym_spotter import _core, _html
+
+
+class HostReport(Mapping[str, Any]):
+    """It prints as `spotter doctor` does, and has the keys of `spotter doctor --json`."""
+
+    def __init__(self, document: str, text: str) -> None:
+        self._fields: dict[str, Any] = json.loads(document)
+        self._text = text
+
+    def __getitem__(self, key: str) -> Any:
+        return self._fields[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fields)
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+    def __repr__(self) -> str:
+        return self._text.rstrip("\n")
+
+    def _repr_html_(self) -> str:
+        return _html.card("This machine", _html.rows_of(self._text))
+
+
+def doctor() -> HostReport:
+    """What this machine offers, and what is wrong with it."""
+    return HostReport(*_core.doctor())

@@ -1,0 +1,377 @@
+import asyncio
+import contextlib
+import copy
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec
+
+from gym_spotter import _core, _html, _replay, _wire
+from gym_spotter._benchmark import Benchmark, as_benchmark
+from gym_spotter._errors import ServiceError, unknown_choice, usage_error
+from gym_spotter._options import Options, resolve
+from gym_spotter._placement import Placement, placement_from
+from gym_spotter._state import Parameter, State, Step, Validation, actions_in
+from gym_spotter._views import ObservationView, Reward, RewardView
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+Transition = tuple[Any, float, bool, bool, dict[str, Any]]
+_AnyEnv = TypeVar("_AnyEnv", bound=gymnasium.Env[Any, Any])
+
+# What reset() can change.
+CHOICES = ("benchmark", "action_space", "observation_space", "reward_space")
+_RECOVERIES = (None, "verified", "unverified")
+
+
+def for_core(choices: Mapping[str, Any], cflags: Iterable[str], own: Iterable[str]) -> Any:
+    """Any of CHOICES, as _core takes them. `own` names the rewards that are in Python."""
+    native = {key: choices[key] for key in CHOICES if key in choices}
+    if (benchmark := native.pop("benchmark", None)) is not None:
+        native["benchmark"] = as_benchmark(benchmark, cflags)
+    if native.get("observation_space", "") is None:
+        native["observation_space"] = ""
+    reward = native.get("reward_space", "")
+    if reward is None or isinstance(reward, Reward) or reward in list(own):
+        native["reward_space"] = ""
+    return native
+
+
+class Env(gymnasium.Env[Any, Any]):
+    """Episodes on a compiler service. `make` returns one.
+
+    If the service dies, another is started and the episode is replayed. A call that fails leaves
+    the episode as it stood, and so does one that is interrupted, unless it had just finished.
+
+    One thread at a time may use it, though any may `close` it. In a child of `os.fork()` its calls
+    fail with CLOSED, so send the child a pickle.
+    """
+
+    observation: ObservationView
+    reward: RewardView
+    episode_reward: float
+    """The sum of this episode's rewards."""
+
+    def __init__(self, core: _core.Environment, options: dict[str, Any], truncate: bool) -> None:
+        self._core = core
+        self._options = {key: value for key, value in options.items() if key not in CHOICES}
+        self._truncate = truncate
+        self.observation = ObservationView(core)
+        self.reward = RewardView(core, self.observation)
+        self.episode_reward = 0.0
+        # The selected reward, if it is in Python.
+        self._own_reward: str | None = None
+        self._kept_parameters: dict[str, str] = {}
+        self._last_observation: Any = None
+        self._closed = False
+        # What the spaces were made from.
+        self._selection: tuple[int, str | None, str | None] = (-1, None, None)
+        self._declared_actions: _wire.Message = {}
+        self._follow_selection()
+        if isinstance(reward := options.get("reward_space"), Reward):
+            self.reward.add_space(reward)
+            self._own_reward = reward.name
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None, **choices: Any
+    ) -> tuple[Any, dict[str, Any]]:
+        """Starts an episode.
+
+        `benchmark`, `action_space`, `observation_space` and `reward_space` may be changed, as
+        keywords or, to pass through wrappers, in `options`. Each stays until it is changed again.
+        """
+        choices = {**(options or {}), **choices}
+        for key in choices.keys() - CHOICES:
+            raise unknown_choice("option of reset()", key, CHOICES)
+        super().reset(seed=seed)
+        if isinstance(reward := choices.get("reward_space"), Reward):
+            self.reward.add_space(reward)
+        first = self._core.reset(for_core(choices, self._cflags, self.reward._custom))
+        if "reward_space" in choices:
+            name = reward.name if isinstance(reward, Reward) else reward
+            self._own_reward = name if name in self.reward._custom else None
+        return self._after_reset(first), {}
+
+    def step(self, action: Any) -> Transition:
+        """Takes an action, by index or name. With no observation selected, the observation is 0.
+
+        `info` has `action_had_no_effect` and `new_action_space`, and after a recovery, `recovery`.
+        """
+        return self.multistep((action,))
+
+    def multistep(self, actions: Iterable[Any]) -> Transition:
+        """Takes several actions, with one round trip and one reward."""
+        if isinstance(actions, str):
+            raise usage_error("multistep() takes a list of actions, not a string")
+        actions = tuple(actions)
+        try:
+            return self._after_step(
+                actions, self._core.step(_wire.encode(self.action_space, actions))
+            )
+        except ServiceError as error:
+            return self._after_failure(error)
+
+    async def astep(self, action: Any) -> Transition:
+        """`step`, for asyncio. It takes no thread, and cancelling the task cancels the step."""
+        loop = asyncio.get_running_loop()
+        finished = asyncio.Event()
+        with contextlib.ExitStack() as stack:
+            reader, writer = os.pipe()
+            stack.callback(os.close, reader)
+            stack.callback(os.close, writer)
+            loop.add_reader(reader, finished.set)
+            stack.callback(loop.remove_reader, reader)
+            self._core.start_step(_wire.encode(self.action_space, (action,)), writer)
+            try:
+                await finished.wait()
+            except BaseException:
+                with contextlib.suppress(ServiceError):
+                    self._after_step((action,), self._core.finish_step(True))
+                raise
+            try:
+                return self._after_step((action,), self._core.finish_step(False))
+            except ServiceError as error:
+                return self._after_failure(error)
+
+    def fork(self, *, own_process: bool = False) -> "Self":
+        """A copy, in the same episode. It shares the service, unless it is to have its own."""
+        return self._fork(own_process, {})
+
+    def send_param(self, key: str, value: object, resend_on_reset: bool = False) -> str:
+        """Sends the service a parameter, as text, and returns its reply."""
+        reply = self._core.send_parameter(key, str(value), bool(resend_on_reset))
+        if resend_on_reset:
+            self._kept_parameters.pop(key, None)
+            self._kept_parameters[key] = str(value)
+        return reply
+
+    def send_params(self, *params: tuple[str, object], resend_on_reset: bool = False) -> list[str]:
+        return [self.send_param(key, value, resend_on_reset) for key, value in params]
+
+    @property
+    def state(self) -> State:
+        """The episode so far, to be saved, applied or validated later."""
+        self._check_open()
+        return State(
+            self.benchmark,
+            self._core.first_action_space(),
+            self._steps(),
+            self.reward_space,
+            self.episode_reward,
+        )
+
+    def apply(self, state: State) -> tuple[Any, dict[str, Any]]:
+        """Starts an episode and brings it to `state`. Returns what `reset` would, there."""
+        return _replay.apply(self, state)
+
+    def validate(self, state: State | None = None) -> Validation:
+        """Replays `state`, or the present one, beside this episode.
+
+        The reward must be the same, unless it is a timing. If the service has the observation
+        `validation`, which **runs the program**, that must not fail.
+        """
+        return _replay.validate(self, self.state if state is None else state)
+
+    def close(self) -> None:
+        """Stops the service, unless a fork shares it. It may be repeated."""
+        self._core.close()
+        self._closed = True
+
+    @property
+    def actions(self) -> list[Any]:
+        """This episode's, by name where they have one."""
+        return actions_in(self._steps())
+
+    @property
+    def benchmark(self) -> Benchmark:
+        return Benchmark(*self._core.benchmark())
+
+    @property
+    def reward_space(self) -> str | None:
+        """The name of the selected reward."""
+        return self._own_reward or self._selection[2]
+
+    @property
+    def placement(self) -> Placement:
+        return placement_from(self._core.placement())
+
+    @property
+    def pid(self) -> int:
+        """That of the latest service. 0 if it is attached or closed."""
+        return self._core.pid()
+
+    @property
+    def recoveries(self) -> int:
+        return self._core.recoveries()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # CompilerGym chose them so, and a space that became a string would fail much later.
+        if name in CHOICES and not isinstance(value, gymnasium.Space):
+            raise usage_error(f"{name} cannot be assigned", f"Call reset({name}={value!r}).")
+        super().__setattr__(name, value)
+
+    def __enter__(self) -> "Self":
+        return self
+
+    def __copy__(self) -> "Self":
+        raise TypeError("a shallow copy would share the episode. Use fork().")
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Self":
+        return self._fork(False, memo)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _replay.restore, (type(self), _replay.snapshot(self))
+
+    def __repr__(self) -> str:
+        return f"<gym_spotter.Env {self._name!r}{', closed' if self._closed else ''}>"
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        try:
+            rows = [
+                ("benchmark", self.benchmark),
+                ("device", self.placement),
+                ("process", "closed" if self._closed else self.pid or None),
+                ("action space", self.action_space),
+                ("observation", self._selection[1]),
+                ("reward", self.reward_space and f"{self.reward_space}: {self.episode_reward:g}"),
+                ("actions", ", ".join(map(str, self.actions))),
+                ("recoveries", self.recoveries or None),
+            ]
+        except ServiceError as error:
+            rows = [("state", error.summary)]
+        return _html.card(self._name, rows)
+
+    @property
+    def _name(self) -> str:
+        command = " ".join(map(os.fsdecode, self._options.get("command") or ()))
+        return str(self._options.get("id") or self._options.get("connect") or command)
+
+    @property
+    def _cflags(self) -> list[str]:
+        return self._options.get("cflags") or []
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise _core.new_error("CLOSED", "this environment has been closed", "")
+
+    def _steps(self) -> list[Step]:
+        return [
+            step if isinstance(step, list) else Parameter(*step) for step in self._core.journal()
+        ]
+
+    def _is_deterministic(self) -> bool:
+        """Whether the same actions give the same observations and rewards."""
+        _, observation, reward = self._selection
+        names = [observation, self._core.rewards().get(reward or "")]
+        if self._own_reward:
+            names += self.reward._custom[self._own_reward].observation_spaces
+        return all(self.observation._declared[name]["deterministic"] for name in names if name)
+
+    def _follow_selection(self) -> None:
+        old, self._selection = self._selection, self._core.selection()
+        service, name, _ = self._selection
+        if service != old[0]:
+            declared = self._core.spaces()["observation_space_list"]
+            self.observation._declared = {each["name"]: each for each in declared}
+        if (service, name) != old[:2]:
+            self.observation_space = (
+                self.observation._space_of(name) if name else gymnasium.spaces.Discrete(1)
+            )
+        self._follow_action_space()
+
+    def _follow_action_space(self) -> None:
+        old, self._declared_actions = self._declared_actions, self._core.action_space()
+        if old == self._declared_actions:
+            return
+        space = _wire.to_space(self._declared_actions.get("space", {}))
+        if old:
+            # So that a seeded run stays repeatable.
+            space.seed(int(self.action_space.np_random.integers(1 << 31)))
+        self.action_space = space
+
+    def _after_reset(self, observation: Any) -> Any:
+        self._follow_selection()
+        self.episode_reward = 0.0
+        self._last_observation = observation if self._selection[1] else 0
+        self.reward._start_episode()
+        return self._last_observation
+
+    def _after_step(self, actions: Sequence[Any], result: "_core.StepResult") -> Transition:
+        observation, reward, done, no_effect, new_space, recovery = result
+        if self._selection[1]:
+            self._last_observation = observation
+        if new_space:
+            self._follow_action_space()
+        if self._own_reward:
+            reward = self.reward._update(self._own_reward, actions)
+        self.episode_reward += reward
+        info: dict[str, Any] = {"action_had_no_effect": no_effect, "new_action_space": new_space}
+        if recovery:
+            info["recovery"] = _RECOVERIES[recovery]
+        return self._last_observation, reward, done, False, info
+
+    def _after_failure(self, error: ServiceError) -> Transition:
+        if not self._truncate or error.cause in ("USAGE", "CLOSED"):
+            raise error
+        return truncation(self._last_observation, error)
+
+    def _fork(self, own_process: bool, memo: dict[int, Any]) -> "Self":
+        twin = object.__new__(type(self))
+        # Whatever refers to this environment or its core, as the views do, then refers to the twin.
+        memo |= {id(self): twin, id(self._core): self._core.fork(bool(own_process))}
+        for fixed in (self._options, self.observation._declared, self._declared_actions, self.spec):
+            memo[id(fixed)] = fixed
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+
+def truncation(observation: Any, error: ServiceError) -> Transition:
+    info = {"action_had_no_effect": True, "new_action_space": False, "error": error}
+    return copy.deepcopy(observation), 0.0, False, True, info
+
+
+def start(options: dict[str, Any], truncate: bool = False) -> Env:
+    """`make`, for options that have been resolved."""
+    choices = for_core(options, options.get("cflags") or (), ())
+    core = _core.Environment.make(options, choices)
+    try:
+        return Env(core, options, truncate)
+    except BaseException:
+        core.close()
+        raise
+
+
+def make(
+    environment: str | None = None,
+    *,
+    on_failure: Literal["raise", "truncate"] = "raise",
+    **options: "Unpack[Options]",
+) -> Env:
+    """Starts a service, and returns a `gymnasium.Env` on it.
+
+    Give an id such as "llvm-v0", or `command=[...]`, or `connect="host:port"`. `Options` lists the
+    other keywords. With `on_failure="truncate"`, a step that fails truncates the episode, and its
+    ServiceError is `info["error"]`. The caller's own mistakes still raise.
+    """
+    if on_failure not in ("raise", "truncate"):
+        raise unknown_choice("on_failure", on_failure, ["raise", "truncate"])
+    env = start(resolve(environment, options), on_failure == "truncate")
+    env.spec = EnvSpec(
+        environment or "service",
+        "gym_spotter:make",
+        nondeterministic=not env._is_deterministic(),
+        order_enforce=False,
+        disable_env_checker=True,
+        kwargs={"environment": environment, "on_failure": on_failure, **options},
+    )
+    return env
+
+
+def fork(env: _AnyEnv) -> _AnyEnv:
+    """Forks an environment under any wrappers, whose state is copied too."""
+    return copy.deepcopy(env)

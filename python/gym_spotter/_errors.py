@@ -1,0 +1,130 @@
+"""The exceptions. docs/errors.md gives each cause with its remedy."""
+
+import shlex
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from gym_spotter import _core, _html
+from gym_spotter._placement import Placement, placement_from
+
+if TYPE_CHECKING:
+    from gym_spotter._tune import TuneResult
+
+
+class ServiceError(Exception):
+    """Any failure. `str()` of it is for people, and its fields are for programs."""
+
+    __module__ = "gym_spotter"
+
+    phase: str = "NO_PHASE"
+    """PLACE, SPAWN, START, CALL or STOP."""
+    cause: str = "NO_CAUSE"
+    """Such as "CRASHED" or "MISSING_LIBRARY"."""
+    summary: str = ""
+    hint: str = ""
+    exit_code: int | None = None
+    signal: str | None = None
+    """A name such as "SIGSEGV"."""
+    stack: str = ""
+    stdout_tail: str = ""
+    stderr_tail: str = ""
+    logs: Sequence[tuple[str, str]] = ()
+    """The path and the end of each of the service's log files."""
+    command: Sequence[str] = ()
+    placement: Placement | None = None
+    method: str = ""
+    benchmark: str = ""
+    actions: Sequence[str] = ()
+    """The episode's, up to and including those of the failed call."""
+    retryable: bool = False
+    attempts: Sequence["ServiceError"] = ()
+    """The errors of the other attempts at the same start or call."""
+    report: str = ""
+    """The path of the crash report, if one was stored."""
+    status_code: int = 0
+    """The service's own gRPC status, if it answered with an error."""
+    status_message: str = ""
+    result: "TuneResult | None" = None
+    """What `tune` had found, if this ended it."""
+
+    def _repr_html_(self) -> str:
+        message = "" if self.status_message in self.summary else self.status_message
+        rows = [
+            ("cause", self.cause),
+            ("message", message),
+            ("stack", self.stack),
+            ("stdout", self.stdout_tail),
+            ("stderr", self.stderr_tail),
+            *(("log", f"{path}:\n{tail}") for path, tail in self.logs),
+            ("actions", ", ".join(self.actions)),
+            ("command", shlex.join(self.command)),
+            ("report", self.report),
+            ("hint", self.hint),
+        ]
+        return _html.card(self.summary, rows, _html.RED)
+
+
+class UsageError(ServiceError, ValueError):
+    """USAGE: the caller's mistake, such as an action that does not exist."""
+
+
+class RejectedError(ServiceError, ValueError):
+    """REJECTED: the service refused the action, benchmark or parameter, and lives on."""
+
+
+class ServiceTimeoutError(ServiceError, TimeoutError):
+    """TIMED_OUT."""
+
+
+class ProgramNotFoundError(ServiceError, FileNotFoundError):
+    """PROGRAM_NOT_FOUND."""
+
+
+class NotExecutableError(ServiceError, PermissionError):
+    """NOT_EXECUTABLE."""
+
+
+class UnreachableError(ServiceError, ConnectionError):
+    """UNREACHABLE."""
+
+
+class OutOfMemoryError(ServiceError, MemoryError):
+    """OUT_OF_MEMORY: in the service, not in Python."""
+
+
+class FallbackWarning(RuntimeWarning):
+    """A service runs on the CPU for want of a GPU, or on a private Xvfb for want of a display."""
+
+    __module__ = "gym_spotter"
+
+
+_TYPES: dict[str, type[ServiceError]] = {
+    "USAGE": UsageError,
+    "REJECTED": RejectedError,
+    "TIMED_OUT": ServiceTimeoutError,
+    "PROGRAM_NOT_FOUND": ProgramNotFoundError,
+    "NOT_EXECUTABLE": NotExecutableError,
+    "UNREACHABLE": UnreachableError,
+    "OUT_OF_MEMORY": OutOfMemoryError,
+}
+for _type in _TYPES.values():
+    _type.__module__ = "gym_spotter"
+
+
+def from_fields(fields: dict[str, Any], text: str) -> ServiceError:
+    """For _core, which gives the message as a dict and as it is rendered."""
+    error = _TYPES.get(fields["cause"], ServiceError)(text.rstrip("\n"))
+    vars(error).update(fields)
+    error.logs = [(log["path"], log["tail"]) for log in fields["logs"]]
+    error.attempts = [from_fields(each, each["summary"]) for each in fields["attempts"]]
+    if "placement" in fields:
+        error.placement = placement_from(fields["placement"])
+    return error
+
+
+def usage_error(summary: str, hint: str = "") -> ServiceError:
+    return _core.new_error("USAGE", summary, hint)
+
+
+def unknown_choice(kind: str, name: object, choices: Sequence[str]) -> ServiceError:
+    return usage_error(f"there is no {kind} {name!r}", f"Choose from: {', '.join(choices)}")

@@ -1,0 +1,26 @@
+"""Receives the C++ library's log."""
+
+import inspect
+import logging
+import warnings
+
+from gym_spotter._errors import FallbackWarning
+
+_FALLBACKS = ("using the CPU", "using a private Xvfb")
+
+logger = logging.getLogger("gym_spotter")
+
+
+def _depth_of_user() -> int:
+    """The stacklevel at which emit()'s warning points at the user's own line."""
+    frame, depth = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__name__", "").startswith(("gym_spotter.", "gymnasium.")):
+        frame, depth = frame.f_back, depth + 1
+    return depth
+
+
+def emit(is_warning: bool, line: str) -> None:
+    if is_warning and line.startswith(_FALLBACKS):
+        warnings.warn(line, FallbackWarning, stacklevel=_depth_of_user())
+    else:
+        logger.log(logging.WARNING if is_warning else logging.INFO, "%s", line)

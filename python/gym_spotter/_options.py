@@ -1,0 +1,123 @@
+"""The keywords that `make`, `make_vec`, `tune` and `register` share, and the ids."""
+
+import difflib
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+
+import gymnasium
+import numpy as np
+
+from gym_spotter import _core
+from gym_spotter._benchmark import BenchmarkLike, Flags, split_flags
+from gym_spotter._errors import unknown_choice, usage_error
+from gym_spotter._views import Reward
+
+
+class ServiceOptions(TypedDict, total=False):
+    """What to run, and how. Times are in seconds and sizes in bytes. See docs/python.md."""
+
+    command: Sequence[str | os.PathLike[str]]
+    connect: str
+    directory: str | os.PathLike[str]
+    variables: Mapping[str, str | None]
+    log_files: Sequence[str | os.PathLike[str]]
+    compiler: str | int
+    benchmark: BenchmarkLike
+    cflags: Flags
+    action_space: str
+    minimize: str
+    maximize: str
+
+    device: Literal["auto", "cpu", "cuda"]
+    gpu_use: Literal["unknown", "on-demand", "never"]
+    gpus: int
+    gpu_memory: int
+    exclusive: bool
+    cpus: int
+    pin: bool
+    display: bool
+    when_full: Literal["fall-back", "wait", "fail"]
+    memory_limit: int
+
+    transport: Literal["auto", "grpc"]
+    start_timeout: float
+    call_timeout: float
+    stop_grace: float
+    verbose: bool
+    crash_reports: bool
+    recovery: bool
+    max_restarts: int
+    recycle_after: int
+    recycle_above: int
+
+
+class Options(ServiceOptions, total=False):
+    """Those, and what each step returns. For these two, None means nothing."""
+
+    observation_space: str | None
+    reward_space: str | Reward | None
+
+
+_registered: dict[str, dict[str, Any]] = {name: {"id": name} for name in _core.built_in_ids()}
+
+
+def resolve(name: str | None, options: Mapping[str, Any], known: type = Options) -> dict[str, Any]:
+    """Options that mean the same in another process, with no registry and in any directory."""
+    for key in options.keys() - known.__annotations__.keys():
+        close = difflib.get_close_matches(key, known.__annotations__, n=1)
+        raise TypeError(f"there is no option {key}=" + "".join(f". Is it {c}=?" for c in close))
+    if name is not None and name not in _registered:
+        raise unknown_choice("environment", name, list(_registered))
+    resolved = {**_registered.get(name or "", {}), **options}
+    if isinstance(resolved.get("compiler"), int):
+        resolved["compiler"] = str(resolved["compiler"])
+    if resolved.get("cflags"):
+        resolved["cflags"] = split_flags(resolved["cflags"])
+    if resolved.get("command"):
+        directory = resolved.get("directory") or ""
+        if isinstance(directory, str | os.PathLike):
+            resolved["directory"] = str(Path(directory).absolute())
+    return resolved
+
+
+def check_count(name: str, value: object, least: int = 1) -> int:
+    if not isinstance(value, int | np.integer) or not least <= value < 1 << 31:
+        raise usage_error(f"{name} takes a whole number from {least}, not {value!r}")
+    return int(value)
+
+
+def _tell_gymnasium(name: str, nondeterministic: bool) -> None:
+    gymnasium.register(
+        name,
+        entry_point="gym_spotter:make",
+        vector_entry_point="gym_spotter:make_vec",
+        nondeterministic=nondeterministic,
+        # Env does both jobs itself, and their wrappers would hide its methods.
+        order_enforce=False,
+        disable_env_checker=True,
+        kwargs={"environment": name},
+    )
+
+
+def register(name: str, base: str | None = None, **options: Any) -> None:
+    """Gives a name to `make`'s arguments, for Spotter and for Gymnasium.
+
+    `base` is an environment to start from. The options are those of `Options`.
+    """
+    resolved = resolve(base, options)
+    if ("id" in resolved) + ("command" in resolved) + ("connect" in resolved) != 1:
+        raise usage_error("give exactly one of a base, command= and connect=")
+    if name in _core.built_in_ids():
+        raise usage_error(f"{name} is built in", "Choose another name.")
+    # A notebook's cell may be run again.
+    if name in _registered:
+        gymnasium.registry.pop(name, None)
+    _tell_gymnasium(name, nondeterministic=True)
+    _registered[name] = resolved
+
+
+for _name in _registered:
+    # Its reward is a timing.
+    _tell_gymnasium(_name, nondeterministic=_name.startswith("loop_tool"))

@@ -1,0 +1,115 @@
+"""Brings an environment to a state that another was in: for `apply`, `validate` and pickles."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from gym_spotter import _core
+from gym_spotter._errors import ServiceError, usage_error
+from gym_spotter._state import Parameter, State, Validation, actions_in
+
+if TYPE_CHECKING:
+    from gym_spotter._env import Env
+
+
+def apply(env: "Env", state: State, **choices: Any) -> tuple[Any, dict[str, Any]]:
+    if not isinstance(state, State):
+        raise usage_error(f"{state!r} is not a State", "State.load() reads one from a file.")
+    env.reset(benchmark=state.benchmark, action_space=state.action_space, **choices)
+    # The reset has sent those parameters that every episode gets.
+    sent = env._steps()
+    for step in state.steps[len(sent) if state.steps[: len(sent)] == sent else 0 :]:
+        if isinstance(step, Parameter):
+            env.send_param(*step)
+        else:
+            env._after_step(actions_in([step]), env._core.step(step))
+    # A parameter can change the state.
+    if state.steps and isinstance(state.steps[-1], Parameter) and env._selection[1]:
+        env._last_observation = env.observation[env._selection[1]]
+    return env._last_observation, {}
+
+
+def validate(env: "Env", state: State) -> Validation:
+    problems, checks = [], []
+    with env.fork() as trial:
+        try:
+            reward_space = getattr(state, "reward_space", None)
+            apply(trial, state, observation_space=None, reward_space=reward_space)
+            checks.append("the actions can be taken")
+            if reward_space and trial._is_deterministic():
+                text = f"the reward is {trial.episode_reward:g}"
+                if math.isclose(trial.episode_reward, state.reward, rel_tol=1e-9, abs_tol=1e-9):
+                    checks.append(text)
+                else:
+                    problems.append(f"{text}, and was {state.reward:g}")
+            if "validation" in trial.observation:
+                verdict = str(trial.observation["validation"])
+                (problems if verdict.startswith("FAIL") else checks).append(verdict)
+        except ServiceError as error:
+            if not isinstance(state, State):
+                raise
+            problems.append(error.summary)
+    return Validation(tuple(problems), tuple(checks))
+
+
+def check_fingerprints(env: "Env", expected: Mapping[str, int]) -> None:
+    """Raises REPLAY_DIVERGED unless `env` shows what the environment that it stands for did."""
+    for name in expected.keys() - env._core.fingerprints().keys() - {""}:
+        env.observation[name]
+    found = env._core.fingerprints()
+    for name in expected.keys() & found.keys():
+        if found[name] != expected[name]:
+            raise _core.new_error(
+                "REPLAY_DIVERGED",
+                f"after the same actions on {env.benchmark}, {name or 'the state'} is not the same",
+                "The service may be another version, or not deterministic. apply() takes the "
+                "actions of a State without this check.",
+            )
+
+
+# The attributes that a replay does not give.
+_COPIED = ("episode_reward", "action_space", "spec", "_np_random", "_np_random_seed", "_own_reward")
+
+
+def snapshot(env: "Env") -> dict[str, Any]:
+    return {
+        "version": _core.version,
+        "options": env._options,
+        "truncate": env._truncate,
+        "observation_space": env._selection[1] or "",
+        "reward_space": env._selection[2] or "",
+        "rewards": env.reward._custom,
+        "kept_parameters": env._kept_parameters,
+        "in_episode": env.reward._in_episode,
+        "state": env.state.to_json(),
+        "fingerprints": env._core.fingerprints(),
+        "attributes": {name: getattr(env, name) for name in _COPIED},
+    }
+
+
+def restore(kind: type["Env"], saved: dict[str, Any]) -> "Env":
+    """Pickles name this function, so it must stay here."""
+    state = State.from_json(saved["state"])
+    choices = {key: saved[key] for key in ("observation_space", "reward_space")}
+    choices["benchmark"] = state.benchmark
+    choices["action_space"] = state.action_space
+    core = _core.Environment.make(saved["options"], choices)
+    try:
+        env = kind(core, saved["options"], saved["truncate"])
+        kept = [Parameter(*item) for item in saved["kept_parameters"].items()]
+        if saved["in_episode"]:
+            env._after_reset(core.reset({}))
+        for step in state.steps if saved["in_episode"] else kept:
+            if isinstance(step, Parameter):
+                env.send_param(*step, resend_on_reset=step in kept)
+            else:
+                env._after_step((), core.step(step))
+        # Another version may digest the same state differently.
+        if saved["version"] == _core.version:
+            check_fingerprints(env, saved["fingerprints"])
+    except BaseException:
+        core.close()
+        raise
+    env.reward._custom = saved["rewards"]
+    vars(env).update(saved["attributes"])
+    return env

@@ -1,0 +1,325 @@
+import math
+import operator
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space, iterate
+
+from gym_spotter import _core, _html, _wire
+from gym_spotter._batch import Batch, batch_observations, batch_transitions
+from gym_spotter._benchmark import Benchmark, BenchmarkLike, as_benchmark, as_benchmarks
+from gym_spotter._env import Transition, truncation
+from gym_spotter._errors import ServiceError, unknown_choice, usage_error
+from gym_spotter._options import Options, check_count, resolve
+from gym_spotter._slots import Outcome, PoolSlots, Slots
+from gym_spotter.spaces import NamedDiscrete
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+
+class VectorOptions(Options, total=False):
+    """Those of `make`, and these."""
+
+    benchmarks: BenchmarkLike | Iterable[BenchmarkLike]
+    """The episodes take them in turn. A directory stands for its files."""
+    max_episode_steps: int | None
+    autoreset_mode: AutoresetMode | str
+
+
+@dataclass
+class _Episode:
+    """What is known of one slot."""
+
+    # How many episodes it has started since the last seed.
+    number: int = 0
+    steps: int = 0
+    observation: Any = None
+    started: bool = False
+    over: bool = False
+    resetting: bool = False
+    # Under SAME_STEP: the last transition, while the next episode starts.
+    final: Transition | None = None
+
+
+class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
+    """Environments that run at once, each on a service of its own. `make_vec` returns one.
+
+    A failure belongs to its slot: that episode is truncated, with its ServiceError in
+    `info["error"]`. One thread at a time may use it.
+    """
+
+    def __init__(
+        self, size: int, options: dict[str, Any], open_slots: Callable[[dict[str, Any]], Slots]
+    ) -> None:
+        options = dict(options)
+        self._cflags = options.get("cflags") or ()
+        limit = options.pop("max_episode_steps", None)
+        self._limit = math.inf if limit is None else check_count("max_episode_steps", limit)
+        self._mode = _autoreset_mode(options.pop("autoreset_mode", AutoresetMode.NEXT_STEP))
+        self._benchmarks: Sequence[Benchmark] = ()
+        if (benchmarks := options.pop("benchmarks", None)) is not None:
+            if options.get("benchmark") is not None:
+                raise usage_error("give benchmark= or benchmarks=, and not both")
+            self._benchmarks = as_benchmarks(benchmarks, self._cflags)
+            options["benchmark"] = self._benchmarks[0]
+        self.num_envs = size
+        self.metadata = {"autoreset_mode": self._mode}
+        self._slots = open_slots(options)
+        self.single_observation_space, self.single_action_space = self._slots.spaces()
+        self.observation_space = batch_space(self.single_observation_space, size)
+        self.action_space = batch_space(self.single_action_space, size)
+        self._episodes = [_Episode() for _ in range(size)]
+        self._running: set[int] = set()
+        # Finished, and yet to be returned. In the order of their finishing.
+        self._ready: dict[int, Transition | Exception] = {}
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        """Starts episodes, and drops whatever was sent and not received. A failure here raises.
+
+        `options` may have a `benchmark`, and Gymnasium's `reset_mask`.
+        """
+        options = options or {}
+        for key in options.keys() - {"benchmark", "reset_mask"}:
+            raise unknown_choice("option of reset()", key, ["benchmark", "reset_mask"])
+        mask = np.asarray(options.get("reset_mask", np.ones(self.num_envs, np.bool_)))
+        if mask.shape != (self.num_envs,) or mask.dtype != np.bool_:
+            raise usage_error(f"reset_mask takes {self.num_envs} booleans")
+        if not all(m or episode.started for m, episode in zip(mask, self._episodes, strict=True)):
+            raise usage_error("the first reset() must be of every environment")
+        benchmark = options.get("benchmark")
+        chosen = None if benchmark is None else as_benchmark(benchmark, self._cflags)
+        self._check_open()
+        super().reset(seed=seed if seed is None or isinstance(seed, int) else None)
+        self._abandon()
+        try:
+            for slot in np.flatnonzero(mask).tolist():
+                if seed is not None:
+                    self._episodes[slot].number = 0
+                self._send_reset(slot, chosen)
+            self._await(len(self._running), math.inf)
+            for result in self._ready.values():
+                if error := result if isinstance(result, Exception) else result[4].get("error"):
+                    raise error
+        finally:
+            self._abandon()
+        observations = [episode.observation for episode in self._episodes]
+        return batch_observations(self.single_observation_space, observations), {}
+
+    def step(self, actions: Any) -> Batch:
+        """Steps them all. If it is interrupted, those that had finished keep their step."""
+        slots = range(self.num_envs)
+        plan = self._check(slots, actions)
+        try:
+            self._send(slots, plan)
+            self._await(self.num_envs, math.inf)
+            return self._take(slots)
+        except BaseException:
+            self._abandon()
+            raise
+
+    def send(self, actions: Any, env_id: Iterable[int] | None = None) -> None:
+        """Starts a step of each environment in `env_id`, or of all, and returns at once."""
+        slots = range(self.num_envs) if env_id is None else [operator.index(i) for i in env_id]
+        if len(set(slots)) != len(slots) or not all(0 <= i < self.num_envs for i in slots):
+            raise usage_error(f"env_id takes different numbers from 0 to {self.num_envs - 1}")
+        self._send(slots, self._check(slots, actions))
+
+    def recv(self, count: int = 1, timeout: float | None = None) -> Batch:
+        """The first `count` steps to finish, or fewer after `timeout` seconds.
+
+        `info["env_id"]` says whose they are. An interrupt loses none of them.
+        """
+        self._check_open()
+        outstanding = len(self._running) + len(self._ready)
+        if not 1 <= count <= outstanding:
+            raise usage_error(
+                f"cannot receive {count} steps, with {outstanding} outstanding",
+                "Each action that is sent gives one.",
+            )
+        self._await(count, math.inf if timeout is None else timeout)
+        slots = list(self._ready)[:count]
+        batch = self._take(slots)
+        batch[4]["env_id"] = np.array(slots, np.int64)
+        return batch
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Calls or reads an attribute of each `Env`. `call("observation", "Ir")` observes."""
+        if name in ("reset", "step", "multistep", "astep", "apply", "close"):
+            raise usage_error(f"call() cannot {name}, since the vector would not know of it")
+        self._check_open()
+        self._check_received(self._running)
+        return tuple(self._slots.call(name, args, kwargs))
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self.call(name)
+
+    def close_extras(self, **kwargs: Any) -> None:
+        # Older versions of Gymnasium close one whose constructor has failed.
+        if hasattr(self, "_slots"):
+            self._slots.close()
+
+    def __enter__(self) -> "Self":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _repr_html_(self) -> str:
+        rows = [
+            ("action space", self.single_action_space),
+            ("observation space", self.single_observation_space),
+            ("steps", ", ".join(str(episode.steps) for episode in self._episodes)),
+        ]
+        return _html.card(f"{self.num_envs} environments{', closed' if self.closed else ''}", rows)
+
+    def _check_open(self) -> None:
+        if self.closed:
+            raise _core.new_error("CLOSED", "these environments have been closed", "")
+
+    def _check_received(self, slots: Iterable[int]) -> None:
+        for slot in slots:
+            if slot in self._running or slot in self._ready:
+                raise usage_error(
+                    f"the last step of environment {slot} has not been received",
+                    "Call recv() first.",
+                )
+
+    def _check(self, slots: Sequence[int], actions: Any) -> list[Any]:
+        """Returns an action for each slot. A mistake is found before any of them has stepped."""
+        self._check_open()
+        self._check_received(slots)
+        space = self.single_action_space
+        try:
+            if isinstance(space, gymnasium.spaces.Discrete):
+                plan = actions.tolist() if hasattr(actions, "tolist") else list(actions)
+            else:
+                plan = list(iterate(batch_space(space, max(len(slots), 1)), actions))
+            if len(plan) != len(slots) or isinstance(actions, str):
+                raise TypeError
+        except (TypeError, KeyError):
+            raise usage_error(f"{len(slots)} actions are needed, not {actions!r}") from None
+        for slot, action in zip(slots, plan, strict=True):
+            episode = self._episodes[slot]
+            if not episode.started or (episode.over and self._mode is AutoresetMode.DISABLED):
+                raise usage_error(f"environment {slot} is in no episode", "Call reset() first.")
+            _check_action(space, action)
+        return plan
+
+    def _send(self, slots: Sequence[int], actions: Sequence[Any]) -> None:
+        for slot, action in zip(slots, actions, strict=True):
+            if self._episodes[slot].over:
+                self._send_reset(slot)
+            else:
+                self._episodes[slot].resetting = False
+                self._slots.send(slot, action)
+                self._running.add(slot)
+
+    def _send_reset(self, slot: int, benchmark: Benchmark | None = None) -> None:
+        episode = self._episodes[slot]
+        if benchmark is None and self._benchmarks:
+            turn = episode.number * self.num_envs + slot
+            benchmark = self._benchmarks[turn % len(self._benchmarks)]
+        episode.number += 1
+        episode.resetting = True
+        self._slots.send_reset(slot, benchmark)
+        self._running.add(slot)
+
+    def _await(self, count: int, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while len(self._ready) < count:
+            remaining = max(deadline - time.monotonic(), 0)
+            outcomes = self._slots.receive(count - len(self._ready), remaining)
+            for outcome in outcomes:
+                self._settle(outcome, may_reset=self._mode is AutoresetMode.SAME_STEP)
+            if not remaining and not outcomes:
+                return
+
+    def _settle(self, outcome: Outcome, may_reset: bool) -> None:
+        slot, result = outcome
+        episode = self._episodes[slot]
+        self._running.discard(slot)
+        if isinstance(result, ServiceError) and result.cause != "CLOSED":
+            result = truncation(episode.observation, result)
+        elif isinstance(result, Exception):
+            self._ready[slot] = result
+            return
+        elif episode.resetting:
+            episode.started, episode.steps = True, 0
+        else:
+            episode.steps += 1
+        episode.observation, reward, terminated, truncated, info = result
+        truncated = truncated or episode.steps >= self._limit
+        episode.over = terminated or truncated
+        result = episode.observation, reward, terminated, truncated, info
+        if final := episode.final:
+            episode.final = None
+            # With the error on top too, so that one place serves every mode.
+            error = {"error": final[4]["error"]} if "error" in final[4] else {}
+            info = {**error, **info, "final_obs": final[0], "final_info": final[4]}
+            result = episode.observation, final[1], final[2], final[3], info
+        elif episode.over and may_reset and not episode.resetting:
+            episode.final = result
+            return self._send_reset(slot)
+        self._ready[slot] = result
+
+    def _take(self, slots: Sequence[int]) -> Batch:
+        transitions = []
+        for slot in slots:
+            result = self._ready[slot]
+            if isinstance(result, Exception):
+                del self._ready[slot]
+                raise result
+            transitions.append(result)
+        for slot in slots:
+            del self._ready[slot]
+        return batch_transitions(self.single_observation_space, transitions)
+
+    def _abandon(self) -> None:
+        """Leaves nothing outstanding."""
+        for outcome in self._slots.cancel():
+            self._settle(outcome, may_reset=False)
+        self._running.clear()
+        self._ready.clear()
+        for episode in self._episodes:
+            episode.final = None
+
+
+def _check_action(space: gymnasium.Space[Any], action: Any) -> None:
+    if not isinstance(space, gymnasium.spaces.Discrete):
+        _wire.encode(space, (action,))
+    elif isinstance(action, str) and isinstance(space, NamedDiscrete):
+        space[action]
+    elif not isinstance(action, int | np.integer) or not 0 <= action < int(space.n):
+        hint = f"Choose an index from 0 to {space.n - 1}."
+        raise usage_error(f"there is no action {action!r}", hint)
+
+
+def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
+    try:
+        return AutoresetMode(mode)
+    except ValueError:
+        raise unknown_choice("autoreset_mode", mode, [m.value for m in AutoresetMode]) from None
+
+
+def make_vec(
+    environment: str | None = None,
+    num_envs: int = 1,
+    *,
+    spares: int = 0,
+    **options: "Unpack[VectorOptions]",
+) -> VectorEnv:
+    """Starts `num_envs` services in parallel, and returns a `gymnasium.vector.VectorEnv` on them.
+
+    `spares` further services stand ready, so that a recovery need not wait for a start.
+    """
+    size, spares = check_count("num_envs", num_envs), check_count("spares", spares, least=0)
+    resolved = resolve(environment, options, VectorOptions)
+    return VectorEnv(size, resolved, lambda each: PoolSlots(each, size, spares))

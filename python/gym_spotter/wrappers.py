@@ -1,0 +1,133 @@
+"""Wrappers that Gymnasium lacks. For the rest use its own, such as TimeLimit."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, SupportsFloat
+
+import gymnasium
+import numpy as np
+from gymnasium.utils import RecordConstructorArgs
+
+from gym_spotter._benchmark import BenchmarkLike, Flags, as_benchmarks
+from gym_spotter._env import fork
+from gym_spotter._errors import unknown_choice, usage_error
+from gym_spotter.spaces import NamedDiscrete
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+__all__ = ["CycleOverBenchmarks", "RestrictActions"]
+
+_Transition = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
+
+# Nothing here takes an action or starts an episode, so no wrapper in between is bypassed.
+_FORWARDED = {
+    "actions",
+    "benchmark",
+    "episode_reward",
+    "observation",
+    "pid",
+    "placement",
+    "recoveries",
+    "reward",
+    "reward_space",
+    "send_param",
+    "send_params",
+    "state",
+    "validate",
+}
+
+
+class _Wrapper(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+    def __getattr__(self, name: str) -> Any:
+        if name not in _FORWARDED:
+            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+        return getattr(self.unwrapped, name)
+
+    def fork(self) -> "Self":
+        """A copy in the same episode, with every wrapper's state."""
+        return fork(self)
+
+    def multistep(self, actions: Iterable[Any]) -> _Transition:
+        """One at a time, if a wrapper below has no `multistep`, and until the episode ends."""
+        inner = [self._inner_action(action) for action in actions]
+        if not inner or hasattr(self.env, "multistep"):
+            batch: Any = self.env if inner else self.unwrapped
+            return batch.multistep(inner)  # type: ignore[no-any-return]
+        total, no_effect = 0.0, True
+        for action in inner:
+            observation, reward, terminated, truncated, info = self.env.step(action)
+            total += float(reward)
+            no_effect = no_effect and info.get("action_had_no_effect", False)
+            if terminated or truncated:
+                break
+        return observation, total, terminated, truncated, info | {"action_had_no_effect": no_effect}
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None, **choices: Any
+    ) -> tuple[Any, dict[str, Any]]:
+        return self.env.reset(seed=seed, options={**(options or {}), **choices})
+
+    def step(self, action: Any) -> _Transition:
+        return self.env.step(self._inner_action(action))
+
+    def _inner_action(self, action: Any) -> Any:
+        return action
+
+
+class CycleOverBenchmarks(_Wrapper):
+    """Each reset takes the next benchmark, or with `shuffle`, one at random.
+
+    A directory stands for its files. A reset that names a benchmark takes that one, and a reset
+    with a seed starts from the first. A fork goes on from where its parent stood.
+    """
+
+    def __init__(
+        self,
+        env: gymnasium.Env[Any, Any],
+        benchmarks: BenchmarkLike | Iterable[BenchmarkLike],
+        shuffle: bool = False,
+        cflags: Flags = (),
+    ) -> None:
+        self.benchmarks = as_benchmarks(benchmarks, cflags or getattr(env.unwrapped, "_cflags", ()))
+        RecordConstructorArgs.__init__(self, benchmarks=self.benchmarks, shuffle=shuffle)
+        super().__init__(env)
+        self._shuffle = shuffle
+        self._next = 0
+        self._random = np.random.default_rng()
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None, **choices: Any
+    ) -> tuple[Any, dict[str, Any]]:
+        options = {**(options or {}), **choices}
+        if seed is not None:
+            self._next, self._random = 0, np.random.default_rng(seed)
+        if options.get("benchmark") is None:
+            count = len(self.benchmarks)
+            index = self._random.integers(count) if self._shuffle else self._next
+            # Now, so that one which does not compile is passed over by the next reset.
+            self._next = (self._next + 1) % count
+            options["benchmark"] = self.benchmarks[index]
+        return self.env.reset(seed=seed, options=options)
+
+
+class RestrictActions(_Wrapper):
+    """Offers only the named actions, numbered from 0 in the order given."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any], actions: Iterable[str]) -> None:
+        super().__init__(env)
+        space = env.action_space
+        if not isinstance(space, NamedDiscrete):
+            raise usage_error(f"the actions of {space} have no names")
+        names = [] if isinstance(actions, str) else [space.names[space[name]] for name in actions]
+        if not names:
+            raise usage_error(f"RestrictActions takes a list of names, not {actions!r}")
+        RecordConstructorArgs.__init__(self, actions=names)
+        self._offered = self.action_space = NamedDiscrete(names)
+
+    def _inner_action(self, action: Any) -> int:
+        index = self._offered[action] if isinstance(action, str) else action
+        if index not in self._offered:
+            raise unknown_choice("action", action, self._offered.names)
+        # By name, since the space below can change.
+        space: Any = self.env.action_space
+        return int(space[self._offered.names[index]])

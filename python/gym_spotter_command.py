@@ -1,0 +1,14 @@
+"""The `spotter` command. It is outside the package, whose imports would slow each start."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+
+def main() -> NoReturn:
+    # Python ignores these two, and `spotter exec` would pass that on.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    program = f"{__file__.removesuffix('_command.py')}/_bundle/bin/spotter"
+    os.execv(program, [program, *sys.argv[1:]])

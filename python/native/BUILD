@@ -1,0 +1,67 @@
+# The extension modules. Both link the shared libraries, since a process may hold each message once.
+
+load("//tools/build:cc.bzl", "spotter_binary", "spotter_library")
+
+package(default_visibility = ["//python:__subpackages__"])
+
+COPTS = ["-fvisibility=hidden"]
+
+spotter_library(
+    name = "values",
+    srcs = ["values.cc"],
+    hdrs = [
+        "gil.h",
+        "values.h",
+    ],
+    copts = COPTS,
+    linkstatic = True,
+    deps = [
+        "//proto:spaces",
+        "@nanobind",
+    ],
+)
+
+spotter_binary(
+    name = "_core.so",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "gil.h",
+            "service.cc",
+            "values.*",
+        ],
+    ),
+    copts = COPTS,
+    dynamic_deps = [
+        "//tools/install:spotter",
+        "//tools/install:spotter_protocol",
+    ],
+    linkshared = True,
+    deps = [
+        ":values",
+        "//base:io",
+        "//proto:extras",
+        "//tools/spotter:commands",
+        "@conda//:protobuf",
+        "@conda//:re2",
+    ],
+)
+
+spotter_binary(
+    name = "_service.so",
+    srcs = ["service.cc"],
+    copts = COPTS,
+    dynamic_deps = [
+        "//tools/install:spotter_protocol",
+        "//tools/install:spotter_service",
+    ],
+    linkshared = True,
+    deps = [
+        ":values",
+        "//service/runtime",
+        "@conda//:protobuf",
+    ],
+)

@@ -1,0 +1,77 @@
+#include "python/native/caller.h"
+
+#include "absl/cleanup/cleanup.h"
+#include "python/native/errors.h"
+#include "python/native/gil.h"
+#include "supervisor/error/errors.h"
+#include "supervisor/guest/wait.h"
+
+namespace spotter::python {
+namespace {
+
+std::optional<nb::python_error> RunHandlers(absl::FunctionRef<void()> tick) {
+  // A collection could destroy a fork, which would wait for the very call that is running this.
+  const absl::Cleanup restore = [was_enabled = PyGC_Disable()] {
+    if (was_enabled) PyGC_Enable();
+  };
+  try {
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    tick();
+    return std::nullopt;
+  } catch (nb::python_error& error) {
+    return std::move(error);
+  }
+}
+
+}  // namespace
+
+void Caller::CheckIdle() const {
+  if (inherited()) Raise(internal::InheritedError("environment"));
+  if (state_ == State::kBlocked) {
+    Raise(internal::UsageError("another thread is using this environment",
+                               "Give each thread one of its own, such as a fork()."));
+  }
+  if (state_ == State::kSent) {
+    Raise(internal::UsageError("this environment's last call has not been collected",
+                               "Await its astep(), or call recv()."));
+  }
+}
+
+void Caller::Wait(absl::FunctionRef<void()> call) {
+  CheckIdle();
+  state_ = State::kBlocked;
+  const absl::Cleanup finish = [&] { state_ = State::kIdle; };
+  const ReleasedGil gil;
+  call();
+}
+
+std::optional<nb::python_error> Caller::Attend(absl::FunctionRef<void()> call,
+                                               absl::FunctionRef<void()> tick) {
+  CheckIdle();
+  std::optional<nb::python_error> raised;
+  {
+    state_ = State::kBlocked;
+    const absl::Cleanup finish = [&] {
+      if (interrupted_.exchange(false)) cancellation_->Reset();
+      state_ = State::kIdle;
+    };
+    ReleasedGil gil;
+    const auto beat = [&] {
+      gil.Acquire();
+      std::optional<nb::python_error> error = RunHandlers(tick);
+      if (error || aborted_) {
+        interrupted_ = true;
+        cancellation_->Cancel();
+      }
+      if (error) raised.emplace(*std::move(error));
+      error.reset();
+      gil.Release();
+    };
+    const internal::Heartbeat heartbeat(beat);
+    call();
+  }
+  FlushLog();
+  return raised;
+}
+
+}  // namespace spotter::python

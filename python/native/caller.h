@@ -1,0 +1,71 @@
+// Makes the library's blocking calls good Python citizens: they release the GIL, and end at Ctrl-C.
+
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "python/native/values.h"
+#include "supervisor/guest/cancellation.h"
+#include "supervisor/guest/fork.h"
+
+namespace spotter::python {
+
+// Guards one object that only one call at a time may use. Its methods need the GIL.
+class Caller {
+ public:
+  enum class State {
+    kIdle,
+    // A thread is inside Run().
+    kBlocked,
+    // A call that was started in the background has yet to be collected.
+    kSent,
+  };
+
+  // `cancellation` is the one that the object's calls obey.
+  explicit Caller(std::shared_ptr<Cancellation> cancellation)
+      : cancellation_(std::move(cancellation)) {}
+
+  // Raises CLOSED in a forked child, and USAGE if the object is in use.
+  void CheckIdle() const;
+
+  // Runs `call` without the GIL, and lets nothing interrupt it.
+  void Wait(absl::FunctionRef<void()> call);
+
+  // Runs `call` without the GIL. While it waits, runs `tick` and Python's signal handlers with the
+  // GIL. If one of those raises, the call is cancelled, and that exception is returned.
+  std::optional<nb::python_error> Attend(absl::FunctionRef<void()> call,
+                                         absl::FunctionRef<void()> tick);
+
+  // The same, but it throws that exception, and otherwise returns what `call` did.
+  template <typename Call>
+  std::invoke_result_t<Call> Run(const Call& call) {
+    std::optional<std::invoke_result_t<Call>> result;
+    if (auto raised = Attend([&] { result.emplace(call()); }, [] {})) throw std::move(*raised);
+    return *std::move(result);  // NOLINT(bugprone-unchecked-optional-access): Attend() set it.
+  }
+
+  // Cancels the call that another thread is blocked in.
+  void Abort() { aborted_ = true; }
+  bool aborted() const { return aborted_; }
+  // Whether the present call has been cancelled. It needs no GIL.
+  bool interrupted() const { return interrupted_; }
+
+  bool inherited() const { return mark_.inherited(); }
+  State state() const { return state_; }
+  void set_sent(bool sent) { state_ = sent ? State::kSent : State::kIdle; }
+  const std::shared_ptr<Cancellation>& cancellation() const { return cancellation_; }
+
+ private:
+  const internal::ForkMark mark_;
+  const std::shared_ptr<Cancellation> cancellation_;
+  State state_ = State::kIdle;
+  bool aborted_ = false;
+  std::atomic<bool> interrupted_ = false;
+};
+
+}  // namespace spotter::python

@@ -1,0 +1,222 @@
+#include "python/native/environment.h"
+
+#include <utility>
+#include <variant>
+
+#include "base/io.h"
+#include "python/native/errors.h"
+#include "python/native/gil.h"
+#include "python/native/options.h"
+#include "supervisor/env/game.h"
+#include "supervisor/error/errors.h"
+#include "supervisor/guest/log.h"
+
+namespace spotter::python {
+namespace {
+
+using internal::Game;
+using TakenAction = internal::Journal::TakenAction;
+
+// An exception from close() would hide the one that a `with` block is ending for.
+void CloseAndLog(Environment& environment) {
+  if (const absl::Status closed = environment.Close(); !closed.ok())
+    internal::Log(LogLevel::kWarning, GetServiceError(closed).summary());
+}
+
+// By name if that is unambiguous, since indices differ between versions of a compiler.
+nb::object ToLastingForm(const TakenAction& action) {
+  if (!action.event.has_int64_value()) return ToDict(action.event);
+  const std::string name = action.table->NameOf(action.event);
+  const absl::StatusOr<Event> named = action.table->Resolve(name);
+  if (named.ok() && named->int64_value() == action.event.int64_value()) return ToText(name);
+  return nb::int_(action.event.int64_value());
+}
+
+nb::object NameOrNone(const std::string* name) { return name ? ToText(*name) : nb::none(); }
+
+}  // namespace
+
+nb::tuple ToTuple(StepResult result) {
+  return nb::make_tuple(ToValue(std::move(result.observation)), result.reward, result.done,
+                        result.action_had_no_effect, result.action_space_changed,
+                        static_cast<int>(result.recovery));
+}
+
+EnvironmentHandle::EnvironmentHandle(std::shared_ptr<Environment> environment,
+                                     std::shared_ptr<Cancellation> cancellation)
+    : environment_(std::move(environment)),
+      caller_(std::move(cancellation)),
+      pid_(environment_->pid()) {}
+
+EnvironmentHandle::~EnvironmentHandle() {
+  const ReleasedGil gil;
+  environment_ = nullptr;
+}
+
+template <typename Call>
+auto EnvironmentHandle::Run(const Call& call) {
+  const auto close_if_asked = [&] {
+    if (caller_.aborted() && caller_.state() == Caller::State::kIdle) Close();
+  };
+  try {
+    pid_ = Idle().pid();
+    auto result = Unwrap(caller_.Run([&] { return call(*environment_); }));
+    close_if_asked();
+    return result;
+  } catch (const nb::python_error&) {
+    close_if_asked();
+    throw;
+  }
+}
+
+Environment& EnvironmentHandle::Idle() const {
+  caller_.CheckIdle();
+  return *environment_;
+}
+
+void EnvironmentHandle::StartStep(const nb::iterable& actions, int ready_fd) {
+  std::vector<Action> steps = ReadActions(actions);
+  pid_ = Idle().pid();
+  step_ = environment_->MultistepAsync(
+      std::move(steps), [ready_fd](absl::StatusOr<StepResult>&) { WriteAll(ready_fd, "!"); });
+  caller_.set_sent(true);
+}
+
+nb::tuple EnvironmentHandle::FinishStep(bool cancel) {
+  if (!step_) Raise(internal::UsageError("no step has been started"));
+  const Request<StepResult> request = *std::exchange(step_, std::nullopt);
+  if (cancel) request.Cancel();
+  {
+    const ReleasedGil gil;
+    request.Wait().IgnoreError();
+  }
+  caller_.set_sent(false);
+  FlushLog();
+  return ToTuple(Unwrap(std::move(request.Wait())));
+}
+
+void EnvironmentHandle::Close() {
+  if (caller_.inherited()) return;
+  // That thread then closes it.
+  if (caller_.state() == Caller::State::kBlocked) return caller_.Abort();
+  if (step_) {
+    const ReleasedGil gil;
+    return CloseAndLog(*environment_);
+  }
+  caller_.Wait([&] { CloseAndLog(*environment_); });
+  FlushLog();
+}
+
+pid_t EnvironmentHandle::pid() {
+  if (caller_.state() == Caller::State::kIdle && !caller_.inherited()) pid_ = environment_->pid();
+  return pid_;
+}
+
+nb::list EnvironmentHandle::Journal() const {
+  nb::list steps;
+  const internal::Journal* journal = Game::AfterRequests(Idle()).journal();
+  if (!journal) return steps;
+  nb::list batch;
+  const internal::ActionTable* table = nullptr;
+  for (const internal::Journal::Entry& entry : journal->entries()) {
+    if (const auto* parameter = std::get_if<compiler_gym::SessionParameter>(&entry)) {
+      steps.append(nb::make_tuple(ToText(parameter->key()), ToText(parameter->value())));
+      table = nullptr;
+      continue;
+    }
+    const auto& action = std::get<TakenAction>(entry);
+    if (std::exchange(table, action.table.get()) != action.table.get())
+      steps.append(batch = nb::list());
+    batch.append(ToLastingForm(action));
+  }
+  return steps;
+}
+
+nb::dict EnvironmentHandle::Fingerprints() const {
+  nb::dict by_name;
+  if (const internal::Episode* episode = Game::AfterRequests(Idle()).episode()) {
+    const auto& spaces = environment_->spaces().observation_space_list();
+    for (const auto& [index, hash] : episode->fingerprints())
+      by_name[ToText(index < 0 ? "" : spaces[index].name())] = hash;
+  }
+  return by_name;
+}
+
+void EnvironmentHandle::Bind(nb::module_& module) {
+  using Self = EnvironmentHandle;
+  nb::class_<Self> type(module, "Environment");
+  type.def_static("make", [](const nb::dict& options, const nb::dict& choices) {
+    const cli::Flags flags = ReadOptions(options);
+    const EpisodeOptions episodes = ReadEpisodeOptions(choices);
+    Environment made = Unwrap(Caller(flags.service.cancellation).Run([&] {
+      return Make(flags.spec.value(), flags.service, episodes);
+    }));
+    return new Self(std::make_shared<Environment>(std::move(made)), flags.service.cancellation);
+  });
+
+  type.def("reset", [](Self& self, const nb::dict& choices) {
+    const EpisodeOptions changes = ReadEpisodeOptions(choices);
+    return ToValue(self.Run([&](Environment& each) { return each.Reset(changes); }));
+  });
+  type.def("step", [](Self& self, const nb::iterable& actions) {
+    const std::vector<Action> steps = ReadActions(actions);
+    return ToTuple(self.Run([&](Environment& each) { return each.Multistep(steps); }));
+  });
+  type.def("observe", [](Self& self, const nb::str& name) {
+    const std::string text = FromText(name);
+    return ToValue(self.Run([&](Environment& each) { return each.Observe(text); }));
+  });
+  type.def("reward", [](Self& self, const nb::str& name) {
+    const std::string text = FromText(name);
+    return self.Run([&](Environment& each) { return each.Reward(text); });
+  });
+  type.def("fork", [](Self& self, bool own_process) {
+    Environment fork = self.Run(
+        [&](Environment& each) { return own_process ? each.ForkIntoOwnProcess() : each.Fork(); });
+    return new Self(std::make_shared<Environment>(std::move(fork)), self.caller_.cancellation());
+  });
+  type.def("send_parameter", [](Self& self, const nb::str& key, const nb::str& value, bool keep) {
+    const std::string key_text = FromText(key);
+    const std::string value_text = FromText(value);
+    const auto scope = keep ? ParameterScope::kEveryEpisode : ParameterScope::kThisEpisode;
+    return ToText(self.Run(
+        [&](Environment& each) { return each.SendParameter(key_text, value_text, scope); }));
+  });
+  type.def("start_step", &Self::StartStep);
+  type.def("finish_step", &Self::FinishStep);
+  type.def("close", &Self::Close);
+
+  type.def("pid", &Self::pid);
+  type.def("journal", &Self::Journal);
+  type.def("fingerprints", &Self::Fingerprints);
+  type.def("recoveries", [](Self& self) { return self.Idle().recoveries(); });
+  type.def("placement", [](Self& self) { return ToDict(self.Idle().placement()); });
+  type.def("benchmark", [](Self& self) { return BenchmarkFields(self.Idle().benchmark()); });
+  type.def("spaces", [](Self& self) { return ToDict(self.Idle().spaces()); });
+  type.def("action_space", [](Self& self) {
+    const ActionSpace& space = self.Idle().action_space();
+    // The protocol has two ways to name actions, and Python need know only one.
+    const bool other_way = space.space().has_any_value() && CountActions(space);
+    return other_way ? ToDict(NamedActions(space.name(), ActionNames(space))) : ToDict(space);
+  });
+  type.def("first_action_space", [](Self& self) {
+    const internal::Setup& setup = Game::AfterRequests(self.Idle()).setup();
+    const auto& spaces = setup.menu->spaces.action_space_list();
+    return ToText(spaces.empty() ? "" : spaces[setup.selection.action_space].name());
+  });
+  type.def("rewards", [](Self& self) {
+    nb::dict observations;
+    for (const RewardSpace& reward : self.Idle().reward_spaces())
+      observations[ToText(reward.name)] = ToText(reward.observation);
+    return observations;
+  });
+  type.def("selection", [](Self& self) {
+    Environment& each = self.Idle();
+    return nb::make_tuple(
+        Game::AfterRequests(each).setup().identity,
+        NameOrNone(each.observation_space() ? &each.observation_space()->name() : nullptr),
+        NameOrNone(each.reward_space() ? &each.reward_space()->name : nullptr));
+  });
+}
+
+}  // namespace spotter::python

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "python/native/caller.h"
+#include "python/native/values.h"
+#include "supervisor/env/environment.h"
+
+namespace spotter::python {
+
+// gym_spotter._core.Environment, which _core.pyi describes. Its methods need the GIL.
+class EnvironmentHandle {
+ public:
+  static void Bind(nb::module_& module);
+
+  // A pool's slot shares the ownership of its pool.
+  EnvironmentHandle(std::shared_ptr<Environment> environment,
+                    std::shared_ptr<Cancellation> cancellation);
+  EnvironmentHandle(const EnvironmentHandle&) = delete;
+  EnvironmentHandle& operator=(const EnvironmentHandle&) = delete;
+  ~EnvironmentHandle();
+
+  Caller& caller() { return caller_; }
+
+ private:
+  // Raises the call's error, or returns its value.
+  template <typename Call>
+  auto Run(const Call& call);
+  // For the const methods.
+  Environment& Idle() const;
+
+  void StartStep(const nb::iterable& actions, int ready_fd);
+  nb::tuple FinishStep(bool cancel);
+  void Close();
+
+  pid_t pid();
+  nb::list Journal() const;
+  nb::dict Fingerprints() const;
+
+  std::shared_ptr<Environment> environment_;
+  Caller caller_;
+  std::optional<Request<StepResult>> step_;
+  // As it was when the environment was last idle.
+  pid_t pid_;
+};
+
+// The observation, the reward, and the other fields in their order.
+nb::tuple ToTuple(StepResult result);
+
+}  // namespace spotter::python

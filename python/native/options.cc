@@ -1,0 +1,228 @@
+#include "python/native/options.h"
+
+#include <algorithm>
+#include <concepts>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "proto/extras.h"
+#include "python/native/errors.h"
+#include "supervisor/error/errors.h"
+#include "tools/spotter/target.h"
+
+namespace spotter::python {
+namespace {
+
+// Each Read() leaves `place` alone if the option is absent or None.
+class OptionReader {
+ public:
+  explicit OptionReader(nb::dict options) : options_(std::move(options)) {}
+
+  void Read(const char* name, bool& place) {
+    Parse(name, "True or False", [&](nb::handle value) { return nb::try_cast(value, place); });
+  }
+
+  template <std::integral Count>
+  void Read(const char* name, Count& place, int least = 0) {
+    Parse(name, absl::StrCat("a whole number from ", least), [&](nb::handle value) {
+      return nb::try_cast(value, place) && std::cmp_greater_equal(place, least);
+    });
+  }
+
+  void Read(const char* name, absl::Duration& place) {
+    Parse(name, "a number of seconds", [&](nb::handle value) {
+      double seconds = 0;
+      if (!nb::try_cast(value, seconds)) return false;
+      place = absl::Seconds(seconds);
+      return seconds >= 0;
+    });
+  }
+
+  void Read(const char* name, std::string& place) {
+    Parse(name, "a string", [&](nb::handle value) {
+      place = FromText(value);
+      return true;
+    });
+  }
+
+  void Read(const char* name, std::vector<std::string>& place) {
+    Parse(name, "a list of strings", [&](nb::handle value) {
+      if (nb::isinstance<nb::str>(value)) return false;
+      for (const nb::handle item : value) place.push_back(FromText(item));
+      return true;
+    });
+  }
+
+  void Read(const char* name, VariableChanges& place) {
+    Parse(name, "a dict of strings, in which None unsets", [&](nb::handle value) {
+      if (!nb::hasattr(value, "items")) return false;
+      for (const nb::handle item : value.attr("items")()) {
+        const nb::object text = item[1];
+        place[FromText(item[0])] = text.is_none() ? std::nullopt : std::optional(FromText(text));
+      }
+      return true;
+    });
+  }
+
+  template <typename Enum>
+  void Read(const char* name, Enum& place,
+            std::initializer_list<std::pair<std::string_view, Enum>> choices) {
+    const auto quote = [](std::string* out, const auto& choice) {
+      absl::StrAppend(out, "'", choice.first, "'");
+    };
+    Parse(name, "one of " + absl::StrJoin(choices, ", ", quote), [&](nb::handle value) {
+      const auto found =
+          std::ranges::find(choices, FromText(value), &std::pair<std::string_view, Enum>::first);
+      if (found != choices.end()) place = found->second;
+      return found != choices.end();
+    });
+  }
+
+  template <typename T, typename... Limits>
+  void Read(const char* name, std::optional<T>& place, Limits... limits) {
+    if (!options_.get(name, nb::none()).is_none()) Read(name, place.emplace(), limits...);
+  }
+
+ private:
+  void Parse(const char* name, std::string_view wanted, absl::FunctionRef<bool(nb::handle)> parse) {
+    const nb::object value = options_.get(name, nb::none());
+    try {
+      if (value.is_none() || parse(value)) return;
+    } catch (const nb::python_error& error) {
+      if (!error.matches(PyExc_TypeError) && !error.matches(PyExc_ValueError)) throw;
+    }
+    Raise(internal::UsageError(
+        absl::StrCat(name, " takes ", wanted, ", not ", FromText(nb::repr(value)))));
+  }
+
+  nb::dict options_;
+};
+
+void ReadTarget(OptionReader& options, cli::Flags& flags) {
+  options.Read("id", flags.id);
+  options.Read("command", flags.program);
+  options.Read("connect", flags.address);
+  if (!flags.id.empty() + !flags.program.empty() + !flags.address.empty() != 1) {
+    Raise(internal::UsageError("give exactly one of an id, command= and connect=",
+                               "An id such as \"llvm-v0\" names a built-in environment."));
+  }
+  options.Read("log_files", flags.log_files);
+  options.Read("compiler", flags.compiler);
+  options.Read("maximize", flags.maximize);
+  options.Read("minimize", flags.minimize);
+  if (flags.maximize && flags.minimize)
+    Raise(internal::UsageError("give maximize= or minimize=, and not both"));
+  EnvironmentSpec spec = Unwrap(cli::FindSpec(flags));
+  options.Read("directory", spec.program.directory);
+  options.Read(
+      "gpu_use", spec.program.gpu_use,
+      {{"unknown", GpuUse::kUnknown}, {"on-demand", GpuUse::kOnDemand}, {"never", GpuUse::kNever}});
+  flags.spec = std::move(spec);
+}
+
+void ReadResources(OptionReader& options, Resources& wanted) {
+  options.Read("gpus", wanted.gpus, 1);
+  options.Read("gpu_memory", wanted.gpu_memory);
+  options.Read("exclusive", wanted.exclusive_gpus);
+  options.Read("cpus", wanted.cpus, 1);
+  options.Read("pin", wanted.pin);
+  options.Read("display", wanted.display);
+  options.Read("memory_limit", wanted.memory_limit);
+  options.Read(
+      "when_full", wanted.when_full,
+      {{"fall-back", WhenFull::kFallBack}, {"wait", WhenFull::kWait}, {"fail", WhenFull::kFail}});
+}
+
+void ReadService(OptionReader& options, ServiceOptions& service) {
+  options.Read("device", service.device,
+               {{"auto", Device::kAuto}, {"cpu", Device::kCpu}, {"cuda", Device::kCuda}});
+  options.Read("transport", service.transport,
+               {{"auto", Transport::kAuto}, {"grpc", Transport::kGrpc}});
+  options.Read("start_timeout", service.start_timeout);
+  options.Read("call_timeout", service.call_timeout);
+  options.Read("stop_grace", service.stop_grace);
+  options.Read("variables", service.variables);
+  options.Read("verbose", service.verbose);
+  options.Read("crash_reports", service.crash_reports);
+  options.Read("recovery", service.recovery.enabled);
+  options.Read("max_restarts", service.recovery.restarts.max_restarts);
+  options.Read("recycle_after", service.recovery.recycling.after_episodes);
+  options.Read("recycle_above", service.recovery.recycling.above_memory);
+  ReadResources(options, service.resources);
+}
+
+void ReadSearch(OptionReader& options, cli::Flags& flags) {
+  using enum cli::Flags::Search;
+  options.Read("action_space", flags.action_space);
+  options.Read("time", flags.time);
+  options.Read("steps", flags.steps, 1);
+  options.Read("seed", flags.seed);
+  options.Read("jobs", flags.jobs, 1);
+  options.Read("output", flags.output);
+  options.Read("search", flags.search, {{"auto", kAuto}, {"greedy", kGreedy}, {"random", kRandom}});
+}
+
+}  // namespace
+
+cli::Flags ReadOptions(const nb::dict& options) {
+  OptionReader reader(options);
+  cli::Flags flags;
+  ReadTarget(reader, flags);
+  ReadService(reader, flags.service);
+  ReadSearch(reader, flags);
+  flags.service.cancellation = Unwrap(Cancellation::Create());
+  return flags;
+}
+
+Benchmark ReadBenchmark(nb::handle benchmark) {
+  Benchmark result;
+  result.set_uri(FromText(benchmark.attr("uri").attr("encode")("utf-8", "replace")));
+  if (const nb::object program = benchmark.attr("program"); !program.is_none())
+    result.mutable_program()->set_contents(FromText(program));
+  for (const nb::handle header : benchmark.attr("headers"))
+    internal::AddHeader(result, FromText(header[0]), FromText(header[1]));
+  return result;
+}
+
+nb::tuple BenchmarkFields(const Benchmark& benchmark) {
+  nb::list headers;
+  for (const auto& [path, text] : internal::HeadersOf(benchmark))
+    headers.append(nb::make_tuple(ToText(path), ToBytes(text)));
+  return nb::make_tuple(
+      ToText(benchmark.uri()),
+      benchmark.has_program() ? nb::object(ToBytes(benchmark.program().contents())) : nb::none(),
+      nb::tuple(headers));
+}
+
+EpisodeOptions ReadEpisodeOptions(const nb::dict& choices) {
+  OptionReader reader(choices);
+  EpisodeOptions options;
+  if (choices.contains("benchmark")) options.benchmark = ReadBenchmark(choices["benchmark"]);
+  reader.Read("action_space", options.action_space);
+  reader.Read("observation_space", options.observation_space);
+  reader.Read("reward_space", options.reward_space);
+  return options;
+}
+
+Action ReadAction(nb::handle action) {
+  if (nb::isinstance<nb::str>(action)) return FromText(action);
+  if (nb::isinstance<nb::dict>(action)) return FromDict<Event>(action);
+  // As an index into a list: numpy's integers will do, and no float will.
+  const nb::object number = nb::steal(PyNumber_Index(action.ptr()));
+  if (int64_t index = 0; number.is_valid() && nb::try_cast(number, index)) return index;
+  PyErr_Clear();
+  Raise(internal::UsageError("there is no action " + FromText(nb::repr(action)),
+                             "Give an index or a name. multistep() takes several."));
+}
+
+std::vector<Action> ReadActions(const nb::iterable& actions) {
+  std::vector<Action> result;
+  for (const nb::handle action : actions) result.push_back(ReadAction(action));
+  return result;
+}
+
+}  // namespace spotter::python

@@ -1,0 +1,206 @@
+#include "python/native/values.h"
+
+#include <nanobind/ndarray.h>
+
+#include <memory>
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+
+namespace spotter::python {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+using google::protobuf::Message;
+using google::protobuf::Reflection;
+
+nb::object Checked(PyObject* object) {
+  if (!object) throw nb::python_error();
+  return nb::steal(object);
+}
+
+// `index` is ignored unless the field is repeated.
+nb::object ReadField(const Message& message, const FieldDescriptor* field, int index) {
+  const Reflection& fields = *message.GetReflection();
+#define SPOTTER_GET(Type)                                                 \
+  (field->is_repeated() ? fields.GetRepeated##Type(message, field, index) \
+                        : fields.Get##Type(message, field))
+  switch (field->cpp_type()) {
+    case FieldDescriptor::CPPTYPE_INT32:
+      return nb::cast(SPOTTER_GET(Int32));
+    case FieldDescriptor::CPPTYPE_INT64:
+      return nb::cast(SPOTTER_GET(Int64));
+    case FieldDescriptor::CPPTYPE_UINT32:
+      return nb::cast(SPOTTER_GET(UInt32));
+    case FieldDescriptor::CPPTYPE_UINT64:
+      return nb::cast(SPOTTER_GET(UInt64));
+    case FieldDescriptor::CPPTYPE_DOUBLE:
+      return nb::cast(SPOTTER_GET(Double));
+    case FieldDescriptor::CPPTYPE_FLOAT:
+      return nb::cast(SPOTTER_GET(Float));
+    case FieldDescriptor::CPPTYPE_BOOL:
+      return nb::cast(SPOTTER_GET(Bool));
+    case FieldDescriptor::CPPTYPE_ENUM:
+      return ToText(SPOTTER_GET(Enum)->name());
+    case FieldDescriptor::CPPTYPE_STRING:
+      if (field->type() == FieldDescriptor::TYPE_BYTES) return ToBytes(SPOTTER_GET(String));
+      return ToText(SPOTTER_GET(String));
+    case FieldDescriptor::CPPTYPE_MESSAGE:
+      return ToDict(SPOTTER_GET(Message));
+  }
+#undef SPOTTER_GET
+  return nb::none();
+}
+
+// Appends, if the field is repeated.
+void WriteField(nb::handle value, const FieldDescriptor* field, Message& message) {
+  const Reflection& fields = *message.GetReflection();
+#define SPOTTER_PUT(Type, converted)                                   \
+  (field->is_repeated() ? fields.Add##Type(&message, field, converted) \
+                        : fields.Set##Type(&message, field, converted))
+  switch (field->cpp_type()) {
+    case FieldDescriptor::CPPTYPE_INT64:
+      return SPOTTER_PUT(Int64, nb::cast<int64_t>(value));
+    case FieldDescriptor::CPPTYPE_UINT64:
+      return SPOTTER_PUT(UInt64, nb::cast<uint64_t>(value));
+    case FieldDescriptor::CPPTYPE_DOUBLE:
+      return SPOTTER_PUT(Double, nb::cast<double>(value));
+    case FieldDescriptor::CPPTYPE_FLOAT:
+      return SPOTTER_PUT(Float, static_cast<float>(nb::cast<double>(value)));
+    case FieldDescriptor::CPPTYPE_BOOL:
+      return SPOTTER_PUT(Bool, nb::cast<bool>(value));
+    case FieldDescriptor::CPPTYPE_STRING:
+      // Strictly UTF-8, or the message would not parse.
+      return SPOTTER_PUT(String,
+                         FromText(nb::isinstance<nb::str>(value) ? value.attr("encode")() : value));
+    case FieldDescriptor::CPPTYPE_MESSAGE:
+      return FillFromDict(value, field->is_repeated() ? *fields.AddMessage(&message, field)
+                                                      : *fields.MutableMessage(&message, field));
+    default:
+      throw std::invalid_argument(absl::StrCat("cannot set ", field->full_name()));
+  }
+#undef SPOTTER_PUT
+}
+
+template <typename Element, typename Tensor>
+nb::object ToArray(Tensor& tensor) {
+  auto owned = std::make_unique<Tensor>(std::move(tensor));
+  const size_t count = owned->value().size();
+  std::vector<size_t> shape(owned->shape().begin(), owned->shape().end());
+  if (shape.empty() && count != 1) shape = {count};
+  // With no memory, numpy would take the array for one that it is to allocate.
+  void* const data = count == 0 ? static_cast<void*>(owned.get()) : &(*owned->mutable_value())[0];
+  const nb::capsule owner(owned.release(),
+                          [](void* each) noexcept { delete static_cast<Tensor*>(each); });
+  return nb::ndarray<nb::numpy, Element>(data, shape.size(), shape.data(), owner).cast();
+}
+
+// JSON is parsed. Anything else stays bytes, since it may be a pickle.
+nb::object AnyToValue(const google::protobuf::Any& any) {
+  compiler_gym::Opaque opaque;
+  if (!any.UnpackTo(&opaque)) return ToBytes(any.value());
+  nb::bytes data = ToBytes(opaque.data());
+  try {
+    if (opaque.format().starts_with("json://"))
+      return nb::module_::import_("json").attr("loads")(data);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+  }
+  return data;
+}
+
+}  // namespace
+
+nb::object ToText(std::string_view bytes) {
+  return Checked(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "surrogateescape"));
+}
+
+std::string FromText(nb::handle text) {
+  nb::object value = Checked(PyOS_FSPath(text.ptr()));
+  if (nb::isinstance<nb::str>(value))
+    value = Checked(PyUnicode_AsEncodedString(value.ptr(), "utf-8", "surrogateescape"));
+  const auto bytes = nb::borrow<nb::bytes>(value);
+  return {bytes.c_str(), bytes.size()};
+}
+
+nb::bytes ToBytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
+
+nb::dict ToDict(const Message& message) {
+  const Reflection& fields = *message.GetReflection();
+  nb::dict dict;
+  for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
+    const FieldDescriptor* field = message.GetDescriptor()->field(i);
+    if (field->is_repeated()) {
+      nb::list items;
+      for (int j = 0; j < fields.FieldSize(message, field); ++j)
+        items.append(ReadField(message, field, j));
+      dict[ToText(field->name())] = items;
+    } else if (!field->has_presence() || fields.HasField(message, field)) {
+      dict[ToText(field->name())] = ReadField(message, field, 0);
+    }
+  }
+  return dict;
+}
+
+void FillFromDict(nb::handle dict, Message& message) {
+  for (const auto [name, value] : nb::cast<nb::dict>(dict)) {
+    const FieldDescriptor* field = message.GetDescriptor()->FindFieldByName(FromText(name));
+    if (!field) throw std::invalid_argument("there is no field " + FromText(name));
+    try {
+      if (!field->is_repeated()) {
+        WriteField(value, field, message);
+        continue;
+      }
+      for (const nb::handle item : value) WriteField(item, field, message);
+    } catch (const nb::cast_error&) {
+      throw std::invalid_argument(absl::StrCat("a value does not fit ", field->full_name()));
+    }
+  }
+}
+
+nb::object ToValue(Event event) {
+  switch (event.value_case()) {
+    case Event::kBooleanValue:
+      return nb::bool_(event.boolean_value());
+    case Event::kInt64Value:
+      return nb::int_(event.int64_value());
+    case Event::kFloatValue:
+      return nb::float_(event.float_value());
+    case Event::kDoubleValue:
+      return nb::float_(event.double_value());
+    case Event::kStringValue:
+      return ToText(event.string_value());
+    case Event::kBooleanTensor:
+      return ToArray<bool>(*event.mutable_boolean_tensor());
+    case Event::kByteTensor:
+      return ToArray<uint8_t>(*event.mutable_byte_tensor());
+    case Event::kInt64Tensor:
+      return ToArray<int64_t>(*event.mutable_int64_tensor());
+    case Event::kFloatTensor:
+      return ToArray<float>(*event.mutable_float_tensor());
+    case Event::kDoubleTensor:
+      return ToArray<double>(*event.mutable_double_tensor());
+    case Event::kStringTensor:
+      return nb::tuple(nb::object(ToDict(event.string_tensor())["value"]));
+    case Event::kAnyValue:
+      return AnyToValue(event.any_value());
+    case Event::kEventList: {
+      nb::list items;
+      for (Event& item : *event.mutable_event_list()->mutable_event())
+        items.append(ToValue(std::move(item)));
+      return nb::tuple(items);
+    }
+    case Event::kEventDict: {
+      nb::dict items;
+      for (auto& [key, item] : *event.mutable_event_dict()->mutable_event())
+        items[ToText(key)] = ToValue(std::move(item));
+      return items;
+    }
+    default:
+      return nb::none();
+  }
+}
+
+}  // namespace spotter::python

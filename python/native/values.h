@@ -1,0 +1,41 @@
+// Converts between the protocol's messages and Python's values. All need the GIL, and throw
+// nanobind's exceptions.
+
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <string>
+#include <string_view>
+
+#include <google/protobuf/message.h>
+
+#include "proto/spaces.h"
+
+namespace spotter::python {
+
+namespace nb = ::nanobind;
+
+// Bytes that are not UTF-8 survive a round trip, as they do in Python's paths.
+nb::object ToText(std::string_view bytes);
+// Takes str, bytes or os.PathLike.
+std::string FromText(nb::handle text);
+
+nb::bytes ToBytes(std::string_view bytes);
+
+// A dict by field, in which an enum is its name. Unset messages and members of oneofs are left out.
+nb::dict ToDict(const google::protobuf::Message& message);
+// The reverse, for messages with no enum.
+void FillFromDict(nb::handle dict, google::protobuf::Message& message);
+
+template <typename Message>
+Message FromDict(nb::handle dict) {
+  Message message;
+  FillFromDict(dict, message);
+  return message;
+}
+
+// A number, str, tuple, dict or numpy array. An array takes over the event's memory.
+nb::object ToValue(Event event);
+
+}  // namespace spotter::python
