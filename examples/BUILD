@@ -15,3 +15,11 @@ cc_binary(
 )
 
 exports_files(glob(["*.cc"]))
+
+filegroup(
+    name = "python",
+    srcs = [
+        "counter_service.py",
+        "getting_started.ipynb",
+    ],
+)

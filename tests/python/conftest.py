@@ -1,0 +1,128 @@
+"""Every test has a directory of its own, and fails if it leaves a process or scratch files."""
+
+import ctypes
+import gc
+import os
+import select
+import shutil
+import subprocess
+import sys
+import textwrap
+import threading
+from pathlib import Path
+
+import psutil
+import pytest
+
+import gym_spotter as spotter
+
+FAKES = Path("tests/fakes").absolute()
+SERVICES = Path(__file__).with_name("services.py")
+SECONDS = 120
+
+
+class Doubled(spotter.Reward):
+    def __init__(self):
+        super().__init__("doubled", observation_spaces=["count"])
+
+    def reset(self, benchmark, observation_view):
+        self.previous = observation_view["count"]
+
+    def update(self, actions, observations, observation_view):
+        gain, self.previous = observations[0] - self.previous, observations[0]
+        return 2 * gain
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
+def children():
+    # multiprocessing keeps its helpers until the interpreter exits.
+    return {
+        child
+        for child in psutil.Process().children()
+        if child.status() != psutil.STATUS_ZOMBIE
+        and "multiprocessing" not in " ".join(child.cmdline())
+    }
+
+
+@pytest.fixture(autouse=True)
+def clean(tmp_path, monkeypatch):
+    scratch = tmp_path / "tmp"
+    scratch.mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("SPOTTER_LEASE_SCOPE", str(tmp_path))
+    monkeypatch.setenv("SPOTTER_FIND_DISPLAYS", "0")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    yield
+    gc.collect()
+    assert children() == set()
+    assert list(scratch.glob("spotter-*")) == []
+
+
+@pytest.fixture
+def fifo(tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    return tmp_path / "fifo"
+
+
+@pytest.fixture
+def faulty(fifo):
+    """Options for a service whose observation and reward are its count."""
+    return {
+        "command": [str(FAKES / "faulty_service"), "--digest", f"--fifo={fifo}"],
+        "device": "cpu",
+        "maximize": "count",
+        "observation_space": "count",
+    }
+
+
+@pytest.fixture
+def env(faulty):
+    with spotter.make(**faulty) as made:
+        made.reset()
+        yield made
+
+
+@pytest.fixture
+def on_hang(fifo):
+    """Calls a function on another thread, once the service has begun its hang action."""
+    threads = []
+
+    def start(function):
+        def wait_and_call():
+            fifo.read_bytes()
+            function()
+
+        threads.append(threading.Thread(target=wait_and_call, daemon=True))
+        threads[-1].start()
+
+    yield start
+    for thread in threads:
+        thread.join(SECONDS)
+
+
+def python_service(name):
+    return {"command": [sys.executable, str(SERVICES), name], "device": "cpu"}
+
+
+def run_python(code, *args, **options):
+    return subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code), *map(str, args)],
+        capture_output=True,
+        text=True,
+        timeout=SECONDS,
+        check=False,
+        **options,
+    )
+
+
+def await_exit(pid):
+    """For a process that is not our child. conda's Python has no os.pidfd_open."""
+    handle = ctypes.CDLL(None).syscall(434, pid, 0)
+    if handle >= 0:
+        ended = select.select([handle], [], [], SECONDS)[0]
+        os.close(handle)
+        assert ended, f"{pid} is still running"

@@ -1,0 +1,103 @@
+"""Services in Python, for the tests. The first argument chooses one."""
+
+import copy
+import os
+import sys
+from typing import ClassVar
+
+import numpy as np
+from gymnasium import spaces
+
+import gym_spotter as spotter
+from gym_spotter.spaces import AnyOf, Array, NamedDiscrete, Scalar, Text
+
+# A space of each kind, and a value in it.
+SAMPLES = {
+    "discrete": (spaces.Discrete(3), 2),
+    "named": (NamedDiscrete(["a", "b"]), 1),
+    "bool": (Scalar(bool), True),
+    "int": (Scalar(int, -5, 2**62 + 1), 2**62 + 1),
+    "float": (Scalar(np.float32, 0, 1), 0.5),
+    "double": (Scalar(float), -1e300),
+    "text": (Text(), "naïve\0"),
+    "bools": (Array(Scalar(bool)), np.array([True, False])),
+    "bytes": (Array(Scalar(np.uint8, 0, 255)), np.array([0, 255], np.uint8)),
+    "ints": (Array(Scalar(int, 0, 9), 1, 4), np.array([9, 0])),
+    "floats": (Array(Scalar(np.float32)), np.array([], np.float32)),
+    "doubles": (Array(Scalar(float)), np.array([np.inf])),
+    "bool_box": (spaces.Box(0, 1, (2,), np.bool_), np.array([False, True])),
+    "byte_box": (spaces.Box(0, 200, (1, 2), np.uint8), np.array([[7, 200]], np.uint8)),
+    "int_box": (spaces.Box(-1, 9, (2, 3), np.int64), np.arange(6).reshape(2, 3)),
+    "float_box": (spaces.Box(-1, 1, (2,), np.float32), np.array([-1, 0.25], np.float32)),
+    "double_box": (spaces.Box(-np.inf, np.inf, (1,), np.float64), np.array([3.5])),
+    "tuple": (spaces.Tuple([Text(), spaces.Discrete(2)]), ("x", 1)),
+    "dict": (spaces.Dict({"n": Scalar(int), "s": Text()}), {"n": 4, "s": ""}),
+    "sequence": (spaces.Sequence(Text()), ("a", "bc")),
+    "union": (AnyOf(Scalar(int), Text()), "seven"),
+}
+
+
+class Echo(spotter.Session):
+    """Each observation is its sample, until an action in the space of that name replaces it."""
+
+    action_spaces: ClassVar = {name: each[0] for name, each in SAMPLES.items()}
+    observation_spaces = action_spaces
+
+    def start(self):
+        self.values = {name: each[1] for name, each in SAMPLES.items()}
+
+    def apply(self, action):
+        if self.action_space_name == "named":
+            action = SAMPLES["named"][0][action]
+        self.values[self.action_space_name] = action
+
+    def observe(self, name):
+        return self.values[name]
+
+
+class Counter(spotter.Session):
+    action_spaces: ClassVar = {
+        "default": NamedDiscrete(["up", "stop", "oops", "narrow", "abort", "markup"])
+    }
+    observation_spaces: ClassVar = {
+        "count": Scalar(int),
+        "program": Text(),
+        "wrong": Scalar(int),
+        "pid": Scalar(int),
+    }
+
+    def start(self):
+        self.count = 0
+
+    def apply(self, action):
+        self.count += action == "up"
+        if action == "oops":
+            return {}["missing"]
+        if action == "markup":
+            print("<script>alert(1)</script>\x1b[2J")
+        if action in ("abort", "markup"):
+            os.abort()
+        narrow = NamedDiscrete(["stop", "up"]) if action == "narrow" else None
+        return spotter.ActionResult(end_of_session=action == "stop", new_action_space=narrow)
+
+    def observe(self, name):
+        program = (self.benchmark.program or b"").decode()
+        return {"count": self.count, "program": program, "wrong": "text", "pid": os.getpid()}[name]
+
+    def fork(self):
+        return copy.deepcopy(self)
+
+    def state_digest(self):
+        return str(self.count)
+
+    def handle_parameter(self, key, value):
+        return value.upper() if key == "shout" else None
+
+
+class Unfinished(spotter.Session):
+    def apply(self, action):
+        pass
+
+
+if __name__ == "__main__":
+    globals()[sys.argv.pop(1)].serve()

@@ -1,0 +1,59 @@
+import os
+import pickle
+import signal
+
+import pytest
+from conftest import needs
+
+import gym_spotter as spotter
+
+
+@pytest.fixture
+def counting(faulty):
+    del faulty["observation_space"]
+    return faulty | {"action_space": "risky"}
+
+
+def test_a_search_reports_its_progress_and_its_result_can_be_replayed(counting):
+    seen = []
+    result = spotter.tune(**counting, steps=60, seed=1, progress=seen.append)
+    assert result.best > result.baseline == 0
+    assert (result.steps, result.history[0]) == (60, (0, 0))
+    assert [best for _, best in result.history] == sorted({best for _, best in result.history})
+    assert seen[-1] == (1, 60, 0, result.best)
+    assert pickle.loads(pickle.dumps(result)) == result
+    assert "60 candidates" in str(result)
+    assert "60 candidates" in result._repr_html_()
+    with spotter.make(**counting) as env:
+        env.reset(action_space=result.action_space)
+        assert env.multistep(result.actions)[1] == result.best
+
+
+def test_an_interrupt_keeps_the_best_so_far(counting):
+    sent = []
+
+    def interrupt_once(progress):
+        if progress.best > 0 and not sent:
+            sent.append(progress)
+            os.kill(os.getpid(), signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        spotter.tune(**counting, time=3600, progress=interrupt_once)
+    assert caught.value.result.best > 0
+    assert "until interrupted" in str(caught.value)
+
+
+@needs("gcc")
+def test_a_real_compiler_writes_its_winner(tmp_path):
+    (tmp_path / "f.c").write_text("int f(int x) { return x * N; }\n")
+    result = spotter.tune(
+        "gcc-v0", benchmark=tmp_path / "f.c", cflags="-DN=7", steps=5, output=tmp_path / "f.o"
+    )
+    assert (tmp_path / "f.o").stat().st_size == result.best <= result.baseline
+    assert "-DN=7" in result.command
+    assert "-DN=7" in result.reproduce
+
+
+def test_a_service_with_no_reward_says_what_to_give(counting):
+    with pytest.raises(spotter.UsageError, match="maximize= or minimize="):
+        spotter.tune(**counting | {"maximize": None})

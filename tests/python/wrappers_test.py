@@ -1,0 +1,72 @@
+import pickle
+
+import numpy as np
+import pytest
+from gymnasium.wrappers import RecordEpisodeStatistics, TimeLimit
+
+import gym_spotter as spotter
+from gym_spotter.wrappers import CycleOverBenchmarks, RestrictActions
+
+
+@pytest.fixture
+def programs(tmp_path):
+    (tmp_path / "programs").mkdir()
+    for name in "abc":
+        (tmp_path / f"programs/{name}.c").write_text(name)
+    return tmp_path / "programs"
+
+
+def next_programs(env, count):
+    return "".join(env.reset(observation_space="program")[0] for _ in range(count))
+
+
+def test_benchmarks_come_in_turn(env, programs):
+    cycle = CycleOverBenchmarks(env, programs)
+    assert next_programs(cycle, 4) == "abca"
+    assert cycle.reset(benchmark=programs / "c.c")[0] == "c"
+    assert next_programs(cycle, 1) == "b"
+    assert cycle.reset(seed=5)[0] == "a"
+
+
+def test_a_seed_repeats_a_shuffle(env, programs):
+    cycle = CycleOverBenchmarks(env, programs.iterdir(), shuffle=True)
+    draws = []
+    for _ in range(2):
+        cycle.reset(seed=1)
+        draws.append(next_programs(cycle, 20))
+    assert draws[0] == draws[1]
+    assert set(draws[0]) == set("abc")
+
+
+def test_restricted_actions_are_renumbered(env):
+    narrow = RestrictActions(env, ["noop", "add", "narrow"])
+    assert narrow.action_space.n == 3
+    assert narrow.step(np.int64(1))[0] == 1
+    assert narrow.multistep(["add", 0, 2])[0] == 2
+    assert narrow.step(1)[0] == 3
+    assert narrow.actions == ["add", "add", "noop", "narrow", "add"]
+    for action in [3, -1, "crash", 0.5]:
+        with pytest.raises(ValueError, match="Choose from: noop, add, narrow"):
+            narrow.step(action)
+
+
+def test_bad_arguments_are_named(env):
+    with pytest.raises(ValueError, match="no action 'nope'"):
+        RestrictActions(env, ["nope"])
+    with pytest.raises(ValueError, match="list of names"):
+        RestrictActions(env, "add")
+    with pytest.raises(ValueError, match="empty"):
+        CycleOverBenchmarks(env, [])
+
+
+@pytest.mark.parametrize("copy", [spotter.fork, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_fork_has_the_state_of_every_wrapper(env, programs, copy):
+    limited = TimeLimit(CycleOverBenchmarks(env, programs), max_episode_steps=3)
+    wrapped = RestrictActions(RecordEpisodeStatistics(limited), ["add"])
+    wrapped.reset()
+    wrapped.step(0)
+    with copy(wrapped) as fork:
+        for each in (fork, wrapped):
+            count, reward, _, truncated, info = each.multistep([0] * 5)
+            assert (count, reward, truncated, info["episode"]["l"]) == (3, 2, True, 3)
+            assert next_programs(each, 2) == "bc"
