@@ -1,0 +1,194 @@
+"""Ray actors that are replaced when they are lost, and what runs in them."""
+
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import ray
+
+from gym_spotter import _core, _env, _replay, _tune
+from gym_spotter._benchmark import Benchmark
+from gym_spotter._log import logger
+from gym_spotter._progress import Progress
+from gym_spotter._slots import after_reset, call_attribute
+
+_TRIES = 3
+
+
+@dataclass
+class Journal:
+    """All that a new actor needs to stand where a lost one did. The driver keeps it."""
+
+    # None until the environment has been made.
+    snapshot: dict[str, Any] | None = None
+    # Those taken since, and what the last showed.
+    actions: list[Any] = field(default_factory=list)
+    fingerprints: dict[str, int] = field(default_factory=dict)
+
+    def for_reset(self) -> "Journal":
+        """Without the episode, which need not and perhaps cannot be replayed."""
+        return Journal(self.snapshot and {**self.snapshot, "in_episode": False, "fingerprints": {}})
+
+
+class Worker:
+    """Runs in the actor. Each method returns its value, and then what the journal needs."""
+
+    def __init__(self) -> None:
+        self._env: _env.Env
+        self._recovery: str | None = None
+        self._progress: Progress | None = None
+        self._stopping = False
+
+    def run(self, journal: Journal | None, method: str, *args: Any) -> tuple[bool, Any]:
+        """Returns whether `journal` has been caught up with, and the result or the exception."""
+        caught_up = False
+        try:
+            if journal and journal.snapshot:
+                self._resume(journal.snapshot, journal)
+            caught_up = True
+            return True, getattr(self, method)(*args)
+        except Exception as error:
+            return caught_up, error
+
+    def _resume(self, snapshot: dict[str, Any], journal: Journal) -> None:
+        self._env = _replay.restore(_env.Env, snapshot)
+        for action in journal.actions:
+            self._env.step(action)
+        _replay.check_fingerprints(self._env, journal.fingerprints)
+        shown = journal.fingerprints if journal.actions else snapshot["fingerprints"]
+        self._recovery = "verified" if shown else "unverified"
+
+    def start(self, options: dict[str, Any]) -> Any:
+        self._env = _env.start(options)
+        return (self._env.observation_space, self._env.action_space), _replay.snapshot(self._env)
+
+    def reset(self, benchmark: Benchmark | None) -> Any:
+        observation, _ = self._env.reset(benchmark=benchmark)
+        self._recovery = None
+        return after_reset(observation), _replay.snapshot(self._env)
+
+    def step(self, action: Any) -> Any:
+        transition = self._env.step(action)
+        if self._recovery:
+            transition[4]["recovery"], self._recovery = self._recovery, None
+        return transition, self._env._core.fingerprints()
+
+    def call(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        return call_attribute(self._env, name, args, kwargs), _replay.snapshot(self._env)
+
+    def close(self) -> None:
+        if hasattr(self, "_env"):
+            self._env.close()
+
+    def tune(self, options: dict[str, Any]) -> tuple[_tune.TuneResult, bytes | None]:
+        """The second is what `output` asks for."""
+
+        def listen(progress: Progress) -> None:
+            self._progress = progress
+            if self._stopping and progress.done < 1:
+                self._stopping = False
+                raise KeyboardInterrupt
+
+        with tempfile.TemporaryDirectory() as directory:
+            output = Path(directory, "output")
+            try:
+                result = _tune.search(
+                    options | {"output": options.get("output") and output}, listen
+                )
+            except _tune.TuneInterrupted as interrupt:
+                result = interrupt.result
+            return result, output.read_bytes() if output.exists() else None
+
+    def progress(self) -> Progress | None:
+        return self._progress
+
+    def stop(self) -> None:
+        self._stopping = True
+
+
+class Actor:
+    """Makes one call at a time. If the actor is lost, a new one catches up and is called again."""
+
+    def __init__(self, cpus: int, gpus: int, schedule_timeout: float) -> None:
+        self.journal = Journal()
+        # The second thread answers progress() and stop() during a search.
+        self._class: Any = ray.remote(Worker).options(
+            num_cpus=cpus, num_gpus=gpus, max_concurrency=2
+        )
+        self._wants = f"{cpus} CPU and {gpus} GPU"
+        self._schedule_timeout = schedule_timeout
+        self.handle: Any = None
+        self.call: tuple[Any, ...] = ()
+        # The call in flight, if there is one.
+        self.reply: Any = None
+        self._caught_up = False
+        self._tries = 0
+        # Until Ray is known to have found room for it: a call that shows so, and its deadline.
+        self._placing: tuple[Any, float] | None = None
+
+    def submit(self, *call: Any) -> None:
+        self.call, self._tries = call, 0
+        self._send()
+
+    def kill(self) -> None:
+        if self.handle is not None and ray.is_initialized():
+            ray.kill(self.handle)
+        self.handle = self.reply = self._placing = None
+        self._caught_up = False
+
+    def _send(self) -> None:
+        if self.handle is None:
+            self.handle = self._class.remote()
+            self._placing = self.handle.progress.remote(), time.monotonic() + self._schedule_timeout
+        journal = self.journal.for_reset() if self.call[0] == "reset" else self.journal
+        self._tries += 1
+        self.reply = self.handle.run.remote(None if self._caught_up else journal, *self.call)
+
+    def collect(self) -> Any:
+        """For when `reply` is ready. Returns the result or an exception, or None to wait on."""
+        reply, self.reply = self.reply, None
+        try:
+            self._caught_up, result = ray.get(reply)
+        except ray.exceptions.RayTaskError as error:
+            return error
+        except ray.exceptions.RayError as error:
+            self.kill()
+            reason = str(error).strip().split("\n")[0]
+            if self._tries >= _TRIES:
+                summary = f"{_TRIES} Ray actors in a row were lost during one {self.call[0]}()"
+                return _core.new_error("CRASH_LOOP", summary, f"Ray said of the last: {error}")
+            logger.warning("replacing a Ray actor that was lost: %s", reason)
+            self._send()
+            return None
+        self._placing = None
+        return result
+
+    def overdue(self) -> Exception | None:
+        """Gives up on an actor that Ray has found no room for."""
+        if self._placing is None or time.monotonic() < self._placing[1]:
+            return None
+        probe, self._placing = self._placing[0], None
+        if ray.wait([probe], timeout=0)[0]:
+            return None
+        self.kill()
+        return _core.new_error(
+            "NO_CAPACITY",
+            f"Ray found no room for an actor with {self._wants} in {self._schedule_timeout:g} s",
+            f"Ask for fewer, or raise schedule_timeout=. Ray has {ray.available_resources()} free.",
+        )
+
+
+def wait(actors: Sequence[Actor], count: int, seconds: float) -> list[tuple[int, Any]]:
+    """Waits briefly for `count` calls. Returns each finished actor's index, and its result."""
+    busy = {actor.reply: index for index, actor in enumerate(actors) if actor.reply is not None}
+    if not busy:
+        return []
+    ready, _ = ray.wait(list(busy), num_returns=min(count, len(busy)), timeout=min(seconds, 0.2))
+    results = [
+        (index, actors[index].collect() if reply in ready else actors[index].overdue())
+        for reply, index in busy.items()
+    ]
+    return [(index, result) for index, result in results if result is not None]

@@ -1,0 +1,242 @@
+"""`make_vec` and `tune` over Ray's actors. They need the extra, `gym-spotter[ray]`.
+
+Each actor asks Ray for its services' `cpus` (1) and `gpus` (none, or 1 with `device="cuda"`), and
+they use only those. Benchmarks travel with the work, headers included. Every machine needs this
+package and the compilers.
+"""
+
+import contextlib
+import math
+import os
+import secrets
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gymnasium import Space
+
+try:
+    import ray
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(f'{error}. Run: pip install "ray>=2.40"', name="ray") from None
+
+from gym_spotter import _progress
+from gym_spotter._actors import Actor, Journal, wait
+from gym_spotter._benchmark import Benchmark, as_benchmark, as_benchmarks
+from gym_spotter._errors import usage_error
+from gym_spotter._log import logger
+from gym_spotter._options import check_count, resolve
+from gym_spotter._progress import Listener, Progress
+from gym_spotter._slots import Outcome
+from gym_spotter._tune import TuneInterrupted, TuneOptions, TuneResult
+from gym_spotter._vector import VectorEnv, VectorOptions
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+__all__ = ["make_vec", "tune"]
+
+# How long a call may take to finish by itself, before its actor is killed to cancel it.
+_GRACE_SECONDS = 0.2
+
+
+def _resolve(environment: str | None, given: Mapping[str, Any], known: type) -> dict[str, Any]:
+    options = resolve(environment, given, known)
+    # The driver's own may not exist there.
+    if "command" in given and "directory" not in given:
+        options.pop("directory", None)
+    options["cpus"] = check_count("cpus", options.get("cpus", 1))
+    if "gpus" in options or options.get("device") == "cuda":
+        options["gpus"] = check_count("gpus", options.get("gpus", 1))
+    else:
+        # Ray need not hide the GPUs from an actor that has asked for none.
+        options["device"] = "cpu"
+    return options
+
+
+def _pack(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that an actor gets."""
+    packed = dict(options)
+    # Ray has reserved the CPUs, and may count more of them than Spotter would.
+    if not packed.get("pin"):
+        threads = {"OMP_NUM_THREADS": str(packed.pop("cpus"))}
+        packed["variables"] = {**(packed.get("variables") or {}), **threads}
+    if packed.get("benchmark") is not None:
+        benchmark = as_benchmark(packed["benchmark"], packed.get("cflags") or ())
+        packed["benchmark"] = benchmark.with_headers()
+    return packed
+
+
+def _new_actors(count: int, options: dict[str, Any], schedule_timeout: float) -> list[Actor]:
+    jobs = options.get("jobs", 1)
+    cpus, gpus = options["cpus"] * jobs, options.get("gpus", 0) * jobs
+    return [Actor(cpus, gpus, schedule_timeout) for _ in range(count)]
+
+
+class _ActorSlots:
+    """One actor for each environment."""
+
+    def __init__(self, options: dict[str, Any], size: int, schedule_timeout: float) -> None:
+        self._owner = os.getpid()
+        self._actors = _new_actors(size, options, schedule_timeout)
+        try:
+            self._spaces: tuple[Space[Any], Space[Any]] = self._call_all("start", _pack(options))[0]
+        except BaseException:
+            self.close()
+            raise
+
+    def spaces(self) -> tuple[Space[Any], Space[Any]]:
+        return self._spaces
+
+    def send(self, slot: int, action: Any) -> None:
+        self._actors[slot].submit("step", action)
+
+    def send_reset(self, slot: int, benchmark: Benchmark | None) -> None:
+        self._actors[slot].submit("reset", benchmark and benchmark.with_headers())
+
+    def receive(self, count: int, seconds: float) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        for slot, result in wait(self._actors, count, seconds):
+            actor = self._actors[slot]
+            if isinstance(result, Exception):
+                outcomes.append((slot, result))
+                continue
+            if actor.call[0] == "step":
+                actor.journal.actions.append(actor.call[1])
+                actor.journal.fingerprints = result[1]
+            else:
+                actor.journal = Journal(result[1])
+            outcomes.append((slot, result[0]))
+        return outcomes
+
+    def cancel(self) -> list[Outcome]:
+        finished = self.receive(len(self._actors), _GRACE_SECONDS)
+        for actor in self._actors:
+            if actor.reply is not None:
+                actor.kill()
+        return finished
+
+    def call(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
+        return self._call_all("call", name, args, kwargs)
+
+    def close(self) -> None:
+        if os.getpid() != self._owner or not ray.is_initialized():
+            return
+        # So that the services get their SIGTERM.
+        idle = [a.handle for a in self._actors if a.handle is not None and a.reply is None]
+        if idle:
+            ray.wait([handle.close.remote() for handle in idle], num_returns=len(idle), timeout=5)
+        for actor in self._actors:
+            actor.kill()
+
+    def _call_all(self, *call: Any) -> list[Any]:
+        results: dict[int, Any] = {}
+        try:
+            for actor in self._actors:
+                actor.submit(*call)
+            while len(results) < len(self._actors):
+                results.update(self.receive(len(self._actors), math.inf))
+        finally:
+            self.cancel()
+        for result in results.values():
+            if isinstance(result, Exception):
+                raise result
+        return [results[slot] for slot in sorted(results)]
+
+
+def make_vec(
+    environment: str | None = None,
+    num_envs: int = 1,
+    *,
+    schedule_timeout: float = 120,
+    **options: "Unpack[VectorOptions]",
+) -> VectorEnv:
+    """As `gym_spotter.make_vec`, with an actor for each environment.
+
+    A lost actor's episode is replayed in a new one. One that Ray has found no room for after
+    `schedule_timeout` seconds is NO_CAPACITY.
+    """
+    size = check_count("num_envs", num_envs)
+    resolved = _resolve(environment, options, VectorOptions)
+    if resolved.get("benchmarks") is not None:
+        benchmarks = as_benchmarks(resolved["benchmarks"], resolved.get("cflags") or ())
+        resolved["benchmarks"] = [benchmark.with_headers() for benchmark in benchmarks]
+    return VectorEnv(size, resolved, lambda each: _ActorSlots(each, size, schedule_timeout))
+
+
+def _gain(found: Progress | TuneResult) -> float:
+    """None is worse than its baseline, so this holds whichever way is better."""
+    return abs(found.best - found.baseline)
+
+
+def _report(actors: list[Actor], latest: dict[int, Progress], listen: Listener) -> None:
+    for index, actor in enumerate(actors):
+        with contextlib.suppress(ray.exceptions.RayError):
+            if actor.reply is not None and (
+                now := ray.get(actor.handle.progress.remote(), timeout=_GRACE_SECONDS)
+            ):
+                latest[index] = now
+    if news := list(latest.values()):
+        done = sum(each.done for each in news) / len(actors)
+        listen(max(news, key=_gain)._replace(done=done, steps=sum(each.steps for each in news)))
+
+
+def _search(actors: list[Actor], listen: Listener) -> tuple[list[Any], bool]:
+    """Returns what each actor's search came to, and whether the user interrupted them."""
+    results: list[Any] = []
+    latest: dict[int, Progress] = {}
+    interrupted = False
+    while any(actor.reply is not None for actor in actors):
+        try:
+            results += [result for _, result in wait(actors, len(actors), math.inf)]
+            _report(actors, latest, listen)
+        except KeyboardInterrupt:
+            if interrupted or not latest:
+                raise
+            interrupted = True
+            for actor in actors:
+                if actor.reply is not None:
+                    actor.handle.stop.remote()
+    return results, interrupted
+
+
+def tune(
+    environment: str | None = None,
+    *,
+    actors: int = 1,
+    schedule_timeout: float = 120,
+    progress: bool | Listener = True,
+    **options: "Unpack[TuneOptions]",
+) -> TuneResult:
+    """As `gym_spotter.tune`. Each actor searches from a seed of its own, and the best is returned.
+
+    `time`, `steps` and `jobs` (1) are for each. A lost actor's search starts again in a new one.
+    """
+    resolved = _resolve(environment, options, TuneOptions)
+    resolved["jobs"] = check_count("jobs", resolved.get("jobs", 1))
+    seed = check_count("seed", resolved.get("seed", secrets.randbits(30)), least=0)
+    output = Path(resolved["output"]) if resolved.get("output") else None
+    if output and (output.is_dir() or not os.access(output.parent, os.W_OK | os.X_OK)):
+        raise usage_error(f"cannot write {output}")
+    team = _new_actors(check_count("actors", actors), resolved, schedule_timeout)
+    packed = _pack(resolved)
+    try:
+        for index, actor in enumerate(team):
+            actor.submit("tune", packed | {"seed": seed + index})
+        with _progress.display(progress) as listen:
+            results, interrupted = _search(team, listen)
+    finally:
+        for actor in team:
+            actor.kill()
+    finished: list[tuple[TuneResult, bytes | None]] = [r for r in results if isinstance(r, tuple)]
+    if not finished:
+        raise results[0]
+    for failure in results:
+        if isinstance(failure, Exception):
+            logger.warning("one actor's search failed: %s", failure)
+    best, product = max(finished, key=lambda each: _gain(each[0]))
+    if output and product is not None:
+        output.write_bytes(product)
+    if interrupted:
+        raise TuneInterrupted(best)
+    return best

@@ -1,0 +1,76 @@
+import importlib.metadata
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parents[2]
+EPISODE = """
+import gym_spotter as spotter
+with spotter.make("llvm-autophase-ic-v0", transport="grpc") as env:
+    env.reset()
+    assert env.step("mem2reg")[1] > 0
+    try:
+        env.step("nope")
+    except ValueError:
+        print("done")
+"""
+SYSTEM_RUNTIME = """
+import ctypes
+runtime = ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)
+# Its locale is then set up, and would clash with another's.
+runtime._ZNSt6locale7classicEv()
+"""
+
+
+def run(*command, **options):
+    return subprocess.check_output(command, text=True, timeout=120, **options)
+
+
+def test_the_wheel_is_small_tagged_typed_and_needs_little():
+    [wheel] = Path(sys.prefix, "dist").iterdir()
+    assert wheel.stat().st_size < 40_000_000
+    interface = "cp312-abi3" if sys.version_info >= (3, 12) else "cp31.-cp31."
+    assert re.search(f"-{interface}-manylinux_2_28_x86_64.whl$", wheel.name)
+    needs = [each for each in importlib.metadata.requires("gym-spotter") if "extra" not in each]
+    assert [re.match(r"\w+", each)[0] for each in needs] == ["gymnasium", "numpy"]
+    files = {each.name for each in importlib.metadata.files("gym-spotter")}
+    assert {"py.typed", "_core.pyi", "THIRD_PARTY.txt", "LICENSE"} <= files
+    assert run(sys.executable, "-m", "pip", "check") == "No broken requirements found.\n"
+
+
+@pytest.mark.parametrize(
+    "other", [SYSTEM_RUNTIME, "import grpc, ssl, google.protobuf.any_pb2", "import ray"]
+)
+def test_it_imports_before_and_after_other_native_code(other):
+    assert run(sys.executable, "-c", other + EPISODE) == "done\n"
+    assert run(sys.executable, "-c", "import gym_spotter\n" + other + EPISODE) == "done\n"
+
+
+def test_a_python_service_runs_beside_grpcio_and_the_systems_runtime(tmp_path):
+    example = (CHECKOUT / "examples/counter_service.py").read_text()
+    (tmp_path / "service.py").write_text(f"import grpc\n{SYSTEM_RUNTIME}{example}")
+    spotter = Path(sys.prefix, "bin/spotter")
+    flags = ["--json", "--device=cpu", "--transport=grpc", "--actions=add", "--observe=distance"]
+    output = run(spotter, "run", *flags, "--", sys.executable, tmp_path / "service.py")
+    assert json.loads(output)["observations"] == {"distance": 98}
+
+
+def test_it_runs_with_the_checkout_and_the_build_environment_gone():
+    hide = 'mount -t tmpfs none "$1" && mount -t tmpfs none "$2" && shift 2 && exec "$@"'
+    hidden = ["unshare", "--mount", "sh", "-c", hide, "-", CHECKOUT, os.environ["BUILD_CACHE"]]
+    options = {"cwd": "/", "env": {"PATH": "/usr/bin:/bin"}}
+    assert run(*hidden, sys.executable, "-c", EPISODE, **options) == "done\n"
+    spotter = Path(sys.prefix, "bin/spotter")
+    assert "flops" in run(*hidden, spotter, "run", "loop_tool-v0", "--observe=flops", **options)
+
+
+def test_the_command_passes_on_no_ignored_signal():
+    status = ["grep", "SigIgn", "/proc/self/status"]
+    assert run(Path(sys.prefix, "bin/spotter"), "exec", "--device=cpu", "--", *status) == run(
+        *status
+    )
