@@ -16,7 +16,6 @@ cc_grpc_stubs(
     messages = ":compiler_gym",
     # Never the supervisor: gRPC in a host hangs that host's forked children.
     visibility = [
-        "//service/runtime:__pkg__",
         "//tests:__subpackages__",
         "//tools/bench:__pkg__",
     ],

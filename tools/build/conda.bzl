@@ -22,7 +22,8 @@ def _conda_repository_impl(ctx):
     ctx.symlink(prefix + "/targets/x86_64-linux/lib/stubs/libcuda.so", "cuda/stub/libcuda.so.1")
     ctx.symlink(Label("//tools/build:hide_templates.lds"), "hide_templates.lds")
     ctx.file("prefix.txt", prefix, executable = False)
-    ctx.file("prefix.bzl", "CONDA_PREFIX = %r" % prefix, executable = False)
+    grpc = ".".join(ctx.path(prefix + "/lib/libgrpc.so").realpath.basename.split(".")[:3])
+    ctx.file("prefix.bzl", "CONDA_PREFIX = %r\nGRPC_SONAME = %r" % (prefix, grpc), executable = False)
     ctx.file("absl.bzl", "ABSL_LINK_FLAGS = %r" % absl, executable = False)
     ctx.template("BUILD", ctx.attr._build, {"%{prefix}": prefix}, executable = False)
 

@@ -56,11 +56,9 @@ cc_shared_library(
     dynamic_deps = [":spotter_protocol"],
     user_link_flags = LINK_FLAGS + [
         "-Wl,-soname,libspotter_service.so",
+        "-ldl",
         "-lgflags",
         "-lglog",
-        "-lgpr",
-        "-lgrpc",
-        "-lgrpc++",
     ],
     deps = ["//service/runtime"],
 )

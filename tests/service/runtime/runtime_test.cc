@@ -75,6 +75,11 @@ class RuntimeTest : public CleanTest, public ::testing::WithParamInterface<Trans
 INSTANTIATE_TEST_SUITE_P(Transports, RuntimeTest,
                          ::testing::Values(Transport::kAuto, Transport::kGrpc));
 
+TEST_P(RuntimeTest, LoadsGrpcOnlyToServeIt) {
+  const std::string maps = ReadFile(absl::StrCat("/proc/", service_.pid(), "/maps")).value_or("");
+  EXPECT_EQ(maps.find("/libgrpc.so") != maps.npos, GetParam() == Transport::kGrpc);
+}
+
 TEST_P(RuntimeTest, DescribesItself) {
   EXPECT_EQ(Must(service_.GetVersion()).compiler_version(), "faulty 1.0");
   EXPECT_EQ(Must(service_.GetSpaces()).observation_space_list(0).name(), "count");
