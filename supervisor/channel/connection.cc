@@ -87,6 +87,8 @@ absl::Status Connection::Stop(absl::Duration grace, const Moment& moment) {
         ToStatus(NewError(ServiceError::CALL, ServiceError::CLOSED, name_ + " has been stopped"));
   }
   // The bridge goes first: a gRPC server that is shutting down waits for its clients.
+  if (bridge_) bridge_->BeginStop(absl::ZeroDuration());
+  if (service_) service_->BeginStop(grace);
   if (bridge_) bridge_->Stop(absl::ZeroDuration());
   if (!service_) return absl::OkStatus();
 
@@ -115,7 +117,7 @@ absl::Status Connection::Stop(absl::Duration grace, const Moment& moment) {
 absl::Status Connection::Await(int fd, int events, const Deadline& deadline) const {
   std::array<pollfd, 2> fds{
       {{fd, static_cast<int16_t>(events)}, {service_ ? service_->exit_fd() : -1, POLLIN}}};
-  const Wake wake = WaitForAny(fds, deadline);
+  const Wake wake = waits_.Wait(fds, deadline);
   if (wake == Wake::kTimedOut) return absl::DeadlineExceededError("");
   if (wake == Wake::kCancelled) return absl::CancelledError();
   return fds[0].revents ? absl::OkStatus() : absl::UnavailableError("");

@@ -88,6 +88,7 @@ class Connection {
   const std::unique_ptr<Witness> witness_;
   std::unique_ptr<ProcessTree> bridge_;
   std::unique_ptr<Channel> channel_;
+  mutable ShortWaits waits_;
 
   Mutex mutex_;
   absl::Status failure_;

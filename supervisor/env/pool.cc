@@ -99,7 +99,7 @@ class Pool::State {
           Outcome outcome{slot, call(game)};
           const std::scoped_lock lock(mutex_);
           finished_.push_back(std::move(outcome));
-          arrived_.NotifyAll();
+          if (std::ssize(finished_) >= awaited_) arrived_.NotifyAll();
           return absl::OkStatus();
         });
     // A request that got no thread or stack has failed by now.
@@ -117,6 +117,7 @@ class Pool::State {
                         "Each Send() or SendReset() gives one.");
     }
     std::unique_lock lock(mutex_);
+    awaited_ = count;
     arrived_.Await(
         lock, [&] { return std::ssize(finished_) >= count; }, internal::Deadline(timeout));
     std::vector<Outcome> outcomes;
@@ -166,6 +167,8 @@ class Pool::State {
   std::mutex mutex_;
   internal::Condition arrived_;
   std::deque<Outcome> finished_;
+  // How many the latest Recv() wants. To wake it for fewer would only take a CPU from a service.
+  int awaited_ = 0;
 
   RequestQueue requests_{RequestQueue::kAllAtOnce};
 };

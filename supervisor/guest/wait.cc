@@ -11,6 +11,10 @@
 namespace spotter::internal {
 namespace {
 
+constexpr absl::Duration kShortWait = absl::Microseconds(40);
+// Where polling only keeps the service from the CPU, it is then tried on few of the calls.
+constexpr int kShortWaitsBeforePolling = 16;
+
 constinit thread_local const Heartbeat* heartbeat = nullptr;
 
 int Poll(std::span<pollfd> fds, absl::Duration timeout) {
@@ -79,6 +83,20 @@ Wake WaitForAny(std::span<pollfd> fds, const Deadline& deadline) {
     }
     if (remaining == absl::ZeroDuration()) return cancelled ? Wake::kCancelled : Wake::kTimedOut;
   }
+}
+
+Wake ShortWaits::Wait(std::span<pollfd> fds, const Deadline& deadline) {
+  // A task would hold up all the others.
+  if (Task::Current()) return WaitForAny(fds, deadline);
+  const Deadline brief(kShortWait);
+  const int streak = streak_.load(std::memory_order_relaxed);
+  while (streak == kShortWaitsBeforePolling && brief.elapsed() < kShortWait) {
+    if (poll(fds.data(), fds.size(), 0) > 0) return Wake::kReady;
+  }
+  const Wake wake = WaitForAny(fds, deadline);
+  streak_.store(brief.elapsed() < kShortWait ? std::min(streak + 1, kShortWaitsBeforePolling) : 0,
+                std::memory_order_relaxed);
+  return wake;
 }
 
 Wake WaitFor(int fd, int events, const Deadline& deadline) {

@@ -5,6 +5,7 @@
 
 #include <poll.h>
 
+#include <atomic>
 #include <chrono>
 #include <span>
 
@@ -66,5 +67,17 @@ enum class Wake { kReady, kTimedOut, kCancelled };
 Wake WaitForAny(std::span<pollfd> fds, const Deadline& deadline);
 
 Wake WaitFor(int fd, int events, const Deadline& deadline);
+
+// A series of waits that may be very short. While they are, a thread polls in place of sleeping,
+// since being woken takes as long as a quick service's whole answer. Thread-safe.
+class ShortWaits {
+ public:
+  // As WaitForAny().
+  Wake Wait(std::span<pollfd> fds, const Deadline& deadline);
+
+ private:
+  // How many in a row have been short, up to the number that is needed.
+  std::atomic<int> streak_ = 0;
+};
 
 }  // namespace spotter::internal

@@ -83,6 +83,10 @@ absl::Status WithCommand(const absl::Status& status, const Launch& launch) {
   return ToStatus(error);
 }
 
+absl::Duration Bounded(absl::Duration grace) {
+  return std::clamp(grace, absl::ZeroDuration(), absl::Hours(24));
+}
+
 }  // namespace
 
 absl::Status ValidateCommand(const std::vector<std::string>& command) {
@@ -142,12 +146,18 @@ std::optional<ProcessExit> ProcessTree::Exit() {
   return exit_;
 }
 
-ProcessExit ProcessTree::Terminate(absl::Duration grace) {
+void ProcessTree::BeginStop(absl::Duration grace) {
   const std::scoped_lock lock(mutex_);
-  grace = std::clamp(grace, absl::ZeroDuration(), absl::Hours(24));
-  const Deadline deadline(grace + kKillTimeout);
+  if (std::exchange(stop_begun_, true)) return;
+  keeper_.Send(AsBytes(StopCommand{absl::ToInt64Milliseconds(Bounded(grace))}),
+               Deadline(kKillTimeout));
+}
+
+ProcessExit ProcessTree::Terminate(absl::Duration grace) {
+  BeginStop(grace);
+  const std::scoped_lock lock(mutex_);
+  const Deadline deadline(Bounded(grace) + kKillTimeout);
   const bool first = !std::exchange(terminated_, true);
-  if (first) keeper_.Send(AsBytes(StopCommand{absl::ToInt64Milliseconds(grace)}), deadline);
   if (!exit_) exit_ = ReadExit(deadline);
   // The keeper stops writing once the tree is gone.
   if (first) tree_gone_ = WaitFor(exit_fd(), POLLRDHUP, deadline) == Wake::kReady;

@@ -74,6 +74,10 @@ class ProcessTree {
   // How the program ended, if it has. Never waits for that.
   std::optional<ProcessExit> Exit();
 
+  // Begins what the next two do, so that several trees can end at once. Only the first grace
+  // counts.
+  void BeginStop(absl::Duration grace);
+
   // SIGTERM, then SIGKILL after the grace. Returns once the tree is gone, and keeps the scratch
   // directory.
   ProcessExit Terminate(absl::Duration grace);
@@ -93,6 +97,7 @@ class ProcessTree {
 
   Mutex mutex_;
   std::optional<ProcessExit> exit_;
+  bool stop_begun_ = false;
   bool terminated_ = false;
   bool tree_gone_ = false;
   bool stopped_ = false;

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <climits>
+#include <cstdlib>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -107,6 +108,8 @@ class Bridge {
 };
 
 int Main(int argc, char** argv) {
+  // Otherwise each reply passes through two of gRPC's own threads.
+  setenv("GRPC_EXPERIMENTS", "-event_engine_client", /*overwrite=*/1);
   FLAGS_logtostderr = true;
   google::InitGoogleLogging(argv[0]);
   const UniqueFd offered = TakeOffer();
