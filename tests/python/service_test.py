@@ -63,7 +63,12 @@ def test_an_action_outside_its_space_is_refused_before_it_is_sent(name, action):
             {"byte_tensor": {"shape": [1], "value": b"\xff"}},
         ),
         (
-            {"byte_box": {"low": {"value": b"\x80"}, "high": {"value": b"\x7f"}}},
+            {
+                "byte_box": {
+                    "low": {"shape": [1], "value": b"\x80"},
+                    "high": {"shape": [1], "value": b"\x7f"},
+                }
+            },
             {"byte_tensor": {"shape": [1], "value": b"\xff"}},
         ),
         ({"bytes_sequence": {}}, {"event_list": {"event": [{"byte_tensor": {"shape": [0]}}]}}),

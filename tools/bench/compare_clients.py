@@ -1,0 +1,63 @@
+"""Times gym-spotter against CompilerGym's client, by turns. Run it with `.ci/run client_speed`.
+
+Usage: compare_clients.py COMPILER_GYM_PYTHON IDLE_SERVICE
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+ROUNDS = 3
+# Each with its title, and how many times faster we mean to be.
+MEASURES = {
+    "step": ("`env.step`", 10),
+    "make": ("`make` to the first observation", 5),
+    "close": ("`close`", 10),
+    "vector": ("One step, in a vector of 8", 10),
+    "llvm step": ("Its LLVM service: `env.step`", 1),
+    "llvm make": ("Its LLVM service: `make` to the first observation", 1),
+    "llvm close": ("Its LLVM service: `close`", 1),
+}
+
+
+def describe(seconds: list[float]) -> str:
+    return "{:.3g} ({:.3g})".format(*np.percentile(seconds, [50, 99]) * 1000)
+
+
+def main() -> None:
+    old_python, idle_service = sys.argv[1:]
+    [package] = Path(old_python).parent.parent.glob("lib/python3.10/site-packages/compiler_gym")
+    samples: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
+    with tempfile.TemporaryDirectory() as home:
+        # What CompilerGym's client would have downloaded for its service.
+        tools = Path(home, ".local/share/compiler_gym/llvm-v0/bin")
+        tools.mkdir(parents=True)
+        for name in ["clang", "llvm-size"]:
+            (tools / name).symlink_to(shutil.which(name) or name)
+        for client, python in [("spotter", sys.executable), ("compiler_gym", old_python)] * ROUNDS:
+            timer = Path(__file__).with_name("time_client.py")
+            output = subprocess.check_output(
+                [python, "-W", "ignore", timer, client, idle_service, package],
+                env=os.environ | {"HOME": home},
+            )
+            for measure, seconds in json.loads(output.splitlines()[-1]).items():
+                samples[client, measure] += seconds
+
+    print("| Measure, in ms: median (p99) | gym-spotter | CompilerGym | Times faster | Target |")
+    print("|---|---|---|---|---|")
+    for measure, (title, target) in MEASURES.items():
+        ours, theirs = samples["spotter", measure], samples["compiler_gym", measure]
+        ratio = np.median(theirs) / np.median(ours)
+        shown = f"{ratio:.1f}" if ratio >= target else f"**{ratio:.2f}**"
+        print(f"| {title} | {describe(ours)} | {describe(theirs)} | {shown} | {target} |")
+
+
+if __name__ == "__main__":
+    main()
