@@ -108,8 +108,6 @@ class Bridge {
 };
 
 int Main(int argc, char** argv) {
-  // Otherwise each reply passes through two of gRPC's own threads.
-  setenv("GRPC_EXPERIMENTS", "-event_engine_client", /*overwrite=*/1);
   FLAGS_logtostderr = true;
   google::InitGoogleLogging(argv[0]);
   const UniqueFd offered = TakeOffer();
@@ -117,8 +115,11 @@ int Main(int argc, char** argv) {
     LOG(ERROR) << "spotter-bridge is a helper that only Spotter starts.";
     return 2;
   }
-  Bridge bridge(argv[2]);
   const std::string_view mode = argv[1];
+  // This spares each reply two of gRPC's own threads. But then nothing watches an idle connection,
+  // which --fail-fast must know to renew.
+  if (mode != "--fail-fast") setenv("GRPC_EXPERIMENTS", "-event_engine_client", /*overwrite=*/1);
+  Bridge bridge(argv[2]);
   if (const grpc::Status status = bridge.Ping(mode == "--wait"); !status.ok()) {
     Send(offered.get(), {.status = kUnreachable}, status.error_message()).IgnoreError();
   } else if (Greet(offered.get()).ok()) {

@@ -240,6 +240,14 @@ TEST_F(ByHandTest, AttachedEpisodesSurviveSomeoneElsesRestart) {
   EXPECT_EQ(Must(second.Observe("count")).int64_value(), 3);
 }
 
+TEST_F(ByHandTest, AConnectionThatWasLostWhileIdleIsRenewed) {
+  Process process = StartByHand("--digest");
+  Service service = Must(Service::Attach(address_));
+  Must(process.Stop());
+  process = StartByHand("--digest --port=" + port());
+  EXPECT_EQ(Must(service.GetVersion()).compiler_version(), "faulty 1.0");
+}
+
 TEST_F(ByHandTest, SessionsOfAVanishedClientAreFreed) {
   const Fifo ended(Path("ended"));
   // The shell passes on the first line that says so.
