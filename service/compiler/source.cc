@@ -182,17 +182,8 @@ std::vector<std::string> Source::Arguments() const {
 }
 
 std::vector<std::string> Source::ArgumentsToCompile() const {
+  if (!mirror_.empty()) return ArgumentsInMirror();
   std::vector<std::string> words = Arguments();
-  if (!mirror_.empty()) {
-    for (std::string& word : words) {
-      std::string flag;
-      if (RE2::PartialMatch(word, "^(-I|-isystem|-iquote|-idirafter|-include)/", &flag))
-        word.insert(flag.size(), mirror_);
-    }
-    words.back() = copy_;
-    words.insert(words.begin(), absl::StrCat("-ffile-prefix-map=", mirror_, "="));
-    return words;
-  }
   std::error_code error;
   if (name_.starts_with('/') && Path(name_).filename() == copy_.filename() &&
       fs::is_regular_file(name_, error) && ReadFile(name_, text_.size() + 1) == text_) {
@@ -206,6 +197,30 @@ std::vector<std::string> Source::ArgumentsToCompile() const {
                absl::StrCat("-ffile-prefix-map=", copy_.parent_path().string(), "/=", shown));
   // After the benchmark's own directories, which its headers may rely on.
   if (home.starts_with('/')) words.insert(words.end() - 1, "-I" + home);
+  return words;
+}
+
+std::vector<std::string> Source::ArgumentsInMirror() const {
+  std::vector<std::string> words = {absl::StrCat("-ffile-prefix-map=", mirror_, "=")};
+  // For a header that has not travelled, as one that a macro names.
+  std::vector<std::string> last_resorts = {"-idirafter" + Path(name_).parent_path().string() + "/"};
+  for (const std::string& word : Arguments()) {
+    std::string flag;
+    std::string path;
+    if (!RE2::FullMatch(word, "(?s)(-I|-isystem|-iquote|-idirafter|-include)(/.*)", &flag, &path)) {
+      words.push_back(word);
+      continue;
+    }
+    const std::string mirrored = mirror_ + Path(path).lexically_normal().string();
+    words.push_back(flag + mirrored);
+    if (flag == "-include") continue;
+    last_resorts.push_back("-idirafter" + path);
+    // It may hold no header, and yet be where an #include <../x.h> starts.
+    std::error_code error;
+    fs::create_directories(mirrored, error);
+  }
+  words.back() = copy_;
+  words.insert(words.end() - 1, last_resorts.begin(), last_resorts.end());
   return words;
 }
 

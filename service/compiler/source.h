@@ -49,6 +49,7 @@ class Source {
   absl::Status Judge(std::string_view compiler, const Outcome& outcome) const;
 
  private:
+  std::vector<std::string> ArgumentsInMirror() const;
   explicit Source(Scratch scratch) : scratch_(std::move(scratch)) {}
 
   absl::Status Fill(const Benchmark& benchmark);
