@@ -44,7 +44,8 @@ class Benchmark:
             return self
         paths = [found.groups() for flag in flags if (found := _PATH_FLAG.fullmatch(flag))]
         search = [Path(value) for name, value in paths if name not in ("-include", "-L")]
-        waiting = [Path(value) for name, value in paths if name == "-include"]
+        forced = [value for name, value in paths if name == "-include"]
+        waiting = [directory / name for name in forced for directory in [Path("/"), *search]]
         waiting += _candidates(self.program, [Path(path).parent, *search])
         headers: dict[str, bytes] = {}
         seen: set[Path] = set()
@@ -84,22 +85,27 @@ def split_flags(cflags: Flags) -> list[str]:
             if found := _PATH_FLAG.fullmatch(word):
                 name, value = found[1], found[2] or next(words, "")
                 # The compiler looks for such a header along its search path.
-                is_path = value and (name != "-include" or Path(value).exists())
-                word = name + (str(Path(value).absolute()) if is_path else value)
+                names_path = value and (name != "-include" or Path(value).exists())
+                word = name + (str(Path(value).absolute()) if names_path else value)
             flags.append(word)
     except (TypeError, ValueError) as error:
         raise usage_error(f"cflags takes a string or a list of them: {error}") from None
     return flags
 
 
+def is_path(given: object) -> bool:
+    return isinstance(given, os.PathLike) or (
+        isinstance(given, str) and not _core.looks_like_uri(given)
+    )
+
+
 def as_benchmark(given: BenchmarkLike, cflags: Flags = ()) -> Benchmark:
+    """`cflags` are for a path. The others have their own, or take none."""
     if isinstance(given, Benchmark):
         return given
     if not isinstance(given, str | os.PathLike):
         raise usage_error(f"a benchmark is a URI, a path or a Benchmark, not {given!r}")
-    if isinstance(given, str) and _core.looks_like_uri(given):
-        if cflags:
-            raise usage_error(f"cflags= needs a file as the benchmark, not {given}")
+    if isinstance(given, str) and not is_path(given):
         return Benchmark(given if "://" in given else f"benchmark://{given}")
     if Path(given).is_dir():
         raise usage_error(

@@ -34,6 +34,13 @@ class Environment:
         """Cancels a call in flight. Does nothing in a forked child."""
 
     def pid(self) -> int: ...
+    def resets(self) -> int:
+        """How many calls of reset() have succeeded."""
+
+    def episode_reward(self) -> float: ...
+    def actions_since(self, count: int, /) -> list[Any]:
+        """The episode's after the first `count`, as indices or other values."""
+
     def journal(self) -> list[list[str | int | Message] | tuple[str, str]]:
         """Parameters, and lists of the actions that were taken in one action space."""
 

@@ -2,7 +2,7 @@ import asyncio
 import contextlib
 import copy
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import gymnasium
@@ -13,7 +13,7 @@ from gym_spotter._benchmark import Benchmark, as_benchmark
 from gym_spotter._errors import ServiceError, unknown_choice, usage_error
 from gym_spotter._options import Options, resolve
 from gym_spotter._placement import Placement, placement_from
-from gym_spotter._state import Parameter, State, Step, Validation, actions_in
+from gym_spotter._state import State, Step, Validation, actions_in, steps_from
 from gym_spotter._views import ObservationView, Reward, RewardView
 
 if TYPE_CHECKING:
@@ -35,9 +35,17 @@ def for_core(choices: Mapping[str, Any], cflags: Iterable[str], own: Iterable[st
     if native.get("observation_space", "") is None:
         native["observation_space"] = ""
     reward = native.get("reward_space", "")
+    if isinstance(reward, type):
+        raise usage_error(f"reward_space takes an instance, such as {reward.__name__}()")
     if reward is None or isinstance(reward, Reward) or reward in list(own):
         native["reward_space"] = ""
     return native
+
+
+def refuse_assignment(name: str, value: Any) -> None:
+    """CompilerGym chose these so, and here that would do nothing, or fail much later."""
+    if name in CHOICES and not isinstance(value, gymnasium.Space):
+        raise usage_error(f"{name} cannot be assigned", f"Call reset({name}={value!r}).")
 
 
 class Env(gymnasium.Env[Any, Any]):
@@ -52,8 +60,8 @@ class Env(gymnasium.Env[Any, Any]):
 
     observation: ObservationView
     reward: RewardView
-    episode_reward: float
-    """The sum of this episode's rewards."""
+    action_space: Any
+    """A `spaces.NamedDiscrete`, for every built-in environment."""
 
     def __init__(self, core: _core.Environment, options: dict[str, Any], truncate: bool) -> None:
         self._core = core
@@ -61,9 +69,11 @@ class Env(gymnasium.Env[Any, Any]):
         self._truncate = truncate
         self.observation = ObservationView(core)
         self.reward = RewardView(core, self.observation)
-        self.episode_reward = 0.0
-        # The selected reward, if it is in Python.
+        # The selected reward, if it is in Python, and the count of actions at each of its updates.
         self._own_reward: str | None = None
+        self._updates = [0]
+        # What the episode has gained, beyond the sum that _core keeps.
+        self._extra_reward = 0.0
         self._kept_parameters: dict[str, str] = {}
         self._last_observation: Any = None
         self._closed = False
@@ -72,7 +82,7 @@ class Env(gymnasium.Env[Any, Any]):
         self._declared_actions: _wire.Message = {}
         self._follow_selection()
         if isinstance(reward := options.get("reward_space"), Reward):
-            self.reward.add_space(reward)
+            self.reward.add_space(copy.deepcopy(reward))
             self._own_reward = reward.name
 
     def reset(
@@ -88,12 +98,19 @@ class Env(gymnasium.Env[Any, Any]):
             raise unknown_choice("option of reset()", key, CHOICES)
         super().reset(seed=seed)
         if isinstance(reward := choices.get("reward_space"), Reward):
-            self.reward.add_space(reward)
-        first = self._core.reset(for_core(choices, self._cflags, self.reward._custom))
-        if "reward_space" in choices:
-            name = reward.name if isinstance(reward, Reward) else reward
-            self._own_reward = name if name in self.reward._custom else None
-        return self._after_reset(first), {}
+            self.reward.add_space(copy.deepcopy(reward, {id(self): self}))
+            reward = reward.name
+        native = for_core(choices, self._cflags, self.reward._custom)
+        first, resets = None, self._core.resets()
+        try:
+            first = self._core.reset(native)
+        finally:
+            # Even if an interrupt has come just after it.
+            if self._core.resets() != resets:
+                if "reward_space" in choices:
+                    self._own_reward = reward if reward in self.reward._custom else None
+                first = self._after_reset(first)
+        return first, {}
 
     def step(self, action: Any) -> Transition:
         """Takes an action, by index or name. With no observation selected, the observation is 0.
@@ -104,15 +121,14 @@ class Env(gymnasium.Env[Any, Any]):
 
     def multistep(self, actions: Iterable[Any]) -> Transition:
         """Takes several actions, with one round trip and one reward."""
-        if isinstance(actions, str):
-            raise usage_error("multistep() takes a list of actions, not a string")
-        actions = tuple(actions)
         try:
-            return self._after_step(
-                actions, self._core.step(_wire.encode(self.action_space, actions))
-            )
+            return self._after_step(self._core.step(_wire.encode(self.action_space, actions)))
         except ServiceError as error:
             return self._after_failure(error)
+        except KeyboardInterrupt:
+            # The step may have finished.
+            self._follow_action_space()
+            raise
 
     async def astep(self, action: Any) -> Transition:
         """`step`, for asyncio. It takes no thread, and cancelling the task cancels the step."""
@@ -128,11 +144,12 @@ class Env(gymnasium.Env[Any, Any]):
             try:
                 await finished.wait()
             except BaseException:
-                with contextlib.suppress(ServiceError):
-                    self._after_step((action,), self._core.finish_step(True))
+                # The second stands for the first while the interpreter exits.
+                with contextlib.suppress(ServiceError, ImportError):
+                    self._after_step(self._core.finish_step(True))
                 raise
             try:
-                return self._after_step((action,), self._core.finish_step(False))
+                return self._after_step(self._core.finish_step(False))
             except ServiceError as error:
                 return self._after_failure(error)
 
@@ -154,14 +171,7 @@ class Env(gymnasium.Env[Any, Any]):
     @property
     def state(self) -> State:
         """The episode so far, to be saved, applied or validated later."""
-        self._check_open()
-        return State(
-            self.benchmark,
-            self._core.first_action_space(),
-            self._steps(),
-            self.reward_space,
-            self.episode_reward,
-        )
+        return self._state_on(self.benchmark.with_headers())
 
     def apply(self, state: State) -> tuple[Any, dict[str, Any]]:
         """Starts an episode and brings it to `state`. Returns what `reset` would, there."""
@@ -186,6 +196,14 @@ class Env(gymnasium.Env[Any, Any]):
         return actions_in(self._steps())
 
     @property
+    def episode_reward(self) -> float:
+        """The sum of this episode's rewards."""
+        # An interrupt may have come between a step and its reward.
+        if self._own_reward and not self._closed and self._core.actions_since(self._updates[-1]):
+            self._update_own_reward(self._own_reward)
+        return self._core.episode_reward() + self._extra_reward
+
+    @property
     def benchmark(self) -> Benchmark:
         return Benchmark(*self._core.benchmark())
 
@@ -208,9 +226,7 @@ class Env(gymnasium.Env[Any, Any]):
         return self._core.recoveries()
 
     def __setattr__(self, name: str, value: Any) -> None:
-        # CompilerGym chose them so, and a space that became a string would fail much later.
-        if name in CHOICES and not isinstance(value, gymnasium.Space):
-            raise usage_error(f"{name} cannot be assigned", f"Call reset({name}={value!r}).")
+        refuse_assignment(name, value)
         super().__setattr__(name, value)
 
     def __enter__(self) -> "Self":
@@ -255,14 +271,15 @@ class Env(gymnasium.Env[Any, Any]):
     def _cflags(self) -> list[str]:
         return self._options.get("cflags") or []
 
-    def _check_open(self) -> None:
+    def _state_on(self, benchmark: Benchmark) -> State:
         if self._closed:
             raise _core.new_error("CLOSED", "this environment has been closed", "")
+        reward = self.episode_reward
+        space = self._core.first_action_space()
+        return State(benchmark, space, self._steps(), self.reward_space, reward)
 
     def _steps(self) -> list[Step]:
-        return [
-            step if isinstance(step, list) else Parameter(*step) for step in self._core.journal()
-        ]
+        return steps_from(self._core.journal(), cuts=set(self._updates))
 
     def _is_deterministic(self) -> bool:
         """Whether the same actions give the same observations and rewards."""
@@ -296,24 +313,30 @@ class Env(gymnasium.Env[Any, Any]):
 
     def _after_reset(self, observation: Any) -> Any:
         self._follow_selection()
-        self.episode_reward = 0.0
+        self._updates, self._extra_reward = [0], 0.0
         self._last_observation = observation if self._selection[1] else 0
         self.reward._start_episode()
         return self._last_observation
 
-    def _after_step(self, actions: Sequence[Any], result: "_core.StepResult") -> Transition:
+    def _after_step(self, result: "_core.StepResult") -> Transition:
         observation, reward, done, no_effect, new_space, recovery = result
         if self._selection[1]:
             self._last_observation = observation
         if new_space:
             self._follow_action_space()
         if self._own_reward:
-            reward = self.reward._update(self._own_reward, actions)
-        self.episode_reward += reward
+            reward = self._update_own_reward(self._own_reward)
         info: dict[str, Any] = {"action_had_no_effect": no_effect, "new_action_space": new_space}
         if recovery:
             info["recovery"] = _RECOVERIES[recovery]
         return self._last_observation, reward, done, False, info
+
+    def _update_own_reward(self, name: str) -> float:
+        actions = self._core.actions_since(self._updates[-1])
+        reward = self.reward._update(name, actions)
+        self._extra_reward += reward
+        self._updates.append(self._updates[-1] + len(actions))
+        return reward
 
     def _after_failure(self, error: ServiceError) -> Transition:
         if not self._truncate or error.cause in ("USAGE", "CLOSED"):

@@ -21,7 +21,8 @@ def card(title: str, rows: Iterable[tuple[str, object]], colour: str = BLUE) -> 
     """A title over a table. Rows with no value are left out."""
     body = "".join(
         f'<tr><th style="{_CELL};white-space:nowrap">{escape(label)}</th><td style="{_CELL}">'
-        '<pre style="margin:0;background:none;white-space:pre-wrap;overflow-wrap:anywhere;'
+        '<pre style="margin:0;background:none;font-family:monospace;'
+        "white-space:pre-wrap;overflow-wrap:anywhere;"
         f'max-height:20em;overflow:auto">{escape(str(value).rstrip())}</pre></td></tr>'
         for label, value in rows
         if value is not None and value != ""

@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 
 from gym_spotter import _core
-from gym_spotter._benchmark import BenchmarkLike, Flags, split_flags
+from gym_spotter._benchmark import BenchmarkLike, Flags, is_path, split_flags
 from gym_spotter._errors import unknown_choice, usage_error
 from gym_spotter._views import Reward
 
@@ -58,16 +58,27 @@ class Options(ServiceOptions, total=False):
 
     observation_space: str | None
     reward_space: str | Reward | None
+    render_mode: None
 
+
+_ADVICE = {
+    "max_episode_steps": "Use gymnasium.make(), or wrap it in gymnasium.wrappers.TimeLimit.",
+    "on_failure": "In a vector, a step that fails always truncates.",
+    "reward_space": "A search takes minimize= or maximize=, and an observation.",
+    "service": "Give command=[...] or connect=.",
+}
 
 _registered: dict[str, dict[str, Any]] = {name: {"id": name} for name in _core.built_in_ids()}
 
 
 def resolve(name: str | None, options: Mapping[str, Any], known: type = Options) -> dict[str, Any]:
     """Options that mean the same in another process, with no registry and in any directory."""
+    if options.get("render_mode") is not None:
+        raise TypeError("there is nothing to render. Print an observation, such as 'Ir'.")
     for key in options.keys() - known.__annotations__.keys():
-        close = difflib.get_close_matches(key, known.__annotations__, n=1)
-        raise TypeError(f"there is no option {key}=" + "".join(f". Is it {c}=?" for c in close))
+        close = difflib.get_close_matches(key, known.__annotations__, n=1, cutoff=0.75)
+        advice = _ADVICE.get(key) or "".join(f"Is it {each}=?" for each in close)
+        raise TypeError(f"there is no option {key}= here. {advice}".rstrip())
     if name is not None and name not in _registered:
         raise unknown_choice("environment", name, list(_registered))
     resolved = {**_registered.get(name or "", {}), **options}
@@ -75,6 +86,8 @@ def resolve(name: str | None, options: Mapping[str, Any], known: type = Options)
         resolved["compiler"] = str(resolved["compiler"])
     if resolved.get("cflags"):
         resolved["cflags"] = split_flags(resolved["cflags"])
+    if options.get("cflags") and not is_path(options.get("benchmark") or "."):
+        raise usage_error(f"cflags= needs a file as the benchmark, not {options['benchmark']}")
     if resolved.get("command"):
         directory = resolved.get("directory") or ""
         if isinstance(directory, str | os.PathLike):
@@ -111,6 +124,8 @@ def register(name: str, base: str | None = None, **options: Any) -> None:
         raise usage_error("give exactly one of a base, command= and connect=")
     if name in _core.built_in_ids():
         raise usage_error(f"{name} is built in", "Choose another name.")
+    if is_path(resolved.get("benchmark")):
+        resolved["benchmark"] = Path(resolved["benchmark"]).absolute()
     # A notebook's cell may be run again.
     if name in _registered:
         gymnasium.registry.pop(name, None)

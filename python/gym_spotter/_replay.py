@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from gym_spotter import _core
 from gym_spotter._errors import ServiceError, usage_error
-from gym_spotter._state import Parameter, State, Validation, actions_in
+from gym_spotter._state import Parameter, State, Validation
 
 if TYPE_CHECKING:
     from gym_spotter._env import Env
@@ -22,7 +22,7 @@ def apply(env: "Env", state: State, **choices: Any) -> tuple[Any, dict[str, Any]
         if isinstance(step, Parameter):
             env.send_param(*step)
         else:
-            env._after_step(actions_in([step]), env._core.step(step))
+            env._after_step(env._core.step(step))
     # A parameter can change the state.
     if state.steps and isinstance(state.steps[-1], Parameter) and env._selection[1]:
         env._last_observation = env.observation[env._selection[1]]
@@ -68,7 +68,7 @@ def check_fingerprints(env: "Env", expected: Mapping[str, int]) -> None:
 
 
 # The attributes that a replay does not give.
-_COPIED = ("episode_reward", "action_space", "spec", "_np_random", "_np_random_seed", "_own_reward")
+_COPIED = ("_updates", "action_space", "spec", "_np_random", "_np_random_seed", "_own_reward")
 
 
 def snapshot(env: "Env") -> dict[str, Any]:
@@ -81,7 +81,7 @@ def snapshot(env: "Env") -> dict[str, Any]:
         "rewards": env.reward._custom,
         "kept_parameters": env._kept_parameters,
         "in_episode": env.reward._in_episode,
-        "state": env.state.to_json(),
+        "state": env._state_on(env.benchmark).to_json(),
         "fingerprints": env._core.fingerprints(),
         "attributes": {name: getattr(env, name) for name in _COPIED},
     }
@@ -103,7 +103,7 @@ def restore(kind: type["Env"], saved: dict[str, Any]) -> "Env":
             if isinstance(step, Parameter):
                 env.send_param(*step, resend_on_reset=step in kept)
             else:
-                env._after_step((), core.step(step))
+                env._after_step(core.step(step))
         # Another version may digest the same state differently.
         if saved["version"] == _core.version:
             check_fingerprints(env, saved["fingerprints"])
@@ -111,5 +111,6 @@ def restore(kind: type["Env"], saved: dict[str, Any]) -> "Env":
         core.close()
         raise
     env.reward._custom = saved["rewards"]
+    env._extra_reward = state.reward - core.episode_reward()
     vars(env).update(saved["attributes"])
     return env

@@ -1,7 +1,7 @@
 """Where a VectorEnv's environments run. ray.py has the other place."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 from gymnasium import Space
@@ -25,7 +25,7 @@ class Slots(Protocol):
 
     def send_reset(self, slot: int, benchmark: Benchmark | None) -> None: ...
 
-    def receive(self, count: int, seconds: float) -> list[Outcome]:
+    def receive(self, count: int, seconds: float) -> Iterable[Outcome]:
         """Up to `count` outcomes. It may return early, and with none."""
 
     def cancel(self) -> list[Outcome]:
@@ -55,8 +55,7 @@ class PoolSlots:
         choices = for_core(options, options.get("cflags") or (), ())
         self._pool = _core.Pool.make(options, choices, size, spares)
         self._envs = [Env(core, copy.deepcopy(options), False) for core in self._pool.slots()]
-        # By slot: the actions that it was sent, or None for a reset.
-        self._sent: list[tuple[Any] | None] = [None] * size
+        self._resetting = [False] * size
         self._inbox: list[tuple[int, _core.StepResult | ServiceError]] = []
 
     def spaces(self) -> tuple[Space[Any], Space[Any]]:
@@ -64,13 +63,13 @@ class PoolSlots:
 
     def send(self, slot: int, action: Any) -> None:
         self._pool.send(slot, _wire.encode(self._envs[slot].action_space, (action,))[0])
-        self._sent[slot] = (action,)
+        self._resetting[slot] = False
 
     def send_reset(self, slot: int, benchmark: Benchmark | None) -> None:
         self._pool.send_reset(slot, {} if benchmark is None else {"benchmark": benchmark})
-        self._sent[slot] = None
+        self._resetting[slot] = True
 
-    def receive(self, count: int, seconds: float) -> list[Outcome]:
+    def receive(self, count: int, seconds: float) -> Iterable[Outcome]:
         if not self._inbox:
             self._pool.receive(count, seconds, self._inbox)
         return self._read_inbox()
@@ -85,20 +84,24 @@ class PoolSlots:
     def close(self) -> None:
         self._pool.close()
 
-    def _read_inbox(self) -> list[Outcome]:
-        inbox, self._inbox = self._inbox, []
-        return [(slot, self._finish(slot, result)) for slot, result in inbox]
+    def _read_inbox(self) -> Iterator[Outcome]:
+        # One at a time, so that the rest outlast an interrupt of a reward in Python.
+        while self._inbox:
+            slot, result = self._inbox[0]
+            outcome = slot, self._finish(slot, result)
+            del self._inbox[0]
+            yield outcome
 
     def _finish(
         self, slot: int, result: "_core.StepResult | ServiceError"
     ) -> Transition | Exception:
         if isinstance(result, ServiceError):
             return result
-        env, actions = self._envs[slot], self._sent[slot]
+        env = self._envs[slot]
         try:
-            if actions is None:
+            if self._resetting[slot]:
                 return after_reset(env._after_reset(result[0]))
-            return env._after_step(actions, result)
+            return env._after_step(result)
         except Exception as error:
             # A reward in Python has failed, and the other slots' outcomes must not go with it.
             return error

@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import secrets
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +26,23 @@ class Parameter(NamedTuple):
 Step = Parameter | list[str | int | dict[str, Any]]
 
 
+def steps_from(journal: Iterable[list[Any] | tuple[str, str]], cuts: Container[int]) -> list[Step]:
+    """Also starts a new list after each count of actions in `cuts`."""
+    steps: list[Step] = []
+    taken = 0
+    for entry in journal:
+        if isinstance(entry, tuple):
+            steps.append(Parameter(*entry))
+            continue
+        batch: list[Any] = []
+        for action in entry:
+            if not batch or taken in cuts:
+                steps.append(batch := [])
+            batch.append(action)
+            taken += 1
+    return steps
+
+
 def actions_in(steps: list[Step]) -> list[Any]:
     return [
         _core.event_value(action) if isinstance(action, dict) else action
@@ -41,7 +59,7 @@ class State:
     benchmark: Benchmark
     action_space: str
     steps: list[Step]
-    """Parameters, and lists of the actions that were taken in one action space."""
+    """Parameters, and lists of actions that can be taken by one `multistep`."""
     reward_space: str | None
     reward: float
     """The episode's so far."""
@@ -122,6 +140,8 @@ def _read_step(step: Any) -> Step:
     actions: list[Any] = _field(step, "actions", list)
     if not all(isinstance(action, str | int | dict) for action in actions):
         raise ValueError("an action is not a name, an index or an event")
+    # This checks the events.
+    actions_in([actions])
     return actions
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from gym_spotter import _core, _html, _progress
 from gym_spotter._benchmark import as_benchmark
-from gym_spotter._errors import ServiceError
+from gym_spotter._errors import ServiceError, usage_error
 from gym_spotter._options import ServiceOptions, resolve
 from gym_spotter._placement import Placement, placement_from
 from gym_spotter._progress import Listener, Progress
@@ -84,6 +84,11 @@ def _result_from(document: str, text: str) -> TuneResult:
 
 def search(options: dict[str, Any], listen: Listener) -> TuneResult:
     """`tune`, for options that have been resolved."""
+    if options.get("reward_space") and not (options.get("minimize") or options.get("maximize")):
+        raise usage_error(
+            "a search cannot use the reward_space that was registered",
+            "Give minimize= or maximize=, and an observation.",
+        )
     given = options.get("benchmark")
     benchmark = None if given is None else as_benchmark(given, options.get("cflags") or ())
     document, text, failure = _core.tune(options, benchmark, lambda *now: listen(Progress(*now)))

@@ -84,7 +84,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         """Starts episodes, and drops whatever was sent and not received. A failure here raises.
 
-        `options` may have a `benchmark`, and Gymnasium's `reset_mask`.
+        `options` may have a `benchmark`, and Gymnasium's `reset_mask`. Environments that the mask
+        leaves out go on undisturbed.
         """
         options = options or {}
         for key in options.keys() - {"benchmark", "reset_mask"}:
@@ -98,18 +99,23 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         chosen = None if benchmark is None else as_benchmark(benchmark, self._cflags)
         self._check_open()
         super().reset(seed=seed if seed is None or isinstance(seed, int) else None)
-        self._abandon()
+        slots = np.flatnonzero(mask).tolist()
+        if mask.all():
+            self._abandon()
+        self._check_received(slots)
         try:
-            for slot in np.flatnonzero(mask).tolist():
+            for slot in slots:
                 if seed is not None:
                     self._episodes[slot].number = 0
                 self._send_reset(slot, chosen)
-            self._await(len(self._running), math.inf)
-            for result in self._ready.values():
-                if error := result if isinstance(result, Exception) else result[4].get("error"):
-                    raise error
-        finally:
+            while self._running.intersection(slots):
+                self._await(len(self._ready) + 1, math.inf)
+        except BaseException:
             self._abandon()
+            raise
+        for result in [self._ready.pop(slot) for slot in slots]:
+            if error := result if isinstance(result, Exception) else result[4].get("error"):
+                raise error
         observations = [episode.observation for episode in self._episodes]
         return batch_observations(self.single_observation_space, observations), {}
 
@@ -127,9 +133,15 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
 
     def send(self, actions: Any, env_id: Iterable[int] | None = None) -> None:
         """Starts a step of each environment in `env_id`, or of all, and returns at once."""
-        slots = range(self.num_envs) if env_id is None else [operator.index(i) for i in env_id]
-        if len(set(slots)) != len(slots) or not all(0 <= i < self.num_envs for i in slots):
-            raise usage_error(f"env_id takes different numbers from 0 to {self.num_envs - 1}")
+        try:
+            slots = range(self.num_envs) if env_id is None else list(map(operator.index, env_id))
+            if len(set(slots).intersection(range(self.num_envs))) != len(slots):
+                raise TypeError
+        except TypeError:
+            last = self.num_envs - 1
+            raise usage_error(
+                f"env_id takes a list of different numbers from 0 to {last}"
+            ) from None
         self._send(slots, self._check(slots, actions))
 
     def recv(self, count: int = 1, timeout: float | None = None) -> Batch:
@@ -236,10 +248,11 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         deadline = time.monotonic() + seconds
         while len(self._ready) < count:
             remaining = max(deadline - time.monotonic(), 0)
-            outcomes = self._slots.receive(count - len(self._ready), remaining)
-            for outcome in outcomes:
+            progressed = False
+            for outcome in self._slots.receive(count - len(self._ready), remaining):
                 self._settle(outcome, may_reset=self._mode is AutoresetMode.SAME_STEP)
-            if not remaining and not outcomes:
+                progressed = True
+            if not remaining and not progressed:
                 return
 
     def _settle(self, outcome: Outcome, may_reset: bool) -> None:
@@ -249,6 +262,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         if isinstance(result, ServiceError) and result.cause != "CLOSED":
             result = truncation(episode.observation, result)
         elif isinstance(result, Exception):
+            # A reward in Python has failed, after its action. So that episode cannot go on.
+            episode.over, episode.final = True, None
             self._ready[slot] = result
             return
         elif episode.resetting:

@@ -36,7 +36,7 @@ class ObservationView:
 
 
 class Reward(abc.ABC):
-    """A reward of your own, with CompilerGym's methods. Forks and pickles get deep copies."""
+    """A reward of your own, with CompilerGym's methods. Each environment gets a deep copy."""
 
     def __init__(self, name: str, observation_spaces: Sequence[str] = ()) -> None:
         self.name = name
@@ -49,7 +49,10 @@ class Reward(abc.ABC):
     def update(
         self, actions: Sequence[Any], observations: list[Any], observation_view: ObservationView
     ) -> float:
-        """Returns the reward for `actions`. `observations` are those of `observation_spaces`."""
+        """Returns the reward for `actions`, which in a discrete space are indices.
+
+        `observations` are those of `observation_spaces`.
+        """
 
 
 class RewardView:
@@ -61,8 +64,13 @@ class RewardView:
         self._custom: dict[str, Reward] = {}
         self._in_episode = False
 
+    @property
+    def spaces(self) -> Mapping[str, Reward | str]:
+        """By name: a Reward of your own, or the observation whose change gives that reward."""
+        return {**self._core.rewards(), **self._custom}
+
     def add_space(self, reward: Reward) -> None:
-        """Offers `reward`, counting from now. `reset(reward_space=name)` selects it."""
+        """Offers this very `reward`, counting from now. `reset(reward_space=name)` selects it."""
         if not isinstance(reward, Reward):
             raise usage_error(f"{reward!r} is not a Reward")
         if reward.name in self._core.rewards():
@@ -81,7 +89,7 @@ class RewardView:
         return self._core.reward(name)
 
     def __iter__(self) -> Iterator[str]:
-        return iter([*self._core.rewards(), *self._custom])
+        return iter(self.spaces)
 
     def __repr__(self) -> str:
         return f"RewardView({', '.join(map(repr, self))})"

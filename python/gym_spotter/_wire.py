@@ -5,7 +5,7 @@ The protocol's messages are dicts here. _core converts events to values, since t
 
 import math
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -115,6 +115,12 @@ def _tensor(value: Any, word: str) -> Message:
     return {"shape": array.shape, "value": items}
 
 
+def _as_box(space: spaces.MultiDiscrete | spaces.MultiBinary) -> spaces.Box:
+    if isinstance(space, spaces.MultiBinary):
+        return spaces.Box(0, 1, space.shape, np.int64)
+    return spaces.Box(space.start, space.start + space.nvec - 1, dtype=np.int64)
+
+
 def from_space(space: Space[Any]) -> Message:
     match space:
         case NamedDiscrete():
@@ -130,6 +136,8 @@ def from_space(space: Space[Any]) -> Message:
             return {
                 f"{word}_box": {"low": _tensor(space.low, word), "high": _tensor(space.high, word)}
             }
+        case spaces.MultiDiscrete() | spaces.MultiBinary():
+            return from_space(_as_box(space))
         case Text() | spaces.Text():
             return {"string_value": {"length_range": _bounds(space.min_length, space.max_length)}}
         case Array():
@@ -143,6 +151,8 @@ def from_space(space: Space[Any]) -> Message:
             return {"space_list": {"space": [from_space(each) for each in space.spaces]}}
         case AnyOf() if space.spaces:
             return {"space_union": {"space": [from_space(each) for each in space.spaces]}}
+        case AnyOf():
+            return {"any_value": {}}
         case spaces.Dict():
             items = [{"key": key, "value": from_space(each)} for key, each in space.items()]
             return {"space_dict": {"space": items}}
@@ -179,6 +189,10 @@ def to_event(value: Any, space: Space[Any]) -> Message:
             word = _scalar_word(space)
             [item] = _tensor(value, word)["value"]
             return {f"{word}_value": item}
+        case spaces.MultiDiscrete() | spaces.MultiBinary():
+            return to_event(value, _as_box(space))
+        case spaces.Box() if not isinstance(value, bytes) and np.shape(value) != space.shape:
+            raise ValueError(f"its shape is {np.shape(value)}")
         case spaces.Box() | Array():
             word = _word_for(space.dtype)
             return {f"{word}_tensor": _tensor(value, word)}
@@ -197,8 +211,15 @@ def to_event(value: Any, space: Space[Any]) -> Message:
     raise TypeError(f"it is of type {type(value).__name__}")
 
 
-def encode(space: Space[Any], actions: Sequence[Any]) -> Sequence[Any]:
+def as_list(actions: Iterable[Any]) -> list[Any]:
+    if isinstance(actions, str) or not hasattr(actions, "__iter__"):
+        raise usage_error(f"multistep() takes a list of actions, not {actions!r}")
+    return list(actions)
+
+
+def encode(space: Space[Any], actions: Iterable[Any]) -> list[Any]:
     """Actions as _core takes them. It checks those of a discrete space itself."""
+    actions = as_list(actions)
     if isinstance(space, spaces.Discrete):
         return actions
     events = []

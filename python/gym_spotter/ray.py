@@ -188,14 +188,19 @@ def _search(actors: list[Actor], listen: Listener) -> tuple[list[Any], bool]:
     interrupted = False
     while any(actor.reply is not None for actor in actors):
         try:
-            results += [result for _, result in wait(actors, len(actors), math.inf)]
+            for index, result in wait(actors, len(actors), math.inf):
+                results.append(result)
+                # Another may be waiting for its CPUs.
+                actors[index].kill()
             _report(actors, latest, listen)
         except KeyboardInterrupt:
             if interrupted or not latest:
                 raise
             interrupted = True
-            for actor in actors:
-                if actor.reply is not None:
+            for index, actor in enumerate(actors):
+                if index not in latest:
+                    actor.kill()
+                elif actor.reply is not None:
                     actor.handle.stop.remote()
     return results, interrupted
 

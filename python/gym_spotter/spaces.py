@@ -15,7 +15,8 @@ __all__ = ["AnyOf", "Array", "NamedDiscrete", "Scalar", "Text"]
 _T = TypeVar("_T")
 
 
-class NamedDiscrete(gymnasium.spaces.Discrete[np.int64]):
+# With no type argument, which Gymnasium takes only from 1.2.2.
+class NamedDiscrete(gymnasium.spaces.Discrete):
     """Indices that have names. `space["mem2reg"]` is one's index, and `step` takes either."""
 
     def __init__(self, names: Iterable[str]) -> None:

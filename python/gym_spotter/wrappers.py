@@ -7,8 +7,9 @@ import gymnasium
 import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 
+from gym_spotter import _wire
 from gym_spotter._benchmark import BenchmarkLike, Flags, as_benchmarks
-from gym_spotter._env import fork
+from gym_spotter._env import fork, refuse_assignment
 from gym_spotter._errors import unknown_choice, usage_error
 from gym_spotter.spaces import NamedDiscrete
 
@@ -43,13 +44,17 @@ class _Wrapper(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
         return getattr(self.unwrapped, name)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        refuse_assignment(name, value)
+        super().__setattr__(name, value)
+
     def fork(self) -> "Self":
         """A copy in the same episode, with every wrapper's state."""
         return fork(self)
 
     def multistep(self, actions: Iterable[Any]) -> _Transition:
         """One at a time, if a wrapper below has no `multistep`, and until the episode ends."""
-        inner = [self._inner_action(action) for action in actions]
+        inner = [self._inner_action(action) for action in _wire.as_list(actions)]
         if not inner or hasattr(self.env, "multistep"):
             batch: Any = self.env if inner else self.unwrapped
             return batch.multistep(inner)  # type: ignore[no-any-return]

@@ -44,6 +44,7 @@ spotter_binary(
         ":values",
         "//base:io",
         "//proto:extras",
+        "//proto:validate",
         "//tools/spotter:commands",
         "@conda//:protobuf",
         "@conda//:re2",

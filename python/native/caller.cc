@@ -52,22 +52,23 @@ std::optional<nb::python_error> Caller::Attend(absl::FunctionRef<void()> call,
   {
     state_ = State::kBlocked;
     const absl::Cleanup finish = [&] {
-      if (interrupted_.exchange(false)) cancellation_->Reset();
+      if (interrupted_.exchange(false) && cancellation_) cancellation_->Reset();
       state_ = State::kIdle;
     };
     ReleasedGil gil;
+    std::optional<internal::Heartbeat> heartbeat;
     const auto beat = [&] {
       gil.Acquire();
       std::optional<nb::python_error> error = RunHandlers(tick);
       if (error || aborted_) {
         interrupted_ = true;
-        cancellation_->Cancel();
+        cancellation_ ? cancellation_->Cancel() : heartbeat->Interrupt();
       }
       if (error) raised.emplace(*std::move(error));
       error.reset();
       gil.Release();
     };
-    const internal::Heartbeat heartbeat(beat);
+    heartbeat.emplace(beat);
     call();
   }
   FlushLog();

@@ -26,8 +26,9 @@ class Caller {
     kSent,
   };
 
-  // `cancellation` is the one that the object's calls obey.
-  explicit Caller(std::shared_ptr<Cancellation> cancellation)
+  // `cancellation` is needed for calls that work on other threads. Otherwise an interrupt cancels
+  // only the waits of the calling thread, and so nothing that a fork is doing.
+  explicit Caller(std::shared_ptr<Cancellation> cancellation = nullptr)
       : cancellation_(std::move(cancellation)) {}
 
   // Raises CLOSED in a forked child, and USAGE if the object is in use.

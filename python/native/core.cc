@@ -1,6 +1,5 @@
 // gym_spotter._core: the library, and the commands that Python offers as functions.
 
-#include <atomic>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -8,6 +7,7 @@
 
 #include "base/version.h"
 #include "proto/source_uri.h"
+#include "proto/validate.h"
 #include "python/native/environment.h"
 #include "python/native/errors.h"
 #include "python/native/options.h"
@@ -27,10 +27,8 @@ std::vector<std::string> ReadWords(const nb::iterable& words) {
   return result;
 }
 
-Caller NewCaller() { return Caller(Unwrap(Cancellation::Create())); }
-
 nb::tuple Doctor() {
-  Caller caller = NewCaller();
+  Caller caller(Unwrap(Cancellation::Create()));
   const cli::Output output = Unwrap(caller.Run(
       [&] { return cli::Doctor({.service = {.cancellation = caller.cancellation()}}); }));
   return nb::make_tuple(ToText(cli::Dump(output.json)), ToText(output.text));
@@ -45,6 +43,7 @@ nb::tuple Tune(const nb::dict& options, nb::handle benchmark, const nb::callable
     flags.benchmark = source.path.empty() ? flags.loaded_benchmark->uri() : source.path;
     flags.compiler_flags = source.flags;
   }
+  flags.service.cancellation = Unwrap(Cancellation::Create());
   Caller caller(flags.service.cancellation);
   flags.interrupted = [&] { return caller.interrupted(); };
   std::mutex mutex;
@@ -77,15 +76,14 @@ void BindBenchmarks(nb::module_& module) {
   module.def("read_benchmark", [](nb::handle path, const nb::iterable& flags) {
     const std::string file = FromText(path);
     const std::vector<std::string> words = ReadWords(flags);
-    return BenchmarkFields(
-        Unwrap(NewCaller().Run([&] { return BenchmarkFromSource(file, words); })));
+    return BenchmarkFields(Unwrap(Caller().Run([&] { return BenchmarkFromSource(file, words); })));
   });
   module.def("read_benchmarks", [](nb::handle path, const nb::iterable& flags) {
     const std::string directory = FromText(path);
     const std::vector<std::string> words = ReadWords(flags);
     nb::list all;
     for (const Benchmark& benchmark :
-         Unwrap(NewCaller().Run([&] { return BenchmarksInDirectory(directory, words); }))) {
+         Unwrap(Caller().Run([&] { return BenchmarksInDirectory(directory, words); }))) {
       all.append(BenchmarkFields(benchmark));
     }
     return all;
@@ -108,7 +106,13 @@ void BindCore(nb::module_& module) {
   BindBenchmarks(module);
   module.def("doctor", Doctor);
   module.def("tune", Tune, nb::arg(), nb::arg().none(), nb::arg());
-  module.def("event_value", [](const nb::dict& event) { return ToValue(FromDict<Event>(event)); });
+  module.def("event_value", [](const nb::dict& fields) {
+    Event event = FromDict<Event>(fields);
+    // It may come from a file, and an array must not reach past its memory.
+    if (const std::string fault = internal::FindMalformedTensor(event); !fault.empty())
+      Raise(internal::UsageError("the action is " + fault));
+    return ToValue(std::move(event));
+  });
   module.def("built_in_ids", [] {
     nb::list ids;
     for (const EnvironmentSpec& spec : ListEnvironments()) ids.append(ToText(spec.id));

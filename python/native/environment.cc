@@ -42,11 +42,8 @@ nb::tuple ToTuple(StepResult result) {
                         static_cast<int>(result.recovery));
 }
 
-EnvironmentHandle::EnvironmentHandle(std::shared_ptr<Environment> environment,
-                                     std::shared_ptr<Cancellation> cancellation)
-    : environment_(std::move(environment)),
-      caller_(std::move(cancellation)),
-      pid_(environment_->pid()) {}
+EnvironmentHandle::EnvironmentHandle(std::shared_ptr<Environment> environment)
+    : environment_(std::move(environment)), pid_(environment_->pid()) {}
 
 EnvironmentHandle::~EnvironmentHandle() {
   const ReleasedGil gil;
@@ -132,6 +129,17 @@ nb::list EnvironmentHandle::Journal() const {
   return steps;
 }
 
+nb::list EnvironmentHandle::ActionsSince(int count) const {
+  nb::list actions;
+  const internal::Journal* journal = Game::AfterRequests(Idle()).journal();
+  if (!journal) return actions;
+  for (const internal::Journal::Entry& entry : journal->entries()) {
+    const auto* action = std::get_if<TakenAction>(&entry);
+    if (action && --count < 0) actions.append(ToValue(action->event));
+  }
+  return actions;
+}
+
 nb::dict EnvironmentHandle::Fingerprints() const {
   nb::dict by_name;
   if (const internal::Episode* episode = Game::AfterRequests(Idle()).episode()) {
@@ -148,15 +156,17 @@ void EnvironmentHandle::Bind(nb::module_& module) {
   type.def_static("make", [](const nb::dict& options, const nb::dict& choices) {
     const cli::Flags flags = ReadOptions(options);
     const EpisodeOptions episodes = ReadEpisodeOptions(choices);
-    Environment made = Unwrap(Caller(flags.service.cancellation).Run([&] {
-      return Make(flags.spec.value(), flags.service, episodes);
-    }));
-    return new Self(std::make_shared<Environment>(std::move(made)), flags.service.cancellation);
+    return new Self(std::make_shared<Environment>(
+        Unwrap(Caller().Run([&] { return Make(flags.spec.value(), flags.service, episodes); }))));
   });
 
   type.def("reset", [](Self& self, const nb::dict& choices) {
     const EpisodeOptions changes = ReadEpisodeOptions(choices);
-    return ToValue(self.Run([&](Environment& each) { return each.Reset(changes); }));
+    return ToValue(self.Run([&](Environment& each) {
+      absl::StatusOr<Event> first = each.Reset(changes);
+      self.resets_ += first.ok();
+      return first;
+    }));
   });
   type.def("step", [](Self& self, const nb::iterable& actions) {
     const std::vector<Action> steps = ReadActions(actions);
@@ -173,7 +183,7 @@ void EnvironmentHandle::Bind(nb::module_& module) {
   type.def("fork", [](Self& self, bool own_process) {
     Environment fork = self.Run(
         [&](Environment& each) { return own_process ? each.ForkIntoOwnProcess() : each.Fork(); });
-    return new Self(std::make_shared<Environment>(std::move(fork)), self.caller_.cancellation());
+    return new Self(std::make_shared<Environment>(std::move(fork)));
   });
   type.def("send_parameter", [](Self& self, const nb::str& key, const nb::str& value, bool keep) {
     const std::string key_text = FromText(key);
@@ -187,6 +197,9 @@ void EnvironmentHandle::Bind(nb::module_& module) {
   type.def("close", &Self::Close);
 
   type.def("pid", &Self::pid);
+  type.def("resets", [](Self& self) { return self.resets_; });
+  type.def("episode_reward", [](Self& self) { return self.Idle().episode_reward(); });
+  type.def("actions_since", &Self::ActionsSince);
   type.def("journal", &Self::Journal);
   type.def("fingerprints", &Self::Fingerprints);
   type.def("recoveries", [](Self& self) { return self.Idle().recoveries(); });

@@ -16,8 +16,7 @@ class EnvironmentHandle {
   static void Bind(nb::module_& module);
 
   // A pool's slot shares the ownership of its pool.
-  EnvironmentHandle(std::shared_ptr<Environment> environment,
-                    std::shared_ptr<Cancellation> cancellation);
+  explicit EnvironmentHandle(std::shared_ptr<Environment> environment);
   EnvironmentHandle(const EnvironmentHandle&) = delete;
   EnvironmentHandle& operator=(const EnvironmentHandle&) = delete;
   ~EnvironmentHandle();
@@ -37,6 +36,7 @@ class EnvironmentHandle {
 
   pid_t pid();
   nb::list Journal() const;
+  nb::list ActionsSince(int count) const;
   nb::dict Fingerprints() const;
 
   std::shared_ptr<Environment> environment_;
@@ -44,6 +44,8 @@ class EnvironmentHandle {
   std::optional<Request<StepResult>> step_;
   // As it was when the environment was last idle.
   pid_t pid_;
+  // An interrupt may come just after one, and Python must know whether it took effect.
+  int resets_ = 0;
 };
 
 // The observation, the reward, and the other fields in their order.

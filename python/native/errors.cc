@@ -24,7 +24,6 @@ std::string InPythonsWords(const std::string& text) {
                                     {"(--memory-limit)", "(memory_limit=)"},
                                     {"(--when-full wait)", "(when_full=\"wait\")"},
                                     {"--action-space", "action_space="},
-                                    {"--cflags", "cflags="},
                                     {"--compiler ", "compiler= "},
                                     {"--maximize or --minimize", "maximize= or minimize="},
                                     {"--output is", "output= is"}});

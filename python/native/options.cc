@@ -174,7 +174,6 @@ cli::Flags ReadOptions(const nb::dict& options) {
   ReadTarget(reader, flags);
   ReadService(reader, flags.service);
   ReadSearch(reader, flags);
-  flags.service.cancellation = Unwrap(Cancellation::Create());
   return flags;
 }
 

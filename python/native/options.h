@@ -10,7 +10,7 @@
 
 namespace spotter::python {
 
-// From gym_spotter.Options. The result has a `spec`, and a new Cancellation.
+// From gym_spotter.Options. The result has a `spec`.
 cli::Flags ReadOptions(const nb::dict& options);
 
 // From a gym_spotter.Benchmark, and back to its constructor's arguments.

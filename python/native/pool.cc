@@ -18,11 +18,11 @@ namespace {
 
 class PoolHandle {
  public:
-  PoolHandle(Pool pool, const std::shared_ptr<Cancellation>& cancellation)
-      : pool_(std::make_shared<Pool>(std::move(pool))), caller_(cancellation) {
+  PoolHandle(Pool pool, std::shared_ptr<Cancellation> cancellation)
+      : pool_(std::make_shared<Pool>(std::move(pool))), caller_(std::move(cancellation)) {
     for (int slot = 0; slot < pool_->size(); ++slot) {
-      slots_.append(nb::cast(new EnvironmentHandle({pool_, &(*pool_)[slot]}, cancellation),
-                             nb::rv_policy::take_ownership));
+      slots_.append(
+          nb::cast(new EnvironmentHandle({pool_, &(*pool_)[slot]}), nb::rv_policy::take_ownership));
     }
   }
 
@@ -102,7 +102,8 @@ void BindPool(nb::module_& module) {
   nb::class_<PoolHandle> type(module, "Pool");
   type.def_static(
       "make", [](const nb::dict& options, const nb::dict& choices, int size, int spares) {
-        const cli::Flags flags = ReadOptions(options);
+        cli::Flags flags = ReadOptions(options);
+        flags.service.cancellation = Unwrap(Cancellation::Create());
         const EpisodeOptions episodes = ReadEpisodeOptions(choices);
         Pool made = Unwrap(Caller(flags.service.cancellation).Run([&] {
           return Pool::Create(flags.spec.value(), {size, spares}, flags.service, episodes);

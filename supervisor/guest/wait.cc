@@ -66,7 +66,8 @@ absl::Duration Deadline::remaining() const {
 bool Deadline::cancelled() const {
   if (!cancellable_) return false;
   const Task* task = Task::Current();
-  return (cancellation_ && cancellation_->cancelled()) || (task && task->interrupted());
+  return (cancellation_ && cancellation_->cancelled()) || (task && task->interrupted()) ||
+         (heartbeat && heartbeat->interrupted());
 }
 
 Wake WaitForAny(std::span<pollfd> fds, const Deadline& deadline) {

@@ -49,6 +49,10 @@ class Heartbeat {
   Heartbeat& operator=(const Heartbeat&) = delete;
   ~Heartbeat();
 
+  // From now on this thread's waits are cancelled, as a request's can be. No other thread's are.
+  void Interrupt() { interrupted_ = true; }
+  bool interrupted() const { return interrupted_; }
+
   // How much of `timeout` this thread may sleep before it calls Beat().
   static absl::Duration Slice(absl::Duration timeout);
   static void Beat();
@@ -56,6 +60,7 @@ class Heartbeat {
  private:
   const absl::FunctionRef<void()> beat_;
   const Heartbeat* const outer_;
+  bool interrupted_ = false;
 };
 
 // CLOSED if it came through a fork, and so could wake no wait. It may be null.

@@ -81,8 +81,9 @@ def test_reset_changes_choices_until_they_are_changed_again(env, tmp_path):
 
 def test_assigning_a_name_as_in_compiler_gym_says_what_to_do(env):
     for name in ["observation_space", "action_space", "reward_space", "benchmark"]:
-        with pytest.raises(spotter.UsageError, match=rf"reset\({name}="):
-            setattr(env, name, "count")
+        for each in (env, spotter.wrappers.RestrictActions(env, ["add"])):
+            with pytest.raises(spotter.UsageError, match=rf"reset\({name}="):
+                setattr(each, name, "count")
 
 
 def test_views_compute_on_demand(env):
@@ -106,6 +107,17 @@ def test_a_custom_reward_is_forked_with_its_environment(faulty):
         env.reset(reward_space="count")
         assert env.step("add")[1] == 1
         assert env.reward["doubled"] == 2
+
+
+def test_one_custom_reward_serves_several_environments(faulty):
+    options = faulty | {"reward_space": Doubled(), "render_mode": None}
+    with spotter.make(**options) as first, spotter.make(**options) as second:
+        first.reset(), second.reset(reward_space=options["reward_space"])
+        assert [first.step("add")[1], second.step("add")[1]] == [2, 2]
+        assert (first.reward.spaces["doubled"].previous, first.reward.spaces["count"]) == (
+            1,
+            "count",
+        )
 
 
 def test_forks_are_independent(env):
@@ -171,6 +183,10 @@ def test_a_relative_command_is_recovered_after_a_change_of_directory(monkeypatch
     ("options", "kind", "text"),
     [
         ({"devise": "cpu"}, TypeError, "Is it device="),
+        ({"max_episode_steps": 3}, TypeError, "TimeLimit"),
+        ({"render_mode": "human"}, TypeError, "nothing to render"),
+        ({"reward_space": Doubled}, ValueError, "an instance"),
+        ({"benchmark": "a-v0/b", "cflags": "-g"}, ValueError, "cflags= needs a file"),
         ({"device": "tpu"}, ValueError, "device takes one of 'auto', 'cpu', 'cuda', not 'tpu'"),
         ({"call_timeout": "5m"}, ValueError, "call_timeout takes a number of seconds"),
         ({"call_timeout": float("nan")}, ValueError, "call_timeout takes"),

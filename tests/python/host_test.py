@@ -1,5 +1,6 @@
 """Interrupts, threads, forks and the interpreter's exit."""
 
+import contextlib
 import json
 import multiprocessing
 import os
@@ -10,7 +11,7 @@ from functools import partial
 
 import psutil
 import pytest
-from conftest import FAKES, SECONDS, await_exit, run_python
+from conftest import FAKES, SECONDS, Doubled, await_exit, run_python
 from gymnasium.vector import AsyncVectorEnv
 
 import gym_spotter as spotter
@@ -51,13 +52,18 @@ def test_an_interrupt_ends_a_start(fifo, on_hang):
 
 def test_a_handler_that_returns_does_not_end_the_call(env, fifo):
     def release(*_):
-        fifo.write_text("go")
+        # It fails until the service has opened the other end.
+        with contextlib.suppress(OSError):
+            os.close(os.open(fifo, os.O_WRONLY | os.O_NONBLOCK))
 
     env.reset(action_space="long")
     before = signal.signal(signal.SIGALRM, release)
-    signal.setitimer(signal.ITIMER_REAL, 0.05)
-    assert env.multistep(["wait", "add"])[0] == 1
-    signal.signal(signal.SIGALRM, before)
+    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+    try:
+        assert env.multistep(["wait", "add"])[0] == 1
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
     assert env.recoveries == 0
 
 
@@ -73,6 +79,54 @@ def test_another_thread_may_close_it_and_nothing_else(env, fifo):
         assert step.exception(SECONDS).cause == "CANCELLED"
     await_exit(pid)
     assert env.pid == 0
+
+
+def test_closing_one_fork_cancels_no_others_call(faulty, tmp_path):
+    # The service notes each action in its diary, and so meets this test there.
+    os.mkfifo(diary := tmp_path / "diary")
+    faulty["command"].append(f"--diary={diary}")
+    with spotter.make(**faulty, action_space="long") as env, ThreadPoolExecutor(2) as threads:
+        env.reset()
+        fork = env.fork(own_process=True)
+        waiting = threads.submit(env.step, "wait")
+        diary.read_bytes()
+        doomed = threads.submit(fork.step, "meet")
+        diary.read_bytes()
+        fork.close()
+        assert doomed.exception(SECONDS).cause == "CANCELLED"
+        (tmp_path / "fifo").write_text("go")
+        assert (waiting.result(SECONDS)[0], env.recoveries) == (0, 0)
+
+
+@pytest.mark.parametrize(("reward", "each"), [("count", 1), (Doubled(), 2)])
+def test_a_step_that_finishes_as_the_interrupt_comes_keeps_its_reward(env, reward, each):
+    def interrupt_on_return(frame, event, argument):
+        if event == "call" and frame.f_code.co_name == "_after_step":
+            raise KeyboardInterrupt
+
+    env.reset(reward_space=reward)
+    sys.setprofile(interrupt_on_return)
+    with pytest.raises(KeyboardInterrupt):
+        env.multistep(["add", "narrow"])
+    assert (env.actions, env.episode_reward, env.action_space.n) == (["add", "narrow"], each, 2)
+    assert env.step("add")[1] == each
+    assert env.validate()
+
+
+def test_an_exit_during_an_awaited_step_is_silent(faulty):
+    result = run_python(
+        """
+        import asyncio, json, sys, gym_spotter as spotter
+        env = spotter.make(**json.loads(sys.argv[1]))
+        env.reset()
+        loop = asyncio.new_event_loop()
+        loop.set_exception_handler(lambda *_: None)
+        task = loop.create_task(env.astep("meet"))
+        loop.run_until_complete(asyncio.sleep(0))
+        """,
+        json.dumps(faulty),
+    )
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_forks_run_in_parallel_on_threads(env):

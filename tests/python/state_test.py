@@ -51,6 +51,7 @@ def test_a_state_opens_as_an_editor_may_save_it(encoding):
         ('"spotter-state"', '"other"', '"format" is not'),
         ('"steps"', '"stops"', '"steps" is missing'),
         ('"add"', "null", "an action is not"),
+        ('"add"', '{"int64_tensor": {"shape": [99999999], "value": [1]}}', "the action is"),
         ('"/w=="', '"!"', "base64"),
         ("{", "", "cannot read"),
     ],
@@ -86,6 +87,22 @@ def test_validation_compares_the_reward_and_leaves_the_episode(env):
     assert wrong.problems == ("the reward is 1, and was 5",)
     assert "refuse" in env.validate(dataclasses.replace(state, steps=[["refuse"]])).problems[0]
     assert env.observation["count"] == 2
+
+
+class PerCall(spotter.Reward):
+    def update(self, actions, observations, observation_view):
+        return 10 + sum(actions)
+
+
+def test_a_reward_that_is_no_difference_is_replayed_call_by_call(env):
+    env.reset(reward_space=PerCall("per_call"))
+    rewards = [env.step("noop")[1], env.multistep([0, "noop"])[1], env.step(0)[1]]
+    assert rewards == [11, 11, 10]
+    state = env.state
+    assert env.validate(state).checks[-1] == "the reward is 32"
+    env.apply(state)
+    with pickle.loads(pickle.dumps(env)) as twin:
+        assert env.state == twin.state == state
 
 
 @needs("clang")
@@ -139,20 +156,36 @@ def test_headers_can_travel_with_a_benchmark(name, tmp_path, monkeypatch):
         "int main(void) { return puts(__FILE__) + A + C; }\n",
         "common/a.h": '#pragma once\n#include "a.h"\n#include <lib/b.h>\n#define A B\n',
         "include/lib/b.h": "#define B 1\n",
-        "forced.h": "#define C 2\n",
+        "build/forced.h": "#define C D\n",
+        "include/searched.h": "#define D 2\n",
     }.items():
         (project / path).parent.mkdir(parents=True, exist_ok=True)
         (project / path).write_text(text)
-    monkeypatch.chdir(project)
-    benchmark = spotter.Benchmark.from_file("src/main.c", "-I include -include forced.h")
+    (project / "build/empty").mkdir()
+    monkeypatch.chdir(project / "build")
+    flags = "-I empty/../../include -include forced.h -include searched.h"
+    benchmark = spotter.Benchmark.from_file("../src/main.c", flags)
     monkeypatch.chdir(tmp_path)
     packed = benchmark.with_headers()
-    assert len(packed.headers) == 3
+    assert len(packed.headers) == 4
     with spotter.make(name, observation_space="code_size") as env:
         size, _ = env.reset(benchmark=benchmark)
+        assert env.state.benchmark == packed
     shutil.rmtree(project)
     with spotter.make(name, observation_space="code_size") as env:
         assert env.reset(benchmark=packed)[0] == size
         assert env.state.benchmark == packed
         with pytest.raises(spotter.RejectedError, match=r"\.h"):
             env.reset(benchmark=benchmark)
+
+
+@needs("gcc")
+def test_a_header_that_did_not_travel_is_looked_for_where_it_was(tmp_path):
+    (tmp_path / "a.c").write_text('#include "a.h"\n#include NAME\nint f(void) { return B; }\n')
+    (tmp_path / "a.h").write_text('#define NAME "b.h"\n')
+    (tmp_path / "b.h").write_text("#define B 1\n")
+    with spotter.make("gcc-v0", benchmark=tmp_path / "a.c") as env:
+        env.reset()
+        env.step("-Os")
+        assert len(env.state.benchmark.headers) == 1
+        assert env.validate()

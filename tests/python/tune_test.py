@@ -57,3 +57,9 @@ def test_a_real_compiler_writes_its_winner(tmp_path):
 def test_a_service_with_no_reward_says_what_to_give(counting):
     with pytest.raises(spotter.UsageError, match="maximize= or minimize="):
         spotter.tune(**counting | {"maximize": None})
+
+
+def test_a_registered_reward_is_not_silently_ignored():
+    spotter.register("flops-v0", "loop_tool-v0", reward_space="flops")
+    with pytest.raises(spotter.UsageError, match="minimize= or maximize="):
+        spotter.tune("flops-v0")

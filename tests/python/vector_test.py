@@ -135,3 +135,45 @@ def test_gymnasium_makes_and_wraps_it():
     envs.step(["mem2reg", "dce"])
     assert list(envs.step(envs.action_space.sample())[4]["episode"]["l"]) == [2, 2]
     envs.close()
+
+
+class Touchy(spotter.Reward):
+    """Raises its `trouble` once, at a noop."""
+
+    def __init__(self, trouble):
+        super().__init__("touchy")
+        self.trouble = trouble
+
+    def update(self, actions, observations, observation_view):
+        if actions == [1] and self.trouble:
+            trouble, self.trouble = self.trouble, None
+            raise trouble
+        return 1
+
+
+def test_an_interrupt_in_a_reward_loses_no_step_of_recv(faulty):
+    with spotter.make_vec(num_envs=3, reward_space=Touchy(KeyboardInterrupt), **faulty) as envs:
+        envs.reset()
+        envs.send(["add", "noop", "add"])
+        with pytest.raises(KeyboardInterrupt):
+            envs.recv(3)
+        assert list(envs.recv(3)[1]) == [1, 1, 1]
+
+
+def test_a_reward_that_raises_ends_only_its_episode(faulty):
+    with spotter.make_vec(num_envs=2, reward_space=Touchy(ZeroDivisionError), **faulty) as envs:
+        envs.reset()
+        envs.step(["add", "add"])
+        with pytest.raises(ZeroDivisionError):
+            envs.step(["noop", "add"])
+        assert list(envs.step(["add", "add"])[0]) == [0, 3]
+
+
+def test_a_masked_reset_leaves_the_others_outstanding(faulty):
+    with spotter.make_vec(num_envs=2, autoreset_mode="Disabled", **faulty) as envs:
+        envs.reset()
+        envs.send(["end", "end"])
+        [first] = envs.recv()[4]["env_id"]
+        envs.reset(options={"reset_mask": np.arange(2) == first})
+        _, _, terminated, _, info = envs.recv()
+        assert (list(terminated), list(info["env_id"])) == ([True], [1 - first])

@@ -51,6 +51,13 @@ def test_it_imports_before_and_after_other_native_code(other):
     assert run(sys.executable, "-c", "import gym_spotter\n" + other + EPISODE) == "done\n"
 
 
+def test_it_works_with_the_oldest_gymnasium_and_numpy_that_it_allows():
+    vector = 'envs = spotter.make_vec("gcc-v0", 2); envs.reset(); envs.step([0, 1]); envs.close()'
+    code = f"import gymnasium; print(gymnasium.__version__){EPISODE}{vector}"
+    oldest = os.environ | {"PYTHONPATH": f"{sys.prefix}/oldest"}
+    assert run(sys.executable, "-c", code, env=oldest) == "1.1.0\ndone\n"
+
+
 def test_a_python_service_runs_beside_grpcio_and_the_systems_runtime(tmp_path):
     example = (CHECKOUT / "examples/counter_service.py").read_text()
     (tmp_path / "service.py").write_text(f"import grpc\n{SYSTEM_RUNTIME}{example}")

@@ -117,7 +117,9 @@ def test_errors_arrive_as_they_do_at_home():
         gym_spotter.ray.make_vec("loop_tool-v0", cpus=3, schedule_timeout=1)
 
 
-def test_a_search_outlives_a_node_and_an_interrupt_keeps_its_best(cluster, project, tmp_path):
+def test_a_search_outlives_a_node_and_an_interrupt_keeps_its_best(
+    cluster, project, tmp_path, caplog
+):
     lost = []
 
     def disturb(progress):
@@ -139,7 +141,8 @@ def test_a_search_outlives_a_node_and_an_interrupt_keeps_its_best(cluster, proje
         output=tmp_path / "best.bc",
         progress=disturb,
     )
-    assert lost
+    assert "replacing a Ray actor" in caplog.text
+    assert "search failed" not in caplog.text
     assert result.best <= result.baseline
     assert (tmp_path / "best.bc").read_bytes().startswith(b"BC")
 
@@ -151,3 +154,8 @@ def test_a_search_outlives_a_node_and_an_interrupt_keeps_its_best(cluster, proje
     with pytest.raises(spotter.TuneInterrupted) as caught:
         gym_spotter.ray.tune("llvm-v0", time=3600, progress=interrupt)
     assert caught.value.result.steps > 0
+
+
+def test_searches_take_turns_where_there_is_room_for_few(caplog):
+    result = gym_spotter.ray.tune("llvm-v0", actors=3, cpus=2, steps=3)
+    assert (result.steps, caplog.text) == (3, "")
