@@ -81,7 +81,8 @@ void EnvironmentHandle::StartStep(const nb::iterable& actions, int ready_fd) {
 
 nb::tuple EnvironmentHandle::FinishStep(bool cancel) {
   if (!step_) Raise(internal::UsageError("no step has been started"));
-  const Request<StepResult> request = *std::exchange(step_, std::nullopt);
+  const Request<StepResult> request = *step_;
+  step_.reset();
   if (cancel) request.Cancel();
   {
     const ReleasedGil gil;

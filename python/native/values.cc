@@ -114,7 +114,8 @@ nb::object AnyToValue(const google::protobuf::Any& any) {
 }  // namespace
 
 nb::object ToText(std::string_view bytes) {
-  return Checked(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "surrogateescape"));
+  return Checked(
+      PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "surrogateescape"));
 }
 
 std::string FromText(nb::handle text) {

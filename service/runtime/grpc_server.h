@@ -13,7 +13,7 @@ namespace spotter::runtime {
 // Answers unary gRPC calls as bytes, each on a thread of its own.
 //
 // It loads libgrpc when it is first needed, through the C API. Linking it would cost every service
-// a third of its start, and under Spotter they speak frames.
+// half of its start, and under Spotter they speak frames.
 class GrpcServer {
  public:
   // `path` is as "/package.Service/Method", and `peer` as "ipv4:127.0.0.1:4321".
