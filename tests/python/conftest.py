@@ -1,6 +1,8 @@
 """Every test has a directory of its own, and fails if it leaves a process or scratch files."""
 
+import contextlib
 import ctypes
+import fcntl
 import gc
 import os
 import select
@@ -47,6 +49,16 @@ def children():
     }
 
 
+def await_keeper(directory):
+    """That of a host which has just exited holds this lock until it has cleaned up."""
+    with contextlib.suppress(FileNotFoundError):
+        handle = os.open(directory, os.O_RDONLY)
+        thread = threading.Thread(target=fcntl.flock, args=[handle, fcntl.LOCK_EX], daemon=True)
+        thread.start()
+        thread.join(SECONDS)
+        os.close(handle)
+
+
 @pytest.fixture(autouse=True)
 def clean(tmp_path, monkeypatch):
     scratch = tmp_path / "tmp"
@@ -59,6 +71,8 @@ def clean(tmp_path, monkeypatch):
     yield
     gc.collect()
     assert children() == set()
+    for directory in scratch.glob("spotter-*"):
+        await_keeper(directory)
     assert list(scratch.glob("spotter-*")) == []
 
 

@@ -25,6 +25,7 @@ BUILT_IN = [
 def test_passes_gymnasiums_checker_with_no_warning(name):
     with warnings.catch_warnings(), spotter.make(name, device="cpu") as env:
         warnings.simplefilter("error")
+        env.action_space.seed(0)
         check_env(env)
 
 

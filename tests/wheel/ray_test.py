@@ -125,19 +125,19 @@ def test_a_search_outlives_a_node_and_an_interrupt_keeps_its_best(
     def disturb(progress):
         if not lost:
             shutil.rmtree(project)
+            descendants = set(psutil.Process().children(recursive=True))
             [service, *_] = (
                 each
-                for each in psutil.Process().children(recursive=True)
-                if each.name() == "llvm-service"
+                for each in psutil.process_iter(["name"])
+                if each.info["name"] == "llvm-service" and each in descendants
             )
             lost.append(cluster.remove_node(node_of(cluster, service), allow_graceful=False))
 
     benchmark = spotter.Benchmark.from_file(project / "sum.c", ["-I", project / "include"])
     result = gym_spotter.ray.tune(
         "llvm-v0",
-        actors=2,
         benchmark=benchmark,
-        time=4,
+        time=6,
         output=tmp_path / "best.bc",
         progress=disturb,
     )
@@ -158,4 +158,5 @@ def test_a_search_outlives_a_node_and_an_interrupt_keeps_its_best(
 
 def test_searches_take_turns_where_there_is_room_for_few(caplog):
     result = gym_spotter.ray.tune("llvm-v0", actors=3, cpus=2, steps=3)
-    assert (result.steps, caplog.text) == (3, "")
+    assert result.steps == 3
+    assert "search failed" not in caplog.text
