@@ -7,6 +7,7 @@ import gc
 import os
 import select
 import shutil
+import signal
 import subprocess
 import sys
 import textwrap
@@ -21,6 +22,9 @@ import gym_spotter as spotter
 FAKES = Path("tests/fakes").absolute()
 SERVICES = Path(__file__).with_name("services.py")
 SECONDS = 120
+
+# A job that a shell runs in the background inherits SIGINT as ignored, and Python leaves it so.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Doubled(spotter.Reward):

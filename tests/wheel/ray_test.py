@@ -152,7 +152,7 @@ def test_a_search_outlives_a_node_and_an_interrupt_keeps_its_best(
             os.kill(os.getpid(), signal.SIGINT)
 
     with pytest.raises(spotter.TuneInterrupted) as caught:
-        gym_spotter.ray.tune("llvm-v0", time=3600, progress=interrupt)
+        gym_spotter.ray.tune("llvm-v0", time=300, progress=interrupt)
     assert caught.value.result.steps > 0
 
 
