@@ -42,11 +42,6 @@ def their_service(name):
     return [OLD_PYTHON, THEIRS / f"envs/{name}/service/compiler_gym-{name}-service"]
 
 
-def check_observations(env):
-    for name, space in env.observation.spaces.items():
-        assert env.observation[name] in space, name
-
-
 def test_ppo_beats_a_random_policy():
     example = CHECKOUT / "examples/ppo.py"
     assert len(example.read_text().splitlines()) < 50
@@ -80,7 +75,10 @@ def test_we_run_their_gcc_service(tmp_path):
         env.reset()
         assert env.reward_space == "obj_size"
         assert env.step("-Os")[1] > 0
-        check_observations(env)
+        spaces = env.observation.spaces
+        # It declares each choice from 0, and sends -1 for one that is left out.
+        assert [name for name in spaces if env.observation[name] not in spaces[name]] == ["choices"]
+        assert (spaces["choices"][1].low, env.observation["choices"][1]) == (0, -1)
 
 
 def test_their_loop_tool_dies_of_a_driver_with_no_device_and_runs_under_us(tmp_path):
