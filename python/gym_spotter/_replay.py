@@ -12,9 +12,13 @@ if TYPE_CHECKING:
     from gym_spotter._env import Env
 
 
-def apply(env: "Env", state: State, **choices: Any) -> tuple[Any, dict[str, Any]]:
+def _check_is_state(state: object) -> None:
     if not isinstance(state, State):
         raise usage_error(f"{state!r} is not a State", "State.load() reads one from a file.")
+
+
+def apply(env: "Env", state: State, **choices: Any) -> tuple[Any, dict[str, Any]]:
+    _check_is_state(state)
     env.reset(benchmark=state.benchmark, action_space=state.action_space, **choices)
     # The reset has sent those parameters that every episode gets.
     sent = env._steps()
@@ -30,13 +34,13 @@ def apply(env: "Env", state: State, **choices: Any) -> tuple[Any, dict[str, Any]
 
 
 def validate(env: "Env", state: State) -> Validation:
+    _check_is_state(state)
     problems, checks = [], []
     with env.fork() as trial:
         try:
-            reward_space = getattr(state, "reward_space", None)
-            apply(trial, state, observation_space=None, reward_space=reward_space)
+            apply(trial, state, observation_space=None, reward_space=state.reward_space)
             checks.append("the actions can be taken")
-            if reward_space and trial._is_deterministic():
+            if state.reward_space and trial._is_deterministic():
                 text = f"the reward is {trial.episode_reward:g}"
                 if math.isclose(trial.episode_reward, state.reward, rel_tol=1e-9, abs_tol=1e-9):
                     checks.append(text)
@@ -46,8 +50,6 @@ def validate(env: "Env", state: State) -> Validation:
                 verdict = str(trial.observation["validation"])
                 (problems if verdict.startswith("FAIL") else checks).append(verdict)
         except ServiceError as error:
-            if not isinstance(state, State):
-                raise
             problems.append(error.summary)
     return Validation(tuple(problems), tuple(checks))
 

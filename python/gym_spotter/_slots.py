@@ -1,6 +1,5 @@
 """Where a VectorEnv's environments run. ray.py has the other place."""
 
-import copy
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
@@ -54,7 +53,7 @@ class PoolSlots:
     def __init__(self, options: dict[str, Any], size: int, spares: int) -> None:
         choices = for_core(options, options.get("cflags") or (), ())
         self._pool = _core.Pool.make(options, choices, size, spares)
-        self._envs = [Env(core, copy.deepcopy(options), False) for core in self._pool.slots()]
+        self._envs = [Env(core, options, False) for core in self._pool.slots()]
         self._resetting = [False] * size
         self._inbox: list[tuple[int, _core.StepResult | ServiceError]] = []
 
