@@ -52,6 +52,9 @@ class Environment:
     def benchmark(self) -> BenchmarkFields: ...
     def spaces(self) -> Message: ...
     def action_space(self) -> Message: ...
+    def action_aliases(self) -> dict[str, str]:
+        """The present name of each action that has been renamed."""
+
     def first_action_space(self) -> str:
         """The name of the one that episodes start in."""
 

@@ -15,6 +15,7 @@ from gym_spotter._options import Options, resolve
 from gym_spotter._placement import Placement, placement_from
 from gym_spotter._state import State, Step, Validation, actions_in, steps_from
 from gym_spotter._views import ObservationView, Reward, RewardView
+from gym_spotter.spaces import NamedDiscrete
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -306,6 +307,8 @@ class Env(gymnasium.Env[Any, Any]):
         if old == self._declared_actions:
             return
         space = _wire.to_space(self._declared_actions.get("space", {}))
+        if isinstance(space, NamedDiscrete):
+            space._aliases = self._core.action_aliases()
         if old:
             # So that a seeded run stays repeatable.
             space.seed(int(self.action_space.np_random.integers(1 << 31)))

@@ -184,6 +184,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError('a vector cannot be pickled or copied. call("state") saves its episodes.')
+
     def _repr_html_(self) -> str:
         rows = [
             ("action space", self.single_action_space),

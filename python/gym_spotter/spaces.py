@@ -21,11 +21,13 @@ class NamedDiscrete(gymnasium.spaces.Discrete):
 
     def __init__(self, names: Iterable[str]) -> None:
         self.names = tuple(names)
+        # The present name for each former one.
+        self._aliases: dict[str, str] = {}
         super().__init__(len(self.names))
 
     def __getitem__(self, name: str) -> int:
         # CompilerGym's passes were flags.
-        for spelling in (name, str(name).removeprefix("-")):
+        for spelling in (self._aliases.get(str(name)), name, str(name).removeprefix("-")):
             if spelling in self.names:
                 return self.names.index(spelling)
         raise unknown_choice("action", name, self.names)

@@ -9,8 +9,9 @@ from gymnasium.utils import RecordConstructorArgs
 
 from gym_spotter import _wire
 from gym_spotter._benchmark import BenchmarkLike, Flags, as_benchmarks
-from gym_spotter._env import fork, refuse_assignment
+from gym_spotter._env import Env, fork, refuse_assignment
 from gym_spotter._errors import unknown_choice, usage_error
+from gym_spotter._state import State
 from gym_spotter.spaces import NamedDiscrete
 
 if TYPE_CHECKING:
@@ -48,6 +49,13 @@ class _Wrapper(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         refuse_assignment(name, value)
         super().__setattr__(name, value)
 
+    def apply(self, state: State) -> tuple[Any, dict[str, Any]]:
+        """As `Env.apply`, whichever actions the state has taken."""
+        return self._below("apply").apply(state)
+
+    async def astep(self, action: Any) -> _Transition:
+        return await self._below("astep").astep(self._inner_action(action))
+
     def fork(self) -> "Self":
         """A copy in the same episode, with every wrapper's state."""
         return fork(self)
@@ -74,6 +82,15 @@ class _Wrapper(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
 
     def step(self, action: Any) -> _Transition:
         return self.env.step(self._inner_action(action))
+
+    def _below(self, method: str) -> "Env | _Wrapper":
+        """What this wraps, unless calling `method` there would bypass another's wrapper."""
+        if isinstance(self.env, Env | _Wrapper):
+            return self.env
+        raise usage_error(
+            f"{method}() cannot pass through {type(self.env).__name__}",
+            f"env.unwrapped.{method}() goes around every wrapper.",
+        )
 
     def _inner_action(self, action: Any) -> Any:
         return action
@@ -128,6 +145,7 @@ class RestrictActions(_Wrapper):
             raise usage_error(f"RestrictActions takes a list of names, not {actions!r}")
         RecordConstructorArgs.__init__(self, actions=names)
         self._offered = self.action_space = NamedDiscrete(names)
+        self._offered._aliases = space._aliases
 
     def _inner_action(self, action: Any) -> int:
         index = self._offered[action] if isinstance(action, str) else action

@@ -213,6 +213,12 @@ void EnvironmentHandle::Bind(nb::module_& module) {
     const bool other_way = space.space().has_any_value() && CountActions(space);
     return other_way ? ToDict(NamedActions(space.name(), ActionNames(space))) : ToDict(space);
   });
+  type.def("action_aliases", [](Self& self) {
+    nb::dict names;
+    for (const auto& [alias, name] : Game::AfterRequests(self.Idle()).spec().action_aliases)
+      names[ToText(alias)] = ToText(name);
+    return names;
+  });
   type.def("first_action_space", [](Self& self) {
     const internal::Setup& setup = Game::AfterRequests(self.Idle()).setup();
     const auto& spaces = setup.menu->spaces.action_space_list();

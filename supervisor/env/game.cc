@@ -79,7 +79,7 @@ absl::StatusOr<Event> Game::Reset(const EpisodeOptions& changes) {
 
 absl::StatusOr<StepResult> Game::Multistep(const std::vector<Action>& given) {
   RETURN_IF_ERROR(CheckInEpisode());
-  const std::vector<Action> renamed = Rename(given, launcher_->spec().action_aliases);
+  const std::vector<Action> renamed = Rename(given, spec().action_aliases);
   const std::vector<Action>& actions = renamed.empty() ? given : renamed;
   if (progress_.done) return UsageError("the episode has ended", "Call Reset() to start another.");
   const std::vector<int> observations = SelectedObservations(setup_);

@@ -10,6 +10,7 @@
 #include "supervisor/env/device_turns.h"
 #include "supervisor/env/environment.h"
 #include "supervisor/env/episode.h"
+#include "supervisor/env/launcher.h"
 #include "supervisor/env/selection.h"
 
 namespace spotter::internal {
@@ -48,6 +49,7 @@ class Game {
                                             ParameterScope scope);
   absl::Status Close();
 
+  const EnvironmentSpec& spec() const { return launcher_->spec(); }
   const Setup& setup() const { return setup_; }
   // Both are null before the first episode.
   const Episode* episode() const { return episode_.get(); }

@@ -1,4 +1,5 @@
 import os
+import pickle
 import signal
 
 import gymnasium
@@ -65,6 +66,13 @@ def test_a_mistake_steps_none_of_them(envs, actions):
     with pytest.raises(spotter.UsageError):
         envs.step(actions)
     assert envs.call("observation", "count") == (0, 0, 0)
+
+
+def test_it_says_what_to_save_in_place_of_a_pickle(envs):
+    envs.step(["add", "noop", "add"])
+    with pytest.raises(TypeError, match=r'call\("state"\)'):
+        pickle.dumps(envs)
+    assert [state.actions for state in envs.call("state")] == [["add"], ["noop"], ["add"]]
 
 
 def test_recv_returns_the_first_to_finish(faulty, fifo):

@@ -1,7 +1,9 @@
+import asyncio
 import pickle
 
 import numpy as np
 import pytest
+from conftest import needs
 from gymnasium.wrappers import RecordEpisodeStatistics, TimeLimit
 
 import gym_spotter as spotter
@@ -48,6 +50,37 @@ def test_restricted_actions_are_renumbered(env):
     for action in [3, -1, "crash", 0.5]:
         with pytest.raises(ValueError, match="Choose from: noop, add, narrow"):
             narrow.step(action)
+
+
+@needs("clang")
+def test_a_renamed_pass_answers_to_its_old_flag_everywhere():
+    old, new = "-functionattrs", "function-attrs"
+    with spotter.make("llvm-v0") as env:
+        assert env.action_space.names[env.action_space[old]] == new
+        narrow = RestrictActions(env, ["dce", old])
+        narrow.reset()
+        narrow.step(old)
+        assert (narrow.action_space.names, narrow.actions) == (("dce", new), [new])
+    with spotter.make_vec("llvm-v0") as envs:
+        envs.reset()
+        envs.step([old])
+        assert envs.get_attr("actions") == ([new],)
+
+
+def test_apply_and_astep_pass_through_our_wrappers_and_no_others(env, programs):
+    env.multistep(["noop", "add"])
+    state = env.state
+    wrapped = RestrictActions(CycleOverBenchmarks(env, programs), ["add"])
+    wrapped.reset()
+    assert wrapped.apply(state)[0] == 1
+    assert asyncio.run(wrapped.astep(0))[0] == 2
+    assert wrapped.actions == ["noop", "add", "add"]
+
+    limited = RestrictActions(CycleOverBenchmarks(TimeLimit(env, 1), programs), ["add"])
+    for call in (lambda: limited.apply(state), lambda: asyncio.run(limited.astep(0))):
+        with pytest.raises(spotter.UsageError, match="cannot pass through TimeLimit"):
+            call()
+    assert env.observation["count"] == 2
 
 
 def test_bad_arguments_are_named(env):
