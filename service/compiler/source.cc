@@ -57,7 +57,7 @@ class HeaderScan {
       : directories_(std::move(directories)) {}
 
   void Visit(std::string_view text, const Path& directory) {
-    static const LazyRE2 include = {R"(#[ \t]*include[ \t]*["<]([^">\n]+))", RE2::Latin1};
+    static const LazyRE2 include = {R"(#[ \t]*include(?:_next)?[ \t]*["<]([^">\n]+))", RE2::Latin1};
     for (std::string name; RE2::FindAndConsume(&text, *include, &name);) {
       Open(directory / name);
       for (const std::string& other : directories_) Open(Path(other) / name);

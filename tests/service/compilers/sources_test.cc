@@ -59,11 +59,16 @@ TEST_P(SourcesTest, TakesFilesAsPeopleHaveThem) {
 
 TEST_P(SourcesTest, ResetSeesAHeaderThatHasChanged) {
   Environment environment = Started();
-  for (const std::string code : {"3", "4"}) {
-    WriteFile("inner.h", "#define CODE " + code);
-    WriteFile("outer.h", "#include \"inner.h\"\n");
-    Must(Reset(environment, "a.c", "#include \"outer.h\"\nint main(void) { return CODE; }"));
-    EXPECT_THAT(Text(environment, "validation"), HasSubstr("code " + code));
+  for (const std::string directive : {"#include", "#include_next"}) {
+    WriteFile("outer.h", directive + " <inner.h>\n");
+    for (const std::string code : {"3", "4"}) {
+      WriteFile("include/inner.h", "#define CODE " + code);
+      const std::string source =
+          WriteFile("a.c", "#include \"outer.h\"\nint main(void) { return CODE; }");
+      Must(environment.Reset(
+          {.benchmark = Must(BenchmarkFromSource(source, {"-I" + Path("include")}))}));
+      EXPECT_THAT(Text(environment, "validation"), HasSubstr("code " + code)) << directive;
+    }
   }
 }
 
