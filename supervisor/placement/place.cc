@@ -86,11 +86,18 @@ absl::Status Refresh(const PlaceRequest& request, const Cancellation* cancellati
   return absl::OkStatus();
 }
 
+absl::Status WaitCancelled() {
+  return ToStatus(NewError(ServiceError::PLACE, ServiceError::CANCELLED,
+                           "the wait for a free place was cancelled"));
+}
+
 absl::StatusOr<Decision> DecideOrWait(const PlaceRequest& request, const Cancellation* cancellation,
                                       Ledger& ledger, Machine& machine) {
-  const Deadline patience(request.resources.wait_timeout);
+  const Deadline patience(request.resources.wait_timeout, cancellation);
   for (bool first = true;; first = false) {
     RETURN_IF_ERROR(Refresh(request, cancellation, ledger, machine));
+    // After the leases are read, since a place may be free only because its holder was cancelled.
+    if (patience.cancelled()) return WaitCancelled();
     absl::StatusOr<Decision> decision = Decide(request, machine);
     ServiceError error = GetServiceError(decision.status());
     if (error.cause() != ServiceError::NO_CAPACITY || !error.retryable() ||
@@ -105,10 +112,7 @@ absl::StatusOr<Decision> DecideOrWait(const PlaceRequest& request, const Cancell
     ledger.Close();
     if (first) WarnOnce("wait", "waiting, because " + error.summary());
     const Deadline pause(std::min(patience.remaining(), kLookAgainAfter), cancellation);
-    if (ledger.Await(pause) == Wake::kCancelled || pause.cancelled()) {
-      return ToStatus(NewError(ServiceError::PLACE, ServiceError::CANCELLED,
-                               "the wait for a free place was cancelled"));
-    }
+    if (ledger.Await(pause) == Wake::kCancelled || pause.cancelled()) return WaitCancelled();
   }
 }
 

@@ -80,6 +80,11 @@ absl::StatusOr<Output> ShowPlan(const Flags& flags, const PlaceRequest& request)
   return output;
 }
 
+absl::Status NeverStarted() {
+  return internal::ToStatus(
+      internal::NewError(ServiceError::PLACE, ServiceError::CANCELLED, "it never started"));
+}
+
 absl::StatusOr<Output> RunOne(const Flags& flags, const PlaceRequest& request) {
   ASSIGN_OR_RETURN(Placed placed,
                    Place(request, flags.service.start_timeout, flags.service.cancellation.get()));
@@ -88,7 +93,7 @@ absl::StatusOr<Output> RunOne(const Flags& flags, const PlaceRequest& request) {
   sigset_t previous;
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, &previous);
-  absl::StatusOr<Copy> copy = Copy::Start(flags, 0, placed);
+  absl::StatusOr<Copy> copy = WasInterrupted() ? NeverStarted() : Copy::Start(flags, 0, placed);
   if (copy.ok()) ForwardSignals(copy->pid());
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   RETURN_IF_ERROR(copy.status());
@@ -140,9 +145,7 @@ absl::StatusOr<Output> RunMany(const Flags& flags, const PlaceRequest& request, 
   for (int index = 0; index < count; ++index) {
     Result& result = results[index];
     const absl::Status started = [&] {
-      if (cancellation->cancelled())
-        return internal::ToStatus(
-            internal::NewError(ServiceError::PLACE, ServiceError::CANCELLED, "it never started"));
+      if (cancellation->cancelled()) return NeverStarted();
       ASSIGN_OR_RETURN(const Placed placed,
                        Place(request, flags.service.start_timeout, cancellation));
       result.placement = placed.placement;

@@ -67,6 +67,16 @@ TEST_F(StartTest, CanBeCancelled) {
             ServiceError::CANCELLED);
 }
 
+TEST_F(StartTest, TakesNoFreePlaceOnceCancelled) {
+  const auto cancellation = Must(Cancellation::Create());
+  cancellation->Cancel();
+  const ServiceError error =
+      ErrorOf(Service::Start({.command = {"sleep", "1000"}, .gpu_use = GpuUse::kNever},
+                             {.cancellation = cancellation, .resources = {.cpus = 1}}));
+  EXPECT_EQ(error.cause(), ServiceError::CANCELLED);
+  EXPECT_EQ(error.phase(), ServiceError::PLACE);
+}
+
 TEST_F(StartTest, BadHandshakeIsAProtocolError) {
   EXPECT_THAT(ErrorOf(StartScript("echo ready >$dir/port.txt; sleep 1000")),
               Is(ServiceError::PROTOCOL, "\"ready\""));
