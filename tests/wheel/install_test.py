@@ -43,6 +43,19 @@ def test_the_wheel_is_small_tagged_typed_and_needs_little():
     assert run(sys.executable, "-m", "pip", "check") == "No broken requirements found.\n"
 
 
+def test_it_carries_the_licences_of_what_it_bundles():
+    [notice] = (
+        each.read_text()
+        for each in importlib.metadata.files("gym-spotter")
+        if each.name == "THIRD_PARTY.txt"
+    )
+    texts = dict(re.findall(r"^==== (\S+) (.*?)(?=^==== |\Z)", notice, re.MULTILINE | re.DOTALL))
+    assert "Apache License" in texts["libgrpc"]
+    assert "RUNTIME LIBRARY EXCEPTION" in texts["libstdcxx"]
+    for compiled_in in ("cli11", "nanobind", "nlohmann_json"):
+        assert "Copyright" in texts[compiled_in]
+
+
 @pytest.mark.parametrize(
     "other", [SYSTEM_RUNTIME, "import grpc, ssl, google.protobuf.any_pb2", "import ray"]
 )

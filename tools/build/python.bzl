@@ -20,6 +20,7 @@ def _nanobind_repository_impl(ctx):
     ctx.symlink(nanobind + "/include", "include")
     ctx.symlink(nanobind + "/src", "src")
     ctx.symlink(nanobind + "/ext/robin_map/include", "robin_map")
+    ctx.file("prefix.bzl", "NANOBIND_PREFIX = %r" % prefix, executable = False)
     defines = ["Py_LIMITED_API=0x030C0000"] if version == "3.12" else []
     ctx.template("BUILD", ctx.attr._build, {"[\"%{defines}\"]": repr(defines)}, executable = False)
 

@@ -1,1 +1,4 @@
-exports_files(["bundle.py"])
+exports_files([
+    "bundle.py",
+    "notices.py",
+])

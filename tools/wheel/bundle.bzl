@@ -1,6 +1,7 @@
 """Gathers the package's native files as the wheel has them, so that tests run what users do."""
 
 load("@conda//:prefix.bzl", "CONDA_PREFIX")
+load("@nanobind//:prefix.bzl", "NANOBIND_PREFIX")
 
 def _bundle_impl(ctx):
     tree = ctx.actions.declare_directory("_bundle")
@@ -8,6 +9,7 @@ def _bundle_impl(ctx):
     arguments = ctx.actions.args()
     arguments.add(ctx.file._script)
     arguments.add("--conda", CONDA_PREFIX)
+    arguments.add("--nanobind", NANOBIND_PREFIX)
     arguments.add("--package", tree.dirname)
     arguments.add_all("--bin", ctx.files.command)
     arguments.add_all("--libexec", ctx.files.helpers)
@@ -15,9 +17,9 @@ def _bundle_impl(ctx):
     arguments.add_all("--modules", ctx.files.modules)
     ctx.actions.run(
         executable = CONDA_PREFIX + "/bin/python",
-        arguments = ["-I", arguments],
-        inputs = ctx.files._script + ctx.files.command + ctx.files.helpers + ctx.files.libraries +
-                 ctx.files.modules,
+        arguments = ["-BEs", arguments],
+        inputs = ctx.files._script + ctx.files._imports + ctx.files.command + ctx.files.helpers +
+                 ctx.files.libraries + ctx.files.modules,
         outputs = [tree] + modules,
         mnemonic = "Bundle",
     )
@@ -30,6 +32,7 @@ bundle = rule(
         "helpers": attr.label(),
         "libraries": attr.label_list(),
         "modules": attr.label_list(),
+        "_imports": attr.label(default = "//tools/wheel:notices.py", allow_single_file = True),
         "_script": attr.label(default = "//tools/wheel:bundle.py", allow_single_file = True),
     },
 )

@@ -6,13 +6,14 @@ auditwheel would rename most, but never libstdc++, which it expects the system t
 """
 
 import argparse
-import json
 import os
 import shutil
 import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from notices import notice_for
 
 # A process can have only one unwinder, and every system's is new enough.
 FROM_SYSTEM = {"libgcc_s.so.1"}
@@ -98,22 +99,11 @@ class Bundler:
         search = f"$ORIGIN/{os.path.relpath(self.libraries, target.parent)}"
         self.run("patchelf", "--force-rpath", "--set-rpath", search, target)
 
-    def credits(self, libraries: set[str]) -> str:
-        files = {f"lib/{(self.conda / 'lib' / name).resolve().name}" for name in libraries}
-        lines = [
-            "lib/ holds libraries from these conda-forge packages, under their own licences.",
-            "",
-        ]
-        for record in sorted(self.conda.glob("conda-meta/*.json")):
-            package = json.loads(record.read_text())
-            if files.intersection(package["files"]):
-                lines.append("{name} {version}: {license}".format(**package))
-        return "\n".join(lines) + "\n"
-
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--conda", type=Path, required=True)
+    parser.add_argument("--nanobind", type=Path, required=True)
     parser.add_argument("--package", type=Path, required=True)
     places = {
         "bin": "_bundle/bin",
@@ -136,7 +126,8 @@ def main() -> None:
         targets[given.conda / "lib" / name] = bundler.libraries / private_name(name)
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         list(threads.map(bundler.install, targets, targets.values()))
-    (given.package / "_bundle/THIRD_PARTY.txt").write_text(bundler.credits(borrowed))
+    notice = notice_for(borrowed, given.conda, given.nanobind)
+    (given.package / "_bundle/THIRD_PARTY.txt").write_text(notice, "utf-8")
 
 
 if __name__ == "__main__":
