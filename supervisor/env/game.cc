@@ -53,7 +53,7 @@ absl::StatusOr<std::unique_ptr<Game>> Game::Start(std::shared_ptr<Launcher> laun
                                                   const EpisodeOptions& choices,
                                                   std::shared_ptr<DeviceTurns> turns) {
   std::unique_ptr<Game> game(new Game(std::move(launcher), std::move(turns)));
-  game->setup_.names.observation_space = game->launcher_->spec().observation_space;
+  game->setup_.names.observation_space = game->spec().observation_space;
   ASSIGN_OR_RETURN(game->setup_, game->Reconfigure(choices));
   return game;
 }
@@ -118,7 +118,7 @@ absl::StatusOr<double> Game::Reward(std::string_view name) {
 
 absl::StatusOr<std::unique_ptr<Game>> Game::Fork(bool own_process) {
   RETURN_IF_ERROR(CheckOpen());
-  if (own_process && !launcher_->spec().address.empty())
+  if (own_process && !spec().address.empty())
     return UsageError(
         "Spotter cannot give a fork its own process of a service that it did not start");
   ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(setup_));
@@ -190,7 +190,7 @@ bool Game::IsSoleOwner() const { return setup_.supervisor.use_count() == (episod
 
 void Game::DropEpisode() {
   // The service is about to be stopped anyway.
-  if (episode_ && IsSoleOwner() && launcher_->spec().address.empty()) episode_->ForgetSession();
+  if (episode_ && IsSoleOwner() && spec().address.empty()) episode_->ForgetSession();
   episode_ = nullptr;
 }
 
@@ -202,22 +202,21 @@ absl::StatusOr<Setup> Game::Reconfigure(const EpisodeOptions& changes) {
     given->set_uri(BenchmarkFromUri(given->uri()).uri());
     benchmark = std::move(given);
   }
-  const EnvironmentSpec& spec = launcher_->spec();
   const std::string uri = benchmark ? benchmark->uri() : "";
   ASSIGN_OR_RETURN(std::shared_ptr<Supervisor> supervisor, Provision(uri));
-  RETURN_IF_ERROR(CheckCpuIsAllowed(spec, launcher_->options(), uri));
+  RETURN_IF_ERROR(CheckCpuIsAllowed(spec(), launcher_->options(), uri));
 
   Setup setup = setup_;
   setup.supervisor = std::move(supervisor);
   const std::shared_ptr<RunningService> service = setup.supervisor->current().service;
   if (!setup.menu || setup.identity != service->identity()) {
-    ASSIGN_OR_RETURN(Menu menu, Menu::Create(spec, service->spaces()));
+    ASSIGN_OR_RETURN(Menu menu, Menu::Create(spec(), service->spaces()));
     setup.menu = std::make_shared<Menu>(std::move(menu));
     setup.identity = service->identity();
   }
-  setup.benchmark = benchmark
-                        ? benchmark
-                        : std::make_shared<Benchmark>(DefaultBenchmark(spec, service->placement()));
+  setup.benchmark =
+      benchmark ? benchmark
+                : std::make_shared<Benchmark>(DefaultBenchmark(spec(), service->placement()));
   if (changes.action_space) setup.names.action_space = changes.action_space;
   if (changes.observation_space) setup.names.observation_space = changes.observation_space;
   if (changes.reward_space) setup.names.reward_space = changes.reward_space;
@@ -226,10 +225,9 @@ absl::StatusOr<Setup> Game::Reconfigure(const EpisodeOptions& changes) {
 }
 
 absl::StatusOr<std::shared_ptr<Supervisor>> Game::Provision(std::string_view uri) {
-  const EnvironmentSpec& spec = launcher_->spec();
   Supervisor* const current = setup_.supervisor.get();
   const bool can_run_it =
-      current && (current->device() != Device::kCpu || DeviceOf(spec, uri) != Device::kCuda);
+      current && (current->device() != Device::kCpu || DeviceOf(spec(), uri) != Device::kCuda);
   if (can_run_it && !current->IsDueForRecycling()) {
     absl::Status revived = current->ReviveForReset().status();
     if (revived.ok()) return setup_.supervisor;
@@ -239,7 +237,7 @@ absl::StatusOr<std::shared_ptr<Supervisor>> Game::Provision(std::string_view uri
       return revived;
     }
   }
-  ASSIGN_OR_RETURN(const Device device, DeviceToStartOn(spec, launcher_->options(), uri));
+  ASSIGN_OR_RETURN(const Device device, DeviceToStartOn(spec(), launcher_->options(), uri));
   // The new service may need its place. If this Reset() fails, the old episode is replayed.
   if (current && IsSoleOwner() && (can_run_it || launcher_->options().recovery.enabled)) {
     Log(LogLevel::kInfo, "replacing " + current->current().service->name());
@@ -260,7 +258,7 @@ absl::StatusOr<std::unique_ptr<Episode>> Game::NewEpisode(const Setup& setup) {
 Placement Game::PlacementOf(const Setup& setup) const {
   Placement placement = setup.supervisor->current().service->placement();
   if (placement.device() == Placement::CUDA &&
-      DeviceOf(launcher_->spec(), setup.benchmark->uri()) == Device::kCpu) {
+      DeviceOf(spec(), setup.benchmark->uri()) == Device::kCpu) {
     placement.set_device(Placement::CPU);
     placement.clear_gpus();
   }
