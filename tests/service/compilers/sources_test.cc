@@ -63,10 +63,8 @@ TEST_P(SourcesTest, ResetSeesAHeaderThatHasChanged) {
     WriteFile("outer.h", directive + " <inner.h>\n");
     for (const std::string code : {"3", "4"}) {
       WriteFile("include/inner.h", "#define CODE " + code);
-      const std::string source =
-          WriteFile("a.c", "#include \"outer.h\"\nint main(void) { return CODE; }");
-      Must(environment.Reset(
-          {.benchmark = Must(BenchmarkFromSource(source, {"-I" + Path("include")}))}));
+      Must(Reset(environment, "a.c", "#include \"outer.h\"\nint main(void) { return CODE; }",
+                 {"-I" + Path("include")}));
       EXPECT_THAT(Text(environment, "validation"), HasSubstr("code " + code)) << directive;
     }
   }
