@@ -161,9 +161,9 @@ class Handshake {
     if (!ListensBeyondLoopback(table, port_)) return;
     Log(LogLevel::kWarning,
         absl::StrCat(connection_.name(), " listens on port ", port_,
-                     " for other machines too, without authentication. It is linked statically, or "
-                     "was started by a wrapper that Spotter could not follow. Use a firewall or a "
-                     "network namespace."));
+                     " for other machines too, without authentication, because ",
+                     connection_.witness()->WhyNotCaptured(),
+                     ". Use a firewall or a network namespace."));
   }
 
   absl::Status Open(HostFd socket, std::string_view transport) {

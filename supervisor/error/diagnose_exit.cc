@@ -85,8 +85,7 @@ Finding FromEndingAlone(int ending, const ExitEvidence& evidence) {
   if (const SignalInfo* info = FindSignal(-ending); info && info->is_fault) {
     return {ServiceError::CRASHED, absl::StrCat("crashed (", name, ")"),
             evidence.native_stack.empty()
-                ? "This is a fault in the service. There is no stack if it is linked statically, "
-                  "is a truncated file, or was started by a wrapper that Spotter could not follow."
+                ? "This is a fault in the service."
                 : "This is a fault in the service, at the top of that stack."};
   }
   if (ending == -SIGKILL && evidence.oom_counter_rose) {

@@ -3,8 +3,8 @@
 #include <elf.h>
 
 #include <cerrno>
+#include <climits>
 #include <cstring>
-#include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -21,20 +21,6 @@ std::optional<T> ReadAt(std::string_view bytes, uint64_t offset) {
   T value;
   std::memcpy(&value, bytes.data() + offset, sizeof value);
   return value;
-}
-
-// The dynamic loader that a 64-bit ELF file asks for, or "".
-std::string ElfLoader(std::string_view head) {
-  const auto elf = ReadAt<Elf64_Ehdr>(head, 0);
-  if (!elf || elf->e_ident[EI_CLASS] != ELFCLASS64) return "";
-  for (int i = 0; i < elf->e_phnum; ++i) {
-    const auto segment = ReadAt<Elf64_Phdr>(head, elf->e_phoff + i * sizeof(Elf64_Phdr));
-    if (segment && segment->p_type == PT_INTERP && segment->p_offset < head.size()) {
-      const std::string_view path = head.substr(segment->p_offset);
-      return std::string(path.substr(0, path.find('\0')));
-    }
-  }
-  return "";
 }
 
 std::string MachineName(int machine) {
@@ -56,8 +42,20 @@ std::string MachineName(int machine) {
 
 }  // namespace
 
-bool UsesAnotherLoader(std::string_view head) {
-  return head.starts_with(ELFMAG) && !absl::StrContains(ElfLoader(head), "ld-linux-x86-64");
+std::optional<std::string> ElfLoader(
+    absl::FunctionRef<std::string(uint64_t offset, size_t size)> read) {
+  const std::string head = read(0, sizeof(Elf64_Ehdr));
+  const auto elf = ReadAt<Elf64_Ehdr>(head, 0);
+  if (!elf || !head.starts_with(ELFMAG) || head[EI_CLASS] != ELFCLASS64) return std::nullopt;
+  const std::string segments = read(elf->e_phoff, elf->e_phnum * sizeof(Elf64_Phdr));
+  for (int i = 0; i < elf->e_phnum; ++i) {
+    const auto segment = ReadAt<Elf64_Phdr>(segments, i * sizeof(Elf64_Phdr));
+    if (!segment) return std::nullopt;
+    if (segment->p_type != PT_INTERP) continue;
+    const std::string path = read(segment->p_offset, PATH_MAX);
+    return path.substr(0, path.find('\0'));
+  }
+  return "";
 }
 
 ServiceError DiagnoseSpawn(const SpawnEvidence& evidence) {
@@ -130,7 +128,8 @@ ServiceError DiagnoseSpawn(const SpawnEvidence& evidence) {
     }
     if (number == ENOENT) {
       return error(kBadInterpreter,
-                   absl::StrCat("needs the ELF loader ", ElfLoader(head), ", which does not exist"),
+                   absl::StrCat("needs the ELF loader ", evidence.elf_loader.value_or(""),
+                                ", which does not exist"),
                    "It was built for another C library or distribution. Rebuild it here.");
     }
   } else if (number == ENOEXEC) {

@@ -3,9 +3,11 @@
 
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
-#include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "supervisor/error/service_error.h"
 
 namespace spotter::internal {
@@ -19,11 +21,16 @@ struct SpawnEvidence {
   bool on_noexec_mount = false;
   // The file's first few kilobytes.
   std::string head;
+  // See ElfLoader().
+  std::optional<std::string> elf_loader;
 };
 
 ServiceError DiagnoseSpawn(const SpawnEvidence& evidence);
 
-// Whether a file that starts with `head` is an ELF program that does not run on 64-bit glibc.
-bool UsesAnotherLoader(std::string_view head);
+// The dynamic loader that a 64-bit ELF file asks for, or "" if it is linked statically. Any other
+// file gives std::nullopt. `read` returns the bytes at an offset, or fewer at the end of the file.
+// The name can lie anywhere: patchelf moves it far past the headers.
+std::optional<std::string> ElfLoader(
+    absl::FunctionRef<std::string(uint64_t offset, size_t size)> read);
 
 }  // namespace spotter::internal

@@ -1,11 +1,13 @@
 #include "supervisor/process/paths.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <chrono>
@@ -18,6 +20,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/io.h"
+#include "base/unique_fd.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/process/keeper/scratch.h"
 
@@ -90,7 +93,16 @@ SpawnEvidence InspectProgram(const std::string& path, int error_number) {
   evidence.is_directory = S_ISDIR(file.st_mode);
   evidence.has_run_bit = access(path.c_str(), X_OK) == 0;
   evidence.on_noexec_mount = statvfs(path.c_str(), &disk) == 0 && (disk.f_flag & ST_NOEXEC);
-  if (S_ISREG(file.st_mode)) evidence.head = ReadFile(path, 4096).value_or("");
+  if (!S_ISREG(file.st_mode)) return evidence;
+  const UniqueFd program(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const auto read = [&](uint64_t offset, size_t size) {
+    std::string bytes(size, '\0');
+    bytes.resize(
+        std::max<ssize_t>(pread(program.get(), bytes.data(), size, static_cast<off_t>(offset)), 0));
+    return bytes;
+  };
+  evidence.head = read(0, 4096);
+  evidence.elf_loader = ElfLoader(read);
   return evidence;
 }
 

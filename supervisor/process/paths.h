@@ -18,7 +18,7 @@ std::string HelperPath(std::string_view name);
 // The file that `name` means for a child with this PATH. Empty if there is none.
 std::string FindProgram(const std::string& name, const Variables& variables);
 
-// Looks at a file that could not be executed.
+// Looks at a program's file. `error_number` is why it could not be executed, or 0.
 SpawnEvidence InspectProgram(const std::string& path, int error_number);
 
 // A new name, in the first of $TMPDIR, /tmp, /var/tmp and /dev/shm that can be used.

@@ -1,14 +1,18 @@
 #include "supervisor/report/stacks.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <csignal>
 #include <filesystem>
 #include <sstream>
 #include <vector>
+
+#include <re2/re2.h>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -61,7 +65,7 @@ struct Captured {
   bool python = false;
 };
 
-// The first wrapper first, and the service last.
+// The processes from the outermost wrapper to the service.
 std::vector<Captured> ReadChain(const std::string& directory) {
   std::istringstream lines(Read(directory + capture::kProcessesFile));
   std::vector<Captured> chain;
@@ -69,7 +73,7 @@ std::vector<Captured> ReadChain(const std::string& directory) {
   return chain;
 }
 
-// The last of the chain that still lives.
+// The innermost process of the chain that still lives.
 Captured FindService(const std::string& directory, pid_t root) {
   Captured service;
   for (const Captured& process : ReadChain(directory)) {
@@ -91,16 +95,32 @@ bool TakesFreezeSignal(pid_t thread) {
   return in_mask("SigCgt:") && !in_mask("SigBlk:");
 }
 
+// Why the capture library, which needs 64-bit glibc, cannot be loaded into `program`, or "".
+std::string ObstacleIn(const SpawnEvidence& program) {
+  // A script is left to its interpreter, and glibc's loader can itself be run as a program.
+  if (!program.head.starts_with(ELFMAG) ||
+      RE2::PartialMatch(program.path, R"((?:^|/)ld[-.][^/]*so[.\d]*$)"))
+    return "";
+  if (!program.elf_loader) return "it is not a whole 64-bit program";
+  if (program.elf_loader->empty()) return "it is linked statically";
+  // Distributions give glibc's loader many names, so only other C libraries are ruled out.
+  if (RE2::PartialMatch(*program.elf_loader, "(?:musl|uClibc|linker64)[^/]*$"))
+    return absl::StrCat("its loader, ", *program.elf_loader, ", is not glibc's");
+  return "";
+}
+
 }  // namespace
 
-void AddCapture(Launch& launch, bool confine) {
+std::string AddCapture(Launch& launch, bool confine) {
   const std::filesystem::path library = HelperPath(capture::kLibraryName);
+  if (access(library.c_str(), R_OK) != 0)
+    return absl::StrCat("Spotter cannot read ", library.string(), " (", ErrnoText(errno), ")");
+  if (absl::StrContains(library.string(), ':'))
+    return absl::StrCat("LD_PRELOAD cannot name ", library.string(), ", whose path holds a colon");
   const std::string program = std::filesystem::path(launch.directory) /
                               FindProgram(launch.command.front(), launch.variables);
-  if (absl::StrContains(library.string(), ':') || access(library.c_str(), R_OK) != 0 ||
-      UsesAnotherLoader(InspectProgram(program, 0).head)) {
-    return;
-  }
+  if (std::string obstacle = ObstacleIn(InspectProgram(program, 0)); !obstacle.empty())
+    return obstacle;
   launch.scratch_entries.emplace_back(std::string_view(capture::kDirectory).substr(1));
   launch.variables[capture::kDirectoryVariable] = launch.scratch;
   if (confine) launch.variables[capture::kConfineVariable] = "1";
@@ -109,7 +129,10 @@ void AddCapture(Launch& launch, bool confine) {
   PrependToList(launch.variables, "LD_PRELOAD", has_space ? library.filename() : library);
   if (has_space) PrependToList(launch.variables, "LD_LIBRARY_PATH", library.parent_path());
   launch.variables.try_emplace("PYTHONFAULTHANDLER", "1");
+  return "";
 }
+
+bool CaptureWasLoaded(const std::string& directory) { return !ReadChain(directory).empty(); }
 
 std::optional<Crash> ReadCrash(const std::string& directory) {
   std::istringstream record(Read(directory + capture::kCrashFile));

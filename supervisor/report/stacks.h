@@ -9,24 +9,28 @@
 
 namespace spotter::internal {
 
-// Preloads the capture library into `launch`, whose scratch directory must be set.
-void AddCapture(Launch& launch, bool confine);
+// Preloads the capture library into `launch`, whose scratch directory must be set. Returns why the
+// library cannot be preloaded, as a clause such as "it is linked statically", or else "".
+std::string AddCapture(Launch& launch, bool confine);
+
+// Whether the capture library has been loaded into the program that was started.
+bool CaptureWasLoaded(const std::string& directory);
 
 struct Crash {
   pid_t pid = 0;
   int signal = 0;
   // A capture::Origin.
   int origin = 0;
-  // The process was the service or a wrapper, and not some child that they forked.
+  // The process was the service or one of its wrappers, and not some child that they forked.
   bool in_chain = false;
-  // It was the service itself, so its end is the failure whatever its wrappers did next.
+  // The process was the service itself, so its end is the failure whatever its wrappers did next.
   bool is_service = false;
 };
 
 // The latest crash in the tree.
 std::optional<Crash> ReadCrash(const std::string& directory);
 
-// As ExitEvidence::python_exception.
+// The value for ExitEvidence::python_exception.
 std::optional<std::string> ReadPythonException(const std::string& directory);
 
 // The latest crash's stack. Blocks while a helper symbolises it.
@@ -34,12 +38,12 @@ std::string CrashStack(const std::string& directory);
 
 struct Stuck {
   std::string stack;
-  // Someone had sent it SIGSTOP.
+  // Someone had sent the service SIGSTOP.
   bool was_stopped = false;
 };
 
-// Where the service's threads are. It never runs again afterwards, and if it is written in Python
-// it is aborted, so that it prints its own frames.
+// Finds where the service's threads are. The service never runs again afterwards. One that is
+// written in Python is aborted, so that it prints its own frames.
 Stuck FreezeAndLook(const std::string& directory, ProcessTree& tree);
 
 }  // namespace spotter::internal

@@ -5,10 +5,13 @@
 #include <set>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "base/io.h"
 #include "supervisor/error/diagnose_exit.h"
 #include "supervisor/error/printed_stacks.h"
+#include "supervisor/error/signals.h"
 #include "supervisor/error/text.h"
+#include "supervisor/guest/log.h"
 #include "supervisor/report/capture/contract.h"
 #include "supervisor/report/stack_text.h"
 #include "supervisor/report/stacks.h"
@@ -29,14 +32,27 @@ bool Explains(const Crash& crash, const ProcessExit& exit) {
          (crash.in_chain && exit.signal == crash.signal);
 }
 
+void NoteMissingStack(std::string_view reason, ServiceError& error) {
+  absl::StrAppend(error.mutable_hint(), "\nThere is no stack, because ", ValidUtf8(reason), ".");
+}
+
 }  // namespace
 
 Witness::Witness(Launch& launch, std::vector<std::string> log_files, Subject subject)
     : directory_(launch.scratch),
       log_files_(std::move(log_files)),
       oom_(launch.variables),
-      memory_limit_(launch.memory_limit) {
-  AddCapture(launch, /*confine=*/subject == kService);
+      memory_limit_(launch.memory_limit),
+      obstacle_(AddCapture(launch, /*confine=*/subject == kService)) {
+  if (!obstacle_.empty()) Log(LogLevel::kInfo, "no stacks will be captured, because " + obstacle_);
+}
+
+std::string Witness::WhyNotCaptured() const {
+  if (!obstacle_.empty()) return obstacle_;
+  if (!CaptureWasLoaded(directory_))
+    return "Spotter's capture library was never loaded: the program is set-user-ID, has file "
+           "capabilities, or failed before that";
+  return "it was started by a wrapper that Spotter could not follow, or it bypasses the C library";
 }
 
 bool Witness::ServiceHasCrashed() const {
@@ -68,6 +84,11 @@ ServiceError Witness::ExplainExit(ServiceError::Phase phase, std::string_view na
   }
   ServiceError error = DiagnoseExit(phase, evidence);
   if (error.cause() != ServiceError::CRASHED) error.set_stack(SkipRuntimeFrames(error.stack()));
+  // A shell reports its child's signal as an exit code.
+  const SignalInfo* signal =
+      FindSignal(evidence.signal ? evidence.signal : exit.exit_code.value_or(0) - 128);
+  if (signal && signal->is_fault && error.has_signal() && error.stack().empty())
+    NoteMissingStack(WhyNotCaptured(), error);
   return error;
 }
 
@@ -85,10 +106,12 @@ void Witness::Conclude(ProcessTree& tree, ServiceError& error) const {
   const FaultDump dump = FindFaultDump(error.stderr_tail());
   error.set_stderr_tail(error.stderr_tail().substr(0, dump.start));
   error.set_stack(JoinStacks(dump.all_threads, stuck.stack));
-  if (error.stack().empty()) {
-    *error.mutable_hint() +=
-        "\nThere is no stack if it is linked statically, blocks signals or is stuck in the kernel.";
-  }
+  if (!error.stack().empty()) return;
+  NoteMissingStack(CaptureWasLoaded(directory_)
+                       ? "it blocks signals, is stuck in the kernel, or was started by a wrapper "
+                         "that Spotter could not follow"
+                       : WhyNotCaptured(),
+                   error);
 }
 
 void Witness::AddLogs(ServiceError& error) const {

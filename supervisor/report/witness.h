@@ -12,9 +12,9 @@ namespace spotter::internal {
 // Gathers the evidence about one service's failure. Use it while the working directory exists.
 class Witness {
  public:
-  // Changes `launch` so that there will be evidence. `log_files` may be relative to its scratch.
-  // A service is confined to loopback too.
+  // A service is confined to loopback, and any other program is not.
   enum Subject { kService, kAnyProgram };
+  // Changes `launch` so that there will be evidence. `log_files` may be relative to its scratch.
   Witness(Launch& launch, std::vector<std::string> log_files, Subject subject = kService);
 
   // Why the service ended, with its stack if it crashed.
@@ -23,6 +23,9 @@ class Witness {
 
   // Whether the service itself has crashed, whatever its wrappers did next.
   bool ServiceHasCrashed() const;
+
+  // Why the program gave no stack or was not confined, as a clause: "it is linked statically".
+  std::string WhyNotCaptured() const;
 
   // Kills the tree. Adds its output, its logs and, if `error` is a timeout, where it was stuck.
   void Conclude(ProcessTree& tree, ServiceError& error) const;
@@ -34,6 +37,8 @@ class Witness {
   std::vector<std::string> log_files_;
   OomCounter oom_;
   uint64_t memory_limit_;
+  // What kept the capture library from being preloaded, or "".
+  std::string obstacle_;
 };
 
 }  // namespace spotter::internal

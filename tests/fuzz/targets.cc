@@ -79,12 +79,15 @@ std::string LastWords(std::string_view input) {
 }
 
 std::string Program(std::string_view input) {
-  internal::UsesAnotherLoader(input);
+  const auto read = [&](uint64_t offset, size_t size) {
+    return std::string(input.substr(std::min(offset, input.size()), size));
+  };
   return CheckError(internal::DiagnoseSpawn({.path = "svc",
                                              .error_number = ENOENT,
                                              .exists = true,
                                              .has_run_bit = true,
-                                             .head = std::string(input)}));
+                                             .head = std::string(input),
+                                             .elf_loader = internal::ElfLoader(read)}));
 }
 
 std::string Stack(std::string_view input) {

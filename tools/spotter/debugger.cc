@@ -47,9 +47,7 @@ absl::Status NothingToDebug(const absl::Status& outcome) {
     return ToStatus(NewError(ServiceError::CALL, ServiceError::REPLAY_DIVERGED,
                              "the service did not fail this time, so there is nothing to debug"));
   ServiceError error = GetServiceError(outcome);
-  absl::StrAppend(
-      error.mutable_hint(),
-      "\nThe debugger was not started: the service took no fatal signal, or is linked statically.");
+  error.mutable_hint()->append("\nThe debugger was not started: no fatal signal was caught.");
   return ToStatus(error);
 }
 

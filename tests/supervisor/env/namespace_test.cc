@@ -76,7 +76,8 @@ TEST_F(NamespaceTest, ServiceThatCannotBeConfinedDrawsAWarning) {
     const Service service =
         Must(StartProgram({wrapper, foreign_}, {.variables = {{"FOREIGN_ADDRESS", "0.0.0.0:0"}}}));
     EXPECT_TRUE(IsExposed(service));
-    EXPECT_THAT(warnings(), ElementsAre(HasSubstr("for other machines too")));
+    EXPECT_THAT(warnings(), ElementsAre(AllOf(HasSubstr("for other machines too"),
+                                              HasSubstr("because it is linked statically"))));
   });
 }
 

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "base/io.h"
 #include "supervisor/report/stack_text.h"
 #include "tests/support/clean_test.h"
 
@@ -136,7 +137,42 @@ TEST_F(CaptureTest, StaticProgramRunsAndGetsNoPreloadToPassOn) {
   const ServiceError error =
       FailureOfC(R"(int main() { if (!getenv("LD_PRELOAD")) abort(); })", {"-static"});
   EXPECT_EQ(error.signal(), "SIGABRT");
-  EXPECT_THAT(error.hint(), HasSubstr("statically"));
+  EXPECT_THAT(error.hint(), HasSubstr("no stack, because it is linked statically"));
+}
+
+TEST_F(CaptureTest, GivesTheStackOfAnyProgramThatGlibcLoads) {
+  const std::string loader = "/lib64/ld-linux-x86-64.so.2";
+  const std::string program = Compile("svc.c", "int main() { __builtin_trap(); }");
+  EXPECT_THAT(ErrorOf(StartProgram({loader, program})).stack(), Not(IsEmpty()));
+
+  // A long search path makes patchelf move the loader's name far into the file.
+  std::filesystem::create_symlink(loader, Path("renamed-loader"));
+  const std::string patchelf = Must(ReadFile(Runfile("../conda/prefix.txt"))) + "/bin/patchelf";
+  for (const auto& [flag, value] : {std::pair("--set-rpath", std::string(9000, 'x')),
+                                    {"--set-interpreter", Path("renamed-loader")}}) {
+    Process patch = Must(Process::Start({{patchelf, flag, value, program}}));
+    ASSERT_EQ(Must(patch.Wait(absl::InfiniteDuration())).exit_code, 0);
+    EXPECT_THAT(ErrorOf(StartProgram({program})).stack(), StartsWith(FirstFrame("main", 1)))
+        << flag;
+  }
+}
+
+TEST_F(CaptureTest, MissingStackComesWithItsReason) {
+  const std::string trap = "int main() { __builtin_trap(); }";
+  std::filesystem::create_symlink("/lib64/ld-linux-x86-64.so.2", Path("ld-musl-x86_64.so.1"));
+  EXPECT_THAT(FailureOfC(trap, {"-Wl,--dynamic-linker=" + Path("ld-musl-x86_64.so.1")}).hint(),
+              HasSubstr("ld-musl-x86_64.so.1, is not glibc's"));
+
+  const std::string wrapper = WriteFile(
+      "wrapper", "#!/bin/sh\n" + Compile("inner.c", trap, {"-static"}) + " \"$@\"\nexit $?\n");
+  EXPECT_THAT(ErrorOf(StartProgram({wrapper})).hint(),
+              HasSubstr("no stack, because it was started by a wrapper"));
+
+  std::filesystem::copy(Runfile("libexec/spotter"), Path("a:b"));
+  setenv("SPOTTER_LIBEXEC", Path("a:b").c_str(), 1);
+  EXPECT_THAT(FailureOfC(trap).hint(), HasSubstr("whose path holds a colon"));
+  std::filesystem::remove(Path("a:b/libspotter-capture.so"));
+  EXPECT_THAT(FailureOfC(trap).hint(), HasSubstr("no stack, because Spotter cannot read"));
 }
 
 TEST_F(CaptureTest, HealthyProgramSeesNothingOfIt) {
