@@ -21,7 +21,9 @@ spotter_library(
 exports_files([
     "benchmark.h",
     "environment.h",
+    "options.h",
     "pool.h",
+    "step.h",
     "recovery.h",
     "registry.h",
     "service.h",

@@ -1,59 +1,19 @@
 #pragma once
 
-#include <concepts>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
-#include <variant>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "proto/spaces.h"
 #include "supervisor/env/service.h"
 #include "supervisor/env/spec.h"
+#include "supervisor/env/step.h"
 
 namespace spotter {
 namespace internal {
 class Game;
 }  // namespace internal
-
-// What episodes run on and report. A choice that is left unset stays as it was.
-struct EpisodeOptions {
-  // See benchmark.h.
-  std::optional<Benchmark> benchmark;
-  std::optional<std::string> action_space;
-  // For these two, "" means none, and so nothing is computed.
-  std::optional<std::string> observation_space;
-  std::optional<std::string> reward_space;
-};
-
-// An index, a name, or for a space that is not discrete, a whole event.
-struct Action {
-  // NOLINTBEGIN(google-explicit-constructor): so that Step(3) and Step("up") read plainly.
-  Action(std::integral auto index) : value(Int64Event(static_cast<int64_t>(index))) {}
-  Action(const char* name) : value(std::string(name)) {}
-  Action(std::string name) : value(std::move(name)) {}
-  Action(Event event) : value(std::move(event)) {}
-  // NOLINTEND(google-explicit-constructor)
-
-  std::variant<std::string, Event> value;
-};
-
-struct StepResult {
-  // Holds no value if no observation space is selected.
-  Event observation;
-  double reward = 0;
-  // The service ended the episode. A failure is always an error, and never sets this.
-  bool done = false;
-  bool action_had_no_effect = false;
-  bool action_space_changed = false;
-  // Whether the episode was recovered, during this step or since the one before.
-  Recovery recovery = Recovery::kNone;
-};
-
-enum class ParameterScope { kThisEpisode, kEveryEpisode };
 
 // Episodes on a service. Shares that service with its forks, and stops it with the last of them.
 //

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "proto/crash_report.pb.h"
-#include "supervisor/env/selection.h"
+#include "supervisor/env/action_table.h"
 
 namespace spotter::internal {
 

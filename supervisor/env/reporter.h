@@ -5,7 +5,7 @@
 
 #include "proto/crash_report.pb.h"
 #include "supervisor/env/call_context.h"
-#include "supervisor/env/service.h"
+#include "supervisor/env/options.h"
 
 namespace spotter::internal {
 

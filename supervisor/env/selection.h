@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "supervisor/env/environment.h"
+#include "supervisor/env/spec.h"
 
 namespace spotter::internal {
 
@@ -36,21 +36,6 @@ struct Menu {
   std::vector<int> reward_observations;
   // And those of its scale: none, one or two.
   std::vector<std::vector<int>> reward_scales;
-};
-
-// An action space, ready for quick look-ups.
-class ActionTable {
- public:
-  explicit ActionTable(ActionSpace space);
-
-  const ActionSpace& space() const { return space_; }
-  absl::StatusOr<Event> Resolve(const Action& action) const;
-  std::string NameOf(const Event& action) const;
-
- private:
-  ActionSpace space_;
-  std::optional<int64_t> count_;
-  std::vector<std::string> names_;
 };
 
 }  // namespace spotter::internal

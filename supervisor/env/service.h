@@ -4,60 +4,14 @@
 
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
-#include "absl/time/time.h"
 #include "proto/compiler_gym.pb.h"
 #include "proto/host.pb.h"
 #include "supervisor/channel/request.h"
-#include "supervisor/env/recovery.h"
-#include "supervisor/guest/cancellation.h"
-#include "supervisor/placement/device.h"
-#include "supervisor/placement/resources.h"
-#include "supervisor/process/process.h"
+#include "supervisor/env/options.h"
 
 namespace spotter {
-
-// What to run.
-struct Program {
-  // Never passed through a shell. --working_dir=DIR is added at the end.
-  std::vector<std::string> command;
-  // Its current directory. Empty means the host's.
-  std::string directory;
-  GpuUse gpu_use = GpuUse::kUnknown;
-  // Files whose ends join each error, as those in its logs/ do. Absolute, or relative to DIR.
-  std::vector<std::string> log_files;
-};
-
-enum class Transport {
-  // Frames for a service on Spotter's runtime, and gRPC for any other.
-  kAuto,
-  kGrpc,
-};
-
-// How to run it.
-struct ServiceOptions {
-  Device device = Device::kAuto;
-  Transport transport = Transport::kAuto;
-  // From the spawn to the first answer, over all attempts. The CUDA probe before that gets the
-  // same again, up to 15 seconds.
-  absl::Duration start_timeout = absl::Seconds(30);
-  // For each call. Generous, because a compiler can take minutes.
-  absl::Duration call_timeout = absl::Minutes(5);
-  // The time between SIGTERM and SIGKILL. Zero kills at once.
-  absl::Duration stop_grace = absl::Seconds(2);
-  VariableChanges variables;
-  // Interrupts the start and the calls.
-  std::shared_ptr<Cancellation> cancellation;
-  // Raises the service's verbosity, and copies its output to the host's stderr as it comes.
-  bool verbose = false;
-  // Stores a report of each failure, for `spotter explain` and `spotter replay`.
-  bool crash_reports = true;
-  Resources resources;
-  // For an Environment. A Service stays dead.
-  RecoveryOptions recovery;
-};
 
 // One compiler service, and the protocol's eight calls. Owns the service's processes and working
 // directory, which end with this object or with the host.

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "supervisor/env/service.h"
+#include "supervisor/env/options.h"
 
 namespace spotter {
 

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "supervisor/channel/handshake.h"
-#include "supervisor/env/service.h"
+#include "supervisor/env/options.h"
 
 namespace spotter::internal {
 
