@@ -8,6 +8,9 @@ LAYERS = [
     "placement",
     "report",
     "channel",
+    "model",
+    "launch",
+    "recovery",
     "env",
 ]
 
@@ -34,26 +37,6 @@ cc_library(
 
 filegroup(
     name = "public_headers",
-    srcs = [
-        "spotter.h",
-        "//supervisor/channel:request.h",
-        "//supervisor/env:benchmark.h",
-        "//supervisor/env:environment.h",
-        "//supervisor/env:options.h",
-        "//supervisor/env:pool.h",
-        "//supervisor/env:recovery.h",
-        "//supervisor/env:registry.h",
-        "//supervisor/env:service.h",
-        "//supervisor/env:spares.h",
-        "//supervisor/env:spec.h",
-        "//supervisor/env:step.h",
-        "//supervisor/error:service_error.h",
-        "//supervisor/guest:cancellation.h",
-        "//supervisor/guest:log.h",
-        "//supervisor/host:host.h",
-        "//supervisor/placement:device.h",
-        "//supervisor/placement:resources.h",
-        "//supervisor/process:process.h",
-    ],
+    srcs = ["spotter.h"] + ["//supervisor/%s:public_headers" % layer for layer in LAYERS],
     visibility = ["//tools/install:__pkg__"],
 )

@@ -2,7 +2,6 @@
 
 #pragma once
 
-#include "supervisor/env/benchmark.h"
 #include "supervisor/env/environment.h"
 #include "supervisor/env/pool.h"
 #include "supervisor/env/registry.h"
@@ -12,4 +11,5 @@
 #include "supervisor/guest/cancellation.h"
 #include "supervisor/guest/log.h"
 #include "supervisor/host/host.h"
+#include "supervisor/model/benchmark.h"
 #include "supervisor/process/process.h"

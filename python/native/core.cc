@@ -12,9 +12,9 @@
 #include "python/native/errors.h"
 #include "python/native/options.h"
 #include "python/native/pool.h"
-#include "supervisor/env/benchmark.h"
 #include "supervisor/env/registry.h"
 #include "supervisor/error/errors.h"
+#include "supervisor/model/benchmark.h"
 #include "tools/spotter/commands.h"
 #include "tools/spotter/target.h"
 

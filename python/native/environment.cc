@@ -7,7 +7,7 @@
 #include "python/native/errors.h"
 #include "python/native/gil.h"
 #include "python/native/options.h"
-#include "supervisor/env/game.h"
+#include "supervisor/env/environment_impl.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/log.h"
 

@@ -1,17 +1,12 @@
-# Reaching a service and calling it, under deadlines and in the background.
+# Reaching a service and calling it under deadlines.
 
-load("//tools/build:cc.bzl", "spotter_library")
+load("//tools/build:cc.bzl", "spotter_layer")
 
-package(default_visibility = ["//supervisor:users_of_channel"])
-
-spotter_library(
+spotter_layer(
     name = "channel",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    public = ["request.h"],
     deps = [
         "//proto:frame",
         "//supervisor/report",
     ],
 )
-
-exports_files(["request.h"])

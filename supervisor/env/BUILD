@@ -1,32 +1,18 @@
-# Services, environments and their recovery, pools and the registry.
+# The public facade: Service, Environment, Pool and the registry.
 
-load("//tools/build:cc.bzl", "spotter_library")
+load("//tools/build:cc.bzl", "spotter_layer")
 
-package(default_visibility = ["//supervisor:users_of_env"])
-
-spotter_library(
+spotter_layer(
     name = "env",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    deps = [
-        "//proto:extras",
-        "//proto:source_uri",
-        "//proto:spaces",
-        "//proto:validate",
-        "//supervisor/channel",
-        "//supervisor/placement",
+    public = [
+        "benchmark.h",
+        "environment.h",
+        "pool.h",
+        "recovery.h",
+        "registry.h",
+        "service.h",
+        "spares.h",
+        "spec.h",
     ],
+    deps = ["//supervisor/recovery"],
 )
-
-exports_files([
-    "benchmark.h",
-    "environment.h",
-    "options.h",
-    "pool.h",
-    "step.h",
-    "recovery.h",
-    "registry.h",
-    "service.h",
-    "spares.h",
-    "spec.h",
-])

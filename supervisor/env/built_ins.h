@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "supervisor/env/spec.h"
+#include "supervisor/model/spec.h"
 
 namespace spotter::internal {
 

@@ -5,9 +5,9 @@
 #include <mutex>
 
 #include "base/status_macros.h"
-#include "supervisor/channel/request_queue.h"
-#include "supervisor/env/game.h"
+#include "supervisor/env/environment_impl.h"
 #include "supervisor/error/errors.h"
+#include "supervisor/guest/request_queue.h"
 
 namespace spotter {
 

@@ -7,8 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "supervisor/env/service.h"
-#include "supervisor/env/spec.h"
-#include "supervisor/env/step.h"
+#include "supervisor/model/spec.h"
+#include "supervisor/model/step.h"
 
 namespace spotter {
 namespace internal {

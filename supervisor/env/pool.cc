@@ -8,10 +8,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "supervisor/channel/request_queue.h"
-#include "supervisor/env/game.h"
+#include "supervisor/env/environment_impl.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/log.h"
+#include "supervisor/guest/request_queue.h"
 
 namespace spotter {
 

@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "base/status_macros.h"
-#include "supervisor/channel/request_queue.h"
 #include "supervisor/env/built_ins.h"
-#include "supervisor/env/selection.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/fork.h"
+#include "supervisor/guest/request_queue.h"
+#include "supervisor/model/space_catalog.h"
 
 namespace spotter {
 namespace {

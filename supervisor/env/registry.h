@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "supervisor/env/environment.h"
-#include "supervisor/env/spec.h"
+#include "supervisor/model/spec.h"
 
 namespace spotter {
 

@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "base/status_macros.h"
-#include "supervisor/channel/request_queue.h"
-#include "supervisor/env/running_service.h"
 #include "supervisor/env/session_history.h"
 #include "supervisor/error/errors.h"
+#include "supervisor/guest/request_queue.h"
+#include "supervisor/launch/running_service.h"
 
 namespace spotter {
 

@@ -8,8 +8,8 @@
 #include "absl/status/statusor.h"
 #include "proto/compiler_gym.pb.h"
 #include "proto/host.pb.h"
-#include "supervisor/channel/request.h"
-#include "supervisor/env/options.h"
+#include "supervisor/guest/request.h"
+#include "supervisor/model/options.h"
 
 namespace spotter {
 

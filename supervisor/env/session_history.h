@@ -6,7 +6,7 @@
 #include <memory>
 #include <mutex>
 
-#include "supervisor/env/call_context.h"
+#include "supervisor/model/call_context.h"
 
 namespace spotter::internal {
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/status_macros.h"
-#include "supervisor/env/game.h"
+#include "supervisor/env/environment_impl.h"
 #include "supervisor/error/errors.h"
 
 namespace spotter {

@@ -1,13 +1,10 @@
 # ServiceError: building it, diagnosing it from evidence, rendering it.
 
-load("//tools/build:cc.bzl", "spotter_library")
+load("//tools/build:cc.bzl", "spotter_layer")
 
-package(default_visibility = ["//supervisor:users_of_error"])
-
-spotter_library(
+spotter_layer(
     name = "error",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    public = ["service_error.h"],
     deps = [
         "//base",
         "//proto:frame",
@@ -16,5 +13,3 @@ spotter_library(
         "@conda//:utf8",
     ],
 )
-
-exports_files(["service_error.h"])

@@ -1,8 +1,20 @@
 # What it takes to live in someone else's process: fork, descriptors, threads, waiting, logging.
 
-load("//tools/build:cc.bzl", "spotter_library")
+load("//tools/build:cc.bzl", "spotter_layer")
 
-package(default_visibility = ["//supervisor:users_of_guest"])
+spotter_layer(
+    name = "guest",
+    exclude = ["fiber.*"],
+    public = [
+        "cancellation.h",
+        "log.h",
+        "request.h",
+    ],
+    deps = [
+        ":fiber",
+        "//supervisor/error",
+    ],
+)
 
 cc_library(
     name = "fiber",
@@ -11,24 +23,3 @@ cc_library(
     copts = ["-fno-sanitize=all"],
     deps = ["@conda//:boost_context"],
 )
-
-spotter_library(
-    name = "guest",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["fiber.cc"],
-    ),
-    hdrs = glob(
-        ["*.h"],
-        exclude = ["fiber.h"],
-    ),
-    deps = [
-        ":fiber",
-        "//supervisor/error",
-    ],
-)
-
-exports_files([
-    "cancellation.h",
-    "log.h",
-])

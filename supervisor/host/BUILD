@@ -1,17 +1,12 @@
 # What this machine has.
 
-load("//tools/build:cc.bzl", "spotter_library")
+load("//tools/build:cc.bzl", "spotter_layer")
 
-package(default_visibility = ["//supervisor:users_of_host"])
-
-spotter_library(
+spotter_layer(
     name = "host",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    public = ["host.h"],
     deps = [
         "//proto:host",
         "//supervisor/process",
     ],
 )
-
-exports_files(["host.h"])

@@ -1,20 +1,12 @@
 # Where each child runs.
 
-load("//tools/build:cc.bzl", "spotter_library")
+load("//tools/build:cc.bzl", "spotter_layer")
 
-package(default_visibility = ["//supervisor:users_of_placement"])
-
-spotter_library(
+spotter_layer(
     name = "placement",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    deps = [
-        "//supervisor/host",
-        "@conda//:re2",
+    public = [
+        "device.h",
+        "resources.h",
     ],
+    deps = ["//supervisor/host"],
 )
-
-exports_files([
-    "device.h",
-    "resources.h",
-])

@@ -1,19 +1,14 @@
 # One supervised process tree. Knows nothing of gyms.
 
-load("//tools/build:cc.bzl", "spotter_library")
+load("//tools/build:cc.bzl", "spotter_layer")
 
-package(default_visibility = ["//supervisor:users_of_process"])
-
-spotter_library(
+spotter_layer(
     name = "process",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
     linkopts = ["-ldl"],
+    public = ["process.h"],
     deps = [
         "//supervisor/guest",
         "//supervisor/process/keeper:shared",
         "@conda//:boost_process",
     ],
 )
-
-exports_files(["process.h"])

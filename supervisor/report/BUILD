@@ -1,17 +1,12 @@
 # The evidence about a failure: stacks, logs and stored crash reports.
 
-load("//tools/build:cc.bzl", "spotter_library")
+load("//tools/build:cc.bzl", "spotter_layer")
 
-package(default_visibility = ["//supervisor:users_of_report"])
-
-spotter_library(
+spotter_layer(
     name = "report",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
     deps = [
         "//proto:crash_report",
         "//supervisor/host",
         "//supervisor/report/capture:contract",
-        "@conda//:re2",
     ],
 )

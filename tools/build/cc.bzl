@@ -42,6 +42,17 @@ def _precompiled(rule, name, srcs, copts = [], deps = [], testonly = False, **kw
 def spotter_library(**kwargs):
     _precompiled(native.cc_library, **kwargs)
 
+def spotter_layer(name, public = [], exclude = [], **kwargs):
+    """Builds one folder of supervisor/, for later layers only. Its `public` headers are installed."""
+    spotter_library(
+        name = name,
+        srcs = native.glob(["*.cc"], exclude = exclude),
+        hdrs = native.glob(["*.h"], exclude = exclude),
+        visibility = ["//supervisor:users_of_" + name],
+        **kwargs
+    )
+    native.filegroup(name = "public_headers", srcs = public, visibility = ["//supervisor:__pkg__"])
+
 def spotter_binary(**kwargs):
     _precompiled(native.cc_binary, **kwargs)
 

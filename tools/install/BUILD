@@ -45,8 +45,11 @@ cc_shared_library(
         "//supervisor/error",
         "//supervisor/guest",
         "//supervisor/host",
+        "//supervisor/launch",
+        "//supervisor/model",
         "//supervisor/placement",
         "//supervisor/process",
+        "//supervisor/recovery",
         "//supervisor/report",
     ],
 )

@@ -8,8 +8,8 @@
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 #include "proto/source_uri.h"
-#include "supervisor/env/benchmark.h"
 #include "supervisor/error/errors.h"
+#include "supervisor/model/benchmark.h"
 #include "tools/spotter/commands.h"
 
 namespace spotter::cli {

@@ -10,9 +10,9 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "proto/validate.h"
-#include "supervisor/env/provision.h"
-#include "supervisor/env/selection.h"
 #include "supervisor/error/errors.h"
+#include "supervisor/launch/device_choice.h"
+#include "supervisor/model/space_catalog.h"
 
 namespace spotter::cli {
 namespace {

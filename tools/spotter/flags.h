@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "proto/spaces.h"
-#include "supervisor/env/spec.h"
+#include "supervisor/model/spec.h"
 
 namespace spotter::cli {
 

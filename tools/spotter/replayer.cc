@@ -6,9 +6,9 @@
 #include <numeric>
 
 #include "base/status_macros.h"
-#include "supervisor/env/episode.h"
-#include "supervisor/env/reporter.h"
+#include "supervisor/launch/crash_reporter.h"
 #include "supervisor/process/paths.h"
+#include "supervisor/recovery/episode.h"
 
 namespace spotter::cli {
 namespace {

@@ -9,8 +9,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
-#include "supervisor/channel/request_queue.h"
 #include "supervisor/error/errors.h"
+#include "supervisor/guest/request_queue.h"
 #include "supervisor/host/cpu.h"
 #include "tools/spotter/target.h"
 

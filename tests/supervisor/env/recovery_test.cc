@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "supervisor/env/restart_budget.h"
 #include "supervisor/error/errors.h"
+#include "supervisor/recovery/restart_budget.h"
 #include "supervisor/report/store.h"
 #include "tests/support/clean_test.h"
 

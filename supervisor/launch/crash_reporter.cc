@@ -1,0 +1,123 @@
+#include "supervisor/launch/crash_reporter.h"
+
+#include <gnu/libc-version.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "base/version.h"
+#include "supervisor/error/text.h"
+#include "supervisor/guest/log.h"
+#include "supervisor/report/stack_text.h"
+#include "supervisor/report/store.h"
+
+namespace spotter::internal {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kHarmlessVariables[] = {
+    "CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES", "LANG",        "LC_ALL",
+    "OMP_NUM_THREADS",   "SPOTTER_GCC",          "SPOTTER_LLVM"};
+
+void DescribeVariables(const VariableChanges& changes, CrashReport::Launch& launch) {
+  for (const char* name : kHarmlessVariables) {
+    std::optional<std::string> value;
+    if (const char* inherited = getenv(name)) value = inherited;
+    if (const auto changed = changes.find(name); changed != changes.end()) value = changed->second;
+    if (value) (*launch.mutable_variables())[name] = ValidUtf8(*value);
+  }
+  for (const auto& [name, value] : changes) {
+    if (!IsHarmlessVariable(name)) launch.add_withheld_variables(ValidUtf8(name));
+  }
+}
+
+bool ServiceWasAtFault(const ServiceError& error) {
+  constexpr ServiceError::Cause kOurOwnDoing[] = {ServiceError::USAGE, ServiceError::CANCELLED,
+                                                  ServiceError::CLOSED, ServiceError::SYSTEM};
+  const bool never_reached = error.cause() == ServiceError::UNREACHABLE &&
+                             error.phase() == ServiceError::START && error.command().empty();
+  return error.phase() != ServiceError::PLACE && !never_reached &&
+         std::ranges::count(kOurOwnDoing, error.cause()) == 0;
+}
+
+bool Repeats(const ServiceError& error, const ServiceError& earlier) {
+  return error.summary() == earlier.summary() &&
+         std::ranges::equal(error.actions(), earlier.actions()) &&
+         FailureKey(error) == FailureKey(earlier);
+}
+
+CrashReport FillIn(CrashReport report, const ServiceError& error, const CallContext& context) {
+  *report.mutable_error() = error;
+  if (context.journal) {
+    *report.mutable_episode() = context.journal->ToProto();
+    report.mutable_episode()->mutable_observations()->Assign(context.observations.begin(),
+                                                             context.observations.end());
+  }
+  return report;
+}
+
+}  // namespace
+
+bool IsHarmlessVariable(std::string_view name) {
+  return std::ranges::count(kHarmlessVariables, name) > 0;
+}
+
+Reporter::Reporter(const Program& program, const std::string& address,
+                   const ServiceOptions& options)
+    : enabled_(options.crash_reports) {
+  CrashReport::Launch& launch = *blank_.mutable_launch();
+  for (const std::string& word : program.command) launch.add_command(ValidUtf8(word));
+  for (const std::string& file : program.log_files) launch.add_log_files(ValidUtf8(file));
+  std::error_code error;
+  if (address.empty())
+    launch.set_directory(ValidUtf8((fs::current_path(error) / program.directory).string()));
+  launch.set_address(ValidUtf8(address));
+  launch.set_device(options.device == Device::kAuto  ? "auto"
+                    : options.device == Device::kCpu ? "cpu"
+                                                     : "cuda");
+  launch.set_uses_no_gpu(program.gpu_use == GpuUse::kNever);
+  launch.set_forced_grpc(options.transport == Transport::kGrpc);
+  launch.set_start_timeout(absl::FormatDuration(options.start_timeout));
+  launch.set_call_timeout(absl::FormatDuration(options.call_timeout));
+  launch.set_gpus(options.resources.gpus);
+  launch.set_cpus(options.resources.cpus);
+  launch.set_display(options.resources.display);
+  launch.set_memory_limit(options.resources.memory_limit);
+  DescribeVariables(options.variables, launch);
+
+  utsname system = {};
+  uname(&system);
+  blank_.mutable_versions()->set_spotter(kVersion);
+  blank_.mutable_versions()->set_kernel(system.release);
+  blank_.mutable_versions()->set_libc(gnu_get_libc_version());
+}
+
+void Reporter::SetVersions(const compiler_gym::GetVersionReply& reply) {
+  blank_.mutable_versions()->set_service(reply.service_version());
+  blank_.mutable_versions()->set_compiler(reply.compiler_version());
+}
+
+void Reporter::File(ServiceError& error, const CallContext& context) const {
+  if (!enabled_ || !ServiceWasAtFault(error)) return;
+  const absl::StatusOr<std::string> path =
+      context.earlier && Repeats(error, *context.earlier)
+          ? absl::StatusOr<std::string>(context.earlier->report())
+          : SaveReport(FillIn(blank_, error, context));
+  if (!path.ok()) {
+    Log(LogLevel::kWarning,
+        absl::StrCat("the crash report was not stored: ", path.status().message()));
+    return;
+  }
+  if (path->empty()) return;
+  error.set_report(ValidUtf8(*path));
+  if (error.actions_size() > 1 && error.cause() != ServiceError::KILLED &&
+      !(error.cause() == ServiceError::CRASHED && error.retryable()) && !error.command().empty()) {
+    absl::StrAppend(error.mutable_hint(), kMinimizeAdvice, fs::path(*path).filename().string());
+  }
+}
+
+}  // namespace spotter::internal

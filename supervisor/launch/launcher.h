@@ -1,0 +1,53 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "supervisor/guest/request_queue.h"
+#include "supervisor/launch/running_service.h"
+#include "supervisor/model/spec.h"
+
+namespace spotter::internal {
+
+// Starts or reaches the services of one kind of environment, and may keep some ready. Thread-safe.
+class Launcher {
+ public:
+  // USAGE if the spec or the options contradict themselves.
+  static absl::StatusOr<std::shared_ptr<Launcher>> Create(EnvironmentSpec spec,
+                                                          ServiceOptions options);
+
+  const EnvironmentSpec& spec() const { return spec_; }
+  const ServiceOptions& options() const { return options_; }
+
+  // A spare that will do for `device`, or else a new service.
+  absl::StatusOr<RunningService::Owner> Launch(Device device);
+
+  // Returns once `count` spares are ready. From then on, each that is taken is replaced in the
+  // background.
+  absl::Status KeepSpares(int count);
+  // Returns how many are ready, once none is still starting.
+  int AwaitSpares();
+  void StopSpares();
+
+ private:
+  Launcher(EnvironmentSpec spec, ServiceOptions options);
+
+  absl::StatusOr<RunningService::Owner> Start(const ServiceOptions& options) const;
+  RunningService::Owner TakeSpare(Device device);
+  std::vector<Request<void>> Replenish();
+  absl::Status AddSpare();
+
+  const EnvironmentSpec spec_;
+  const ServiceOptions options_;
+
+  std::mutex mutex_;
+  int wanted_ = 0;
+  int starting_ = 0;
+  std::deque<RunningService::Owner> spares_;
+  // Last, so that its requests end first.
+  RequestQueue starts_{RequestQueue::kAllAtOnce};
+};
+
+}  // namespace spotter::internal

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "proto/validate.h"
+#include "supervisor/guest/sync.h"
+#include "supervisor/launch/crash_reporter.h"
+#include "supervisor/launch/start.h"
+#include "supervisor/model/call_context.h"
+
+namespace spotter::internal {
+
+// How far a call got.
+struct CallTrace {
+  bool sent = false;
+  // The service is dead, and this call was the first to find out. The error describes this call.
+  bool found_death = false;
+};
+
+// One service's life, under both Service and Environment. It behaves as service.h describes, except
+// that in a forked child it must be abandoned.
+class RunningService {
+ public:
+  using Owner = std::unique_ptr<RunningService>;
+  static absl::StatusOr<Owner> Start(const Program& program, const ServiceOptions& options);
+  static absl::StatusOr<Owner> Attach(const std::string& address, const ServiceOptions& options,
+                                      OnDisconnect on_disconnect);
+
+  // Calls Stop(), and logs its error.
+  ~RunningService();
+
+  // Says what the call was doing, for its error. Unless it was `sent`, it has done nothing.
+  using Describe = absl::FunctionRef<CallContext(bool sent)>;
+
+  template <typename Request, typename Reply>
+  absl::Status Call(frames::Method method, const Request& request, Reply& reply, Describe describe,
+                    CallTrace& trace) {
+    const auto parse = [&](const std::string& bytes) -> std::string {
+      return reply.ParseFromString(bytes) ? FindFault(request, reply)
+                                          : "a reply that cannot be parsed";
+    };
+    return Exchange(method, request.SerializeAsString(), parse, describe, trace);
+  }
+
+  // OK while it lives. Looks at the process.
+  absl::Status Check();
+  // The same, from what has been found so far.
+  absl::Status failure();
+  absl::Status Stop();
+
+  // 0 for an attached or dead service.
+  uint64_t MeasureMemory();
+
+  const std::string& name() const { return name_; }
+  const compiler_gym::GetSpacesReply& spaces() const { return started_.spaces; }
+  // The same for services that have the same spaces and versions.
+  uint64_t identity() const { return identity_; }
+  const Placement& placement() const { return started_.placement; }
+  pid_t pid() const { return pid_; }
+  const std::string& working_dir() const { return started_.working_dir; }
+
+ private:
+  RunningService(Started started, ServiceOptions options, Reporter reporter);
+  static absl::StatusOr<Owner> Adopt(absl::StatusOr<Started> started, const ServiceOptions& options,
+                                     Reporter reporter);
+
+  // What is wrong with a reply that holds `got` things where `asked` were asked for, or "".
+  static std::string Miscount(int got, int asked, std::string_view things);
+
+  template <typename Request, typename Reply>
+  static std::string FindFault(const Request& request, const Reply& reply) {
+    if constexpr (requires { reply.observation_size(); }) {
+      for (const compiler_gym::Event& observation : reply.observation()) {
+        if (std::string fault = FindMalformedTensor(observation); !fault.empty()) return fault;
+      }
+      return Miscount(reply.observation_size(), request.observation_space_size(), "observations");
+    } else if constexpr (requires { reply.reply_size(); }) {
+      return Miscount(reply.reply_size(), request.parameter_size(), "parameter replies");
+    } else {
+      return "";
+    }
+  }
+
+  // `parse` returns what is wrong with the reply, or "".
+  absl::Status Exchange(frames::Method method, const std::string& request,
+                        absl::FunctionRef<std::string(const std::string&)> parse, Describe describe,
+                        CallTrace& trace);
+  void Annotate(ServiceError& error, bool fatal, const CallContext& context) const;
+  Connection::Moment OutsideCalls(ServiceError::Phase phase, std::string when) const;
+  Deadline DeadlineFor(frames::Method method) const;
+  absl::StatusOr<std::shared_ptr<Connection>> Acquire();
+
+  const ServiceOptions options_;
+  const std::string name_;
+  const uint64_t identity_;
+  pid_t pid_ = 0;
+  Reporter reporter_;
+  std::atomic<int> calls_in_flight_ = 0;
+
+  Mutex stop_mutex_;
+  // Guards started_.connection and final_status_.
+  std::mutex mutex_;
+  Started started_;
+  absl::Status final_status_;
+};
+
+}  // namespace spotter::internal

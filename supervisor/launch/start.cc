@@ -1,0 +1,150 @@
+#include "supervisor/launch/start.h"
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "supervisor/channel/handshake.h"
+#include "supervisor/error/errors.h"
+#include "supervisor/guest/log.h"
+#include "supervisor/host/cuda.h"
+#include "supervisor/placement/hide_driver.h"
+#include "supervisor/placement/place.h"
+#include "supervisor/process/paths.h"
+
+namespace spotter::internal {
+namespace {
+
+absl::Status Validate(const ServiceOptions& options) {
+  constexpr absl::Duration kZero = absl::ZeroDuration();
+  if (options.start_timeout <= kZero || options.call_timeout <= kZero ||
+      options.stop_grace < kZero) {
+    return UsageError("timeouts must be above zero, and the stop grace must not be negative");
+  }
+  return CheckNotInherited(options.cancellation.get());
+}
+
+absl::StatusOr<Started> AskForSpaces(std::unique_ptr<Connection> connection,
+                                     const Deadline& deadline) {
+  const Connection::Moment moment{ServiceError::START, "during its first call, GetSpaces",
+                                  "GetSpaces"};
+  RETURN_IF_ERROR(connection->Vet("", moment, deadline));
+  ASSIGN_OR_RETURN(const std::string reply,
+                   connection->Call(frames::Method::kGetSpaces, "", moment, deadline));
+  Started started{std::move(connection)};
+  if (!started.spaces.ParseFromString(reply)) return started.connection->FailBadReply(moment);
+
+  // For crash reports, and so asked while the service can still answer. It may refuse.
+  const Connection::Moment next{ServiceError::START, "during GetVersion", "GetVersion"};
+  const absl::StatusOr<std::string> version =
+      started.connection->Call(frames::Method::kGetVersion, "", next, deadline);
+  if (!version.ok() && CauseOf(version.status()) != ServiceError::REJECTED) return version.status();
+  if (!started.version.ParseFromString(version.value_or("")))
+    return started.connection->FailBadReply(next);
+  return started;
+}
+
+absl::StatusOr<Started> TryStart(const Program& program, const ServiceOptions& options,
+                                 const Placed& placed, Driver driver, const Deadline& deadline) {
+  Launch launch{
+      .command = program.command, .directory = program.directory, .echo = options.verbose};
+  placed.ApplyTo(launch);
+  ASSIGN_OR_RETURN(launch.scratch, ChooseScratchPath(launch.variables));
+  Placement placement = placed.placement;
+  if (driver == Driver::kHidden) {
+    HideDriver(launch);
+    placement.set_driver_hidden(true);
+  }
+  ASSIGN_OR_RETURN(
+      std::unique_ptr<Connection> connection,
+      LaunchService(launch, {placement, options.transport == Transport::kGrpc, program.log_files},
+                    deadline));
+  ASSIGN_OR_RETURN(Started started, AskForSpaces(std::move(connection), deadline));
+  started.placement = std::move(placement);
+  started.working_dir = launch.scratch;
+  return started;
+}
+
+// The user is told of the failure that they would see by hand, and never of a missing library that
+// we made to go missing.
+ServiceError CombineFailures(ServiceError as_it_is, ServiceError hidden) {
+  if (hidden.cause() == ServiceError::MISSING_LIBRARY && DriverMayBeToBlame(hidden)) {
+    const Placement placement = hidden.placement();
+    hidden = NewError(ServiceError::START, ServiceError::CUDA_UNAVAILABLE,
+                      "it links the CUDA driver directly, and cannot start at all");
+    *hidden.mutable_placement() = placement;
+    as_it_is.set_hint(as_it_is.hint() + "\nIf it needs a working GPU, see `spotter doctor`.");
+  }
+  hidden.set_summary("with the driver hidden, " + hidden.summary());
+  *as_it_is.add_attempts() = std::move(hidden);
+  return as_it_is;
+}
+
+// A failure that says nothing of CUDA can still be the driver's doing.
+absl::Status WithDriverHint(ServiceError error, const Placed& placed, GpuUse gpu_use) {
+  const bool unexplained =
+      error.cause() == ServiceError::TIMED_OUT || error.cause() == ServiceError::CRASHED;
+  if (!unexplained || gpu_use == GpuUse::kNever || error.placement().driver_hidden())
+    return ToStatus(error);
+  const CudaReport& report = placed.cuda.report;
+  if (placed.cuda.dangerous) {
+    error.set_hint(absl::StrCat("In the probe, ", report.reason(), ".\n", report.hint()));
+  } else if (report.state() == CudaReport::UNKNOWN && DriverFileIsVisible(placed.variables)) {
+    error.set_hint(error.hint() +
+                   "\nIf it loads the CUDA driver, `spotter doctor` shows whether that works.");
+  }
+  return ToStatus(error);
+}
+
+}  // namespace
+
+absl::StatusOr<Started> StartService(const Program& program, const ServiceOptions& options) {
+  RETURN_IF_ERROR(Validate(options));
+  RETURN_IF_ERROR(ValidateCommand(program.command));
+  PlaceRequest request{
+      .device = options.device, .gpu_use = program.gpu_use, .resources = options.resources};
+  ASSIGN_OR_RETURN(request.variables, ChildVariables(options.variables));
+  ASSIGN_OR_RETURN(const Placed placed,
+                   Place(request, options.start_timeout, options.cancellation.get()));
+
+  const Deadline deadline(options.start_timeout, options.cancellation.get());
+  const Driver first = FirstAttempt(placed, program.gpu_use);
+  absl::StatusOr<Started> started = TryStart(program, options, placed, first, deadline);
+  if (started.ok()) return started;
+  ServiceError error = GetServiceError(started.status());
+  if (DeservesOtherAttempt(error, placed, program.gpu_use)) {
+    const bool hide = first == Driver::kAsItIs;
+    Log(LogLevel::kInfo, absl::StrCat(error.summary(), "; trying with the CUDA driver ",
+                                      hide ? "hidden" : "visible"));
+    started =
+        TryStart(program, options, placed, hide ? Driver::kHidden : Driver::kAsItIs, deadline);
+    if (started.ok() || CauseOf(started.status()) == ServiceError::CANCELLED) return started;
+    ServiceError other = GetServiceError(started.status());
+    if (!hide) std::swap(error, other);
+    error = CombineFailures(std::move(error), std::move(other));
+  }
+  return WithDriverHint(std::move(error), placed, program.gpu_use);
+}
+
+absl::StatusOr<Started> AttachService(const std::string& address, const ServiceOptions& options,
+                                      OnDisconnect on_disconnect) {
+  RETURN_IF_ERROR(Validate(options));
+  if (!absl::StrContains(address, ':')) {
+    return UsageError(absl::StrCat("\"", address, "\" is not an address"),
+                      "Use host:port or unix:path.");
+  }
+  if (options.device != Device::kAuto || options.resources != Resources()) {
+    return UsageError(
+        "Spotter cannot choose the device or resources of a service that is already running",
+        "Leave them at their defaults.");
+  }
+  const Deadline deadline(options.start_timeout, options.cancellation.get());
+  ASSIGN_OR_RETURN(std::unique_ptr<Connection> connection,
+                   ConnectToService(address, on_disconnect, deadline));
+  return AskForSpaces(std::move(connection), deadline);
+}
+
+}  // namespace spotter::internal

@@ -1,0 +1,27 @@
+// Starts a service on a device that it can live with, or attaches to one.
+
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "supervisor/channel/handshake.h"
+#include "supervisor/model/options.h"
+
+namespace spotter::internal {
+
+// A service that has answered GetSpaces.
+struct Started {
+  std::shared_ptr<Connection> connection;
+  compiler_gym::GetSpacesReply spaces;
+  compiler_gym::GetVersionReply version;
+  Placement placement;
+  std::string working_dir;
+};
+
+absl::StatusOr<Started> StartService(const Program& program, const ServiceOptions& options);
+absl::StatusOr<Started> AttachService(const std::string& address, const ServiceOptions& options,
+                                      OnDisconnect on_disconnect);
+
+}  // namespace spotter::internal

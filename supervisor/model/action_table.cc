@@ -1,0 +1,44 @@
+#include "supervisor/model/action_table.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/status_macros.h"
+#include "proto/validate.h"
+
+namespace spotter::internal {
+
+ActionTable::ActionTable(ActionSpace space)
+    : space_(std::move(space)), count_(CountActions(space_)), names_(ActionNames(space_)) {}
+
+absl::StatusOr<Event> ActionTable::Resolve(const Action& action) const {
+  if (const auto* name = std::get_if<std::string>(&action.value)) {
+    // A pass used to be a flag.
+    if (name->starts_with('-') && std::ranges::count(names_, *name) == 0) {
+      if (const auto found = std::ranges::find(names_, name->substr(1)); found != names_.end())
+        return Int64Event(found - names_.begin());
+    }
+    ASSIGN_OR_RETURN(const int index, IndexOf("action", *name, names_, std::identity()));
+    return Int64Event(index);
+  }
+  const auto& event = std::get<Event>(action.value);
+  if (const std::string fault = FindMalformedTensor(event); !fault.empty())
+    return UsageError("the action is " + fault);
+  if (count_ &&
+      !(event.has_int64_value() && event.int64_value() >= 0 && event.int64_value() < *count_)) {
+    return UsageError(
+        absl::StrCat("there is no action ", NameOf(event)),
+        absl::StrCat("Choose an index from 0 to ", *count_ - 1,
+                     names_.empty() ? "." : ", or a name: ", absl::StrJoin(names_, ", ")));
+  }
+  return event;
+}
+
+std::string ActionTable::NameOf(const Event& action) const {
+  if (!action.has_int64_value()) return action.ShortDebugString();
+  const int64_t index = action.int64_value();
+  return index >= 0 && index < std::ssize(names_) ? names_[index] : absl::StrCat(index);
+}
+
+}  // namespace spotter::internal

@@ -1,0 +1,29 @@
+// Makes the Benchmark messages that Reset() takes. Thread-safe.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "proto/spaces.h"
+
+namespace spotter {
+
+// A benchmark that the service knows by name. Without a scheme, benchmark:// is assumed.
+Benchmark BenchmarkFromUri(std::string_view uri);
+
+// A benchmark that carries the file's bytes, unchanged. USAGE if it cannot be read.
+absl::StatusOr<Benchmark> BenchmarkFromFile(const std::string& path);
+
+// The same, with flags for the compiler of gcc-v0 or llvm-v0, which checks them.
+absl::StatusOr<Benchmark> BenchmarkFromSource(const std::string& path,
+                                              const std::vector<std::string>& flags);
+
+// One for each file of C, C++ or LLVM IR in the directory and below it, in the order of their
+// paths. Headers and hidden files are left out. USAGE if there is none.
+absl::StatusOr<std::vector<Benchmark>> BenchmarksInDirectory(
+    const std::string& path, const std::vector<std::string>& flags = {});
+
+}  // namespace spotter

@@ -1,0 +1,56 @@
+#include "supervisor/model/journal.h"
+
+#include <utility>
+
+namespace spotter::internal {
+
+Journal::Journal(std::shared_ptr<const Benchmark> benchmark,
+                 const compiler_gym::GetSpacesReply& spaces, int action_space)
+    : benchmark_(std::move(benchmark)), action_space_(action_space) {
+  const bool known = action_space >= 0 && action_space < spaces.action_space_list_size();
+  table_ =
+      std::make_shared<ActionTable>(known ? spaces.action_space_list(action_space) : ActionSpace());
+}
+
+void Journal::Add(const compiler_gym::StepRequest& request, absl::Duration took) {
+  if (request.action_size() > 1) took /= request.action_size();
+  for (const Event& action : request.action())
+    entries_.emplace_back(TakenAction{action, table_, took});
+}
+
+void Journal::Add(const compiler_gym::SendSessionParameterRequest& request) {
+  entries_.insert(entries_.end(), request.parameter().begin(), request.parameter().end());
+}
+
+std::vector<std::string> Journal::action_names() const {
+  std::vector<std::string> names;
+  for (const Entry& entry : entries_) {
+    if (const auto* action = std::get_if<TakenAction>(&entry))
+      names.push_back(action->table->NameOf(action->event));
+  }
+  return names;
+}
+
+Journal Journal::Prefix(size_t count) const {
+  Journal prefix = *this;
+  prefix.entries_.resize(count);
+  return prefix;
+}
+
+CrashReport::Episode Journal::ToProto() const {
+  CrashReport::Episode episode;
+  *episode.mutable_benchmark() = *benchmark_;
+  episode.set_action_space(action_space_);
+  for (const Entry& entry : entries_) {
+    CrashReport::Episode::Entry* stored = episode.add_entries();
+    if (const auto* action = std::get_if<TakenAction>(&entry)) {
+      *stored->mutable_action() = action->event;
+      stored->set_name(action->table->NameOf(action->event));
+    } else {
+      *stored->mutable_parameter() = std::get<compiler_gym::SessionParameter>(entry);
+    }
+  }
+  return episode;
+}
+
+}  // namespace spotter::internal

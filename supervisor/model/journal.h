@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "proto/crash_report.pb.h"
+#include "supervisor/model/action_table.h"
+
+namespace spotter::internal {
+
+// All that has made one session what it is. A plain value.
+class Journal {
+ public:
+  struct TakenAction {
+    Event event;
+    // The space that it was taken in, which names it.
+    std::shared_ptr<const ActionTable> table;
+    // Its share of its call's time.
+    absl::Duration took;
+  };
+  using Entry = std::variant<TakenAction, compiler_gym::SessionParameter>;
+
+  Journal(std::shared_ptr<const Benchmark> benchmark, const compiler_gym::GetSpacesReply& spaces,
+          int action_space);
+
+  void Add(const compiler_gym::StepRequest& request, absl::Duration took = absl::ZeroDuration());
+  void Add(const compiler_gym::SendSessionParameterRequest& request);
+
+  // Takes on the action space in a reply, if it has one.
+  template <typename Reply>
+  void Follow(const Reply& reply) {
+    if (reply.has_new_action_space())
+      table_ = std::make_shared<ActionTable>(reply.new_action_space());
+  }
+
+  const Benchmark& benchmark() const { return *benchmark_; }
+  int action_space() const { return action_space_; }
+  const ActionTable& table() const { return *table_; }
+  const std::vector<Entry>& entries() const { return entries_; }
+  std::vector<std::string> action_names() const;
+
+  // With only its first `count` entries.
+  Journal Prefix(size_t count) const;
+
+  CrashReport::Episode ToProto() const;
+
+ private:
+  std::shared_ptr<const Benchmark> benchmark_;
+  int action_space_;
+  std::shared_ptr<const ActionTable> table_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace spotter::internal

@@ -1,0 +1,88 @@
+#include "supervisor/model/space_catalog.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "supervisor/error/errors.h"
+#include "supervisor/model/action_table.h"
+
+namespace spotter::internal {
+namespace {
+
+std::vector<RewardSpace> CompilerGymRewards() {
+  return {{"flops", "flops", RewardSpace::Goal::kMaximize},
+          {"IrInstructionCount", "IrInstructionCount"},
+          {"ObjectTextSizeBytes", "ObjectTextSizeBytes"},
+          {"TextSizeBytes", "TextSizeBytes"},
+          {"obj_size", "obj_size"},
+          {"asm_size", "asm_size"}};
+}
+
+bool IsNumeric(const compiler_gym::Space& space) {
+  return space.has_boolean_value() || space.has_int64_value() || space.has_float_value() ||
+         space.has_double_value() || space.has_discrete();
+}
+
+}  // namespace
+
+absl::Status ValidateSpec(const EnvironmentSpec& spec) {
+  if (spec.program.command.empty() == spec.address.empty()) {
+    return UsageError("an environment needs either a command or an address, and not both");
+  }
+  if (spec.cpu_dataset.empty() != spec.cuda_dataset.empty()) {
+    return UsageError("an environment needs both cpu_dataset and cuda_dataset, or neither");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Menu> Menu::Create(const EnvironmentSpec& spec,
+                                  compiler_gym::GetSpacesReply spaces) {
+  Menu menu{std::move(spaces)};
+  const bool guessing = spec.rewards.empty();
+  for (const RewardSpace& reward : guessing ? CompilerGymRewards() : spec.rewards) {
+    const absl::StatusOr<int> index = menu.FindObservation(reward.observation);
+    if (index.ok() && IsNumeric(menu.spaces.observation_space_list(*index).space())) {
+      std::vector<int>& scales = menu.reward_scales.emplace_back();
+      for (const std::string& name : {reward.scale_from, reward.scale_to}) {
+        if (name.empty()) break;
+        ASSIGN_OR_RETURN(scales.emplace_back(), menu.FindObservation(name));
+      }
+      menu.rewards.push_back(reward);
+      menu.reward_observations.push_back(*index);
+    } else if (!guessing) {
+      RETURN_IF_ERROR(index.status());
+      return UsageError(absl::StrCat("the observation \"", reward.observation,
+                                     "\" is not a number, so it cannot give a reward"));
+    }
+  }
+  return menu;
+}
+
+absl::StatusOr<int> Menu::FindObservation(std::string_view name) const {
+  return IndexOf("observation", name, spaces.observation_space_list(), &ObservationSpace::name);
+}
+
+absl::StatusOr<int> Menu::FindReward(std::string_view name) const {
+  return IndexOf("reward", name, rewards, &RewardSpace::name);
+}
+
+absl::StatusOr<Selection> Menu::Select(const EpisodeOptions& options) const {
+  Selection selection;
+  if (options.action_space) {
+    ASSIGN_OR_RETURN(selection.action_space,
+                     IndexOf("action space", *options.action_space, spaces.action_space_list(),
+                             &ActionSpace::name));
+  }
+  if (options.observation_space && !options.observation_space->empty()) {
+    ASSIGN_OR_RETURN(selection.observation, FindObservation(*options.observation_space));
+  }
+  if (!options.reward_space) {
+    if (!rewards.empty()) selection.reward = 0;
+  } else if (!options.reward_space->empty()) {
+    ASSIGN_OR_RETURN(selection.reward, FindReward(*options.reward_space));
+  }
+  return selection;
+}
+
+}  // namespace spotter::internal

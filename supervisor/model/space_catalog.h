@@ -1,0 +1,41 @@
+// Checks a user's names against what a service offers. Pure; every error is USAGE.
+
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "supervisor/model/spec.h"
+
+namespace spotter::internal {
+
+absl::Status ValidateSpec(const EnvironmentSpec& spec);
+
+// The spaces in use, as indices.
+struct Selection {
+  int action_space = 0;
+  std::optional<int> observation;
+  std::optional<int> reward;
+};
+
+// One service's spaces, with the rewards that can be derived from them.
+struct Menu {
+  static absl::StatusOr<Menu> Create(const EnvironmentSpec& spec,
+                                     compiler_gym::GetSpacesReply spaces);
+
+  absl::StatusOr<int> FindObservation(std::string_view name) const;
+  absl::StatusOr<int> FindReward(std::string_view name) const;
+  // What `options` leaves unset is the first action space, no observation and the first reward.
+  absl::StatusOr<Selection> Select(const EpisodeOptions& options) const;
+
+  compiler_gym::GetSpacesReply spaces;
+  std::vector<RewardSpace> rewards;
+  // The index of each reward's observation.
+  std::vector<int> reward_observations;
+  // And those of its scale: none, one or two.
+  std::vector<std::vector<int>> reward_scales;
+};
+
+}  // namespace spotter::internal

@@ -1,0 +1,273 @@
+#include "supervisor/recovery/episode.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "proto/extras.h"
+#include "supervisor/error/errors.h"
+#include "supervisor/guest/log.h"
+
+namespace spotter::internal {
+namespace {
+
+namespace gym = ::compiler_gym;
+
+// A batch must not time out on a machine that has grown this much busier.
+constexpr int kBatchesPerTimeout = 4;
+
+bool GaveUpWaiting(const ServiceError& death) {
+  return death.cause() == ServiceError::TIMED_OUT || death.cause() == ServiceError::CANCELLED;
+}
+
+// Not by their stacks, since a fault that corrupts memory can end anywhere.
+bool EndAlike(const ServiceError& one, const ServiceError& other) {
+  return one.cause() == other.cause() && one.signal() == other.signal() &&
+         one.exit_code() == other.exit_code();
+}
+
+absl::Status Blame(ServiceError error, const ServiceError& first, bool replaying) {
+  error.set_hint(absl::StrCat(
+      replaying
+          ? "The episode's earlier actions no longer fit, even on a new service. Call Reset().\n"
+          : "It failed again when it was tried alone on a new service. The episode stands as "
+            "it did before this call.\n",
+      error.hint()));
+  *error.add_attempts() = first;
+  return ToStatus(error);
+}
+
+}  // namespace
+
+Episode::Episode(std::shared_ptr<Supervisor> supervisor, std::shared_ptr<const Benchmark> benchmark,
+                 int action_space, RecoveryLog& log)
+    : supervisor_(std::move(supervisor)),
+      log_(log),
+      life_(supervisor_->current()),
+      identity_(life_.service->identity()),
+      journal_(std::move(benchmark), life_.service->spaces(), action_space) {}
+
+absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
+                                             const std::vector<int>& observations) {
+  gym::StepRequest request;
+  request.mutable_observation_space()->Assign(observations.begin(), observations.end());
+  gym::StepReply reply;
+  absl::Duration took;
+  RETURN_IF_ERROR(Survive([&](Attempt& attempt) {
+    // Only now, since a session may start with an action space of its own.
+    request.clear_action();
+    for (const Action& action : actions) {
+      ASSIGN_OR_RETURN(*request.add_action(), journal_.table().Resolve(action));
+    }
+    const Deadline stopwatch(absl::InfiniteDuration());
+    absl::Status status = session_->Step(request, reply, attempt);
+    took = stopwatch.elapsed();
+    if (!actions.empty() && !status.ok() && CauseOf(status) == ServiceError::REJECTED)
+      session_ = nullptr;
+    return status;
+  }));
+
+  const auto by_name = [](const Action& action) {
+    return std::holds_alternative<std::string>(action.value);
+  };
+  if (reply.has_new_action_space() && actions.size() > 1 &&
+      std::any_of(actions.begin() + 1, actions.end(), by_name)) {
+    // Those names may have been looked up in a space that no longer stood.
+    session_ = nullptr;
+    return StepOneByOne(actions, observations);
+  }
+  journal_.Add(request, took);
+  journal_.Follow(reply);
+  checkpoint_.Note(journal_.entries().size(), life_.service->spaces(), request, reply);
+  return reply;
+}
+
+absl::StatusOr<gym::StepReply> Episode::StepOneByOne(const std::vector<Action>& actions,
+                                                     const std::vector<int>& observations) {
+  Journal journal = journal_;
+  Checkpoint checkpoint = checkpoint_;
+  const auto take_all = [&]() -> absl::StatusOr<gym::StepReply> {
+    bool had_no_effect = true;
+    bool ended = false;
+    for (auto action = actions.begin(); action != actions.end() && !ended; ++action) {
+      ASSIGN_OR_RETURN(const gym::StepReply step, Step({*action}, {}));
+      had_no_effect = had_no_effect && step.action_had_no_effect();
+      ended = step.end_of_session();
+    }
+    ASSIGN_OR_RETURN(gym::StepReply reply, Step({}, observations));
+    reply.set_action_had_no_effect(had_no_effect);
+    reply.set_end_of_session(ended);
+    *reply.mutable_new_action_space() = journal_.table().space();
+    return reply;
+  };
+  absl::StatusOr<gym::StepReply> reply = take_all();
+  if (!reply.ok()) {
+    session_ = nullptr;
+    journal_ = std::move(journal);
+    checkpoint_ = std::move(checkpoint);
+  }
+  return reply;
+}
+
+absl::StatusOr<std::string> Episode::SendParameter(const gym::SessionParameter& parameter) {
+  gym::SendSessionParameterRequest request;
+  *request.add_parameter() = parameter;
+  gym::SendSessionParameterReply reply;
+  RETURN_IF_ERROR(
+      Survive([&](Attempt& attempt) { return session_->SendParameter(request, reply, attempt); }));
+  journal_.Add(request);
+  checkpoint_.Note(journal_.entries().size(), StateDigestOf(reply));
+  return reply.reply(0);
+}
+
+absl::StatusOr<std::unique_ptr<Episode>> Episode::Fork(std::shared_ptr<Supervisor> supervisor,
+                                                       RecoveryLog& log) {
+  RETURN_IF_ERROR(lost_);
+  std::unique_ptr<Episode> fork = Copy(std::move(supervisor), log);
+  if (fork->supervisor_ == supervisor_) {
+    RETURN_IF_ERROR(Survive([&](Attempt& attempt) {
+      fork->life_ = life_;
+      ASSIGN_OR_RETURN(fork->session_, session_->Fork(fork->journal_, attempt));
+      return absl::OkStatus();
+    }));
+  }
+  RETURN_IF_ERROR(fork->Survive([](Attempt&) { return absl::OkStatus(); }));
+  return fork;
+}
+
+void Episode::ForgetSession() {
+  if (session_) session_->Forget();
+}
+
+std::unique_ptr<Episode> Episode::Copy(std::shared_ptr<Supervisor> supervisor,
+                                       RecoveryLog& log) const {
+  auto copy = std::make_unique<Episode>(std::move(supervisor), nullptr, 0, log);
+  copy->identity_ = identity_;
+  copy->journal_ = journal_;
+  copy->checkpoint_ = checkpoint_;
+  copy->begun_ = begun_;
+  return copy;
+}
+
+absl::Status Episode::Survive(absl::FunctionRef<absl::Status(Attempt&)> call) {
+  RETURN_IF_ERROR(lost_);
+  const ServiceOptions& options = supervisor_->options();
+  const Deadline until_cancelled(absl::InfiniteDuration(), options.cancellation.get());
+  Attempt attempt;
+  // The life that `attempt.earlier` ended.
+  int64_t suspected_life = 0;
+  Gate::Mode company = Gate::kTogether;
+
+  for (int deaths = 1;; ++deaths) {
+    const Gate::Pass pass = supervisor_->gate().Enter(company, until_cancelled);
+    if (!pass) {
+      return ToStatus(NewError(ServiceError::CALL, ServiceError::CANCELLED,
+                               "the call was cancelled as it waited for another's second try"));
+    }
+    attempt.trace = {};
+    if (!session_ && options.recovery.enabled) RETURN_IF_ERROR(FindService());
+    const bool begun = begun_;
+    absl::Status status = session_ ? absl::OkStatus() : Rebuild(attempt);
+    const bool replaying = begun && !status.ok();
+    if (status.ok()) status = call(attempt);
+    if (status.ok() || life_.service->failure().ok()) {
+      if (death_ && !replaying) ReportRecovery();
+      return status;
+    }
+    if (!options.recovery.enabled) return status;
+
+    session_ = nullptr;
+    ServiceError death = GetServiceError(life_.service->failure());
+    if (!death_) death_ = death;
+    if (attempt.trace.found_death && GaveUpWaiting(death)) return status;
+    if (attempt.trace.sent) company = Gate::kAlone;
+    // These actions have all worked before, so only their memory can be held against them.
+    const bool suspect = attempt.trace.sent && MayBeACallsFault(death) &&
+                         (!replaying || death.cause() == ServiceError::OUT_OF_MEMORY);
+    if (suspect && attempt.earlier && EndAlike(death, *attempt.earlier)) {
+      supervisor_->Excuse(suspected_life);
+      supervisor_->Excuse(life_.number);
+      return Blame(std::move(death), *attempt.earlier, replaying);
+    }
+    RETURN_IF_ERROR(supervisor_->CheckPersistence(deaths, death));
+    if (suspect) {
+      attempt.earlier = std::move(death);
+      suspected_life = life_.number;
+    }
+  }
+}
+
+absl::Status Episode::FindService() {
+  absl::StatusOr<Supervisor::Life> life = supervisor_->Revive();
+  if (life.ok()) {
+    if (!death_ && begun_ && life->service != life_.service)
+      death_ = GetServiceError(life_.service->failure());
+    life_ = *std::move(life);
+    return absl::OkStatus();
+  }
+  ServiceError error = GetServiceError(life.status());
+  if (error.benchmark().empty()) AddContext({journal_}, error);
+  if (death_ && error.attempts().empty()) *error.add_attempts() = *death_;
+  return ToStatus(error);
+}
+
+absl::Status Episode::Rebuild(Attempt& attempt) {
+  if (life_.service->identity() != identity_)
+    return Diverge("the new service has other spaces or another version");
+  const ServiceOptions& options = supervisor_->options();
+  auto session = std::make_unique<RemoteSession>(life_.service, journal_);
+  const auto replay = [&]() -> absl::StatusOr<std::string> {
+    ASSIGN_OR_RETURN(const gym::StartSessionReply reply,
+                     session->Start(options.recovery.enabled, attempt));
+    if (!begun_) journal_.Follow(reply);
+    return session->Replay(checkpoint_, options.call_timeout / kBatchesPerTimeout, attempt);
+  };
+  const absl::StatusOr<std::string> difference = replay();
+  if (begun_ && CauseOf(difference.status()) == ServiceError::REJECTED) {
+    // It may accept them later, so the episode is not given up.
+    ServiceError error = GetServiceError(difference.status());
+    error.set_cause(ServiceError::REPLAY_DIVERGED);
+    error.clear_status_code();
+    error.set_summary("the episode could not be replayed: " + error.summary());
+    return ToStatus(error);
+  }
+  RETURN_IF_ERROR(difference.status());
+  if (!difference->empty()) return Diverge(*difference + " is not what it was");
+  session_ = std::move(session);
+  // Not only after a death: a fork or a refusal can need a replay too.
+  if (!checkpoint_.Covers(journal_.entries().size()) && !journal_.action_names().empty())
+    log_.unreported = Recovery::kUnverified;
+  begun_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status Episode::Diverge(std::string_view how) {
+  ServiceError error = NewError(
+      ServiceError::CALL, ServiceError::REPLAY_DIVERGED,
+      absl::StrCat(life_.service->name(),
+                   " did not reach the same state when the episode was replayed: ", how),
+      "The episode cannot go on, so call Reset(). If the service is meant to be deterministic, "
+      "`spotter check` may show where it is not.");
+  AddContext({journal_}, error);
+  *error.mutable_placement() = life_.service->placement();
+  if (death_) {
+    *error.add_attempts() = *death_;
+    error.set_report(death_->report());
+  }
+  return lost_ = ToStatus(error);
+}
+
+void Episode::ReportRecovery() {
+  const bool verified = checkpoint_.Covers(journal_.entries().size());
+  const size_t actions = journal_.action_names().size();
+  Log(LogLevel::kWarning,
+      absl::StrCat(std::exchange(death_, std::nullopt).value_or(ServiceError()).summary(),
+                   "; recovered by replaying ", actions, actions == 1 ? " action (" : " actions (",
+                   verified ? "verified)" : "unverified)"));
+  ++log_.count;
+  log_.unreported =
+      std::max(log_.unreported, verified ? Recovery::kVerified : Recovery::kUnverified);
+}
+
+}  // namespace spotter::internal

@@ -1,0 +1,131 @@
+#include "supervisor/recovery/remote_session.h"
+
+#include <variant>
+
+#include "base/status_macros.h"
+#include "proto/extras.h"
+
+namespace spotter::internal {
+
+namespace gym = ::compiler_gym;
+using frames::Method;
+
+template <typename Request, typename Reply, typename Before>
+absl::Status RemoteSession::Call(Method method, Request& request, Reply& reply, Attempt& attempt,
+                                 const Before& before) {
+  if constexpr (requires { request.session_id(); }) request.set_session_id(id_.value_or(-1));
+  const auto describe = [&](bool sent) {
+    CallContext context = DescribeCall(before(), request, sent);
+    if (attempt.earlier) context.earlier = &*attempt.earlier;
+    return context;
+  };
+  return service_->Call(method, request, reply, describe, attempt.trace);
+}
+
+RemoteSession::~RemoteSession() {
+  if (!id_) return;
+  gym::EndSessionRequest request;
+  gym::EndSessionReply reply;
+  Attempt attempt;
+  // If the service dies of this, its next call finds out.
+  Call(Method::kEndSession, request, reply, attempt, [&] { return journal_; }).IgnoreError();
+}
+
+absl::StatusOr<gym::StartSessionReply> RemoteSession::Start(bool replayable, Attempt& attempt) {
+  const auto nothing_yet = [&] { return journal_.Prefix(0); };
+  gym::StartSessionRequest request;
+  request.set_action_space(journal_.action_space());
+  // A program travels every time, so a stale one in the service's cache is never used.
+  *request.mutable_benchmark() = journal_.benchmark();
+  if (replayable) SetReplayable(request);
+  gym::StartSessionReply reply;
+  absl::Status started = Call(Method::kStartSession, request, reply, attempt, nothing_yet);
+  if (absl::IsNotFound(started)) {
+    // The protocol's own way: a benchmark with no program has to be added first.
+    gym::AddBenchmarkRequest addition;
+    *addition.add_benchmark() = journal_.benchmark();
+    gym::AddBenchmarkReply added;
+    RETURN_IF_ERROR(Call(Method::kAddBenchmark, addition, added, attempt, nothing_yet));
+    started = Call(Method::kStartSession, request, reply, attempt, nothing_yet);
+  }
+  RETURN_IF_ERROR(started);
+  id_ = reply.session_id();
+  return reply;
+}
+
+absl::StatusOr<std::string> RemoteSession::Replay(const Checkpoint& checkpoint,
+                                                  absl::Duration batch_time, Attempt& attempt) {
+  const std::vector<Journal::Entry>& entries = journal_.entries();
+  size_t done = 0;
+  const auto so_far = [&] { return journal_.Prefix(done); };
+  gym::StepRequest batch;
+  gym::StepReply reply;
+  absl::Duration batch_took;
+  const auto send_batch = [&] {
+    absl::Status status = Call(Method::kStep, batch, reply, attempt, so_far);
+    done += batch.action_size();
+    batch.Clear();
+    batch_took = absl::ZeroDuration();
+    return status;
+  };
+
+  for (size_t next = 0;; ++next) {
+    const auto* action =
+        next < entries.size() ? std::get_if<Journal::TakenAction>(&entries[next]) : nullptr;
+    if (checkpoint.Covers(next)) {
+      for (const int index : checkpoint.ObservationsAt(next)) batch.add_observation_space(index);
+      RETURN_IF_ERROR(send_batch());
+      std::string difference = checkpoint.FindDifference(next, service_->spaces(), reply);
+      if (!difference.empty()) return difference;
+    } else if (!batch.action().empty() && (!action || batch_took + action->took > batch_time)) {
+      RETURN_IF_ERROR(send_batch());
+    }
+    if (next == entries.size()) return "";
+
+    if (action) {
+      *batch.add_action() = action->event;
+      batch_took += action->took;
+    } else {
+      gym::SendSessionParameterRequest request;
+      *request.add_parameter() = std::get<gym::SessionParameter>(entries[next]);
+      gym::SendSessionParameterReply ignored;
+      RETURN_IF_ERROR(Call(Method::kSendSessionParameter, request, ignored, attempt, so_far));
+      ++done;
+    }
+  }
+}
+
+absl::Status RemoteSession::Step(gym::StepRequest& request, gym::StepReply& reply,
+                                 Attempt& attempt) {
+  return Call(Method::kStep, request, reply, attempt, [&] { return journal_; });
+}
+
+absl::Status RemoteSession::SendParameter(gym::SendSessionParameterRequest& request,
+                                          gym::SendSessionParameterReply& reply, Attempt& attempt) {
+  return Call(Method::kSendSessionParameter, request, reply, attempt, [&] { return journal_; });
+}
+
+absl::StatusOr<std::unique_ptr<RemoteSession>> RemoteSession::Fork(const Journal& copy,
+                                                                   Attempt& attempt) {
+  gym::ForkSessionRequest request;
+  gym::ForkSessionReply reply;
+  const absl::Status forked =
+      Call(Method::kForkSession, request, reply, attempt, [&] { return journal_; });
+  if (absl::IsUnimplemented(forked)) return nullptr;
+  RETURN_IF_ERROR(forked);
+  auto fork = std::make_unique<RemoteSession>(service_, copy);
+  fork->id_ = reply.session_id();
+
+  // CompilerGym's Python runtime answers with the id of a session that does not exist.
+  gym::StepRequest nothing;
+  gym::StepReply ignored;
+  const absl::Status exists = fork->Step(nothing, ignored, attempt);
+  if (!absl::IsNotFound(exists)) {
+    RETURN_IF_ERROR(exists);
+    return fork;
+  }
+  fork->Forget();
+  return nullptr;
+}
+
+}  // namespace spotter::internal

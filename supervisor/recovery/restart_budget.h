@@ -1,0 +1,52 @@
+// Decides who is to blame for a death, and whether to restart. Pure.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "supervisor/model/recovery.h"
+
+namespace spotter::internal {
+
+// Whether a call could have brought this death about, as it cannot a kill from outside.
+bool MayBeACallsFault(const ServiceError& death);
+
+// Whether a start that failed this way could succeed by being repeated.
+bool MayStartLater(const ServiceError& failure);
+
+// The recent deaths of one environment's services. Times count from any fixed moment.
+class RestartBudget {
+ public:
+  explicit RestartBudget(RestartPolicy policy) : policy_(std::move(policy)) {}
+
+  // `id` tells one death from another.
+  void Charge(int64_t id, ServiceError death, absl::Duration now);
+  void Refund(int64_t id);
+  void Clear() { deaths_.clear(); }
+
+  // How long to wait before a restart for `cause`, or nothing if its budget is spent. `random` is
+  // from 0 to 1.
+  std::optional<absl::Duration> Backoff(ServiceError::Cause cause, absl::Duration now,
+                                        double random) const;
+
+  int LimitFor(ServiceError::Cause cause) const;
+
+  // The CRASH_LOOP that follows `last`, with its evidence.
+  ServiceError GiveUp(const ServiceError& last) const;
+
+ private:
+  struct Death {
+    int64_t id;
+    absl::Duration time;
+    ServiceError error;
+  };
+
+  RestartPolicy policy_;
+  std::vector<Death> deaths_;
+};
+
+}  // namespace spotter::internal
