@@ -45,8 +45,8 @@ void Caller::Wait(absl::FunctionRef<void()> call) {
   call();
 }
 
-std::optional<nb::python_error> Caller::Attend(absl::FunctionRef<void()> call,
-                                               absl::FunctionRef<void()> tick) {
+std::optional<nb::python_error> Caller::RunInterruptibly(absl::FunctionRef<void()> call,
+                                                         absl::FunctionRef<void()> tick) {
   CheckIdle();
   std::optional<nb::python_error> raised;
   {

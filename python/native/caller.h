@@ -39,15 +39,17 @@ class Caller {
 
   // Runs `call` without the GIL. While it waits, runs `tick` and Python's signal handlers with the
   // GIL. If one of those raises, the call is cancelled, and that exception is returned.
-  std::optional<nb::python_error> Attend(absl::FunctionRef<void()> call,
-                                         absl::FunctionRef<void()> tick);
+  std::optional<nb::python_error> RunInterruptibly(absl::FunctionRef<void()> call,
+                                                   absl::FunctionRef<void()> tick);
 
   // The same, but it throws that exception, and otherwise returns what `call` did.
   template <typename Call>
   std::invoke_result_t<Call> Run(const Call& call) {
     std::optional<std::invoke_result_t<Call>> result;
-    if (auto raised = Attend([&] { result.emplace(call()); }, [] {})) throw std::move(*raised);
-    return *std::move(result);  // NOLINT(bugprone-unchecked-optional-access): Attend() set it.
+    if (auto raised = RunInterruptibly([&] { result.emplace(call()); }, [] {}))
+      throw std::move(*raised);
+    return *std::move(
+        result);  // NOLINT(bugprone-unchecked-optional-access): RunInterruptibly() set it.
   }
 
   // Cancels the call that another thread is blocked in.

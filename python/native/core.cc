@@ -62,7 +62,7 @@ nb::tuple Tune(const nb::dict& options, nb::handle benchmark, const nb::callable
 
   absl::StatusOr<cli::Output> output;
   std::optional<nb::python_error> raised =
-      caller.Attend([&] { output = cli::Tune(flags); }, report);
+      caller.RunInterruptibly([&] { output = cli::Tune(flags); }, report);
   if (raised && !output.ok()) throw std::move(*raised);
   Unwrap(output.status());
   nb::object failure = nb::none();

@@ -14,7 +14,7 @@
 namespace spotter::python {
 namespace {
 
-using internal::Game;
+using internal::EnvironmentImpl;
 using TakenAction = internal::Journal::TakenAction;
 
 // An exception from close() would hide the one that a `with` block is ending for.
@@ -112,7 +112,7 @@ pid_t EnvironmentHandle::pid() {
 
 nb::list EnvironmentHandle::Journal() const {
   nb::list steps;
-  const internal::Journal* journal = Game::AfterRequests(Idle()).journal();
+  const internal::Journal* journal = EnvironmentImpl::AfterRequests(Idle()).journal();
   if (!journal) return steps;
   nb::list batch;
   const internal::ActionTable* table = nullptr;
@@ -132,7 +132,7 @@ nb::list EnvironmentHandle::Journal() const {
 
 nb::list EnvironmentHandle::ActionsSince(int count) const {
   nb::list actions;
-  const internal::Journal* journal = Game::AfterRequests(Idle()).journal();
+  const internal::Journal* journal = EnvironmentImpl::AfterRequests(Idle()).journal();
   if (!journal) return actions;
   for (const internal::Journal::Entry& entry : journal->entries()) {
     const auto* action = std::get_if<TakenAction>(&entry);
@@ -143,7 +143,7 @@ nb::list EnvironmentHandle::ActionsSince(int count) const {
 
 nb::dict EnvironmentHandle::Fingerprints() const {
   nb::dict by_name;
-  if (const internal::Episode* episode = Game::AfterRequests(Idle()).episode()) {
+  if (const internal::Episode* episode = EnvironmentImpl::AfterRequests(Idle()).episode()) {
     const auto& spaces = environment_->spaces().observation_space_list();
     for (const auto& [index, hash] : episode->fingerprints())
       by_name[ToText(index < 0 ? "" : spaces[index].name())] = hash;
@@ -215,13 +215,14 @@ void EnvironmentHandle::Bind(nb::module_& module) {
   });
   type.def("action_aliases", [](Self& self) {
     nb::dict names;
-    for (const auto& [alias, name] : Game::AfterRequests(self.Idle()).spec().action_aliases)
+    for (const auto& [alias, name] :
+         EnvironmentImpl::AfterRequests(self.Idle()).spec().action_aliases)
       names[ToText(alias)] = ToText(name);
     return names;
   });
   type.def("first_action_space", [](Self& self) {
-    const internal::Setup& setup = Game::AfterRequests(self.Idle()).setup();
-    const auto& spaces = setup.menu->spaces.action_space_list();
+    const internal::Setup& setup = EnvironmentImpl::AfterRequests(self.Idle()).setup();
+    const auto& spaces = setup.catalog->spaces.action_space_list();
     return ToText(spaces.empty() ? "" : spaces[setup.selection.action_space].name());
   });
   type.def("rewards", [](Self& self) {
@@ -233,7 +234,7 @@ void EnvironmentHandle::Bind(nb::module_& module) {
   type.def("selection", [](Self& self) {
     Environment& each = self.Idle();
     return nb::make_tuple(
-        Game::AfterRequests(each).setup().identity,
+        EnvironmentImpl::AfterRequests(each).setup().identity,
         NameOrNone(each.observation_space() ? &each.observation_space()->name() : nullptr),
         NameOrNone(each.reward_space() ? &each.reward_space()->name : nullptr));
   });

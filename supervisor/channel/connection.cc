@@ -31,11 +31,11 @@ Connection::Connection(std::string name, ServiceError context, std::unique_ptr<P
       service_(std::move(service)),
       witness_(std::make_unique<Witness>(std::move(witness))) {}
 
-absl::Status Connection::Vet(std::string_view request, const Moment& moment,
-                             const Deadline& deadline) const {
+absl::Status Connection::CheckSendable(std::string_view request, const CallSite& site,
+                                       const Deadline& deadline) const {
   const auto refuse = [&](ServiceError::Cause cause, std::string_view why) {
-    const std::string summary = absl::StrCat(moment.method, " was not sent to ", name_, ": ", why);
-    return Finish(NewError(moment.phase, cause, summary), moment, /*fatal=*/false);
+    const std::string summary = absl::StrCat(site.method, " was not sent to ", name_, ": ", why);
+    return Finish(NewError(site.phase, cause, summary), site, /*fatal=*/false);
   };
   if (deadline.cancelled()) return refuse(ServiceError::CANCELLED, "it was cancelled");
   if (request.size() > frames::kMaxPayloadBytes)
@@ -44,31 +44,31 @@ absl::Status Connection::Vet(std::string_view request, const Moment& moment,
 }
 
 absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_view request,
-                                             const Moment& moment, const Deadline& deadline) {
+                                             const CallSite& site, const Deadline& deadline) {
   absl::StatusOr<frames::Frame> reply = channel_->Call(
       method, request, [&](int socket, int events) { return Await(socket, events, deadline); });
   if (!reply.ok()) {
     if (CauseOf(reply.status()) == ServiceError::SYSTEM) return reply.status();
-    return FailTransport(reply.status(), moment, deadline);
+    return FailTransport(reply.status(), site, deadline);
   }
   const uint16_t code = reply->header.status;
   if (code == 0) return std::move(reply->payload);
   if (code <= kLastStatusCode) {
     const absl::Status answer(static_cast<absl::StatusCode>(code), reply->payload);
-    const ServiceError error = DiagnoseRefusal(moment.phase, name_, moment.method, answer);
+    const ServiceError error = DiagnoseRefusal(site.phase, name_, site.method, answer);
     // Most CUDA errors are sticky: every later call in that process would give the same one.
     // A service that will not give its spaces is of no use.
     const bool healthy =
         error.cause() == ServiceError::REJECTED && method != frames::Method::kGetSpaces;
-    return healthy ? Finish(error, moment, /*fatal=*/false)
-                   : Record([&] { return ServiceError(error); }, moment);
+    return healthy ? Finish(error, site, /*fatal=*/false)
+                   : Record([&] { return ServiceError(error); }, site);
   }
-  if (code == frames::kUnreachable) return FailLostPeer(reply->payload, moment);
-  return FailTransport(absl::DataLossError(absl::StrCat("the unknown status ", code)), moment,
+  if (code == frames::kUnreachable) return FailLostPeer(reply->payload, site);
+  return FailTransport(absl::DataLossError(absl::StrCat("the unknown status ", code)), site,
                        deadline);
 }
 
-absl::Status Connection::Check(const Moment& idle) {
+absl::Status Connection::Check(const CallSite& idle) {
   RETURN_IF_ERROR(failure());
   if (!(service_ ? service_ : bridge_)->Exit()) return absl::OkStatus();
   return FailLostPeer("", idle);
@@ -79,7 +79,7 @@ absl::Status Connection::failure() {
   return failure_;
 }
 
-absl::Status Connection::Stop(absl::Duration grace, const Moment& moment) {
+absl::Status Connection::Stop(absl::Duration grace, const CallSite& site) {
   {
     const std::scoped_lock lock(mutex_);
     if (!failure_.ok()) return absl::OkStatus();
@@ -96,7 +96,7 @@ absl::Status Connection::Stop(absl::Duration grace, const Moment& moment) {
   // Most stops are spared the cost of a diagnosis.
   const bool clean = exit.exit_code == 0 || exit.signal == SIGTERM || grace == absl::ZeroDuration();
   ServiceError error;
-  if (!clean) error = witness_->ExplainExit(moment.phase, name_, moment.when, exit);
+  if (!clean) error = witness_->ExplainExit(site.phase, name_, site.when, exit);
   if (!clean && exit.forced && exit.excess_memory == 0) {
     error.MergeFrom(NewError(
         ServiceError::STOP, ServiceError::TIMED_OUT,
@@ -111,7 +111,7 @@ absl::Status Connection::Stop(absl::Duration grace, const Moment& moment) {
     return absl::OkStatus();
   }
   witness_->Conclude(*service_, error);
-  return Finish(std::move(error), moment, /*fatal=*/true);
+  return Finish(std::move(error), site, /*fatal=*/true);
 }
 
 absl::Status Connection::Await(int fd, int events, const Deadline& deadline) const {
@@ -123,31 +123,31 @@ absl::Status Connection::Await(int fd, int events, const Deadline& deadline) con
   return fds[0].revents ? absl::OkStatus() : absl::UnavailableError("");
 }
 
-absl::Status Connection::FailTransport(const absl::Status& failure, const Moment& moment,
+absl::Status Connection::FailTransport(const absl::Status& failure, const CallSite& site,
                                        const Deadline& deadline) {
   switch (failure.code()) {
     case absl::StatusCode::kDeadlineExceeded:
       return Fail(ServiceError::TIMED_OUT, absl::StrCat("timed out after ", deadline.budget()),
-                  moment,
-                  moment.phase == ServiceError::START
+                  site,
+                  site.phase == ServiceError::START
                       ? "If it is only slow, allow a longer start timeout (--start-timeout)."
                       : "If it is only slow, allow a longer call timeout (--call-timeout).");
     case absl::StatusCode::kCancelled:
-      return Fail(ServiceError::CANCELLED, "was interrupted", moment, "");
+      return Fail(ServiceError::CANCELLED, "was interrupted", site, "");
     case absl::StatusCode::kDataLoss:
       return Fail(
-          ServiceError::PROTOCOL, absl::StrCat("sent ", failure.message()), moment,
+          ServiceError::PROTOCOL, absl::StrCat("sent ", failure.message()), site,
           "This is a fault in the service. Check that it writes to no descriptor but its own.");
     case absl::StatusCode::kResourceExhausted:
       return Fail(ServiceError::SYSTEM,
-                  absl::StrCat("could not be written to (", failure.message(), ")"), moment,
+                  absl::StrCat("could not be written to (", failure.message(), ")"), site,
                   "The machine is short of memory or descriptors.");
     default:
-      return FailLostPeer(failure.message(), moment);
+      return FailLostPeer(failure.message(), site);
   }
 }
 
-absl::Status Connection::FailLostPeer(std::string_view detail, const Moment& moment) {
+absl::Status Connection::FailLostPeer(std::string_view detail, const CallSite& site) {
   std::array<pollfd, 2> ends{
       {{service_ ? service_->exit_fd() : -1, POLLIN}, {bridge_ ? bridge_->exit_fd() : -1, POLLIN}}};
   if (service_) {
@@ -157,58 +157,58 @@ absl::Status Connection::FailLostPeer(std::string_view detail, const Moment& mom
     if (const auto exit = service_->Exit(); exit || crashed) {
       return Record(
           [&] {
-            return witness_->ExplainExit(moment.phase, name_, moment.when,
+            return witness_->ExplainExit(site.phase, name_, site.when,
                                          exit.value_or(ProcessExit()));
           },
-          moment);
+          site);
     }
   }
   if (const auto exit = bridge_ ? bridge_->Exit() : std::nullopt; exit && exit->exit_code != 0) {
     return Record(
         [&] {
           ServiceError error =
-              DiagnoseExit(moment.phase, {"the bridge to " + name_, moment.when, exit->exit_code,
-                                          exit->signal, exit->stderr_tail});
+              DiagnoseExit(site.phase, {"the bridge to " + name_, site.when, exit->exit_code,
+                                        exit->signal, exit->stderr_tail});
           error.add_logs()->set_path("the bridge's stderr");
           error.mutable_logs(0)->set_tail(ValidUtf8(exit->stderr_tail));
           return error;
         },
-        moment);
+        site);
   }
   if (!bridge_) {
-    return Fail(ServiceError::PROTOCOL, "closed its connection but kept running", moment,
+    return Fail(ServiceError::PROTOCOL, "closed its connection but kept running", site,
                 "Check that the service closes no descriptor but its own.");
   }
   return Fail(ServiceError::UNREACHABLE,
-              absl::StrCat("could not be reached (", Abbreviate(detail, 300), ")"), moment,
+              absl::StrCat("could not be reached (", Abbreviate(detail, 300), ")"), site,
               "Check that the service is running, and listening at that address.");
 }
 
 absl::Status Connection::Fail(ServiceError::Cause cause, std::string_view what,
-                              const Moment& moment, std::string_view hint) {
-  const std::string summary = absl::StrCat(name_, " ", what, " ", moment.when);
-  return Record([&] { return NewError(moment.phase, cause, summary, hint); }, moment);
+                              const CallSite& site, std::string_view hint) {
+  const std::string summary = absl::StrCat(name_, " ", what, " ", site.when);
+  return Record([&] { return NewError(site.phase, cause, summary, hint); }, site);
 }
 
-absl::Status Connection::FailBadReply(const Moment& moment, std::string_view what) {
-  return Fail(ServiceError::PROTOCOL, absl::StrCat("sent ", what), moment,
+absl::Status Connection::FailBadReply(const CallSite& site, std::string_view what) {
+  return Fail(ServiceError::PROTOCOL, absl::StrCat("sent ", what), site,
               "This is a fault in the service: it does not follow CompilerGym 0.2.5's protocol.");
 }
 
-absl::Status Connection::Finish(ServiceError error, const Moment& moment, bool fatal) const {
+absl::Status Connection::Finish(ServiceError error, const CallSite& site, bool fatal) const {
   error.MergeFrom(context_);
-  error.set_method(moment.method);
-  if (moment.annotate) moment.annotate(error, fatal);
+  error.set_method(site.method);
+  if (site.annotate) site.annotate(error, fatal);
   return ToStatus(error);
 }
 
-absl::Status Connection::Record(absl::FunctionRef<ServiceError()> diagnose, const Moment& moment) {
+absl::Status Connection::Record(absl::FunctionRef<ServiceError()> diagnose, const CallSite& site) {
   const std::scoped_lock lock(mutex_);
   if (!failure_.ok()) return failure_;
   ServiceError error = diagnose();
   if (service_) witness_->Conclude(*service_, error);
   if (bridge_) bridge_->Stop(absl::ZeroDuration());
-  failure_ = Finish(std::move(error), moment, /*fatal=*/true);
+  failure_ = Finish(std::move(error), site, /*fatal=*/true);
   return failure_;
 }
 

@@ -22,7 +22,7 @@ namespace spotter::internal {
 class Connection {
  public:
   // Where in a service's life something happened.
-  struct Moment {
+  struct CallSite {
     ServiceError::Phase phase;
     // Ends a summary: "during Step".
     std::string when;
@@ -45,43 +45,44 @@ class Connection {
   void Open(HostFd offered) { channel_ = std::make_unique<Channel>(std::move(offered)); }
 
   // Why a call must not be sent, or OK. Such an error costs the service nothing.
-  absl::Status Vet(std::string_view request, const Moment& moment, const Deadline& deadline) const;
+  absl::Status CheckSendable(std::string_view request, const CallSite& site,
+                             const Deadline& deadline) const;
 
   // Returns the reply's bytes.
   absl::StatusOr<std::string> Call(frames::Method method, std::string_view request,
-                                   const Moment& moment, const Deadline& deadline);
+                                   const CallSite& site, const Deadline& deadline);
 
   // OK while the service lives. Never waits for it.
-  absl::Status Check(const Moment& idle);
+  absl::Status Check(const CallSite& idle);
 
   // The fatal error, if one has been found.
   absl::Status failure();
 
   // SIGTERM, then SIGKILL. An error if it took SIGKILL, or the service crashed on its way out.
-  absl::Status Stop(absl::Duration grace, const Moment& moment);
+  absl::Status Stop(absl::Duration grace, const CallSite& site);
 
   // Waits for `fd`. Fails, without a ServiceError, if the deadline or the service ends first.
   absl::Status Await(int fd, int events, const Deadline& deadline) const;
 
   // Fatal: explains an error of Await() or of the frame transport.
-  absl::Status FailTransport(const absl::Status& failure, const Moment& moment,
+  absl::Status FailTransport(const absl::Status& failure, const CallSite& site,
                              const Deadline& deadline);
 
   // Fatal. `what` follows the service's name in the summary.
-  absl::Status Fail(ServiceError::Cause cause, std::string_view what, const Moment& moment,
+  absl::Status Fail(ServiceError::Cause cause, std::string_view what, const CallSite& site,
                     std::string_view hint);
 
   // Fatal: a reply arrived whole, but breaks the protocol as `what` says.
-  absl::Status FailBadReply(const Moment& moment,
+  absl::Status FailBadReply(const CallSite& site,
                             std::string_view what = "a reply that cannot be parsed");
 
  private:
-  absl::Status FailLostPeer(std::string_view detail, const Moment& moment);
+  absl::Status FailLostPeer(std::string_view detail, const CallSite& site);
   // Makes the error that the caller gets.
-  absl::Status Finish(ServiceError error, const Moment& moment, bool fatal) const;
+  absl::Status Finish(ServiceError error, const CallSite& site, bool fatal) const;
   // Kills the processes and records what `diagnose` says, unless another error came first.
   // Returns whichever did.
-  absl::Status Record(absl::FunctionRef<ServiceError()> diagnose, const Moment& moment);
+  absl::Status Record(absl::FunctionRef<ServiceError()> diagnose, const CallSite& site);
 
   const std::string name_;
   const ServiceError context_;

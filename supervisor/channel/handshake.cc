@@ -50,7 +50,7 @@ class Handshake {
   }
 
   absl::Status WithAddress(const std::string& address, OnDisconnect on_disconnect) {
-    moment_.when = "while Spotter was connecting";
+    site_.when = "while Spotter was connecting";
     RETURN_IF_ERROR(
         StartBridge(on_disconnect == OnDisconnect::kFail ? "--once" : "--fail-fast", address));
     return Run();
@@ -104,7 +104,7 @@ class Handshake {
     if (greeting.version() > frames::kVersion) {
       return connection_.Fail(ServiceError::PROTOCOL,
                               absl::StrCat("asked for version ", greeting.version(), " of frames"),
-                              moment_, "It was built on a newer Spotter. Update this one.");
+                              site_, "It was built on a newer Spotter. Update this one.");
     }
     if (greeting.grpc_socket().empty()) return Open(std::move(service_offer_), "frames");
     service_offer_.Close();
@@ -128,7 +128,7 @@ class Handshake {
       return connection_.Fail(
           ServiceError::PROTOCOL,
           absl::StrCat("wrote \"", Printable(absl::StripAsciiWhitespace(text)), "\" to port.txt"),
-          moment_, "That file must hold the service's port, a decimal number from 1 to 65535.");
+          site_, "That file must hold the service's port, a decimal number from 1 to 65535.");
     }
     // The file may be written in pieces, so a port stands only until it changes.
     if (*port == 0 || *port == std::exchange(port_, *port)) return absl::OkStatus();
@@ -174,17 +174,17 @@ class Handshake {
   }
 
   absl::Status TimeOut() {
-    if (connection_.service()) absl::StrAppend(&moment_.when, ": ", progress_);
+    if (connection_.service()) absl::StrAppend(&site_.when, ": ", progress_);
     return Fail(absl::DeadlineExceededError(""));
   }
 
   absl::Status Fail(const absl::Status& failure) {
-    return connection_.FailTransport(failure, moment_, deadline_);
+    return connection_.FailTransport(failure, site_, deadline_);
   }
 
   Connection& connection_;
   const Deadline& deadline_;
-  Connection::Moment moment_{ServiceError::START, "before it was ready"};
+  Connection::CallSite site_{ServiceError::START, "before it was ready"};
   std::string progress_ = "it has neither greeted Spotter nor written port.txt";
   std::string working_dir_;
   HostFd service_offer_;

@@ -12,7 +12,7 @@
 
 namespace spotter {
 namespace internal {
-class Game;
+class EnvironmentImpl;
 }  // namespace internal
 
 // Episodes on a service. Shares that service with its forks, and stops it with the last of them.
@@ -98,7 +98,7 @@ class Environment {
   pid_t pid() const;
 
  private:
-  friend internal::Game;
+  friend internal::EnvironmentImpl;
   struct State;
   // Spares an inherited State its destructor.
   struct Deleter {

@@ -21,7 +21,7 @@ std::vector<int> SelectedObservations(const Setup& setup) {
   std::vector<int> indices;
   if (setup.selection.observation) indices.push_back(*setup.selection.observation);
   if (setup.selection.reward) {
-    const int index = setup.menu->reward_observations[*setup.selection.reward];
+    const int index = setup.catalog->reward_observations[*setup.selection.reward];
     if (index != setup.selection.observation) indices.push_back(index);
   }
   return indices;
@@ -42,23 +42,23 @@ std::vector<Action> Rename(const std::vector<Action>& actions,
 }
 
 // A reward that is not deterministic is taken to be a timing.
-bool IsTiming(const Menu& menu, int observation) {
-  return !menu.spaces.observation_space_list(observation).deterministic() &&
-         std::ranges::count(menu.reward_observations, observation) > 0;
+bool IsTiming(const SpaceCatalog& catalog, int observation) {
+  return !catalog.spaces.observation_space_list(observation).deterministic() &&
+         std::ranges::count(catalog.reward_observations, observation) > 0;
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Game>> Game::Start(std::shared_ptr<Launcher> launcher,
-                                                  const EpisodeOptions& choices,
-                                                  std::shared_ptr<DeviceTurns> turns) {
-  std::unique_ptr<Game> game(new Game(std::move(launcher), std::move(turns)));
-  game->setup_.names.observation_space = game->spec().observation_space;
-  ASSIGN_OR_RETURN(game->setup_, game->Reconfigure(choices));
-  return game;
+absl::StatusOr<std::unique_ptr<EnvironmentImpl>> EnvironmentImpl::Start(
+    std::shared_ptr<Launcher> launcher, const EpisodeOptions& choices,
+    std::shared_ptr<DeviceTurns> turns) {
+  std::unique_ptr<EnvironmentImpl> impl(new EnvironmentImpl(std::move(launcher), std::move(turns)));
+  impl->setup_.names.observation_space = impl->spec().observation_space;
+  ASSIGN_OR_RETURN(impl->setup_, impl->Reconfigure(choices));
+  return impl;
 }
 
-absl::StatusOr<Event> Game::Reset(const EpisodeOptions& changes) {
+absl::StatusOr<Event> EnvironmentImpl::Reset(const EpisodeOptions& changes) {
   RETURN_IF_ERROR(CheckOpen());
   // The old episode is given up only once the new one stands.
   ASSIGN_OR_RETURN(Gate::Pass turn, AwaitTurn(setup_));
@@ -69,7 +69,7 @@ absl::StatusOr<Event> Game::Reset(const EpisodeOptions& changes) {
   ASSIGN_OR_RETURN(turn, AwaitTurn(setup, observations));
   Progress progress;
   ASSIGN_OR_RETURN(StepResult first, TakeStep(setup, *episode, {}, observations, progress));
-  setup.supervisor->CountEpisode();
+  setup.restarter->CountEpisode();
   recoveries_.unreported = Recovery::kNone;
   episode_ = std::move(episode);
   setup_ = std::move(setup);
@@ -77,7 +77,7 @@ absl::StatusOr<Event> Game::Reset(const EpisodeOptions& changes) {
   return std::move(first.observation);
 }
 
-absl::StatusOr<StepResult> Game::Multistep(const std::vector<Action>& given) {
+absl::StatusOr<StepResult> EnvironmentImpl::Multistep(const std::vector<Action>& given) {
   RETURN_IF_ERROR(CheckInEpisode());
   const std::vector<Action> renamed = Rename(given, spec().action_aliases);
   const std::vector<Action>& actions = renamed.empty() ? given : renamed;
@@ -90,18 +90,18 @@ absl::StatusOr<StepResult> Game::Multistep(const std::vector<Action>& given) {
   return result;
 }
 
-absl::StatusOr<Event> Game::Observe(std::string_view name) {
+absl::StatusOr<Event> EnvironmentImpl::Observe(std::string_view name) {
   RETURN_IF_ERROR(CheckInEpisode());
-  ASSIGN_OR_RETURN(const int index, setup_.menu->FindObservation(name));
+  ASSIGN_OR_RETURN(const int index, setup_.catalog->FindObservation(name));
   ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(setup_, {index}));
   ASSIGN_OR_RETURN(StepReply reply, episode_->Step({}, {index}));
   return std::move(*reply.mutable_observation(0));
 }
 
-absl::StatusOr<double> Game::Reward(std::string_view name) {
+absl::StatusOr<double> EnvironmentImpl::Reward(std::string_view name) {
   RETURN_IF_ERROR(CheckInEpisode());
-  ASSIGN_OR_RETURN(const int reward, setup_.menu->FindReward(name));
-  const std::vector<int> observations = {setup_.menu->reward_observations[reward]};
+  ASSIGN_OR_RETURN(const int reward, setup_.catalog->FindReward(name));
+  const std::vector<int> observations = {setup_.catalog->reward_observations[reward]};
   ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(setup_, observations));
   const auto read = [&](Episode& episode) -> absl::StatusOr<double> {
     ASSIGN_OR_RETURN(const StepReply reply, episode.Step({}, observations));
@@ -116,27 +116,28 @@ absl::StatusOr<double> Game::Reward(std::string_view name) {
   return read(*episode_);
 }
 
-absl::StatusOr<std::unique_ptr<Game>> Game::Fork(bool own_process) {
+absl::StatusOr<std::unique_ptr<EnvironmentImpl>> EnvironmentImpl::Fork(bool own_process) {
   RETURN_IF_ERROR(CheckOpen());
   if (own_process && !spec().address.empty())
     return UsageError(
         "Spotter cannot give a fork its own process of a service that it did not start");
   ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(setup_));
-  std::unique_ptr<Game> fork(new Game(launcher_, turns_));
+  std::unique_ptr<EnvironmentImpl> fork(new EnvironmentImpl(launcher_, turns_));
   fork->setup_ = setup_;
   fork->progress_ = progress_;
   if (own_process) {
-    ASSIGN_OR_RETURN(fork->setup_.supervisor,
-                     Supervisor::Start(launcher_, setup_.supervisor->device()));
+    ASSIGN_OR_RETURN(fork->setup_.restarter,
+                     Restarter::Start(launcher_, setup_.restarter->device()));
   }
   if (episode_) {
-    ASSIGN_OR_RETURN(fork->episode_, episode_->Fork(fork->setup_.supervisor, fork->recoveries_));
+    ASSIGN_OR_RETURN(fork->episode_, episode_->Fork(fork->setup_.restarter, fork->recoveries_));
   }
   return fork;
 }
 
-absl::StatusOr<std::string> Game::SendParameter(std::string_view key, std::string_view value,
-                                                ParameterScope scope) {
+absl::StatusOr<std::string> EnvironmentImpl::SendParameter(std::string_view key,
+                                                           std::string_view value,
+                                                           ParameterScope scope) {
   RETURN_IF_ERROR(scope == ParameterScope::kEveryEpisode ? CheckOpen() : CheckInEpisode());
   if (ValidUtf8(key) != key || ValidUtf8(value) != value)
     return UsageError("a parameter's key and value must be UTF-8");
@@ -158,43 +159,45 @@ absl::StatusOr<std::string> Game::SendParameter(std::string_view key, std::strin
   return reply;
 }
 
-absl::Status Game::Close() {
-  if (!setup_.supervisor) return absl::OkStatus();
+absl::Status EnvironmentImpl::Close() {
+  if (!setup_.restarter) return absl::OkStatus();
   last_placement_ = placement();
   DropEpisode();
-  const std::shared_ptr<Supervisor> supervisor = std::move(setup_.supervisor);
-  return supervisor.use_count() == 1 ? supervisor->Retire() : absl::OkStatus();
+  const std::shared_ptr<Restarter> restarter = std::move(setup_.restarter);
+  return restarter.use_count() == 1 ? restarter->Stop() : absl::OkStatus();
 }
 
-Placement Game::placement() const {
-  return setup_.supervisor ? PlacementOf(setup_) : last_placement_;
+Placement EnvironmentImpl::placement() const {
+  return setup_.restarter ? PlacementOf(setup_) : last_placement_;
 }
 
-pid_t Game::pid() const {
-  return setup_.supervisor ? setup_.supervisor->current().service->pid() : 0;
+pid_t EnvironmentImpl::pid() const {
+  return setup_.restarter ? setup_.restarter->current().service->pid() : 0;
 }
 
-absl::Status Game::CheckOpen() const {
-  if (setup_.supervisor) return absl::OkStatus();
+absl::Status EnvironmentImpl::CheckOpen() const {
+  if (setup_.restarter) return absl::OkStatus();
   return ToStatus(
       NewError(ServiceError::CALL, ServiceError::CLOSED, "this environment has been closed"));
 }
 
-absl::Status Game::CheckInEpisode() const {
+absl::Status EnvironmentImpl::CheckInEpisode() const {
   RETURN_IF_ERROR(CheckOpen());
   return episode_ ? absl::OkStatus()
                   : UsageError("no episode has been started", "Call Reset() first.");
 }
 
-bool Game::IsSoleOwner() const { return setup_.supervisor.use_count() == (episode_ ? 2 : 1); }
+bool EnvironmentImpl::IsSoleOwner() const {
+  return setup_.restarter.use_count() == (episode_ ? 2 : 1);
+}
 
-void Game::DropEpisode() {
+void EnvironmentImpl::DropEpisode() {
   // The service is about to be stopped anyway.
   if (episode_ && IsSoleOwner() && spec().address.empty()) episode_->ForgetSession();
   episode_ = nullptr;
 }
 
-absl::StatusOr<Setup> Game::Reconfigure(const EpisodeOptions& changes) {
+absl::StatusOr<Setup> EnvironmentImpl::Reconfigure(const EpisodeOptions& changes) {
   std::shared_ptr<const Benchmark> benchmark = setup_.benchmark;
   if (changes.benchmark) {
     if (changes.benchmark->uri().empty()) return UsageError("the benchmark has no URI");
@@ -203,15 +206,15 @@ absl::StatusOr<Setup> Game::Reconfigure(const EpisodeOptions& changes) {
     benchmark = std::move(given);
   }
   const std::string uri = benchmark ? benchmark->uri() : "";
-  ASSIGN_OR_RETURN(std::shared_ptr<Supervisor> supervisor, Provision(uri));
+  ASSIGN_OR_RETURN(std::shared_ptr<Restarter> restarter, Provision(uri));
   RETURN_IF_ERROR(CheckCpuIsAllowed(spec(), launcher_->options(), uri));
 
   Setup setup = setup_;
-  setup.supervisor = std::move(supervisor);
-  const std::shared_ptr<RunningService> service = setup.supervisor->current().service;
-  if (!setup.menu || setup.identity != service->identity()) {
-    ASSIGN_OR_RETURN(Menu menu, Menu::Create(spec(), service->spaces()));
-    setup.menu = std::make_shared<Menu>(std::move(menu));
+  setup.restarter = std::move(restarter);
+  const std::shared_ptr<RunningService> service = setup.restarter->current().service;
+  if (!setup.catalog || setup.identity != service->identity()) {
+    ASSIGN_OR_RETURN(SpaceCatalog catalog, SpaceCatalog::Create(spec(), service->spaces()));
+    setup.catalog = std::make_shared<SpaceCatalog>(std::move(catalog));
     setup.identity = service->identity();
   }
   setup.benchmark =
@@ -220,17 +223,17 @@ absl::StatusOr<Setup> Game::Reconfigure(const EpisodeOptions& changes) {
   if (changes.action_space) setup.names.action_space = changes.action_space;
   if (changes.observation_space) setup.names.observation_space = changes.observation_space;
   if (changes.reward_space) setup.names.reward_space = changes.reward_space;
-  ASSIGN_OR_RETURN(setup.selection, setup.menu->Select(setup.names));
+  ASSIGN_OR_RETURN(setup.selection, setup.catalog->Select(setup.names));
   return setup;
 }
 
-absl::StatusOr<std::shared_ptr<Supervisor>> Game::Provision(std::string_view uri) {
-  Supervisor* const current = setup_.supervisor.get();
+absl::StatusOr<std::shared_ptr<Restarter>> EnvironmentImpl::Provision(std::string_view uri) {
+  Restarter* const current = setup_.restarter.get();
   const bool can_run_it =
       current && (current->device() != Device::kCpu || DeviceOf(spec(), uri) != Device::kCuda);
   if (can_run_it && !current->IsDueForRecycling()) {
-    absl::Status revived = current->ReviveForReset().status();
-    if (revived.ok()) return setup_.supervisor;
+    absl::Status revived = current->EnsureRunningForReset().status();
+    if (revived.ok()) return setup_.restarter;
     // Between episodes it may go to another kind of device.
     if (GetServiceError(revived).phase() != ServiceError::PLACE ||
         launcher_->options().device != Device::kAuto) {
@@ -241,22 +244,22 @@ absl::StatusOr<std::shared_ptr<Supervisor>> Game::Provision(std::string_view uri
   // The new service may need its place. If this Reset() fails, the old episode is replayed.
   if (current && IsSoleOwner() && (can_run_it || launcher_->options().recovery.enabled)) {
     Log(LogLevel::kInfo, "replacing " + current->current().service->name());
-    if (const absl::Status stopped = current->Retire(); !stopped.ok())
+    if (const absl::Status stopped = current->Stop(); !stopped.ok())
       Log(LogLevel::kWarning, GetServiceError(stopped).summary());
   }
-  return Supervisor::Start(launcher_, device);
+  return Restarter::Start(launcher_, device);
 }
 
-absl::StatusOr<std::unique_ptr<Episode>> Game::NewEpisode(const Setup& setup) {
-  auto episode = std::make_unique<Episode>(setup.supervisor, setup.benchmark,
+absl::StatusOr<std::unique_ptr<Episode>> EnvironmentImpl::NewEpisode(const Setup& setup) {
+  auto episode = std::make_unique<Episode>(setup.restarter, setup.benchmark,
                                            setup.selection.action_space, recoveries_);
   for (const SessionParameter& parameter : setup.parameters)
     RETURN_IF_ERROR(episode->SendParameter(parameter).status());
   return episode;
 }
 
-Placement Game::PlacementOf(const Setup& setup) const {
-  Placement placement = setup.supervisor->current().service->placement();
+Placement EnvironmentImpl::PlacementOf(const Setup& setup) const {
+  Placement placement = setup.restarter->current().service->placement();
   if (placement.device() == Placement::CUDA &&
       DeviceOf(spec(), setup.benchmark->uri()) == Device::kCpu) {
     placement.set_device(Placement::CPU);
@@ -265,10 +268,11 @@ Placement Game::PlacementOf(const Setup& setup) const {
   return placement;
 }
 
-absl::StatusOr<Gate::Pass> Game::AwaitTurn(const Setup& setup,
-                                           const std::vector<int>& observations) const {
-  const auto is_timing = [&](int index) { return IsTiming(*setup.menu, index); };
-  if (!turns_ || std::ranges::none_of(setup.menu->reward_observations, is_timing)) return nullptr;
+absl::StatusOr<Gate::Pass> EnvironmentImpl::AwaitTurn(const Setup& setup,
+                                                      const std::vector<int>& observations) const {
+  const auto is_timing = [&](int index) { return IsTiming(*setup.catalog, index); };
+  if (!turns_ || std::ranges::none_of(setup.catalog->reward_observations, is_timing))
+    return nullptr;
   Gate::Pass pass =
       turns_->GateOf(PlacementOf(setup))
           .Enter(std::ranges::any_of(observations, is_timing) ? Gate::kAlone : Gate::kTogether,
@@ -278,10 +282,10 @@ absl::StatusOr<Gate::Pass> Game::AwaitTurn(const Setup& setup,
                            "the call was cancelled as it waited for its turn on the device"));
 }
 
-absl::StatusOr<StepResult> Game::TakeStep(const Setup& setup, Episode& episode,
-                                          const std::vector<Action>& actions,
-                                          const std::vector<int>& observations,
-                                          Progress& progress) {
+absl::StatusOr<StepResult> EnvironmentImpl::TakeStep(const Setup& setup, Episode& episode,
+                                                     const std::vector<Action>& actions,
+                                                     const std::vector<int>& observations,
+                                                     Progress& progress) {
   if (setup.selection.reward && !actions.empty())
     RETURN_IF_ERROR(FindScale(setup, *setup.selection.reward, episode, progress));
   ASSIGN_OR_RETURN(StepReply reply, episode.Step(actions, observations));
@@ -297,9 +301,9 @@ absl::StatusOr<StepResult> Game::TakeStep(const Setup& setup, Episode& episode,
   return result;
 }
 
-absl::StatusOr<double> Game::ReadReward(const Setup& setup, int reward, const StepReply& reply,
-                                        Progress& progress) {
-  const RewardSpace& space = setup.menu->rewards[reward];
+absl::StatusOr<double> EnvironmentImpl::ReadReward(const Setup& setup, int reward,
+                                                   const StepReply& reply, Progress& progress) {
+  const RewardSpace& space = setup.catalog->rewards[reward];
   const std::optional<double> value = AsNumber(*reply.observation().rbegin());
   if (!value) {
     return ToStatus(NewError(ServiceError::CALL, ServiceError::PROTOCOL,
@@ -313,8 +317,9 @@ absl::StatusOr<double> Game::ReadReward(const Setup& setup, int reward, const St
          (scale == progress.scales.end() ? 1 : scale->second);
 }
 
-absl::Status Game::FindScale(const Setup& setup, int reward, Episode& episode, Progress& progress) {
-  const std::vector<int>& observations = setup.menu->reward_scales[reward];
+absl::Status EnvironmentImpl::FindScale(const Setup& setup, int reward, Episode& episode,
+                                        Progress& progress) {
+  const std::vector<int>& observations = setup.catalog->reward_scales[reward];
   if (observations.empty() || progress.scales.contains(reward)) return absl::OkStatus();
   ASSIGN_OR_RETURN(const StepReply reply, episode.Step({}, observations));
   const auto value = [&](int i) {

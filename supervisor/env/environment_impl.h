@@ -18,10 +18,10 @@ namespace spotter::internal {
 // What episodes run on. It changes only between them, and forks share its parts.
 struct Setup {
   // Null once it is closed.
-  std::shared_ptr<Supervisor> supervisor;
-  // That of the service which `menu` describes.
+  std::shared_ptr<Restarter> restarter;
+  // That of the service which `catalog` describes.
   uint64_t identity = 0;
-  std::shared_ptr<const Menu> menu;
+  std::shared_ptr<const SpaceCatalog> catalog;
   std::shared_ptr<const Benchmark> benchmark;
   // The names behind `selection`, kept for when a new service has other indices.
   EpisodeOptions names;
@@ -32,19 +32,19 @@ struct Setup {
 
 // An Environment's blocking calls, which environment.h describes: its choices, its episode and its
 // rewards. Not thread-safe.
-class Game {
+class EnvironmentImpl {
  public:
   // `turns` may be null.
-  static absl::StatusOr<std::unique_ptr<Game>> Start(std::shared_ptr<Launcher> launcher,
-                                                     const EpisodeOptions& choices,
-                                                     std::shared_ptr<DeviceTurns> turns = nullptr);
-  ~Game() { DropEpisode(); }
+  static absl::StatusOr<std::unique_ptr<EnvironmentImpl>> Start(
+      std::shared_ptr<Launcher> launcher, const EpisodeOptions& choices,
+      std::shared_ptr<DeviceTurns> turns = nullptr);
+  ~EnvironmentImpl() { DropEpisode(); }
 
   absl::StatusOr<Event> Reset(const EpisodeOptions& changes);
   absl::StatusOr<StepResult> Multistep(const std::vector<Action>& given);
   absl::StatusOr<Event> Observe(std::string_view name);
   absl::StatusOr<double> Reward(std::string_view name);
-  absl::StatusOr<std::unique_ptr<Game>> Fork(bool own_process);
+  absl::StatusOr<std::unique_ptr<EnvironmentImpl>> Fork(bool own_process);
   absl::StatusOr<std::string> SendParameter(std::string_view key, std::string_view value,
                                             ParameterScope scope);
   absl::Status Close();
@@ -60,11 +60,11 @@ class Game {
   pid_t pid() const;
 
   // What the rest of the library needs of an Environment's inside.
-  static Environment Wrap(std::unique_ptr<Game> game);
+  static Environment Wrap(std::unique_ptr<EnvironmentImpl> impl);
   // These two wait for its requests, so they are for the caller's thread: a callback that calls
   // them can run the callbacks that it waits for, and a task cannot.
-  static Game& AfterRequests(Environment& environment);
-  static Game& AfterShutdown(Environment& environment);
+  static EnvironmentImpl& AfterRequests(Environment& environment);
+  static EnvironmentImpl& AfterShutdown(Environment& environment);
 
  private:
   // How far an episode has got.
@@ -77,7 +77,7 @@ class Game {
     bool done = false;
   };
 
-  Game(std::shared_ptr<Launcher> launcher, std::shared_ptr<DeviceTurns> turns)
+  EnvironmentImpl(std::shared_ptr<Launcher> launcher, std::shared_ptr<DeviceTurns> turns)
       : launcher_(std::move(launcher)), turns_(std::move(turns)) {}
 
   absl::Status CheckOpen() const;
@@ -87,7 +87,7 @@ class Game {
   void DropEpisode();
 
   absl::StatusOr<Setup> Reconfigure(const EpisodeOptions& changes);
-  absl::StatusOr<std::shared_ptr<Supervisor>> Provision(std::string_view uri);
+  absl::StatusOr<std::shared_ptr<Restarter>> Provision(std::string_view uri);
   absl::StatusOr<std::unique_ptr<Episode>> NewEpisode(const Setup& setup);
   Placement PlacementOf(const Setup& setup) const;
   // In a pool, waits until the device is free for a call that asks for these observations.

@@ -15,7 +15,7 @@
 
 namespace spotter {
 
-using internal::Game;
+using internal::EnvironmentImpl;
 using internal::RequestQueue;
 using internal::UsageError;
 
@@ -45,21 +45,22 @@ class Pool::State {
 
   absl::Status Fill(const PoolOptions& pool, const EpisodeOptions& episodes) {
     const auto turns = pool.measure_alone ? std::make_shared<internal::DeviceTurns>() : nullptr;
-    std::vector<std::unique_ptr<Game>> games(pool.size);
+    std::vector<std::unique_ptr<EnvironmentImpl>> impls(pool.size);
     // The tasks all run on one thread, so they need no lock for these.
-    auto next = games.begin();
+    auto next = impls.begin();
     absl::Status failure;
     const absl::Status ran = requests_.RunTogether(std::min(pool.size, StartsAtOnce()), [&](int) {
-      while (next != games.end() && failure.ok()) {
-        std::unique_ptr<Game>& place = *next++;
-        absl::StatusOr<std::unique_ptr<Game>> game = Game::Start(launcher_, episodes, turns);
-        failure.Update(game.status());
-        place = std::move(game).value_or(nullptr);
+      while (next != impls.end() && failure.ok()) {
+        std::unique_ptr<EnvironmentImpl>& place = *next++;
+        absl::StatusOr<std::unique_ptr<EnvironmentImpl>> impl =
+            EnvironmentImpl::Start(launcher_, episodes, turns);
+        failure.Update(impl.status());
+        place = std::move(impl).value_or(nullptr);
       }
       return absl::OkStatus();
     });
-    for (std::unique_ptr<Game>& game : games) {
-      if (game) environments_.push_back(Game::Wrap(std::move(game)));
+    for (std::unique_ptr<EnvironmentImpl>& impl : impls) {
+      if (impl) environments_.push_back(EnvironmentImpl::Wrap(std::move(impl)));
     }
     outstanding_.resize(size());
     RETURN_IF_ERROR(failure);
@@ -75,8 +76,8 @@ class Pool::State {
     std::vector<Request<T>> requests;
     requests.reserve(size());
     for (int slot = 0; slot < size(); ++slot) {
-      Game& game = Game::AfterRequests(environment(slot));
-      requests.push_back(requests_.Submit<T>([&call, &game, slot] { return call(game, slot); }));
+      EnvironmentImpl& impl = EnvironmentImpl::AfterRequests(environment(slot));
+      requests.push_back(requests_.Submit<T>([&call, &impl, slot] { return call(impl, slot); }));
     }
     std::vector<absl::StatusOr<T>> results;
     results.reserve(size());
@@ -92,11 +93,11 @@ class Pool::State {
                         absl::StrCat("Choose from 0 to ", size() - 1, "."));
     }
     if (outstanding_[slot]) return StillOutstanding(slot);
-    Game& game = Game::AfterRequests(environment(slot));
+    EnvironmentImpl& impl = EnvironmentImpl::AfterRequests(environment(slot));
     // Not in a callback, which would cost a hand-over to another thread.
     const Request<void> request =
-        requests_.Submit<void>([this, slot, &game, call = std::move(call)] {
-          Outcome outcome{slot, call(game)};
+        requests_.Submit<void>([this, slot, &impl, call = std::move(call)] {
+          Outcome outcome{slot, call(impl)};
           const std::scoped_lock lock(mutex_);
           finished_.push_back(std::move(outcome));
           if (std::ssize(finished_) >= awaited_) arrived_.NotifyAll();
@@ -134,11 +135,11 @@ class Pool::State {
     if (std::exchange(closed_, true)) return absl::OkStatus();
     requests_.CancelAll();
     launcher_->StopSpares();
-    std::vector<Game*> games(size());
-    std::ranges::transform(environments_, games.begin(),
-                           [](Environment& each) { return &Game::AfterShutdown(each); });
+    std::vector<EnvironmentImpl*> impls(size());
+    std::ranges::transform(environments_, impls.begin(),
+                           [](Environment& each) { return &EnvironmentImpl::AfterShutdown(each); });
     absl::Status closed =
-        requests_.RunTogether(size(), [&](int slot) { return games[slot]->Close(); });
+        requests_.RunTogether(size(), [&](int slot) { return impls[slot]->Close(); });
     requests_.Shutdown();
     return closed;
   }
@@ -207,7 +208,7 @@ int Pool::size() const { return state_->size(); }
 Environment& Pool::operator[](int slot) { return state_->environment(slot); }
 
 absl::StatusOr<std::vector<absl::StatusOr<Event>>> Pool::Reset(const EpisodeOptions& changes) {
-  return state_->CallAll<Event>([&](Game& game, int) { return game.Reset(changes); });
+  return state_->CallAll<Event>([&](EnvironmentImpl& impl, int) { return impl.Reset(changes); });
 }
 
 absl::StatusOr<std::vector<absl::StatusOr<StepResult>>> Pool::Step(
@@ -217,20 +218,21 @@ absl::StatusOr<std::vector<absl::StatusOr<StepResult>>> Pool::Step(
                       "Give one for each slot, or use Send().");
   }
   return state_->CallAll<StepResult>(
-      [&](Game& game, int slot) { return game.Multistep({actions[slot]}); });
+      [&](EnvironmentImpl& impl, int slot) { return impl.Multistep({actions[slot]}); });
 }
 
 absl::Status Pool::Send(int slot, Action action) {
-  return state_->Send(
-      slot, [action = std::move(action)](Game& game) { return game.Multistep({action}); });
+  return state_->Send(slot, [action = std::move(action)](EnvironmentImpl& impl) {
+    return impl.Multistep({action});
+  });
 }
 
 absl::Status Pool::SendReset(int slot, EpisodeOptions changes) {
-  return state_->Send(slot,
-                      [changes = std::move(changes)](Game& game) -> absl::StatusOr<StepResult> {
-                        ASSIGN_OR_RETURN(Event first, game.Reset(changes));
-                        return StepResult{std::move(first)};
-                      });
+  return state_->Send(
+      slot, [changes = std::move(changes)](EnvironmentImpl& impl) -> absl::StatusOr<StepResult> {
+        ASSIGN_OR_RETURN(Event first, impl.Reset(changes));
+        return StepResult{std::move(first)};
+      });
 }
 
 absl::StatusOr<std::vector<Pool::Outcome>> Pool::Recv(int count, absl::Duration timeout) {

@@ -8,7 +8,7 @@
 
 namespace spotter {
 
-using internal::Game;
+using internal::EnvironmentImpl;
 
 struct WarmSpares::State {
   ~State() { launcher->StopSpares(); }
@@ -36,8 +36,9 @@ WarmSpares::~WarmSpares() = default;
 
 absl::StatusOr<Environment> WarmSpares::Make(const EpisodeOptions& episodes) {
   if (state_->mark.inherited()) return internal::InheritedError();
-  ASSIGN_OR_RETURN(std::unique_ptr<Game> game, Game::Start(state_->launcher, episodes));
-  return Game::Wrap(std::move(game));
+  ASSIGN_OR_RETURN(std::unique_ptr<EnvironmentImpl> impl,
+                   EnvironmentImpl::Start(state_->launcher, episodes));
+  return EnvironmentImpl::Wrap(std::move(impl));
 }
 
 int WarmSpares::Await() { return state_->mark.inherited() ? 0 : state_->launcher->AwaitSpares(); }

@@ -66,8 +66,8 @@ bool IsHarmlessVariable(std::string_view name) {
   return std::ranges::count(kHarmlessVariables, name) > 0;
 }
 
-Reporter::Reporter(const Program& program, const std::string& address,
-                   const ServiceOptions& options)
+CrashReporter::CrashReporter(const Program& program, const std::string& address,
+                             const ServiceOptions& options)
     : enabled_(options.crash_reports) {
   CrashReport::Launch& launch = *blank_.mutable_launch();
   for (const std::string& word : program.command) launch.add_command(ValidUtf8(word));
@@ -96,12 +96,12 @@ Reporter::Reporter(const Program& program, const std::string& address,
   blank_.mutable_versions()->set_libc(gnu_get_libc_version());
 }
 
-void Reporter::SetVersions(const compiler_gym::GetVersionReply& reply) {
+void CrashReporter::SetVersions(const compiler_gym::GetVersionReply& reply) {
   blank_.mutable_versions()->set_service(reply.service_version());
   blank_.mutable_versions()->set_compiler(reply.compiler_version());
 }
 
-void Reporter::File(ServiceError& error, const CallContext& context) const {
+void CrashReporter::File(ServiceError& error, const CallContext& context) const {
   if (!enabled_ || !ServiceWasAtFault(error)) return;
   const absl::StatusOr<std::string> path =
       context.earlier && Repeats(error, *context.earlier)

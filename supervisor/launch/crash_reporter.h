@@ -17,10 +17,10 @@ inline constexpr char kMinimizeAdvice[] =
 bool IsHarmlessVariable(std::string_view name);
 
 // Stores the crash reports of one service.
-class Reporter {
+class CrashReporter {
  public:
   // `address` is empty for a service that we start.
-  Reporter(const Program& program, const std::string& address, const ServiceOptions& options);
+  CrashReporter(const Program& program, const std::string& address, const ServiceOptions& options);
 
   void SetVersions(const compiler_gym::GetVersionReply& reply);
 

@@ -20,19 +20,19 @@ constexpr absl::Duration kCleanUpTimeout = absl::Seconds(2);
 
 absl::StatusOr<RunningService::Owner> RunningService::Start(const Program& program,
                                                             const ServiceOptions& options) {
-  return Adopt(StartService(program, options), options, Reporter(program, "", options));
+  return Adopt(StartService(program, options), options, CrashReporter(program, "", options));
 }
 
 absl::StatusOr<RunningService::Owner> RunningService::Attach(const std::string& address,
                                                              const ServiceOptions& options,
                                                              OnDisconnect on_disconnect) {
   return Adopt(AttachService(address, options, on_disconnect), options,
-               Reporter({}, address, options));
+               CrashReporter({}, address, options));
 }
 
 absl::StatusOr<RunningService::Owner> RunningService::Adopt(absl::StatusOr<Started> started,
                                                             const ServiceOptions& options,
-                                                            Reporter reporter) {
+                                                            CrashReporter reporter) {
   if (started.ok())
     return Owner(new RunningService(*std::move(started), options, std::move(reporter)));
   ServiceError error = GetServiceError(started.status());
@@ -40,7 +40,7 @@ absl::StatusOr<RunningService::Owner> RunningService::Adopt(absl::StatusOr<Start
   return ToStatus(error);
 }
 
-RunningService::RunningService(Started started, ServiceOptions options, Reporter reporter)
+RunningService::RunningService(Started started, ServiceOptions options, CrashReporter reporter)
     : options_(std::move(options)),
       name_(started.connection->name()),
       identity_(Fingerprint(started.spaces) ^ Fingerprint(started.version)),
@@ -70,17 +70,17 @@ absl::Status RunningService::Exchange(frames::Method method, const std::string& 
   ASSIGN_OR_RETURN(const std::shared_ptr<Connection> connection, Acquire());
   RETURN_IF_ERROR(connection->Check({ServiceError::CALL, "while idle", "", std::ref(annotate)}));
   const std::string_view name = frames::MethodName(method);
-  const Connection::Moment moment{ServiceError::CALL, absl::StrCat("during ", name), name,
+  const Connection::CallSite site{ServiceError::CALL, absl::StrCat("during ", name), name,
                                   std::ref(annotate)};
   const Deadline deadline = DeadlineFor(method);
-  RETURN_IF_ERROR(connection->Vet(request, moment, deadline));
+  RETURN_IF_ERROR(connection->CheckSendable(request, site, deadline));
 
   trace.sent = true;
   ++calls_in_flight_;
   const absl::Cleanup done = [&] { --calls_in_flight_; };
-  ASSIGN_OR_RETURN(const std::string reply, connection->Call(method, request, moment, deadline));
+  ASSIGN_OR_RETURN(const std::string reply, connection->Call(method, request, site, deadline));
   const std::string fault = parse(reply);
-  return fault.empty() ? absl::OkStatus() : connection->FailBadReply(moment, fault);
+  return fault.empty() ? absl::OkStatus() : connection->FailBadReply(site, fault);
 }
 
 absl::Status RunningService::Check() {
@@ -126,7 +126,8 @@ void RunningService::Annotate(ServiceError& error, bool fatal, const CallContext
   reporter_.File(error, context);
 }
 
-Connection::Moment RunningService::OutsideCalls(ServiceError::Phase phase, std::string when) const {
+Connection::CallSite RunningService::OutsideCalls(ServiceError::Phase phase,
+                                                  std::string when) const {
   return {phase, std::move(when), "",
           [this](ServiceError& error, bool fatal) { Annotate(error, fatal, {}); }};
 }

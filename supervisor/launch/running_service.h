@@ -64,9 +64,9 @@ class RunningService {
   const std::string& working_dir() const { return started_.working_dir; }
 
  private:
-  RunningService(Started started, ServiceOptions options, Reporter reporter);
+  RunningService(Started started, ServiceOptions options, CrashReporter reporter);
   static absl::StatusOr<Owner> Adopt(absl::StatusOr<Started> started, const ServiceOptions& options,
-                                     Reporter reporter);
+                                     CrashReporter reporter);
 
   // What is wrong with a reply that holds `got` things where `asked` were asked for, or "".
   static std::string Miscount(int got, int asked, std::string_view things);
@@ -90,7 +90,7 @@ class RunningService {
                         absl::FunctionRef<std::string(const std::string&)> parse, Describe describe,
                         CallTrace& trace);
   void Annotate(ServiceError& error, bool fatal, const CallContext& context) const;
-  Connection::Moment OutsideCalls(ServiceError::Phase phase, std::string when) const;
+  Connection::CallSite OutsideCalls(ServiceError::Phase phase, std::string when) const;
   Deadline DeadlineFor(frames::Method method) const;
   absl::StatusOr<std::shared_ptr<Connection>> Acquire();
 
@@ -98,7 +98,7 @@ class RunningService {
   const std::string name_;
   const uint64_t identity_;
   pid_t pid_ = 0;
-  Reporter reporter_;
+  CrashReporter reporter_;
   std::atomic<int> calls_in_flight_ = 0;
 
   Mutex stop_mutex_;

@@ -36,38 +36,38 @@ absl::Status ValidateSpec(const EnvironmentSpec& spec) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Menu> Menu::Create(const EnvironmentSpec& spec,
-                                  compiler_gym::GetSpacesReply spaces) {
-  Menu menu{std::move(spaces)};
+absl::StatusOr<SpaceCatalog> SpaceCatalog::Create(const EnvironmentSpec& spec,
+                                                  compiler_gym::GetSpacesReply spaces) {
+  SpaceCatalog catalog{std::move(spaces)};
   const bool guessing = spec.rewards.empty();
   for (const RewardSpace& reward : guessing ? CompilerGymRewards() : spec.rewards) {
-    const absl::StatusOr<int> index = menu.FindObservation(reward.observation);
-    if (index.ok() && IsNumeric(menu.spaces.observation_space_list(*index).space())) {
-      std::vector<int>& scales = menu.reward_scales.emplace_back();
+    const absl::StatusOr<int> index = catalog.FindObservation(reward.observation);
+    if (index.ok() && IsNumeric(catalog.spaces.observation_space_list(*index).space())) {
+      std::vector<int>& scales = catalog.reward_scales.emplace_back();
       for (const std::string& name : {reward.scale_from, reward.scale_to}) {
         if (name.empty()) break;
-        ASSIGN_OR_RETURN(scales.emplace_back(), menu.FindObservation(name));
+        ASSIGN_OR_RETURN(scales.emplace_back(), catalog.FindObservation(name));
       }
-      menu.rewards.push_back(reward);
-      menu.reward_observations.push_back(*index);
+      catalog.rewards.push_back(reward);
+      catalog.reward_observations.push_back(*index);
     } else if (!guessing) {
       RETURN_IF_ERROR(index.status());
       return UsageError(absl::StrCat("the observation \"", reward.observation,
                                      "\" is not a number, so it cannot give a reward"));
     }
   }
-  return menu;
+  return catalog;
 }
 
-absl::StatusOr<int> Menu::FindObservation(std::string_view name) const {
+absl::StatusOr<int> SpaceCatalog::FindObservation(std::string_view name) const {
   return IndexOf("observation", name, spaces.observation_space_list(), &ObservationSpace::name);
 }
 
-absl::StatusOr<int> Menu::FindReward(std::string_view name) const {
+absl::StatusOr<int> SpaceCatalog::FindReward(std::string_view name) const {
   return IndexOf("reward", name, rewards, &RewardSpace::name);
 }
 
-absl::StatusOr<Selection> Menu::Select(const EpisodeOptions& options) const {
+absl::StatusOr<Selection> SpaceCatalog::Select(const EpisodeOptions& options) const {
   Selection selection;
   if (options.action_space) {
     ASSIGN_OR_RETURN(selection.action_space,

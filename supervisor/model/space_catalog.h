@@ -21,9 +21,9 @@ struct Selection {
 };
 
 // One service's spaces, with the rewards that can be derived from them.
-struct Menu {
-  static absl::StatusOr<Menu> Create(const EnvironmentSpec& spec,
-                                     compiler_gym::GetSpacesReply spaces);
+struct SpaceCatalog {
+  static absl::StatusOr<SpaceCatalog> Create(const EnvironmentSpec& spec,
+                                             compiler_gym::GetSpacesReply spaces);
 
   absl::StatusOr<int> FindObservation(std::string_view name) const;
   absl::StatusOr<int> FindReward(std::string_view name) const;

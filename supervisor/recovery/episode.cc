@@ -40,13 +40,13 @@ absl::Status Blame(ServiceError error, const ServiceError& first, bool replaying
 
 }  // namespace
 
-Episode::Episode(std::shared_ptr<Supervisor> supervisor, std::shared_ptr<const Benchmark> benchmark,
+Episode::Episode(std::shared_ptr<Restarter> restarter, std::shared_ptr<const Benchmark> benchmark,
                  int action_space, RecoveryLog& log)
-    : supervisor_(std::move(supervisor)),
+    : restarter_(std::move(restarter)),
       log_(log),
-      life_(supervisor_->current()),
-      identity_(life_.service->identity()),
-      journal_(std::move(benchmark), life_.service->spaces(), action_space) {}
+      generation_(restarter_->current()),
+      identity_(generation_.service->identity()),
+      journal_(std::move(benchmark), generation_.service->spaces(), action_space) {}
 
 absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
                                              const std::vector<int>& observations) {
@@ -54,7 +54,7 @@ absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
   request.mutable_observation_space()->Assign(observations.begin(), observations.end());
   gym::StepReply reply;
   absl::Duration took;
-  RETURN_IF_ERROR(Survive([&](Attempt& attempt) {
+  RETURN_IF_ERROR(CallWithRecovery([&](Attempt& attempt) {
     // Only now, since a session may start with an action space of its own.
     request.clear_action();
     for (const Action& action : actions) {
@@ -79,7 +79,7 @@ absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
   }
   journal_.Add(request, took);
   journal_.Follow(reply);
-  checkpoint_.Note(journal_.entries().size(), life_.service->spaces(), request, reply);
+  checkpoint_.Note(journal_.entries().size(), generation_.service->spaces(), request, reply);
   return reply;
 }
 
@@ -114,25 +114,25 @@ absl::StatusOr<std::string> Episode::SendParameter(const gym::SessionParameter& 
   gym::SendSessionParameterRequest request;
   *request.add_parameter() = parameter;
   gym::SendSessionParameterReply reply;
-  RETURN_IF_ERROR(
-      Survive([&](Attempt& attempt) { return session_->SendParameter(request, reply, attempt); }));
+  RETURN_IF_ERROR(CallWithRecovery(
+      [&](Attempt& attempt) { return session_->SendParameter(request, reply, attempt); }));
   journal_.Add(request);
   checkpoint_.Note(journal_.entries().size(), StateDigestOf(reply));
   return reply.reply(0);
 }
 
-absl::StatusOr<std::unique_ptr<Episode>> Episode::Fork(std::shared_ptr<Supervisor> supervisor,
+absl::StatusOr<std::unique_ptr<Episode>> Episode::Fork(std::shared_ptr<Restarter> restarter,
                                                        RecoveryLog& log) {
   RETURN_IF_ERROR(lost_);
-  std::unique_ptr<Episode> fork = Copy(std::move(supervisor), log);
-  if (fork->supervisor_ == supervisor_) {
-    RETURN_IF_ERROR(Survive([&](Attempt& attempt) {
-      fork->life_ = life_;
+  std::unique_ptr<Episode> fork = Copy(std::move(restarter), log);
+  if (fork->restarter_ == restarter_) {
+    RETURN_IF_ERROR(CallWithRecovery([&](Attempt& attempt) {
+      fork->generation_ = generation_;
       ASSIGN_OR_RETURN(fork->session_, session_->Fork(fork->journal_, attempt));
       return absl::OkStatus();
     }));
   }
-  RETURN_IF_ERROR(fork->Survive([](Attempt&) { return absl::OkStatus(); }));
+  RETURN_IF_ERROR(fork->CallWithRecovery([](Attempt&) { return absl::OkStatus(); }));
   return fork;
 }
 
@@ -140,9 +140,9 @@ void Episode::ForgetSession() {
   if (session_) session_->Forget();
 }
 
-std::unique_ptr<Episode> Episode::Copy(std::shared_ptr<Supervisor> supervisor,
+std::unique_ptr<Episode> Episode::Copy(std::shared_ptr<Restarter> restarter,
                                        RecoveryLog& log) const {
-  auto copy = std::make_unique<Episode>(std::move(supervisor), nullptr, 0, log);
+  auto copy = std::make_unique<Episode>(std::move(restarter), nullptr, 0, log);
   copy->identity_ = identity_;
   copy->journal_ = journal_;
   copy->checkpoint_ = checkpoint_;
@@ -150,17 +150,17 @@ std::unique_ptr<Episode> Episode::Copy(std::shared_ptr<Supervisor> supervisor,
   return copy;
 }
 
-absl::Status Episode::Survive(absl::FunctionRef<absl::Status(Attempt&)> call) {
+absl::Status Episode::CallWithRecovery(absl::FunctionRef<absl::Status(Attempt&)> call) {
   RETURN_IF_ERROR(lost_);
-  const ServiceOptions& options = supervisor_->options();
+  const ServiceOptions& options = restarter_->options();
   const Deadline until_cancelled(absl::InfiniteDuration(), options.cancellation.get());
   Attempt attempt;
-  // The life that `attempt.earlier` ended.
-  int64_t suspected_life = 0;
+  // The generation that `attempt.earlier` ended.
+  int64_t suspected_generation = 0;
   Gate::Mode company = Gate::kTogether;
 
   for (int deaths = 1;; ++deaths) {
-    const Gate::Pass pass = supervisor_->gate().Enter(company, until_cancelled);
+    const Gate::Pass pass = restarter_->gate().Enter(company, until_cancelled);
     if (!pass) {
       return ToStatus(NewError(ServiceError::CALL, ServiceError::CANCELLED,
                                "the call was cancelled as it waited for another's second try"));
@@ -171,14 +171,14 @@ absl::Status Episode::Survive(absl::FunctionRef<absl::Status(Attempt&)> call) {
     absl::Status status = session_ ? absl::OkStatus() : Rebuild(attempt);
     const bool replaying = begun && !status.ok();
     if (status.ok()) status = call(attempt);
-    if (status.ok() || life_.service->failure().ok()) {
+    if (status.ok() || generation_.service->failure().ok()) {
       if (death_ && !replaying) ReportRecovery();
       return status;
     }
     if (!options.recovery.enabled) return status;
 
     session_ = nullptr;
-    ServiceError death = GetServiceError(life_.service->failure());
+    ServiceError death = GetServiceError(generation_.service->failure());
     if (!death_) death_ = death;
     if (attempt.trace.found_death && GaveUpWaiting(death)) return status;
     if (attempt.trace.sent) company = Gate::kAlone;
@@ -186,37 +186,37 @@ absl::Status Episode::Survive(absl::FunctionRef<absl::Status(Attempt&)> call) {
     const bool suspect = attempt.trace.sent && MayBeACallsFault(death) &&
                          (!replaying || death.cause() == ServiceError::OUT_OF_MEMORY);
     if (suspect && attempt.earlier && EndAlike(death, *attempt.earlier)) {
-      supervisor_->Excuse(suspected_life);
-      supervisor_->Excuse(life_.number);
+      restarter_->Refund(suspected_generation);
+      restarter_->Refund(generation_.number);
       return Blame(std::move(death), *attempt.earlier, replaying);
     }
-    RETURN_IF_ERROR(supervisor_->CheckPersistence(deaths, death));
+    RETURN_IF_ERROR(restarter_->CheckCrashLoop(deaths, death));
     if (suspect) {
       attempt.earlier = std::move(death);
-      suspected_life = life_.number;
+      suspected_generation = generation_.number;
     }
   }
 }
 
 absl::Status Episode::FindService() {
-  absl::StatusOr<Supervisor::Life> life = supervisor_->Revive();
-  if (life.ok()) {
-    if (!death_ && begun_ && life->service != life_.service)
-      death_ = GetServiceError(life_.service->failure());
-    life_ = *std::move(life);
+  absl::StatusOr<Restarter::Generation> generation = restarter_->EnsureRunning();
+  if (generation.ok()) {
+    if (!death_ && begun_ && generation->service != generation_.service)
+      death_ = GetServiceError(generation_.service->failure());
+    generation_ = *std::move(generation);
     return absl::OkStatus();
   }
-  ServiceError error = GetServiceError(life.status());
+  ServiceError error = GetServiceError(generation.status());
   if (error.benchmark().empty()) AddContext({journal_}, error);
   if (death_ && error.attempts().empty()) *error.add_attempts() = *death_;
   return ToStatus(error);
 }
 
 absl::Status Episode::Rebuild(Attempt& attempt) {
-  if (life_.service->identity() != identity_)
+  if (generation_.service->identity() != identity_)
     return Diverge("the new service has other spaces or another version");
-  const ServiceOptions& options = supervisor_->options();
-  auto session = std::make_unique<RemoteSession>(life_.service, journal_);
+  const ServiceOptions& options = restarter_->options();
+  auto session = std::make_unique<RemoteSession>(generation_.service, journal_);
   const auto replay = [&]() -> absl::StatusOr<std::string> {
     ASSIGN_OR_RETURN(const gym::StartSessionReply reply,
                      session->Start(options.recovery.enabled, attempt));
@@ -245,12 +245,12 @@ absl::Status Episode::Rebuild(Attempt& attempt) {
 absl::Status Episode::Diverge(std::string_view how) {
   ServiceError error = NewError(
       ServiceError::CALL, ServiceError::REPLAY_DIVERGED,
-      absl::StrCat(life_.service->name(),
+      absl::StrCat(generation_.service->name(),
                    " did not reach the same state when the episode was replayed: ", how),
       "The episode cannot go on, so call Reset(). If the service is meant to be deterministic, "
       "`spotter check` may show where it is not.");
   AddContext({journal_}, error);
-  *error.mutable_placement() = life_.service->placement();
+  *error.mutable_placement() = generation_.service->placement();
   if (death_) {
     *error.add_attempts() = *death_;
     error.set_report(death_->report());

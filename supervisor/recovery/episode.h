@@ -27,7 +27,7 @@ struct RecoveryLog {
 class Episode {
  public:
   // Makes no call: the session is started when it is first needed. `log` must outlive this.
-  Episode(std::shared_ptr<Supervisor> supervisor, std::shared_ptr<const Benchmark> benchmark,
+  Episode(std::shared_ptr<Restarter> restarter, std::shared_ptr<const Benchmark> benchmark,
           int action_space, RecoveryLog& log);
   Episode(const Episode&) = delete;
   Episode& operator=(const Episode&) = delete;
@@ -36,8 +36,8 @@ class Episode {
   absl::StatusOr<compiler_gym::StepReply> Step(const std::vector<Action>& actions,
                                                const std::vector<int>& observations);
   absl::StatusOr<std::string> SendParameter(const compiler_gym::SessionParameter& parameter);
-  // The copy lives under `supervisor`, which may be this one's.
-  absl::StatusOr<std::unique_ptr<Episode>> Fork(std::shared_ptr<Supervisor> supervisor,
+  // The copy lives under `restarter`, which may be this one's.
+  absl::StatusOr<std::unique_ptr<Episode>> Fork(std::shared_ptr<Restarter> restarter,
                                                 RecoveryLog& log);
 
   // For when the service is about to be stopped, and may be too stuck to answer.
@@ -51,10 +51,10 @@ class Episode {
 
  private:
   // With no session.
-  std::unique_ptr<Episode> Copy(std::shared_ptr<Supervisor> supervisor, RecoveryLog& log) const;
+  std::unique_ptr<Episode> Copy(std::shared_ptr<Restarter> restarter, RecoveryLog& log) const;
 
   // Makes `call` once there is a session, and again if the service dies, as docs/recovery.md says.
-  absl::Status Survive(absl::FunctionRef<absl::Status(Attempt&)> call);
+  absl::Status CallWithRecovery(absl::FunctionRef<absl::Status(Attempt&)> call);
   absl::Status FindService();
   absl::Status Rebuild(Attempt& attempt);
   absl::Status Diverge(std::string_view how);
@@ -63,10 +63,10 @@ class Episode {
   absl::StatusOr<compiler_gym::StepReply> StepOneByOne(const std::vector<Action>& actions,
                                                        const std::vector<int>& observations);
 
-  const std::shared_ptr<Supervisor> supervisor_;
+  const std::shared_ptr<Restarter> restarter_;
   RecoveryLog& log_;
   // The service that the session is on, or was last.
-  Supervisor::Life life_;
+  Restarter::Generation generation_;
   // That of the service that the episode began on.
   uint64_t identity_;
 

@@ -13,8 +13,8 @@
 namespace spotter::internal {
 namespace {
 
-// In the budget, for a start that failed. No life has this number.
-constexpr int64_t kStillborn = -1;
+// In the budget, for a start that failed. No generation has this number.
+constexpr int64_t kFailedStart = -1;
 
 absl::Status RestartCancelled() {
   return ToStatus(
@@ -23,36 +23,35 @@ absl::Status RestartCancelled() {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Supervisor>> Supervisor::Start(std::shared_ptr<Launcher> launcher,
-                                                              Device device) {
+absl::StatusOr<std::shared_ptr<Restarter>> Restarter::Start(std::shared_ptr<Launcher> launcher,
+                                                            Device device) {
   ASSIGN_OR_RETURN(RunningService::Owner first, launcher->Launch(device));
-  return std::shared_ptr<Supervisor>(new Supervisor(std::move(launcher), device, std::move(first)));
+  return std::shared_ptr<Restarter>(new Restarter(std::move(launcher), device, std::move(first)));
 }
 
-Supervisor::Supervisor(std::shared_ptr<Launcher> launcher, Device asked,
-                       RunningService::Owner first)
+Restarter::Restarter(std::shared_ptr<Launcher> launcher, Device asked, RunningService::Owner first)
     : launcher_(std::move(launcher)),
       asked_(asked),
       placed_(first->placement().device()),
       budget_(options().recovery.restarts),
       random_(std::chrono::steady_clock::now().time_since_epoch().count() + getpid()),
-      life_{std::move(first)} {}
+      generation_{std::move(first)} {}
 
-Supervisor::Life Supervisor::current() const {
+Restarter::Generation Restarter::current() const {
   const auto held = HoldOffFork();
-  return life_;
+  return generation_;
 }
 
-absl::StatusOr<Supervisor::Life> Supervisor::Revive() {
-  Life life = current();
-  if (life.service->failure().ok()) return life;
+absl::StatusOr<Restarter::Generation> Restarter::EnsureRunning() {
+  Generation generation = current();
+  if (generation.service->failure().ok()) return generation;
   return Restart(/*for_reset=*/false);
 }
 
-absl::StatusOr<Supervisor::Life> Supervisor::ReviveForReset() {
-  Life life = current();
-  const absl::Status health = life.service->Check();
-  if (health.ok()) return life;
+absl::StatusOr<Restarter::Generation> Restarter::EnsureRunningForReset() {
+  Generation generation = current();
+  const absl::Status health = generation.service->Check();
+  if (health.ok()) return generation;
   // A death during a call was that call's error. One while idle may be news.
   const ServiceError death = GetServiceError(health);
   const bool news = death.method().empty() && death.cause() != ServiceError::CLOSED;
@@ -60,12 +59,12 @@ absl::StatusOr<Supervisor::Life> Supervisor::ReviveForReset() {
   return Restart(/*for_reset=*/true);
 }
 
-absl::StatusOr<Supervisor::Life> Supervisor::Restart(bool for_reset) {
+absl::StatusOr<Restarter::Generation> Restarter::Restart(bool for_reset) {
   const Cancellation* cancellation = options().cancellation.get();
   const Gate::Pass pass =
       restarting_.Enter(Gate::kAlone, Deadline(absl::InfiniteDuration(), cancellation));
   if (!pass) return RestartCancelled();
-  Life old = current();
+  Generation old = current();
   const absl::Status death = old.service->failure();
   if (death.ok()) return old;
   if (std::exchange(accounted_, old.number) != old.number) {
@@ -88,18 +87,18 @@ absl::StatusOr<Supervisor::Life> Supervisor::Restart(bool for_reset) {
     absl::StatusOr<RunningService::Owner> service = LaunchOnSameDevice();
     if (service.ok()) {
       episodes_ = 0;
-      const Life next{*std::move(service), old.number + 1};
+      const Generation next{*std::move(service), old.number + 1};
       const auto held = HoldOffFork();
-      return life_ = next;
+      return generation_ = next;
     }
     ServiceError failure = GetServiceError(service.status());
     if (!MayStartLater(failure) || !options().recovery.enabled) return service.status();
     last_failure_ = std::move(failure);
-    budget_.Charge(kStillborn, last_failure_, Now());
+    budget_.Charge(kFailedStart, last_failure_, Now());
   }
 }
 
-absl::Status Supervisor::GiveUp(const absl::Status& death) const {
+absl::Status Restarter::GiveUp(const absl::Status& death) const {
   if (last_failure_.cause() != ServiceError::UNREACHABLE || !last_failure_.command().empty())
     return ToStatus(budget_.GiveUp(last_failure_));
   // Nothing was restarted, and nothing is known to have crashed.
@@ -110,7 +109,7 @@ absl::Status Supervisor::GiveUp(const absl::Status& death) const {
 }
 
 // Rewards that are timings would change scale on another kind of device.
-absl::StatusOr<RunningService::Owner> Supervisor::LaunchOnSameDevice() const {
+absl::StatusOr<RunningService::Owner> Restarter::LaunchOnSameDevice() const {
   if (placed_ != Placement::CPU) return launcher_->Launch(device());
   // As it was first asked for, so that its placement still says why it fell back.
   ASSIGN_OR_RETURN(RunningService::Owner service, launcher_->Launch(asked_));
@@ -119,22 +118,22 @@ absl::StatusOr<RunningService::Owner> Supervisor::LaunchOnSameDevice() const {
   return launcher_->Launch(device());
 }
 
-void Supervisor::Excuse(int64_t life) {
+void Restarter::Refund(int64_t generation) {
   const Gate::Pass pass = restarting_.Enter(Gate::kAlone);
-  budget_.Refund(life);
-  if (life <= accounted_) return;
-  accounted_ = life;
+  budget_.Refund(generation);
+  if (generation <= accounted_) return;
+  accounted_ = generation;
   last_failure_.Clear();
 }
 
-absl::Status Supervisor::CheckPersistence(int deaths, const ServiceError& last) {
+absl::Status Restarter::CheckCrashLoop(int deaths, const ServiceError& last) {
   const Gate::Pass pass = restarting_.Enter(Gate::kAlone);
   // Two more, since it takes as many to blame a call.
   return deaths - 2 > budget_.LimitFor(last.cause()) ? ToStatus(budget_.GiveUp(last))
                                                      : absl::OkStatus();
 }
 
-bool Supervisor::IsDueForRecycling() const {
+bool Restarter::IsDueForRecycling() const {
   const Recycling& recycling = options().recovery.recycling;
   if (episodes_ == 0) return false;
   return (recycling.after_episodes > 0 && episodes_ >= recycling.after_episodes) ||
@@ -142,7 +141,7 @@ bool Supervisor::IsDueForRecycling() const {
           current().service->MeasureMemory() > recycling.above_memory);
 }
 
-Device Supervisor::device() const {
+Device Restarter::device() const {
   if (placed_ == Placement::UNKNOWN) return asked_;
   return placed_ == Placement::CUDA ? Device::kCuda : Device::kCpu;
 }

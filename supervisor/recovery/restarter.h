@@ -11,35 +11,35 @@ namespace spotter::internal {
 
 // Keeps a service running for an environment and the forks that share it, always on the kind of
 // device that the first one had. It restarts only when it is asked for a service. Thread-safe.
-class Supervisor {
+class Restarter {
  public:
   // One of its services, and how many came before.
-  struct Life {
+  struct Generation {
     std::shared_ptr<RunningService> service;
     int64_t number = 0;
   };
 
-  static absl::StatusOr<std::shared_ptr<Supervisor>> Start(std::shared_ptr<Launcher> launcher,
-                                                           Device device);
+  static absl::StatusOr<std::shared_ptr<Restarter>> Start(std::shared_ptr<Launcher> launcher,
+                                                          Device device);
 
   // The latest, alive or not.
-  Life current() const;
+  Generation current() const;
 
   // The latest if it is not known to be dead, and otherwise a new one, as the restart policy
   // allows.
-  absl::StatusOr<Life> Revive();
+  absl::StatusOr<Generation> EnsureRunning();
   // The same for a new episode, which a spent budget does not hold back.
-  absl::StatusOr<Life> ReviveForReset();
+  absl::StatusOr<Generation> EnsureRunningForReset();
 
-  // The death of that life was a call's fault, and so costs none of the budget.
-  void Excuse(int64_t life);
+  // The death of that generation was a call's fault, and so costs none of the budget.
+  void Refund(int64_t generation);
   // CRASH_LOOP if one call has met more deaths than a window may hold, as slow ones can.
-  absl::Status CheckPersistence(int deaths, const ServiceError& last);
+  absl::Status CheckCrashLoop(int deaths, const ServiceError& last);
 
   void CountEpisode() { ++episodes_; }
   bool IsDueForRecycling() const;
-  // Stops the service, to free its place. Revive() starts another.
-  absl::Status Retire() const { return current().service->Stop(); }
+  // Stops the service, to free its place. EnsureRunning() starts another.
+  absl::Status Stop() const { return current().service->Stop(); }
 
   // Every call passes this, so that one which is under suspicion can run alone.
   Gate& gate() { return gate_; }
@@ -48,9 +48,9 @@ class Supervisor {
   Device device() const;
 
  private:
-  Supervisor(std::shared_ptr<Launcher> launcher, Device asked, RunningService::Owner first);
+  Restarter(std::shared_ptr<Launcher> launcher, Device asked, RunningService::Owner first);
 
-  absl::StatusOr<Life> Restart(bool for_reset);
+  absl::StatusOr<Generation> Restart(bool for_reset);
   absl::Status GiveUp(const absl::Status& death) const;
   absl::StatusOr<RunningService::Owner> LaunchOnSameDevice() const;
   absl::Duration Now() const { return birth_.elapsed(); }
@@ -66,13 +66,13 @@ class Supervisor {
   // Whoever is inside is restarting, and owns these.
   Gate restarting_;
   RestartBudget budget_;
-  // The last life whose death the budget has heard of, and what has failed since.
+  // The last generation whose death the budget has heard of, and what has failed since.
   int64_t accounted_ = -1;
   ServiceError last_failure_;
   std::minstd_rand random_;
 
   // Guarded by HoldOffFork(), so that a forked child can still ask where the service ran.
-  Life life_;
+  Generation generation_;
 };
 
 }  // namespace spotter::internal

@@ -79,15 +79,16 @@ absl::StatusOr<Verdict> Examiner::Run(const Test& test) {
   ASSIGN_OR_RETURN(Service service, spec.address.empty() ? Service::Start(spec.program, how)
                                                          : Service::Attach(spec.address, how));
   RETURN_IF_ERROR(internal::CheckCpuIsAllowed(spec, options_.service, uri));
-  ASSIGN_OR_RETURN(const internal::Menu menu, internal::Menu::Create({}, service.spaces()));
+  ASSIGN_OR_RETURN(const internal::SpaceCatalog catalog,
+                   internal::SpaceCatalog::Create({}, service.spaces()));
   ASSIGN_OR_RETURN(const internal::Selection selection,
-                   menu.Select({.action_space = options_.action_space}));
+                   catalog.Select({.action_space = options_.action_space}));
   action_space_ = selection.action_space;
-  observations_.resize(options_.observations.empty() ? menu.spaces.observation_space_list_size()
+  observations_.resize(options_.observations.empty() ? catalog.spaces.observation_space_list_size()
                                                      : 0);
   std::iota(observations_.begin(), observations_.end(), 0);
   for (const std::string& name : options_.observations) {
-    ASSIGN_OR_RETURN(observations_.emplace_back(), menu.FindObservation(name));
+    ASSIGN_OR_RETURN(observations_.emplace_back(), catalog.FindObservation(name));
   }
   if (!options_.benchmark)
     options_.benchmark = internal::DefaultBenchmark(options_.spec, service.placement());

@@ -33,11 +33,11 @@ void ReadTimeout(const std::string& text, absl::Duration& timeout) {
   if (absl::Duration parsed; absl::ParseDuration(text, &parsed)) timeout = parsed;
 }
 
-absl::Status PlayEpisode(const std::shared_ptr<internal::Supervisor>& supervisor,
+absl::Status PlayEpisode(const std::shared_ptr<internal::Restarter>& restarter,
                          const CrashReport& report, const std::vector<int>& entries) {
   const CrashReport::Episode& recorded = report.episode();
   internal::RecoveryLog none;
-  internal::Episode episode(supervisor, std::make_shared<Benchmark>(recorded.benchmark()),
+  internal::Episode episode(restarter, std::make_shared<Benchmark>(recorded.benchmark()),
                             recorded.action_space(), none);
   for (const int index : entries) {
     const CrashReport::Episode::Entry& entry = recorded.entries(index);
@@ -48,7 +48,7 @@ absl::Status PlayEpisode(const std::shared_ptr<internal::Supervisor>& supervisor
     ASSIGN_OR_RETURN(const compiler_gym::StepReply reply, episode.Step({entry.action()}, {}));
     if (reply.end_of_session()) break;
   }
-  if (report.error().method() == "ForkSession") return episode.Fork(supervisor, none).status();
+  if (report.error().method() == "ForkSession") return episode.Fork(restarter, none).status();
   return episode.Step({}, {recorded.observations().begin(), recorded.observations().end()})
       .status();
 }
@@ -93,12 +93,12 @@ absl::Status Replayer::Play(const std::vector<int>& entries) const {
   const std::string address = program_.command.empty() ? report_.launch().address() : "";
   ASSIGN_OR_RETURN(auto launcher,
                    internal::Launcher::Create({.program = program_, .address = address}, options_));
-  ASSIGN_OR_RETURN(const auto supervisor,
-                   internal::Supervisor::Start(std::move(launcher), options_.device));
-  if (report_.has_episode()) RETURN_IF_ERROR(PlayEpisode(supervisor, report_, entries));
+  ASSIGN_OR_RETURN(const auto restarter,
+                   internal::Restarter::Start(std::move(launcher), options_.device));
+  if (report_.has_episode()) RETURN_IF_ERROR(PlayEpisode(restarter, report_, entries));
   // Ending the session may be what fails.
-  RETURN_IF_ERROR(supervisor->current().service->Check());
-  return supervisor->Retire();
+  RETURN_IF_ERROR(restarter->current().service->Check());
+  return restarter->Stop();
 }
 
 }  // namespace spotter::cli
