@@ -20,6 +20,7 @@ LAYERS = [
         packages = [
             "//python/...",
             "//supervisor",
+            "//tasks",
             "//tests/...",
             "//tools/...",
         ] + ["//supervisor/" + later for later in LAYERS[i + 1:]],

@@ -15,7 +15,7 @@
 #include "supervisor/env/registry.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/model/benchmark.h"
-#include "tools/spotter/commands.h"
+#include "tools/spotter/commands/commands.h"
 #include "tools/spotter/target.h"
 
 namespace spotter::python {

@@ -2,40 +2,32 @@
 
 load("//tools/build:cc.bzl", "spotter_binary", "spotter_library")
 
-SEARCH = [
-    "minimize",
-    "mutate",
-    "plan",
-    "search",
-    "strategies",
+FLAGS = [
+    "flags",
+    "output/json",
+    "output/progress",
+    "target",
 ]
 
 spotter_library(
-    name = "search",
-    srcs = [name + ".cc" for name in SEARCH],
-    hdrs = [name + ".h" for name in SEARCH],
-    visibility = ["//tests:__subpackages__"],
+    name = "flags",
+    srcs = [name + ".cc" for name in FLAGS],
+    hdrs = [name + ".h" for name in FLAGS] + ["typed_options.h"],
+    visibility = ["//tasks:__pkg__"],
     deps = ["//supervisor"],
 )
 
 spotter_library(
     name = "commands",
     srcs = glob(
-        ["*.cc"],
-        exclude = ["main.cc"] + [name + ".cc" for name in SEARCH],
+        ["**/*.cc"],
+        exclude = ["main.cc"] + [name + ".cc" for name in FLAGS],
     ),
-    hdrs = glob(
-        ["*.h"],
-        exclude = [name + ".h" for name in SEARCH],
-    ),
+    hdrs = glob(["**/*.h"]),
     visibility = ["//python:__subpackages__"],
     deps = [
-        ":search",
-        "//proto:source_uri",
-        "//supervisor",
         "//supervisor/report/capture:contract",
-        "@conda//:cli11",
-        "@conda//:json",
+        "//tasks",
     ],
 )
 

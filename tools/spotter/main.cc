@@ -9,7 +9,7 @@
 #include "base/status_macros.h"
 #include "supervisor/spotter.h"
 #include "tools/spotter/bazel_run.h"
-#include "tools/spotter/commands.h"
+#include "tools/spotter/commands/commands.h"
 #include "tools/spotter/signals.h"
 
 namespace spotter::cli {

@@ -38,5 +38,5 @@ spotter_test(
 
 spotter_test(
     name = "search_test",
-    deps = ["//tools/spotter:search"],
+    deps = ["//tasks"],
 )

@@ -1,12 +1,12 @@
-#include "tools/spotter/search.h"
+#include "tasks/tune/search.h"
 
 #include <algorithm>
 #include <numeric>
 #include <random>
 #include <set>
 
+#include "tasks/replay/minimize.h"
 #include "tests/support/assertions.h"
-#include "tools/spotter/minimize.h"
 
 namespace spotter::test {
 namespace {

@@ -1,0 +1,44 @@
+#include "tasks/tune/save.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "base/io.h"
+#include "base/unique_fd.h"
+#include "supervisor/error/errors.h"
+#include "tools/spotter/output/json.h"
+
+namespace spotter::cli {
+namespace {
+
+absl::Status CannotWrite(const std::string& path, int error_number) {
+  return internal::UsageError(absl::StrCat("cannot write ", path, ": ", ErrnoText(error_number)));
+}
+
+}  // namespace
+
+absl::Status CheckWritable(const std::string& path, const Flags& flags) {
+  std::error_code error;
+  if (flags.benchmark && std::filesystem::equivalent(path, *flags.benchmark, error))
+    return internal::UsageError(path + " is the benchmark, and so is not written over");
+  if (std::filesystem::is_directory(path, error)) return CannotWrite(path, EISDIR);
+  const std::filesystem::path subject = std::filesystem::exists(path, error)
+                                            ? std::filesystem::path(path)
+                                            : std::filesystem::absolute(path, error).parent_path();
+  return access(subject.c_str(), W_OK) == 0 ? absl::OkStatus() : CannotWrite(path, errno);
+}
+
+absl::Status Save(const Event& event, const std::string& path) {
+  const std::string contents = event.has_string_value()  ? event.string_value()
+                               : event.has_byte_tensor() ? event.byte_tensor().value()
+                                                         : Dump(EventToJson(event)) + "\n";
+  const UniqueFd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  return file.valid() && WriteAll(file.get(), contents) ? absl::OkStatus()
+                                                        : CannotWrite(path, errno);
+}
+
+}  // namespace spotter::cli

@@ -1,0 +1,103 @@
+// The search behind `spotter tune`: it tries a strategy's candidates, then trims and confirms the
+// best.
+
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "supervisor/guest/wait.h"
+#include "tasks/tune/plan.h"
+#include "tasks/tune/strategies.h"
+
+namespace spotter::cli {
+
+// What a search needs of an environment.
+class Subject {
+ public:
+  virtual ~Subject() = default;
+
+  // Starts afresh and takes the actions.
+  virtual absl::Status Play(const Plan& plan) = 0;
+  // The same for both plans in turn. It may start from a fork that it made after `base`.
+  virtual absl::Status Extend(const Plan& base, const Plan& more) { return Play(Join(base, more)); }
+  // Text that is the same for plans with the same effect. Empty if there is no telling.
+  virtual absl::StatusOr<std::string> State() = 0;
+  virtual absl::StatusOr<double> Measure() = 0;
+};
+
+struct Objective {
+  bool maximize = false;
+  // Whether measuring again gives the same value.
+  bool deterministic = false;
+  // Plans start with the baseline's actions, which trimming must leave.
+  bool keep_baseline = false;
+};
+
+struct Finding {
+  Plan plan;
+  std::string state;
+  double value = 0;
+};
+
+// A call that fails leaves best() as it was.
+class Search {
+ public:
+  // The result is never worse than the plan `baseline`.
+  Search(Subject& subject, Objective objective, std::unique_ptr<Strategy> strategy,
+         Plan baseline = {})
+      : subject_(subject),
+        objective_(objective),
+        strategy_(std::move(strategy)),
+        baseline_{std::move(baseline)} {}
+
+  // Comes first.
+  absl::Status MeasureBaseline();
+
+  // Tasks that share a thread may each try one at once, on subjects of their own.
+  // Empty if the strategy has none left.
+  std::optional<absl::Status> TryCandidate(Subject& subject);
+
+  // Drops actions from the best plan while it stays as good.
+  absl::Status Shorten(const internal::Deadline& deadline);
+
+  // Measures the best and the baseline again, in turns. The search's own figures cannot be
+  // reported: the best of many noisy values is lucky. If the best does not keep winning, the
+  // baseline takes its place.
+  absl::Status Confirm(const internal::Deadline& deadline);
+
+  // Gives the best up.
+  void FallBack() { best_ = baseline_; }
+
+  const Finding& baseline() const { return baseline_; }
+  const Finding& best() const { return best_; }
+
+ private:
+  bool Beats(double value, double other) const {
+    return objective_.maximize ? value > other : value < other;
+  }
+  double CostOf(double value) const { return objective_.maximize ? -value : value; }
+  Scored ScoredBest() const { return {best_.plan, CostOf(best_.value)}; }
+  // Empty if it leads to a state that has been seen.
+  absl::StatusOr<std::optional<Finding>> Try(Subject& subject, const Proposal& proposal);
+  absl::StatusOr<double> PlayAndMeasure(const Plan& plan);
+  // Replaces one noisy measurement of the current plan with the median of three.
+  absl::Status Steady(Subject& subject, double& value) const;
+  // Adopts `plan` if it is as good as the best.
+  absl::StatusOr<bool> TryShorter(const Plan& plan);
+
+  Subject& subject_;
+  const Objective objective_;
+  std::unique_ptr<Strategy> strategy_;
+  Finding baseline_;
+  Finding best_;
+  std::unordered_set<size_t> seen_states_;
+};
+
+}  // namespace spotter::cli

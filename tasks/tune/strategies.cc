@@ -1,0 +1,223 @@
+#include "tasks/tune/strategies.h"
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <limits>
+#include <map>
+#include <random>
+#include <utility>
+
+#include "tasks/tune/mutate.h"
+
+namespace spotter::cli {
+namespace {
+
+class Climb final : public Strategy {
+ public:
+  Climb(int64_t action_count, uint64_t seed) : mutator_(action_count, seed) {}
+
+  std::optional<Proposal> Propose(const Scored& best) override {
+    const Plan& parent =
+        mutator_.Below(2) == 0 ? best.plan : branches_[mutator_.Below(std::ssize(branches_))];
+    return Proposal{.more = mutator_.Mutate(parent)};
+  }
+
+  void Learn(const Proposal& proposal, std::optional<double> cost, const Scored&) override {
+    if (!cost) return;
+    if (std::ssize(branches_) < kMaxBranches) {
+      branches_.push_back(proposal.more);
+    } else {
+      // The empty plan stays first, so that the search can always start over.
+      branches_[1 + mutator_.Below(kMaxBranches - 1)] = proposal.more;
+    }
+  }
+
+ private:
+  static constexpr int64_t kMaxBranches = 256;
+
+  Mutator mutator_;
+  // A sample of the plans that reached new states.
+  std::vector<Plan> branches_ = {Plan()};
+};
+
+class Greedy final : public Strategy {
+ public:
+  explicit Greedy(int64_t action_count) : action_count_(action_count), next_(action_count) {}
+
+  std::optional<Proposal> Propose(const Scored& best) override {
+    if (next_ == action_count_) {
+      if (best.cost >= base_.cost) return std::nullopt;
+      base_ = best;
+      next_ = 0;
+    }
+    return Proposal{base_, {{next_++}}};
+  }
+
+ private:
+  const int64_t action_count_;
+  int64_t next_;
+  Scored base_{.cost = std::numeric_limits<double>::infinity()};
+};
+
+class Random final : public Strategy {
+ public:
+  Random(Plan start, int64_t action_count, uint64_t seed)
+      : start_(std::move(start)), action_count_(action_count), random_(seed) {}
+
+  std::optional<Proposal> Propose(const Scored&) override {
+    Plan more(1 + random_() % kLongest);
+    for (Repeat& repeat : more) repeat.action = static_cast<int64_t>(random_() % action_count_);
+    return Proposal{{start_}, std::move(more)};
+  }
+
+ private:
+  static constexpr size_t kLongest = 64;
+
+  const Plan start_;
+  const int64_t action_count_;
+  std::mt19937_64 random_;
+};
+
+class GroupTesting final : public Strategy {
+ public:
+  GroupTesting(std::vector<Plan> families, uint64_t seed)
+      : families_(std::move(families)), random_(seed) {}
+
+  std::optional<Proposal> Propose(const Scored& best) override {
+    // What did nothing may do something now that others have been added.
+    if (tests_.empty()) DealGroups();
+    if (tests_.empty()) return std::nullopt;
+    const Test& test = out_[++last_tag_] = std::move(tests_.front());
+    tests_.pop_front();
+    return Proposal{best, test.settings, last_tag_};
+  }
+
+  void Learn(const Proposal& proposal, std::optional<double> cost, const Scored& best) override {
+    const Test test = std::move(out_.extract(proposal.tag).mapped());
+    const double harm = cost ? *cost - proposal.base.cost : kUnknown;
+    // Effects nearly add up, so the other half's is known without a test.
+    if (!test.other_half.empty()) Follow(test.other_half, test.harm_of_both - harm);
+    // Another job's gain has overtaken this one, which is yet to be added to it.
+    if (harm >= 0 || proposal.base.plan != best.plan || !cost) Follow(test.settings, harm);
+  }
+
+ private:
+  static constexpr size_t kGroupSize = 6;
+  // Arithmetic with this gives it again.
+  static constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
+
+  struct Test {
+    Plan settings;
+    Plan other_half;
+    double harm_of_both = 0;
+  };
+
+  void DealGroups() {
+    for (Plan& family : families_) {
+      std::ranges::shuffle(family, random_);
+      for (auto next = family.begin(); next != family.end();) {
+        const auto end = std::ranges::next(next, kGroupSize, family.end());
+        tests_.push_back({Plan(std::exchange(next, end), end)});
+      }
+    }
+  }
+
+  void Follow(const Plan& settings, double harm) {
+    if (harm < 0) {
+      tests_.push_front({settings});
+    } else if (harm != 0 && settings.size() > 1) {
+      const auto middle = settings.begin() + std::ssize(settings) / 2;
+      tests_.push_front({Plan(settings.begin(), middle), Plan(middle, settings.end()), harm});
+    }
+  }
+
+  std::vector<Plan> families_;
+  std::mt19937_64 random_;
+  std::deque<Test> tests_;
+  std::map<int64_t, Test> out_;
+  int64_t last_tag_ = 0;
+};
+
+class PassOrdering final : public Strategy {
+ public:
+  PassOrdering(std::vector<double> promise, uint64_t seed)
+      : promise_(std::move(promise)), merit_(promise_), random_(seed) {}
+
+  std::optional<Proposal> Propose(const Scored& best) override {
+    if (++proposals_ == 1) climbers_[0] = best;
+    // In long turns, since a change of base costs a replay.
+    if (proposals_ % kTurn == 1 && proposals_ > 1) {
+      const bool leader = climbers_[1].cost < climbers_[0].cost;
+      current_ = proposals_ < kEvenTurns * kTurn ? !current_ : Below(4) == 0 ? !leader : leader;
+    }
+    const Scored& climber = climbers_[current_];
+    if (climber.plan.empty() || Below(8) > 0)
+      return Proposal{climber, Draw(1 + Below(12)), current_};
+
+    Plan plan = climber.plan;
+    const auto at = plan.begin() + Below(std::ssize(plan));
+    const int64_t kind = Below(3);
+    const auto after =
+        plan.erase(at, std::ranges::next(at, kind == 0 ? 0 : 1 + Below(6), plan.end()));
+    const Plan added = Draw(kind == 1 ? 0 : 1 + Below(4));
+    plan.insert(after, added.begin(), added.end());
+    return Proposal{.more = std::move(plan), .tag = current_};
+  }
+
+  void Learn(const Proposal& proposal, std::optional<double> cost, const Scored&) override {
+    if (!cost) return;
+    Scored& climber = climbers_[proposal.tag];
+    Plan plan = Join(proposal.base.plan, proposal.more);
+    if (*cost < proposal.base.cost) {
+      for (const Repeat& pass : proposal.more)
+        merit_[pass.action] += promise_[pass.action] / static_cast<double>(proposal.more.size());
+    }
+    if (*cost < climber.cost || (*cost == climber.cost && plan.size() <= climber.plan.size()))
+      climber = {std::move(plan), *cost};
+  }
+
+ private:
+  static constexpr int64_t kTurn = 40;
+  static constexpr int64_t kEvenTurns = 16;
+
+  int64_t Below(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
+
+  Plan Draw(int64_t count) {
+    std::discrete_distribution<int64_t> by_merit(merit_.begin(), merit_.end());
+    Plan passes(count);
+    for (Repeat& pass : passes) pass.action = by_merit(random_);
+    return passes;
+  }
+
+  const std::vector<double> promise_;
+  std::vector<double> merit_;
+  std::mt19937_64 random_;
+  std::array<Scored, 2> climbers_{{{}, {.cost = std::numeric_limits<double>::max()}}};
+  int64_t proposals_ = 0;
+  int64_t current_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Strategy> NewClimb(int64_t action_count, uint64_t seed) {
+  return std::make_unique<Climb>(action_count, seed);
+}
+
+std::unique_ptr<Strategy> NewGreedy(int64_t action_count) {
+  return std::make_unique<Greedy>(action_count);
+}
+
+std::unique_ptr<Strategy> NewRandom(Plan start, int64_t action_count, uint64_t seed) {
+  return std::make_unique<Random>(std::move(start), action_count, seed);
+}
+
+std::unique_ptr<Strategy> NewGroupTesting(std::vector<Plan> families, uint64_t seed) {
+  return std::make_unique<GroupTesting>(std::move(families), seed);
+}
+
+std::unique_ptr<Strategy> NewPassOrdering(std::vector<double> promise, uint64_t seed) {
+  return std::make_unique<PassOrdering>(std::move(promise), seed);
+}
+
+}  // namespace spotter::cli

@@ -1,0 +1,60 @@
+// The ways in which `spotter tune` chooses its candidates. They know nothing of environments. A
+// cost is the metric, negated if more is better.
+
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "tasks/tune/plan.h"
+
+namespace spotter::cli {
+
+struct Scored {
+  Plan plan;
+  double cost = 0;
+};
+
+// The candidate is `base` and then `more`. Many in a row with one base can each start from a fork.
+struct Proposal {
+  Scored base;
+  Plan more;
+  // The strategy's own.
+  int64_t tag = 0;
+};
+
+// Several proposals may be out at once, and come back in any order.
+class Strategy {
+ public:
+  virtual ~Strategy() = default;
+
+  // Empty once it has nothing left to try.
+  virtual std::optional<Proposal> Propose(const Scored& best) = 0;
+
+  // `cost` is empty if the candidate failed, or led to a state that had been seen. `best` is as it
+  // stood before.
+  virtual void Learn(const Proposal& /*proposal*/, std::optional<double> /*cost*/,
+                     const Scored& /*best*/) {}
+};
+
+// For any service: mutates the best plan, or another that reached a new state.
+std::unique_ptr<Strategy> NewClimb(int64_t action_count, uint64_t seed);
+
+// Tries every action after the best plan, and again after the new best, until none helps.
+std::unique_ptr<Strategy> NewGreedy(int64_t action_count);
+
+// Random actions after `start`.
+std::unique_ptr<Strategy> NewRandom(Plan start, int64_t action_count, uint64_t seed);
+
+// For settings, of which most do nothing and the rest add up. It tries them in groups, one family
+// after another, and halves a group that does harm in case that hides a gain.
+std::unique_ptr<Strategy> NewGroupTesting(std::vector<Plan> families, uint64_t seed);
+
+// For passes, whose order matters. One climb starts from the baseline and one from nothing. Each
+// mostly appends, which is cheap, and both favour the passes that have helped.
+// `promise` has a weight for each action, to begin with.
+std::unique_ptr<Strategy> NewPassOrdering(std::vector<double> promise, uint64_t seed);
+
+}  // namespace spotter::cli

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "supervisor/env/environment.h"
+#include "tasks/tune/search.h"
+
+namespace spotter::cli {
+
+// An environment, as a search sees it. It must outlive this.
+class EnvironmentSubject final : public Subject {
+ public:
+  // `state` and `metric` are observations. The first may be empty.
+  EnvironmentSubject(Environment& environment, std::string state, std::string metric)
+      : root_(environment), state_(std::move(state)), metric_(std::move(metric)) {}
+
+  absl::Status Play(const Plan& plan) override;
+  absl::Status Extend(const Plan& base, const Plan& more) override;
+  absl::StatusOr<std::string> State() override;
+  absl::StatusOr<double> Measure() override;
+
+  // Of the plan that was last played.
+  absl::StatusOr<Event> Observe(const std::string& name);
+
+  // A call that takes longer than this is given up, as TIMED_OUT.
+  void set_patience(absl::Duration patience) { patience_ = patience; }
+
+  // Most failures are one candidate's. This one would be every candidate's.
+  const absl::Status& hopeless() const { return hopeless_; }
+
+  int recoveries() const;
+
+ private:
+  Environment& current() { return branch_ ? *branch_ : root_; }
+  absl::Status Take(const Plan& plan);
+  void DropBranch();
+  template <typename T>
+  absl::StatusOr<T> Await(const Request<T>& request) const;
+
+  Environment& root_;
+  const std::string state_;
+  const std::string metric_;
+  absl::Duration patience_ = absl::InfiniteDuration();
+
+  // The plan that `root_` stands after, if it is known to.
+  std::optional<Plan> root_plan_;
+  std::optional<Environment> branch_;
+  std::optional<Plan> branch_plan_;
+  int recoveries_of_branches_ = 0;
+  int failed_resets_ = 0;
+  absl::Status hopeless_;
+};
+
+}  // namespace spotter::cli

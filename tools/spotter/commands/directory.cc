@@ -1,0 +1,63 @@
+// A directory as the benchmark: the command runs on each of its files.
+
+#include <cmath>
+#include <filesystem>
+#include <numeric>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/status_macros.h"
+#include "proto/source_uri.h"
+#include "supervisor/error/errors.h"
+#include "supervisor/model/benchmark.h"
+#include "tools/spotter/commands/commands.h"
+
+namespace spotter::cli {
+
+absl::StatusOr<Output> OnEachBenchmark(const Flags& flags,
+                                       absl::StatusOr<Output> (*command)(const Flags&)) {
+  std::error_code error;
+  if (!flags.benchmark || !std::filesystem::is_directory(*flags.benchmark, error))
+    return command(flags);
+  if (flags.output || !flags.saves.empty())
+    return internal::UsageError("--output and --save take one benchmark, and not a directory");
+  ASSIGN_OR_RETURN(const std::vector<Benchmark> benchmarks,
+                   BenchmarksInDirectory(*flags.benchmark));
+
+  Output all{.json = {{"results", Json::array()}}};
+  std::vector<double> log_gains;
+  for (const Benchmark& benchmark : benchmarks) {
+    Flags one = flags;
+    one.benchmark = internal::ParseSourceUri(benchmark.uri()).path;
+    absl::StatusOr<Output> result = command(one);
+    // A mistake on the command line would be every file's.
+    if (all.json["results"].empty() && internal::CauseOf(result.status()) == ServiceError::USAGE)
+      return result;
+    Output output = result.ok() ? *std::move(result)
+                                : Output{.json = {{"benchmark", benchmark.uri()}},
+                                         .late_error = result.status()};
+    if (!output.late_error.ok()) {
+      const ServiceError failure = GetServiceError(output.late_error);
+      if (output.text.empty()) output.AddRow("benchmark", benchmark.uri());
+      output.AddRow("failed", failure.summary());
+      output.json["error"] = MessageToJson(failure);
+      all.late_error.Update(output.late_error);
+    }
+    if (const double best = output.json.value("best", 0.0);
+        best > 0 && output.json.value("baseline", 0.0) > 0)
+      log_gains.push_back(std::abs(std::log(output.json.value("baseline", 0.0) / best)));
+    all.json["results"].push_back(std::move(output.json));
+    absl::StrAppend(&all.text, all.text.empty() ? "" : "\n", output.text);
+    if (flags.interrupted()) break;
+  }
+  if (log_gains.empty()) return all;
+  const double mean = std::exp(std::reduce(log_gains.begin(), log_gains.end()) /
+                               static_cast<double>(log_gains.size()));
+  all.json["geometric_mean"] = mean;
+  all.text += "\n";
+  all.AddRow("all",
+             absl::StrFormat("%.4gx better, as a geometric mean of %d", mean, log_gains.size()));
+  return all;
+}
+
+}  // namespace spotter::cli

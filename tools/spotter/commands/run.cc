@@ -1,0 +1,134 @@
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "base/status_macros.h"
+#include "supervisor/error/errors.h"
+#include "tasks/tune/plan.h"
+#include "tasks/tune/save.h"
+#include "tools/spotter/commands/commands.h"
+#include "tools/spotter/target.h"
+
+namespace spotter::cli {
+namespace {
+
+// Checked first, so that a slip of the finger does not cost a whole episode.
+absl::StatusOr<std::vector<std::string>> ChooseObservations(const Flags& flags,
+                                                            const Target& target) {
+  std::vector<std::string> chosen = flags.observe;
+  if (chosen.empty()) {
+    chosen = {target.spec.observation_space, target.spec.state_observation};
+    if (!target.environment.reward_spaces().empty()) {
+      chosen.push_back(target.environment.reward_spaces().front().observation);
+    }
+    std::erase(chosen, "");
+  }
+  std::vector<std::string> offered;
+  for (const ObservationSpace& space : target.environment.spaces().observation_space_list()) {
+    offered.push_back(space.name());
+  }
+  std::vector<std::string> wanted = chosen;
+  for (const auto& [name, file] : flags.saves) {
+    RETURN_IF_ERROR(CheckWritable(file, flags));
+    wanted.push_back(name);
+  }
+  for (const std::string& name : wanted) {
+    if (std::ranges::find(offered, name) == offered.end())
+      return internal::UnknownChoice("observation", name, offered);
+  }
+  return chosen;
+}
+
+// One at a time, so that an error names the action to blame. Returns whether the episode ended.
+absl::StatusOr<bool> TakeActions(const Flags& flags, Environment& environment) {
+  for (const std::string& list : flags.actions) {
+    for (const std::string_view item : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
+      ASSIGN_OR_RETURN(const ParsedAction parsed,
+                       ParseAction(item, ActionNames(environment.action_space())));
+      for (int i = 0; i < parsed.count; ++i) {
+        ASSIGN_OR_RETURN(const StepResult result, environment.Step(parsed.action));
+        if (result.done) return true;
+      }
+    }
+  }
+  return false;
+}
+
+absl::StatusOr<double> ScaleOf(const RewardSpace& reward, Environment& environment) {
+  const auto read = [&](const std::string& name) {
+    return name.empty() ? Int64Event(0) : environment.Observe(name);
+  };
+  ASSIGN_OR_RETURN(const Event from, read(reward.scale_from));
+  ASSIGN_OR_RETURN(const Event to, read(reward.scale_to));
+  return std::max(AsNumber(from).value_or(0) - AsNumber(to).value_or(0), 1.0);
+}
+
+absl::StatusOr<Output> PlayEpisode(const Flags& flags, Target& target) {
+  Environment& environment = target.environment;
+  ASSIGN_OR_RETURN(const std::vector<std::string> observations, ChooseObservations(flags, target));
+  RETURN_IF_ERROR(environment.Reset().status());
+  const bool rewarded = !environment.reward_spaces().empty() && !flags.actions.empty();
+  const RewardSpace reward_space = rewarded ? environment.reward_spaces().front() : RewardSpace();
+  Event before;
+  if (rewarded) {
+    ASSIGN_OR_RETURN(before, environment.Observe(reward_space.observation));
+  }
+  ASSIGN_OR_RETURN(const bool done, TakeActions(flags, environment));
+
+  Output output;
+  const std::vector<std::string> actions = environment.actions();
+  output.json = {{"placement", MessageToJson(environment.placement())},
+                 {"benchmark", environment.benchmark().uri()},
+                 {"actions", actions},
+                 {"done", done},
+                 {"observations", Json::object()},
+                 {"reward", 0}};
+  output.AddRow("device", DescribePlacement(environment.placement()));
+  output.AddRow("benchmark", environment.benchmark().uri());
+  output.AddRow("actions",
+                absl::StrCat(actions.size(), done ? ", of which the last ended the episode" : ""));
+
+  // The reward comes from the very value that is printed, since a timing differs each time.
+  std::optional<Event> after;
+  for (const std::string& name : observations) {
+    if (output.json["observations"].contains(name)) continue;
+    ASSIGN_OR_RETURN(const Event event, environment.Observe(name));
+    if (name == reward_space.observation) after = event;
+    const Json& value = output.json["observations"][name] = EventToJson(event);
+    output.AddRow(name, event.has_string_value()  ? event.string_value()
+                        : value.is_number_float() ? absl::StrCat(value.get<double>())
+                                                  : Dump(value));
+  }
+  for (const auto& [name, file] : flags.saves) {
+    ASSIGN_OR_RETURN(const Event event, environment.Observe(name));
+    RETURN_IF_ERROR(Save(event, file));
+  }
+  if (!rewarded) return output;
+  if (!after) {
+    ASSIGN_OR_RETURN(after, environment.Observe(reward_space.observation));
+  }
+  const double start = AsNumber(before).value_or(NAN);
+  const double end = AsNumber(*after).value_or(NAN);
+  ASSIGN_OR_RETURN(const double scale, ScaleOf(reward_space, environment));
+  const double reward =
+      (reward_space.goal == RewardSpace::Goal::kMaximize ? end - start : start - end) / scale;
+  output.json["reward"] = reward;
+  output.AddRow("reward", absl::StrCat(reward, " (", reward_space.observation, " went from ", start,
+                                       " to ", end, ")"));
+  return output;
+}
+
+}  // namespace
+
+absl::StatusOr<Output> Run(const Flags& flags) {
+  ASSIGN_OR_RETURN(Target target, OpenTarget(flags));
+  ASSIGN_OR_RETURN(Output output, PlayEpisode(flags, target));
+  const int recoveries = target.environment.recoveries();
+  output.json["recoveries"] = recoveries;
+  if (recoveries > 0) output.AddRow("recoveries", absl::StrCat(recoveries));
+  return output;
+}
+
+}  // namespace spotter::cli
