@@ -20,8 +20,8 @@
 #include "base/status_macros.h"
 #include "base/version.h"
 #include "proto/frame_server.h"
-#include "service/runtime/frame_front_end.h"
 #include "service/runtime/grpc_front_end.h"
+#include "service/runtime/route.h"
 #include "service/runtime/session.h"
 
 DEFINE_string(working_dir, "",
@@ -80,6 +80,20 @@ absl::Status ServeOnSocket(Dispatcher& dispatcher, const fs::path& directory, in
   const UniqueFd handle(open(directory.c_str(), O_PATH | O_CLOEXEC));
   return ServeGrpc(dispatcher, absl::StrCat("unix:/proc/self/fd/", handle.get(), "/", kName),
                    stop_fd, [&](int) { return frames::Greet(offered, kName); });
+}
+
+// Greets the host on `offered`, and answers its calls until it leaves or `stop_fd` is readable.
+absl::Status ServeFrames(Dispatcher& dispatcher, int offered, int stop_fd) {
+  RETURN_IF_ERROR(frames::Greet(offered));
+  VLOG(1) << "Serving frames";
+  const auto call = [&](const auto& request, auto& reply) {
+    return dispatcher.Call(request, reply);
+  };
+  frames::Serve(
+      offered,
+      [&](frames::Method method, const std::string& bytes) { return Route(method, bytes, call); },
+      stop_fd);
+  return absl::OkStatus();
 }
 
 absl::Status Serve(const char* program, const SessionFactory& factory) {
