@@ -70,6 +70,13 @@ bool WriteAll(int fd, std::string_view data) {
   return true;
 }
 
+std::vector<char*> ToArgv(const std::vector<std::string>& strings) {
+  std::vector<char*> argv(strings.size() + 1);
+  std::ranges::transform(strings, argv.begin(),
+                         [](const std::string& text) { return const_cast<char*>(text.c_str()); });
+  return argv;
+}
+
 std::string ErrnoText(int error) { return std::generic_category().message(error); }
 
 }  // namespace spotter

@@ -25,6 +25,9 @@ bool ReadExactly(int fd, void* data, size_t size);
 
 bool WriteAll(int fd, std::string_view data);
 
+// Returns the null-terminated array that exec takes. It points into `strings`.
+std::vector<char*> ToArgv(const std::vector<std::string>& strings);
+
 // A thread-safe strerror.
 std::string ErrnoText(int error);
 

@@ -50,13 +50,6 @@ struct Pipe {
   UniqueFd theirs;
 };
 
-std::vector<char*> Pointers(const std::vector<std::string>& strings) {
-  std::vector<char*> pointers(strings.size() + 1);
-  std::ranges::transform(strings, pointers.begin(),
-                         [](const std::string& text) { return const_cast<char*>(text.c_str()); });
-  return pointers;
-}
-
 // vfork, because a service that holds LLVM is slow to fork.
 pid_t Spawn(const Command& command, int out, int err) {
   std::vector<std::string> variables = {"LC_ALL=C"};
@@ -67,8 +60,8 @@ pid_t Spawn(const Command& command, int out, int err) {
       variables.emplace_back(*next);
     }
   }
-  const std::vector<char*> argv = Pointers(command.words);
-  const std::vector<char*> environment = Pointers(variables);
+  const std::vector<char*> argv = ToArgv(command.words);
+  const std::vector<char*> environment = ToArgv(variables);
   const std::string failure = absl::StrCat("error: cannot run ", command.words.front(), "\n");
   const UniqueFd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
 

@@ -55,7 +55,7 @@ double Time(absl::FunctionRef<void()> body) {
 }
 
 // With no keeper. It must succeed.
-void RunToEnd(std::vector<std::string> command);
+void RunToEnd(const std::vector<std::string>& command);
 
 std::string BuiltProgram(const std::string& name);
 EnvironmentSpec IdleSpec();
@@ -65,7 +65,7 @@ Environment StartedIdle(const ServiceOptions& options = {});
 class Unsupervised {
  public:
   // The last word of the program's first line is its address.
-  explicit Unsupervised(std::vector<std::string> command);
+  explicit Unsupervised(const std::vector<std::string>& command);
   Unsupervised(const Unsupervised&) = delete;
   Unsupervised& operator=(const Unsupervised&) = delete;
   ~Unsupervised();

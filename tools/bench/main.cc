@@ -22,9 +22,8 @@
 namespace spotter::bench {
 namespace {
 
-pid_t Spawn(std::vector<std::string> command, int output) {
-  std::vector<char*> argv(command.size() + 1);
-  std::ranges::transform(command, argv.begin(), [](std::string& word) { return word.data(); });
+pid_t Spawn(const std::vector<std::string>& command, int output) {
+  const std::vector<char*> argv = ToArgv(command);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
@@ -37,9 +36,9 @@ pid_t Spawn(std::vector<std::string> command, int output) {
 
 }  // namespace
 
-void RunToEnd(std::vector<std::string> command) {
+void RunToEnd(const std::vector<std::string>& command) {
   int status = -1;
-  waitpid(Spawn(std::move(command), STDERR_FILENO), &status, 0);
+  waitpid(Spawn(command, STDERR_FILENO), &status, 0);
   if (status != 0) Must(absl::UnknownError("a baseline's program failed"));
 }
 
@@ -65,12 +64,12 @@ Environment StartedIdle(const ServiceOptions& options) {
   return environment;
 }
 
-Unsupervised::Unsupervised(std::vector<std::string> command) {
+Unsupervised::Unsupervised(const std::vector<std::string>& command) {
   std::array<int, 2> ends;
   if (pipe2(ends.data(), O_CLOEXEC) != 0) Must(absl::ErrnoToStatus(errno, "pipe"));
   const UniqueFd output(ends[0]);
   UniqueFd theirs(ends[1]);
-  pid_ = Spawn(std::move(command), theirs.get());
+  pid_ = Spawn(command, theirs.get());
   theirs.Reset();
   for (char next = 0; ReadExactly(output.get(), &next, 1) && next != '\n';)
     next == ' ' ? address_.clear() : address_.push_back(next);

@@ -16,14 +16,6 @@
 namespace spotter::internal {
 namespace {
 
-std::vector<char*> ToArgv(const std::vector<std::string>& strings) {
-  std::vector<char*> argv;
-  argv.reserve(strings.size() + 1);
-  for (const std::string& string : strings) argv.push_back(const_cast<char*>(string.c_str()));
-  argv.push_back(nullptr);
-  return argv;
-}
-
 void Pin(const std::vector<int>& cpus) {
   std::array<cpu_set_t, 8> mask{};
   for (const int cpu : cpus) CPU_SET_S(cpu, sizeof mask, mask.data());
