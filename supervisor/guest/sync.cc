@@ -1,6 +1,5 @@
 #include "supervisor/guest/sync.h"
 
-#include <algorithm>
 #include <condition_variable>
 
 #include "supervisor/guest/scheduler.h"

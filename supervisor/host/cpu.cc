@@ -2,7 +2,6 @@
 
 #include <sched.h>
 
-#include <algorithm>
 #include <array>
 #include <optional>
 #include <sstream>

@@ -1,7 +1,6 @@
 #include "supervisor/host/oom_counter.h"
 
 #include <optional>
-#include <vector>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"

@@ -75,7 +75,6 @@ bool Keeper::HandleEvents() {
   std::array<pollfd, 6> fds{{{echo_.fd(), POLLOUT},
                              {stdout_.fd(), POLLIN},
                              {stderr_.fd(), POLLIN},
-
                              {watch_.listener_fd(), POLLIN},
                              {signals_.get(), POLLIN},
                              {control_.get(), POLLIN}}};
