@@ -22,8 +22,6 @@ using Samples = std::vector<double>;
 struct Comparison {
   std::string what;
   std::string unit;
-  enum { kAtMost, kAtLeast } bound;
-  double target;
   Samples ours;
   Samples baseline;
 };

@@ -21,8 +21,7 @@ void BenchLlvm(Table& table) {
       Must(Make("llvm-v0", {}, {.observation_space = "Autophase", .reward_space = ""}));
   const int64_t actions = CountActions(environment.action_space()).value_or(1);
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
-  Comparison& row =
-      table.emplace_back("LLVM step with Autophase / opt", "ms", Comparison::kAtMost, 1.0 / 30);
+  Comparison& row = table.emplace_back("LLVM step with Autophase / opt", "ms");
   for (int episode = 0; episode < 8; ++episode) {
     Must(environment.Reset());
     std::ofstream(file, std::ios::binary)

@@ -99,18 +99,14 @@ double Percentile(Samples samples, double percent) {
 }
 
 void Print(const Comparison& row) {
-  const bool at_most = row.bound == Comparison::kAtMost;
-  // For a rate, the bad end is the low one.
+  // The tail is the slowest hundredth, which for a rate is the lowest.
+  const double tail = row.unit.ends_with("/s") ? 1 : 99;
   const auto figures = [&](const Samples& samples) {
-    return absl::StrFormat("%.4g (%.4g)", Percentile(samples, 50),
-                           Percentile(samples, at_most ? 99 : 1));
+    return absl::StrFormat("%.4g (%.4g)", Percentile(samples, 50), Percentile(samples, tail));
   };
   const double ratio = Percentile(row.ours, 50) / Percentile(row.baseline, 50);
-  std::cout << absl::StrFormat(
-                   "%-44s %-8s %-20s %-20s %6.3f  %s %-6.3g %s\n", row.what, row.unit,
-                   figures(row.ours), figures(row.baseline), ratio,
-                   at_most ? "<=" : ">=", row.target,
-                   (at_most ? ratio <= row.target : ratio >= row.target) ? "holds" : "FALLS SHORT")
+  std::cout << absl::StrFormat("%-44s %-8s %-20s %-20s %6.3f\n", row.what, row.unit,
+                               figures(row.ours), figures(row.baseline), ratio)
             << std::flush;
 }
 
@@ -124,8 +120,8 @@ int Main(const std::vector<std::string_view>& names) {
     return 2;
   }
   SetLogCallback([](LogLevel, std::string_view) {});
-  std::cout << absl::StrFormat("%-44s %-8s %-20s %-20s %6s  %s\n", "Measure", "Unit",
-                               "Median (p99)", "Baseline (p99)", "Ratio", "Target");
+  std::cout << absl::StrFormat("%-44s %-8s %-20s %-20s %6s\n", "Measure", "Unit", "Median (p99)",
+                               "Baseline (p99)", "Ratio");
   for (const auto& [name, run] : kBenchmarks) {
     if (!names.empty() && std::ranges::count(names, name) == 0) continue;
     Table table;

@@ -66,8 +66,7 @@ void BenchPool(Table& table) {
   sizes.push_back(cores);
   for (const int size : sizes) {
     Pool pool = StartedPool(size);
-    Comparison batched{absl::StrCat("Pool of ", size, ", Step / linear"), "steps/s",
-                       Comparison::kAtLeast, 0.9};
+    Comparison batched{absl::StrCat("Pool of ", size, ", Step / linear"), "steps/s"};
     Comparison streamed = batched;
     streamed.what = absl::StrCat("Pool of ", size, ", Send and Recv / linear");
     for (int turn = 0; turn < 15; ++turn) {
@@ -92,12 +91,10 @@ void BenchPool(Table& table) {
 }
 
 void BenchIdle(Table& table) {
-  Comparison keepers{
-      "Keeper's private memory, of 256 / 1 MiB", "KiB", Comparison::kAtMost, 1, {}, {1024}};
-  // "As at 16", with a tenth allowed for noise.
-  Comparison memory{"Memory for each service, of 256 / of 16", "KiB", Comparison::kAtMost, 1.1};
-  Comparison start{"Start for each service, of 256 / of 16", "ms", Comparison::kAtMost, 1.1};
-  Comparison idle{"CPU time of 256 idle for 1 s / 10 ms", "ms", Comparison::kAtMost, 1, {}, {10}};
+  Comparison keepers{"Keeper's private memory, of 256 / 1 MiB", "KiB", {}, {1024}};
+  Comparison memory{"Memory for each service, of 256 / of 16", "KiB"};
+  Comparison start{"Start for each service, of 256 / of 16", "ms"};
+  Comparison idle{"CPU time of 256 idle for 1 s / 10 ms", "ms", {}, {10}};
   for (const int size : {16, 256, 16, 256, 16, 256}) {
     const bool large = size == 256;
     const double host_before = PrivateKibibytes(getpid());

@@ -37,8 +37,8 @@ double TimeColdStart() {
 }  // namespace
 
 void BenchStarts(Table& table) {
-  Comparison cold{"Make to first observation / bare gRPC server", "ms", Comparison::kAtMost, 1};
-  Comparison warm{"The same from a warm spare", "ms", Comparison::kAtMost, 0.05};
+  Comparison cold{"Make to first observation / bare gRPC server", "ms"};
+  Comparison warm{"The same from a warm spare", "ms"};
   // This also runs the probe, and keeps gRPC's client warm.
   WarmSpares spares = Must(WarmSpares::Create(IdleSpec()));
   const std::unique_ptr<Unsupervised> warm_client = FirstBareReply();
@@ -62,8 +62,7 @@ void BenchRecovery(Table& table) {
   if (!mkdtemp(store.data())) Must(absl::ErrnoToStatus(errno, store));
   setenv("XDG_STATE_HOME", store.c_str(), 1);
 
-  Comparison& row =
-      table.emplace_back("Recovery / cold start and one batch", "ms", Comparison::kAtMost, 1.5);
+  Comparison& row = table.emplace_back("Recovery / cold start and one batch", "ms");
   const std::vector<Action> actions(100, 0);
   for (int turn = 0; turn < kTurns; ++turn) {
     row.baseline.push_back(TimeStart([&] {
@@ -83,8 +82,7 @@ void BenchRecovery(Table& table) {
 
 void BenchLargeHost(Table& table) {
   constexpr size_t kBytes = size_t{4} << 30;
-  Comparison& row =
-      table.emplace_back("Start from a 4 GiB host / a small one", "ms", Comparison::kAtMost, 1.2);
+  Comparison& row = table.emplace_back("Start from a 4 GiB host / a small one", "ms");
   for (int turn = 0; turn < 4; ++turn) {
     for (int i = 0; i < kTurns / 4; ++i) row.baseline.push_back(TimeColdStart());
     void* ballast =

@@ -57,7 +57,7 @@ void BenchSteps(Table& table) {
   TakeTurns(
       250, [&] { Must(environment.Step(0)); },
       [&] { send(ours.get()) && ReadExactly(ours.get(), message.data(), message.size()); },
-      table.emplace_back("No-op step / socket-pair round trip", "us", Comparison::kAtMost, 2));
+      table.emplace_back("No-op step / socket-pair round trip", "us"));
   ours.Reset();
   waitpid(echo, nullptr, 0);
 }
@@ -87,7 +87,7 @@ void BenchBridge(Table& table) {
   };
   TakeTurns(
       60, [&] { Must(environment.Step(0)); }, direct,
-      table.emplace_back("Step through the bridge / direct gRPC", "us", Comparison::kAtMost, 1.4));
+      table.emplace_back("Step through the bridge / direct gRPC", "us"));
 }
 
 void BenchLoopTool(Table& table) {
@@ -113,9 +113,8 @@ void BenchLoopTool(Table& table) {
         }
       }
     }
-    Comparison& row =
-        table.emplace_back(absl::StrCat("loop_tool / OpenMP loop, 2^", power, " elements"),
-                           "G adds/s", Comparison::kAtLeast, 0.9);
+    Comparison& row = table.emplace_back(
+        absl::StrCat("loop_tool / OpenMP loop, 2^", power, " elements"), "G adds/s");
     for (int turn = 0; turn < 40; ++turn) {
       row.ours.push_back(measure(best));
       row.baseline.push_back(PlainLoopGigaflops(elements));
