@@ -21,7 +21,7 @@ constexpr Opcode kInstCountOrder[] = {
 };
 static_assert(3 + std::size(kInstCountOrder) == kInstCountSize);
 
-struct Census {
+struct OpcodeCounts {
   void Add(int opcode) {
     ++instructions;
     if (opcode < std::ssize(by_opcode)) ++by_opcode[opcode];
@@ -52,8 +52,8 @@ int CountPredecessors(Block block) {
 class AutophaseCounter {
  public:
   void Visit(Block block) {
-    ++census_.blocks;
-    const int64_t instructions_before = census_.instructions;
+    ++counts_.blocks;
+    const int64_t instructions_before = counts_.instructions;
     int phis = 0;
     int phi_arguments = 0;
     ForEachInstruction(block, [&](Value instruction) {
@@ -63,9 +63,9 @@ class AutophaseCounter {
       ++phis;
       phi_arguments += api_.GetNumOperands(instruction);
     });
-    const int64_t size = census_.instructions - instructions_before;
+    const int64_t size = counts_.instructions - instructions_before;
     small_blocks_ += size < 15;
-    middling_blocks_ += size >= 15 && size <= 500;
+    medium_blocks_ += size >= 15 && size <= 500;
     ++(phis == 0 ? no_phis_ : phis <= 3 ? few_phis_ : many_phis_);
     many_phi_arguments_ += phi_arguments > 5;
     few_phi_arguments_ += phi_arguments >= 1 && phi_arguments <= 5;
@@ -92,29 +92,29 @@ class AutophaseCounter {
       features.insert(features.end(), more);
     };
     const auto add_each = [&](std::initializer_list<Opcode> opcodes) {
-      for (const Opcode opcode : opcodes) features.push_back(census_.by_opcode[opcode]);
+      for (const Opcode opcode : opcodes) features.push_back(counts_.by_opcode[opcode]);
     };
     add({many_phi_arguments_, few_phi_arguments_});
     add({in(1), shapes_[1][1], shapes_[1][2], out(1), in(2), shapes_[2][1], shapes_[2][2], out(2),
          in(3)});
     add({few_phis_, many_phis_, no_phis_, few_phis_ + many_phis_});
-    add({census_.Of({kBr}), integer_calls_, critical_edges_, edges_});
+    add({counts_.Of({kBr}), integer_calls_, critical_edges_, edges_});
     add({constants_32_, constants_64_, zeroes_, ones_, unconditional_branches_,
          binary_with_constant_});
     add_each({kAShr, kAdd, kAlloca, kAnd});
-    add({middling_blocks_, small_blocks_});
+    add({medium_blocks_, small_blocks_});
     add_each({kBitCast, kBr, kCall, kGetElementPtr, kICmp, kLShr, kLoad, kMul, kOr, kPhi, kRet,
               kSExt, kSelect, kShl, kStore, kSub, kTrunc, kXor, kZExt});
-    add({census_.blocks, census_.instructions,
-         census_.Of({kGetElementPtr, kLoad, kStore, kCall, kInvoke, kAlloca}), functions,
+    add({counts_.blocks, counts_.instructions,
+         counts_.Of({kGetElementPtr, kLoad, kStore, kCall, kInvoke, kAlloca}), functions,
          phi_arguments_});
-    add({casts_ + census_.Of({kAlloca, kLoad, kVaArg, kExtractValue, kFNeg})});
+    add({casts_ + counts_.Of({kAlloca, kLoad, kVaArg, kExtractValue, kFNeg})});
     return features;
   }
 
  private:
   void Visit(Value instruction, int opcode) {
-    census_.Add(opcode);
+    counts_.Add(opcode);
     casts_ += (opcode >= kTrunc && opcode <= kBitCast) || opcode == kAddrSpaceCast;
     bool has_constant = false;
     for (int i = 0, count = api_.GetNumOperands(instruction); i < count; ++i) {
@@ -147,11 +147,11 @@ class AutophaseCounter {
   }
 
   const Api& api_ = Llvm();
-  Census census_;
+  OpcodeCounts counts_;
   // Blocks, by their edges in and out, each from none to more than two.
   std::array<std::array<int64_t, 4>, 4> shapes_{};
   int64_t small_blocks_ = 0;
-  int64_t middling_blocks_ = 0;
+  int64_t medium_blocks_ = 0;
   int64_t no_phis_ = 0;
   int64_t few_phis_ = 0;
   int64_t many_phis_ = 0;
@@ -174,14 +174,14 @@ class AutophaseCounter {
 
 std::vector<int64_t> InstCount(ModuleRef module) {
   const Api& api = Llvm();
-  Census census;
+  OpcodeCounts counts;
   const int functions = ForEachBlock(module, [&](Block block) {
-    ++census.blocks;
+    ++counts.blocks;
     ForEachInstruction(
-        block, [&](Value instruction) { census.Add(api.GetInstructionOpcode(instruction)); });
+        block, [&](Value instruction) { counts.Add(api.GetInstructionOpcode(instruction)); });
   });
-  std::vector<int64_t> features = {census.instructions, census.blocks, functions};
-  for (const Opcode opcode : kInstCountOrder) features.push_back(census.by_opcode[opcode]);
+  std::vector<int64_t> features = {counts.instructions, counts.blocks, functions};
+  for (const Opcode opcode : kInstCountOrder) features.push_back(counts.by_opcode[opcode]);
   return features;
 }
 

@@ -28,8 +28,9 @@ void Schedule::Apply(Action action) {
   }
 }
 
-int64_t Schedule::Cover(size_t depth) const {
-  return depth == loops_.size() ? 1 : loops_[depth].size * Cover(depth + 1) + loops_[depth].tail;
+int64_t Schedule::ElementsFrom(size_t depth) const {
+  return depth == loops_.size() ? 1
+                                : loops_[depth].size * ElementsFrom(depth + 1) + loops_[depth].tail;
 }
 
 void Schedule::Resize(int change) {
@@ -37,8 +38,8 @@ void Schedule::Resize(int change) {
   Loop& loop = loops_[cursor_];
   // Shrinking first sheds the tail.
   const int64_t size = change < 0 && loop.tail > 0 ? loop.size : loop.size + change;
-  const int64_t piece = size * Cover(cursor_ + 1);
-  const int64_t whole = Cover(cursor_ - 1);
+  const int64_t piece = size * ElementsFrom(cursor_ + 1);
+  const int64_t whole = ElementsFrom(cursor_ - 1);
   if (size < 1 || piece > whole) return;
   loop.size = size;
   loop.tail = 0;
@@ -50,7 +51,7 @@ void Schedule::Split() {
   if (loops_.size() == kMaxDepth) return;
   Loop& outer = loops_[cursor_];
   const Loop inner{.size = std::min<int64_t>(outer.size, 2)};
-  outer.tail += outer.size % inner.size * Cover(cursor_ + 1);
+  outer.tail += outer.size % inner.size * ElementsFrom(cursor_ + 1);
   outer.size /= inner.size;
   loops_.insert(loops_.begin() + static_cast<ptrdiff_t>(cursor_) + 1, inner);
 }
@@ -95,8 +96,8 @@ std::string Schedule::Digest() const {
 std::vector<Level> Schedule::Lower() const {
   std::vector<Level> levels;
   for (size_t depth = 0; depth < loops_.size(); ++depth) {
-    const int64_t stride = Cover(depth + 1);
-    const int64_t trips = (Cover(depth) + stride - 1) / stride;
+    const int64_t stride = ElementsFrom(depth + 1);
+    const int64_t trips = (ElementsFrom(depth) + stride - 1) / stride;
     // A loop of one trip is no loop. The innermost stays, since its length is the vector's.
     if (trips > 1 || depth + 1 == loops_.size()) {
       levels.push_back({stride, trips, loops_[depth].threaded && trips > 1});

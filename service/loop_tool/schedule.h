@@ -48,7 +48,7 @@ class Schedule {
 
  private:
   // How many elements the loops from `depth` inwards cover.
-  int64_t Cover(size_t depth) const;
+  int64_t ElementsFrom(size_t depth) const;
   void Resize(int change);
   void Split();
 

@@ -98,12 +98,12 @@ void Orphans::Assign(const std::string& peer, Claim& claim) {
     sockets_[peer] = std::move(socket);
   } else if (access("/proc/self/fd", R_OK) == 0) {
     // It went during this very call.
-    Bereave(claim);
+    ScheduleExpiry(claim);
   }
   eventfd_write(changed_.get(), 1);
 }
 
-void Orphans::Bereave(Claim& claim) const {
+void Orphans::ScheduleExpiry(Claim& claim) const {
   claim.expiry = Clock::now() + (claim.replayable ? Clock::duration() : grace_);
 }
 
@@ -123,7 +123,7 @@ void Orphans::Watch(int stop_fd) {
       const auto polled = std::ranges::find(fds, entry.second.get(), &pollfd::fd);
       if (polled == fds.end() || !polled->revents) return false;
       for (auto& [session, claim] : claims_) {
-        if (claim.peer == entry.first) Bereave(claim);
+        if (claim.peer == entry.first) ScheduleExpiry(claim);
       }
       return true;
     });

@@ -41,7 +41,7 @@ class Orphans {
 
   // These need the lock.
   void Assign(const std::string& peer, Claim& claim);
-  void Bereave(Claim& claim) const;
+  void ScheduleExpiry(Claim& claim) const;
 
   // Returns the time until the next, as poll() takes it.
   int EndExpired();

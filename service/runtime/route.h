@@ -10,7 +10,7 @@
 
 namespace spotter::runtime {
 
-inline frames::Reply Refuse(const absl::Status& status) {
+inline frames::Reply ErrorReply(const absl::Status& status) {
   return {static_cast<uint16_t>(status.code()), std::string(status.message())};
 }
 
@@ -21,7 +21,7 @@ frames::Reply Answer(const std::string& bytes, const Call& call) {
     return frames::MalformedRequest("a request that cannot be parsed");
   Reply reply;
   const absl::Status status = call(request, reply);
-  return status.ok() ? frames::Reply{0, reply.SerializeAsString()} : Refuse(status);
+  return status.ok() ? frames::Reply{0, reply.SerializeAsString()} : ErrorReply(status);
 }
 
 // `call` is as Dispatcher::Call().
@@ -47,7 +47,7 @@ frames::Reply Route(frames::Method method, const std::string& bytes, const Call&
       return Answer<gym::SendSessionParameterRequest, gym::SendSessionParameterReply>(bytes, call);
     default:
       // A newer host learns from this what an older runtime lacks.
-      return Refuse(
+      return ErrorReply(
           absl::UnimplementedError(absl::StrCat("Unknown method ", static_cast<int>(method))));
   }
 }

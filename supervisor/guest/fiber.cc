@@ -50,7 +50,7 @@ struct Side {
 };
 
 // With no `self`, the switch is that side's last.
-void Depart(Side* self, const Side& other) {
+void StartSwitch(Side* self, const Side& other) {
   if (__sanitizer_start_switch_fiber) {
     __sanitizer_start_switch_fiber(self ? &self->asan_state : nullptr, other.stack,
                                    other.stack_bytes);
@@ -58,15 +58,15 @@ void Depart(Side* self, const Side& other) {
   if (__tsan_switch_to_fiber) __tsan_switch_to_fiber(other.tsan_state, 0);
 }
 
-void Arrive(const Side& self, Side& other) {
+void FinishSwitch(const Side& self, Side& other) {
   if (__sanitizer_finish_switch_fiber)
     __sanitizer_finish_switch_fiber(self.asan_state, &other.stack, &other.stack_bytes);
 }
 
 void Switch(Side& self, Side& other) {
-  Depart(&self, other);
+  StartSwitch(&self, other);
   other.context = std::move(other.context).resume();
-  Arrive(self, other);
+  FinishSwitch(self, other);
 }
 
 }  // namespace
@@ -75,13 +75,13 @@ struct Fiber::State {
   // Resuming an idle fiber ends it.
   context::fiber Main(context::fiber resumer) {
     outside.context = std::move(resumer);
-    Arrive(inside, outside);
+    FinishSwitch(inside, outside);
     while (body) {
       std::exchange(body, nullptr)();
       busy = false;
       Switch(inside, outside);
     }
-    Depart(nullptr, outside);
+    StartSwitch(nullptr, outside);
     return std::move(outside.context);
   }
 

@@ -31,7 +31,7 @@ int Task::Poll(std::span<pollfd> fds, absl::Duration timeout) {
 }
 
 void Task::Wake() {
-  if (!woken_.exchange(true)) scheduler_.Ring();
+  if (!woken_.exchange(true)) scheduler_.WakeLoop();
 }
 
 void Task::Interrupt() {
@@ -54,14 +54,14 @@ absl::Status Scheduler::Spawn(absl::AnyInvocable<void()> body) {
   task->interrupted_ = false;
   task->woken_ = true;
   arriving_.push_back(std::move(task));
-  if (arriving_.size() == 1) Ring();
+  if (arriving_.size() == 1) WakeLoop();
   return absl::OkStatus();
 }
 
 void Scheduler::Run() {
-  while (Admit()) {
+  while (AcceptNewTasks()) {
     ResumeDueTasks();
-    Sleep();
+    PollTasks();
   }
   // A fiber ends on the thread that ran it.
   const std::scoped_lock lock(mutex_);
@@ -71,12 +71,12 @@ void Scheduler::Run() {
 void Scheduler::Stop() {
   const std::scoped_lock lock(mutex_);
   stopping_ = true;
-  Ring();
+  WakeLoop();
 }
 
-void Scheduler::Ring() const { eventfd_write(doorbell_.get(), 1); }
+void Scheduler::WakeLoop() const { eventfd_write(wake_fd_.get(), 1); }
 
-bool Scheduler::Admit() {
+bool Scheduler::AcceptNewTasks() {
   const std::scoped_lock lock(mutex_);
   std::ranges::move(arriving_, std::back_inserter(running_));
   arriving_.clear();
@@ -94,15 +94,15 @@ void Scheduler::ResumeDueTasks() {
     const std::scoped_lock lock(mutex_);
     if (idle_.size() < kIdleTasks) idle_.push_back(std::move(task));
     task = nullptr;
-    if (stopping_) Ring();
+    if (stopping_) WakeLoop();
   }
   std::erase(running_, nullptr);
 }
 
 // Each descriptor is listed once: tasks share some, and ppoll() takes no more entries than the
 // host may have descriptors.
-void Scheduler::Sleep() {
-  fds_ = {{doorbell_.get(), POLLIN}};
+void Scheduler::PollTasks() {
+  fds_ = {{wake_fd_.get(), POLLIN}};
   absl::Duration timeout = absl::Hours(24);
   for (const std::unique_ptr<Task>& task : running_) {
     timeout = std::min(timeout, task->deadline_.remaining());
@@ -120,7 +120,7 @@ void Scheduler::Sleep() {
   const timespec limit = absl::ToTimespec(timeout);
   if (ppoll(fds_.data(), fds_.size(), &limit, nullptr) <= 0) return;
 
-  if (eventfd_t rings = 0; fds_.front().revents) eventfd_read(doorbell_.get(), &rings);
+  if (eventfd_t count = 0; fds_.front().revents) eventfd_read(wake_fd_.get(), &count);
   for (const std::unique_ptr<Task>& task : running_) {
     for (pollfd& wanted : task->fds_) {
       const int events = wanted.fd < 0 ? 0 : fds_[places_[wanted.fd]].revents;

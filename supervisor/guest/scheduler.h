@@ -57,8 +57,8 @@ class Task {
 // Thread-safe.
 class Scheduler {
  public:
-  // `doorbell` is an eventfd.
-  explicit Scheduler(HostFd doorbell) : doorbell_(std::move(doorbell)) {}
+  // `wake_fd` is an eventfd.
+  explicit Scheduler(HostFd wake_fd) : wake_fd_(std::move(wake_fd)) {}
 
   // `body` must not throw. Fails with SYSTEM if there is no memory for its stack.
   absl::Status Spawn(absl::AnyInvocable<void()> body);
@@ -70,13 +70,13 @@ class Scheduler {
  private:
   friend Task;
 
-  void Ring() const;
+  void WakeLoop() const;
   // Returns whether to go on.
-  bool Admit();
+  bool AcceptNewTasks();
   void ResumeDueTasks();
-  void Sleep();
+  void PollTasks();
 
-  const HostFd doorbell_;
+  const HostFd wake_fd_;
   // These belong to Run().
   std::vector<std::unique_ptr<Task>> running_;
   std::vector<pollfd> fds_;

@@ -28,7 +28,7 @@ namespace {
 // Without persistence mode, a healthy driver takes seconds to set up a machine's GPUs.
 constexpr absl::Duration kProbeTimeout = absl::Seconds(15);
 
-bool Holds(std::string_view directory, std::string_view file) {
+bool HasFile(std::string_view directory, std::string_view file) {
   return access(absl::StrCat(directory, "/", file).c_str(), F_OK) == 0;
 }
 
@@ -36,7 +36,7 @@ bool Holds(std::string_view directory, std::string_view file) {
 std::string FindDriverDirectory() {
   for (const char* directory : {"/usr/lib/wsl/lib", "/usr/lib64-nvidia", "/usr/local/nvidia/lib64",
                                 "/run/opengl-driver/lib", "/.singularity.d/libs"}) {
-    if (Holds(directory, "libcuda.so.1")) return directory;
+    if (HasFile(directory, "libcuda.so.1")) return directory;
   }
   return "";
 }
@@ -144,7 +144,7 @@ bool DriverFileIsVisible(const Variables& variables) {
                                                         absl::ByAnyChar(":;"), absl::SkipEmpty());
   directories.insert(directories.end(), {"/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib"});
   const auto has_driver = [](const std::string& directory) {
-    return Holds(directory, "libcuda.so.1") || Holds(directory, "libcuda.so");
+    return HasFile(directory, "libcuda.so.1") || HasFile(directory, "libcuda.so");
   };
   return std::ranges::any_of(directories, has_driver) ||
          absl::StrContains(ReadFile("/etc/ld.so.cache").value_or(""), "/libcuda.so");

@@ -69,7 +69,7 @@ constexpr Remedy kRemedies[] = {
 constexpr Remedy kOtherResult = {0, "the CUDA driver $LIBRARY does not work",
                                  "Check `nvidia-smi` and the kernel log, or reinstall the driver."};
 
-struct Transcript {
+struct ProbeOutput {
   CudaReport report;
   std::string last_call;
   std::string load_error;
@@ -77,8 +77,8 @@ struct Transcript {
   bool done = false;
 };
 
-Transcript Parse(std::string_view output) {
-  Transcript transcript;
+ProbeOutput Parse(std::string_view output) {
+  ProbeOutput parsed;
   const std::string text = ValidUtf8(output);
   for (std::string_view line : absl::StrSplit(text, '\n')) {
     if (!absl::ConsumePrefix(&line, "spotter-probe ")) continue;
@@ -86,44 +86,44 @@ Transcript Parse(std::string_view output) {
     const auto [key, value] = Pair(absl::StrSplit(line, absl::MaxSplits(' ', 1)));
     int number = 0;
     if (key == "calling") {
-      transcript.last_call = value;
+      parsed.last_call = value;
     } else if (key == "unloadable") {
-      transcript.load_error = value;
+      parsed.load_error = value;
     } else if (key == "library") {
-      transcript.report.set_library(value);
+      parsed.report.set_library(value);
     } else if (key == "version" && absl::SimpleAtoi(value, &number)) {
-      transcript.report.set_version(absl::StrCat(number / 1000, ".", number % 1000 / 10));
+      parsed.report.set_version(absl::StrCat(number / 1000, ".", number % 1000 / 10));
     } else if (key == "failed" && absl::SimpleAtoi(value, &number)) {
-      transcript.failure = number;
+      parsed.failure = number;
     } else if (key == "device") {
       const auto [uuid, name] = Pair(absl::StrSplit(value, absl::MaxSplits(' ', 1)));
-      CudaReport::Gpu* gpu = transcript.report.add_devices();
+      CudaReport::Gpu* gpu = parsed.report.add_devices();
       gpu->set_uuid(uuid);
       gpu->set_name(name);
     } else if (key == "mode" && absl::SimpleAtoi(value, &number) &&
-               !transcript.report.devices().empty()) {
-      transcript.report.mutable_devices()->rbegin()->set_mode(
+               !parsed.report.devices().empty()) {
+      parsed.report.mutable_devices()->rbegin()->set_mode(
           number == cuda::kProhibitedMode ? CudaReport::Gpu::PROHIBITED
           : number == 0                   ? CudaReport::Gpu::SHARED
                                           : CudaReport::Gpu::EXCLUSIVE);
     } else if (key == "memory" && absl::SimpleAtoi(value, &number) &&
-               !transcript.report.devices().empty()) {
-      transcript.report.mutable_devices()->rbegin()->set_memory_mib(number);
+               !parsed.report.devices().empty()) {
+      parsed.report.mutable_devices()->rbegin()->set_memory_mib(number);
     } else if (key == "done") {
-      transcript.done = true;
+      parsed.done = true;
     }
   }
-  return transcript;
+  return parsed;
 }
 
-struct Judge {
+struct VerdictBuilder {
   const ProbeEvidence& evidence;
-  const Transcript& transcript;
+  const ProbeOutput& parsed;
 
   CudaVerdict Verdict(CudaReport::State state, std::string_view reason,
                       std::string_view hint) const {
-    CudaVerdict verdict{transcript.report};
-    const std::string& library = transcript.report.library();
+    CudaVerdict verdict{parsed.report};
+    const std::string& library = parsed.report.library();
     verdict.report.set_state(state);
     verdict.report.set_reason(ValidUtf8(
         absl::StrReplaceAll(reason, {{"$LIBRARY", library.empty() ? "libcuda.so.1" : library}})));
@@ -137,7 +137,7 @@ struct Judge {
         evidence.timed_out_after ? absl::StrCat("hung for ", *evidence.timed_out_after)
         : exit.exit_code         ? absl::StrCat("exited with code ", *exit.exit_code)
                                  : absl::StrCat("crashed (", SignalName(exit.signal), ")");
-    if (transcript.last_call.empty()) {
+    if (parsed.last_call.empty()) {
       CudaVerdict verdict =
           Verdict(CudaReport::BROKEN,
                   absl::StrCat("the CUDA probe ", how, " before it could load the driver. ",
@@ -148,17 +148,16 @@ struct Judge {
     }
     CudaVerdict verdict =
         Verdict(CudaReport::BROKEN,
-                absl::StrCat("the CUDA driver $LIBRARY ", how, " in ", transcript.last_call),
+                absl::StrCat("the CUDA driver $LIBRARY ", how, " in ", parsed.last_call),
                 "Look for Xid errors in the kernel log (`dmesg`). A reboot usually clears this.");
     verdict.dangerous = true;
     return verdict;
   }
 
   CudaVerdict Unloadable() const {
-    if (!absl::StartsWith(transcript.load_error,
+    if (!absl::StartsWith(parsed.load_error,
                           "libcuda.so.1: cannot open shared object file: No such")) {
-      return Verdict(CudaReport::BROKEN,
-                     "the CUDA driver cannot be loaded: " + transcript.load_error,
+      return Verdict(CudaReport::BROKEN, "the CUDA driver cannot be loaded: " + parsed.load_error,
                      "Remove that file from the library path, or reinstall the NVIDIA driver.");
     }
     return Verdict(CudaReport::NO_DRIVER, "no CUDA driver (libcuda.so.1) is on the library path",
@@ -182,15 +181,15 @@ struct Judge {
   }
 
   CudaVerdict Failed() const {
-    std::string result = absl::StrCat(": ", transcript.last_call, " returned ",
-                                      cuda::ResultName(transcript.failure));
-    if (transcript.failure == kNoDevice) return NoDevice(result);
-    if (transcript.failure == kDriverMismatch && !evidence.kernel_module.empty()) {
+    std::string result =
+        absl::StrCat(": ", parsed.last_call, " returned ", cuda::ResultName(parsed.failure));
+    if (parsed.failure == kNoDevice) return NoDevice(result);
+    if (parsed.failure == kDriverMismatch && !evidence.kernel_module.empty()) {
       absl::StrAppend(&result, ", with ", evidence.kernel_module);
     }
     Remedy remedy = kOtherResult;
     for (const Remedy& known : kRemedies) {
-      if (known.result == transcript.failure) remedy = known;
+      if (known.result == parsed.failure) remedy = known;
     }
     CudaVerdict verdict =
         Verdict(CudaReport::BROKEN, absl::StrCat(remedy.meaning, result), remedy.hint);
@@ -202,24 +201,23 @@ struct Judge {
 }  // namespace
 
 CudaVerdict JudgeProbe(const ProbeEvidence& evidence) {
-  Transcript transcript = Parse(evidence.exit.stdout_tail);
+  ProbeOutput parsed = Parse(evidence.exit.stdout_tail);
   // Otherwise the list of devices says nothing of the variable.
-  if (transcript.done && transcript.load_error.empty() &&
-      (transcript.failure == 0 || transcript.failure == kNoDevice ||
-       transcript.failure == kInvalidDevice)) {
-    ExplainVisibleDevices(evidence.cuda_visible_devices, transcript.report);
+  if (parsed.done && parsed.load_error.empty() &&
+      (parsed.failure == 0 || parsed.failure == kNoDevice || parsed.failure == kInvalidDevice)) {
+    ExplainVisibleDevices(evidence.cuda_visible_devices, parsed.report);
   }
-  const Judge judge{evidence, transcript};
-  if (!transcript.done) return judge.Unfinished();
-  if (!transcript.load_error.empty()) return judge.Unloadable();
-  if (transcript.failure != 0) return judge.Failed();
-  if (transcript.report.devices().empty()) return judge.NoDevice("");
-  if (std::ranges::count(transcript.report.devices(), CudaReport::Gpu::PROHIBITED,
-                         &CudaReport::Gpu::mode) == transcript.report.devices_size()) {
-    return judge.Verdict(CudaReport::BROKEN, "every GPU has its compute mode set to prohibited",
-                         "As root, run `nvidia-smi -c DEFAULT`.");
+  const VerdictBuilder builder{evidence, parsed};
+  if (!parsed.done) return builder.Unfinished();
+  if (!parsed.load_error.empty()) return builder.Unloadable();
+  if (parsed.failure != 0) return builder.Failed();
+  if (parsed.report.devices().empty()) return builder.NoDevice("");
+  if (std::ranges::count(parsed.report.devices(), CudaReport::Gpu::PROHIBITED,
+                         &CudaReport::Gpu::mode) == parsed.report.devices_size()) {
+    return builder.Verdict(CudaReport::BROKEN, "every GPU has its compute mode set to prohibited",
+                           "As root, run `nvidia-smi -c DEFAULT`.");
   }
-  return judge.Verdict(CudaReport::READY, "", "");
+  return builder.Verdict(CudaReport::READY, "", "");
 }
 
 }  // namespace spotter::internal

@@ -33,7 +33,7 @@ DisplayReport Unusable(std::string_view name, std::string_view reason, std::stri
   return report;
 }
 
-DisplayReport SomeoneElses(std::string_view name) {
+DisplayReport OwnedByAnotherUser(std::string_view name) {
   return Unusable(name, "it belongs to another user",
                   "If it is meant for you, name it in DISPLAY.");
 }
@@ -98,7 +98,7 @@ std::vector<DisplayReport> JudgeDisplay(const DisplayEvidence& evidence) {
                      refused ? "Set XAUTHORITY to the file that holds its cookie."
                              : "Check that `xdpyinfo` works on it.")};
   }
-  if (!evidence.named && owner != evidence.user) return {SomeoneElses(name)};
+  if (!evidence.named && owner != evidence.user) return {OwnedByAnotherUser(name)};
 
   std::vector<DisplayReport> reports = {
       Unusable(name, absl::StrCat("no such screen: the server has ", screens),
@@ -145,7 +145,7 @@ absl::StatusOr<std::vector<DisplayReport>> InspectDisplays(const Variables& vari
     }
     const std::string name = absl::StrCat(":", number, ".0");
     if (file.st_uid != geteuid()) {
-      reports.push_back(SomeoneElses(name));
+      reports.push_back(OwnedByAnotherUser(name));
     } else if (found.size() < kMaxFoundServers) {
       found.push_back(name);
     }

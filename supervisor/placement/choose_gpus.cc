@@ -15,33 +15,33 @@ struct Load {
   const Gpu* gpu;
   int children = 0;
   bool held_alone = false;
-  int64_t promised_mib = 0;
+  int64_t reserved_mib = 0;
   // What is in use beyond those promises.
   int64_t others_mib = 0;
 
   int64_t available_mib() const {
-    return std::max<int64_t>(gpu->memory_mib() - promised_mib - others_mib, 0);
+    return std::max<int64_t>(gpu->memory_mib() - reserved_mib - others_mib, 0);
   }
 };
 
-Load Weigh(const Gpu& gpu, const std::vector<Lease>& leases) {
+Load ComputeLoad(const Gpu& gpu, const std::vector<Lease>& leases) {
   const int64_t used = gpu.used_memory_mib();
   Load load{.gpu = &gpu, .others_mib = used};
   for (const Lease& lease : leases) {
     if (lease.kind != Lease::kGpu || lease.resource != gpu.uuid()) continue;
     ++load.children;
     load.held_alone = load.held_alone || lease.exclusive;
-    load.promised_mib += lease.amount;
+    load.reserved_mib += lease.amount;
     // Our children may have taken any part of what they were promised, and NVML does not say
     // which. So others are taken to use what they did before those children began.
     if (lease.amount > 0) load.others_mib = std::min(load.others_mib, lease.context);
   }
-  load.others_mib = std::max(load.others_mib, used - load.promised_mib);
+  load.others_mib = std::max(load.others_mib, used - load.reserved_mib);
   return load;
 }
 
 // Why the GPU cannot take the child, or "".
-std::string Objection(const Load& load, int64_t mib, bool alone) {
+std::string WhyUnfit(const Load& load, int64_t mib, bool alone) {
   const Gpu& gpu = *load.gpu;
   if (gpu.mode() == Gpu::PROHIBITED) return "has its compute mode set to prohibited";
   if (mib > gpu.memory_mib()) return absl::StrCat("has only ", gpu.memory_mib(), " MiB in all");
@@ -60,27 +60,25 @@ absl::Status ChooseGpus(const Resources& wanted, const Machine& machine, Decisio
   const auto mib =
       static_cast<int64_t>((wanted.gpu_memory >> 20) + (wanted.gpu_memory % (1 << 20) != 0));
   std::vector<Load> fitting;
-  std::vector<std::string> objections;
+  std::vector<std::string> reasons;
   int could_fit = 0;
   for (const Gpu& gpu : machine.cuda.report.devices()) {
     could_fit += gpu.mode() != Gpu::PROHIBITED && mib <= gpu.memory_mib();
-    const Load load = Weigh(gpu, machine.leases);
-    if (const std::string objection = Objection(load, mib, wanted.exclusive_gpus);
-        objection.empty()) {
+    const Load load = ComputeLoad(gpu, machine.leases);
+    if (const std::string reason = WhyUnfit(load, mib, wanted.exclusive_gpus); reason.empty()) {
       fitting.push_back(load);
     } else {
-      objections.push_back(absl::StrCat("GPU ", gpu.selector(), " ", objection));
+      reasons.push_back(absl::StrCat("GPU ", gpu.selector(), " ", reason));
     }
   }
   if (std::ssize(fitting) < wanted.gpus) {
-    if (objections.empty())
-      objections.push_back(absl::StrCat("only ", fitting.size(), " can be seen"));
+    if (reasons.empty()) reasons.push_back(absl::StrCat("only ", fitting.size(), " can be seen"));
     const bool later = could_fit >= wanted.gpus;
     return NoCapacity(
         absl::StrCat("a child needs ", wanted.gpus, wanted.gpus == 1 ? " GPU" : " GPUs",
                      mib > 0 ? absl::StrCat(" with ", mib, " MiB") : "",
                      wanted.exclusive_gpus ? " to itself" : "", ", but ",
-                     absl::StrJoin(objections, ", ")),
+                     absl::StrJoin(reasons, ", ")),
         later ? "Run fewer at once, or let it wait (--when-full wait)."
               : "Ask for less. `spotter doctor` shows the GPUs.",
         later);

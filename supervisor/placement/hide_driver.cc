@@ -12,7 +12,7 @@ namespace spotter::internal {
 namespace {
 
 // Names of programs and of directories say nothing of a failure.
-bool SpeaksOfCuda(const ServiceError& error) {
+bool MentionsCuda(const ServiceError& error) {
   std::string message = absl::StrCat(WithoutName(error), "\n", error.status_message());
   RE2::GlobalReplace(&message, R"(\S*/)", "");
   return RE2::PartialMatch(message, R"((?i:cuda|gpu|nvidia|device|driver)|\bcu[A-Z])");
@@ -48,7 +48,7 @@ bool DriverMayBeToBlame(const ServiceError& error) {
     case ServiceError::REJECTED:
     case ServiceError::CUDA_FAILED:
       // These come with a message, which names the real cause unless it speaks of CUDA.
-      return SpeaksOfCuda(error);
+      return MentionsCuda(error);
     default:
       return false;
   }

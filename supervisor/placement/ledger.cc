@@ -25,8 +25,8 @@ constexpr absl::Duration kLockTimeout = absl::Seconds(10);
 constexpr size_t kMaxWatches = 128;
 
 // Calls bind() or connect(). Returns errno, or 0.
-int AtName(int (*call)(int, const sockaddr*, socklen_t), const HostFd& socket,
-           std::string_view name) {
+int CallWithAddress(int (*call)(int, const sockaddr*, socklen_t), const HostFd& socket,
+                    std::string_view name) {
   sockaddr_un address = {.sun_family = AF_UNIX};
   const size_t size = offsetof(sockaddr_un, sun_path) + 1 +
                       name.copy(&address.sun_path[1], sizeof address.sun_path - 1);
@@ -34,11 +34,13 @@ int AtName(int (*call)(int, const sockaddr*, socklen_t), const HostFd& socket,
 }
 
 int Hold(const HostFd& socket, std::string_view name) {
-  const int error = AtName(bind, socket, name);
+  const int error = CallWithAddress(bind, socket, name);
   return error != 0 || listen(socket.get(), SOMAXCONN) == 0 ? error : errno;
 }
 
-int Watch(const HostFd& socket, std::string_view name) { return AtName(connect, socket, name); }
+int Watch(const HostFd& socket, std::string_view name) {
+  return CallWithAddress(connect, socket, name);
+}
 
 }  // namespace
 
@@ -83,12 +85,12 @@ absl::Status Ledger::Lock() {
 absl::StatusOr<std::vector<Lease>> Ledger::Open() {
   RETURN_IF_ERROR(Lock());
   // Twice, since one reading can skip a line if some other socket closes meanwhile.
-  standing_ = ParseLeases(
+  active_ = ParseLeases(
       ReadFile("/proc/self/net/unix").value_or("") + ReadFile("/proc/self/net/unix").value_or(""),
       prefix_);
   std::vector<Lease> leases;
-  leases.reserve(standing_.size());
-  for (const auto& [name, lease] : standing_) leases.push_back(lease);
+  leases.reserve(active_.size());
+  for (const auto& [name, lease] : active_) leases.push_back(lease);
   return leases;
 }
 
@@ -107,8 +109,8 @@ absl::StatusOr<std::vector<HostFd>> Ledger::Grant(const std::vector<Lease>& leas
 }
 
 Wake Ledger::Await(const Deadline& deadline) {
-  std::erase_if(watches_, [&](const auto& watch) { return !standing_.contains(watch.first); });
-  for (const auto& [name, lease] : standing_) {
+  std::erase_if(watches_, [&](const auto& watch) { return !active_.contains(watch.first); });
+  for (const auto& [name, lease] : active_) {
     if (watches_.contains(name) || watches_.size() == kMaxWatches) continue;
     absl::StatusOr<HostFd> socket = HostFd::Socket();
     const int error = socket.ok() ? Watch(*socket, name) : EMFILE;

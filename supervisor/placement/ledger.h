@@ -61,7 +61,7 @@ class Ledger {
 
   const std::string prefix_;
   HostFd lock_;
-  std::map<std::string, Lease> standing_;
+  std::map<std::string, Lease> active_;
   // Kept from one wait to the next, since nobody ever accepts them and so each stays queued.
   std::map<std::string, HostFd> watches_;
 };

@@ -84,7 +84,7 @@ absl::StatusOr<std::shared_ptr<const Xvfb>> ShareXvfb(const Variables& variables
     std::weak_ptr<const Xvfb> xvfb;
 
     // Returns the one that lives, or else makes it `fresh`.
-    std::shared_ptr<const Xvfb> Elect(const std::shared_ptr<const Xvfb>& fresh) {
+    std::shared_ptr<const Xvfb> KeepOrReplace(const std::shared_ptr<const Xvfb>& fresh) {
       const std::scoped_lock lock(mutex);
       if (auto current = xvfb.lock(); current && !current->server->Exit()) return current;
       xvfb = fresh;
@@ -92,14 +92,14 @@ absl::StatusOr<std::shared_ptr<const Xvfb>> ShareXvfb(const Variables& variables
     }
   };
   auto& shared = PerProcess<Shared>();
-  if (auto current = shared.Elect(nullptr)) return current;
+  if (auto current = shared.KeepOrReplace(nullptr)) return current;
   RETURN_IF_ERROR(CheckXvfbInstalled(variables, tried));
 
   // No lock is held while it starts. Of threads that start one together, all keep the first.
   const Deadline deadline(kStartTimeout, cancellation);
   for (int attempt = 1;; ++attempt) {
     absl::StatusOr<std::shared_ptr<const Xvfb>> fresh = Start(variables, tried, deadline);
-    if (fresh.ok()) return shared.Elect(*fresh);
+    if (fresh.ok()) return shared.KeepOrReplace(*fresh);
     const ServiceError error = GetServiceError(fresh.status());
     if (attempt == kAttempts || error.cause() != ServiceError::DISPLAY_UNAVAILABLE ||
         !error.retryable())

@@ -30,7 +30,7 @@ double Rate(int environments, absl::FunctionRef<void()> run) {
 }
 
 // The first number after `label` in one of a process's files.
-double Figure(pid_t pid, const std::string& file, const std::string& label) {
+double ReadProcField(pid_t pid, const std::string& file, const std::string& label) {
   double figure = 0;
   RE2::PartialMatch(ReadFile(absl::StrCat("/proc/", pid, "/", file)).value_or(""),
                     label + R"(\s*(\d+))", &figure);
@@ -38,8 +38,8 @@ double Figure(pid_t pid, const std::string& file, const std::string& label) {
 }
 
 double PrivateKibibytes(pid_t pid) {
-  return Figure(pid, "smaps_rollup", "Private_Dirty:") +
-         Figure(pid, "smaps_rollup", "Private_Clean:");
+  return ReadProcField(pid, "smaps_rollup", "Private_Dirty:") +
+         ReadProcField(pid, "smaps_rollup", "Private_Clean:");
 }
 
 // Of these processes, and of this one less its main thread, which does the looking.

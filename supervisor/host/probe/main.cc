@@ -28,17 +28,19 @@ namespace {
 constexpr int kComputeModeAttribute = 20;
 
 // The prefix tells our lines from anything that the driver prints.
-void Say(const std::string& line) { WriteAll(STDOUT_FILENO, "\nspotter-probe " + line + "\n"); }
+void PrintLine(const std::string& line) {
+  WriteAll(STDOUT_FILENO, "\nspotter-probe " + line + "\n");
+}
 
 template <typename... Params, typename... Args>
 Result Call(const Function<Params...>& function, Args... args) {
-  Say(std::string("calling ") + function.name);
+  PrintLine(std::string("calling ") + function.name);
   return function(args...);
 }
 
 // Reports a failure, and returns whether to go on.
 bool Check(Result result) {
-  if (result != kSuccess) Say("failed " + std::to_string(result));
+  if (result != kSuccess) PrintLine("failed " + std::to_string(result));
   return result == kSuccess;
 }
 
@@ -59,13 +61,13 @@ std::string Describe(Device device) {
 }
 
 void Probe() {
-  Say("calling dlopen");
-  if (const std::string error = Load(); !error.empty()) return Say("unloadable " + error);
-  if (!Find(kInit.name)) return Say("unloadable libcuda.so.1 has no cuInit");
+  PrintLine("calling dlopen");
+  if (const std::string error = Load(); !error.empty()) return PrintLine("unloadable " + error);
+  if (!Find(kInit.name)) return PrintLine("unloadable libcuda.so.1 has no cuInit");
   if (Dl_info info = {}; dladdr(Find(kInit.name), &info))
-    Say(std::string("library ") + info.dli_fname);
+    PrintLine(std::string("library ") + info.dli_fname);
   if (int version = 0; Call(kDriverGetVersion, &version) == kSuccess) {
-    Say("version " + std::to_string(version));
+    PrintLine("version " + std::to_string(version));
   }
 
   int count = 0;
@@ -80,9 +82,9 @@ void Probe() {
     size_t bytes = 0;
     kDeviceGetAttribute(&mode, kComputeModeAttribute, device);
     kDeviceTotalMem(&bytes, device);
-    Say("device " + Describe(device));
-    Say("mode " + std::to_string(mode));
-    Say("memory " + std::to_string(bytes >> 20));
+    PrintLine("device " + Describe(device));
+    PrintLine("mode " + std::to_string(mode));
+    PrintLine("memory " + std::to_string(bytes >> 20));
     if (mode == 0) shared.push_back(device);
     any_exclusive = any_exclusive || (mode != 0 && mode != kProhibitedMode);
   }
@@ -123,7 +125,8 @@ void AskNvml(std::span<char*> uuids) {
     // With no room for the list this fails, and still gives the count.
     unsigned processes = 0;
     call("nvmlDeviceGetComputeRunningProcesses_v3", device, &processes, Handle());
-    Say("load " + uuid + " " + std::to_string(memory.used >> 20) + " " + std::to_string(processes));
+    PrintLine("load " + uuid + " " + std::to_string(memory.used >> 20) + " " +
+              std::to_string(processes));
   }
 }
 
@@ -136,7 +139,7 @@ int main(int argc, char** argv) {
   } else {
     spotter::cuda::Probe();
   }
-  spotter::cuda::Say("done");
+  spotter::cuda::PrintLine("done");
   // The driver's exit handlers are one more thing that can hang.
   _exit(0);
 }

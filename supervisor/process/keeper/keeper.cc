@@ -38,7 +38,7 @@ void Keeper::Run() {
     while (HandleEvents()) continue;
     KillTree();
     leases_.clear();
-    AwaitDismissal();
+    AwaitSecondStop();
   }
   if (scratch_lock_.valid()) RemoveScratch(request_.scratch);
 }
@@ -102,7 +102,7 @@ bool Keeper::HandleEvents() {
 }
 
 // The host may want evidence from the scratch directory.
-void Keeper::AwaitDismissal() {
+void Keeper::AwaitSecondStop() {
   shutdown(control_.get(), SHUT_WR);
   std::array<pollfd, 2> fds{{{control_.get(), POLLIN}, {signals_.get(), POLLIN}}};
   while (stop_commanded_ && getppid() == host_ && poll(fds.data(), fds.size(), -1) > 0 &&

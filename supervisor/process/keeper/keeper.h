@@ -46,7 +46,7 @@ class Keeper {
   bool HandleSignal();
   bool HandleCommand();
 
-  void AwaitDismissal();
+  void AwaitSecondStop();
   void BeginStopping(std::chrono::milliseconds grace);
   void AskChildrenToExit();
   // Signals the child's process group, or the child alone if that is the host's or ours.

@@ -23,7 +23,7 @@ void Pin(const std::vector<int>& cpus) {
 }
 
 // Runs in the child, and returns only on failure.
-StartReport::Outcome BecomeProgram(const KeeperRequest& request, pid_t keeper) {
+StartReport::Outcome ExecProgram(const KeeperRequest& request, pid_t keeper) {
   setpgid(0, request.process_group);
   Pin(request.cpus);
   if (const sched_param none = {}; request.batch && sched_getscheduler(0) == SCHED_OTHER)
@@ -69,7 +69,7 @@ StartReport LaunchProgram(const KeeperRequest& request, const std::array<int, 3>
   if (pid < 0) return {StartReport::kForkFailed, errno};
   if (pid == 0) {
     for (int fd = 0; fd < std::ssize(stdio); ++fd) dup2(stdio[fd], fd);
-    const StartReport::Outcome outcome = BecomeProgram(request, keeper);
+    const StartReport::Outcome outcome = ExecProgram(request, keeper);
     WriteAll(child_end.get(), AsBytes(StartReport{outcome, errno}));
     _exit(1);
   }

@@ -45,7 +45,7 @@ char* ValueIn(char* variable, const char* name) {
 }
 
 // Edits the array in place: bash replaces setenv, and reads the array that main() is given.
-void Take(Addition& addition, const char* only_if_it_holds = "") {
+void TakeAddition(Addition& addition, const char* only_if_it_holds = "") {
   for (char** slot = environ; *slot; ++slot) {
     char* value = ValueIn(*slot, addition.name);
     if (!value) continue;
@@ -144,15 +144,15 @@ void TakeVariables() {
   // Now, while it is safe to: these are called after vfork.
   NextExecve();
   NextExecvpe();
-  Take(directory);
+  TakeAddition(directory);
   if (directory.entry.size() == 0) return;
-  Take(debugger);
-  Take(confine);
+  TakeAddition(debugger);
+  TakeAddition(confine);
   // A wrapper that we could not enter may have put entries of its own before ours.
-  Take(preload, kLibraryName);
-  Take(asan, kAsanOption);
+  TakeAddition(preload, kLibraryName);
+  TakeAddition(asan, kAsanOption);
   // LD_PRELOAD cannot hold a space, so such a directory goes on the library path instead.
-  if (std::strcmp(preload.entry.c_str(), kLibraryName) == 0) Take(library_path);
+  if (std::strcmp(preload.entry.c_str(), kLibraryName) == 0) TakeAddition(library_path);
 }
 
 // NOLINTBEGIN(readability-identifier-naming)
