@@ -6,8 +6,8 @@ namespace spotter::cuda {
 namespace {
 
 struct Library {
-  // Never libcuda.so, which may be the toolkit's stub and is missing on WSL. Never unloaded,
-  // which is unsafe.
+  // The name is versioned because libcuda.so may be the toolkit's stub, and is missing on WSL. The
+  // handle is never closed, because unloading the driver is unsafe.
   void* handle = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   std::string error = handle ? "" : dlerror();
 };

@@ -37,7 +37,7 @@ Result Function<Args...>::operator()(Args... args) const {
   return function ? function(args...) : kNoSuchFunction;
 }
 
-// cuda.h adds the version suffixes by macro. Without them a symbol is the old 32-bit ABI.
+// The _v2 suffixes, which cuda.h adds by macro, matter: the bare symbols have the old 32-bit ABI.
 inline constexpr Function<unsigned> kInit{"cuInit"};
 inline constexpr Function<int*> kDriverGetVersion{"cuDriverGetVersion"};
 inline constexpr Function<int*> kDeviceGetCount{"cuDeviceGetCount"};
@@ -58,7 +58,7 @@ inline constexpr Function<void*, DevicePointer, size_t> kMemcpyDtoH{"cuMemcpyDto
 inline constexpr Function<Handle*, const void*> kModuleLoadData{"cuModuleLoadData"};
 inline constexpr Function<Handle> kModuleUnload{"cuModuleUnload"};
 inline constexpr Function<Handle*, Handle, const char*> kModuleGetFunction{"cuModuleGetFunction"};
-// The function; grid x, y, z; block x, y, z; shared bytes; stream; parameters; extra.
+// Arguments: function; grid x, y, z; block x, y, z; shared bytes; stream; parameters; extra.
 inline constexpr Function<Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                           unsigned, Handle, void**, void**>
     kLaunchKernel{"cuLaunchKernel"};

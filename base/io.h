@@ -1,4 +1,4 @@
-// Whole reads and writes that survive signals. On failure they leave the reason in errno.
+// Reads and writes that retry until they are complete. On failure, errno holds the reason.
 
 #pragma once
 
@@ -14,13 +14,13 @@ namespace spotter {
 // Reads a file to its end, or its first `limit` bytes.
 std::optional<std::string> ReadFile(const std::string& path, size_t limit = SIZE_MAX);
 
-// The last `limit` bytes of a regular file. Empty for anything else, so a FIFO cannot block it.
+// Reads the last `limit` bytes of a regular file. Other files give "", so a FIFO cannot block.
 std::string ReadTail(const std::string& path, size_t limit);
 
 // The names in a directory, in no order and without "." and "..". Empty if it cannot be read.
 std::vector<std::string> ListDirectory(const std::string& path);
 
-// Blocks until `size` bytes have arrived. False at an error or an early end.
+// Blocks until `size` bytes have arrived. Returns false on an error or an early end of file.
 bool ReadExactly(int fd, void* data, size_t size);
 
 bool WriteAll(int fd, std::string_view data);

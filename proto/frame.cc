@@ -44,7 +44,7 @@ absl::StatusOr<size_t> SendSome(int socket, const msghdr& message, const Wait* w
   }
 }
 
-// Receives at least one byte, of a frame that has `begun` or not.
+// Receives at least one byte. `begun` says whether part of this frame has already arrived.
 absl::StatusOr<size_t> ReceiveSome(int socket, char* data, size_t size, bool begun,
                                    const Wait* wait) {
   while (true) {
@@ -108,7 +108,7 @@ absl::StatusOr<Frame> ReceiveFrame(int socket, const Wait* wait) {
   return frame;
 }
 
-// One byte of data, with room for one descriptor. Points into itself, so it must stay in place.
+// A message of one byte and one descriptor. It points into itself, so it must not be moved.
 struct SocketMessage {
   char byte = 0;
   iovec data{&byte, 1};

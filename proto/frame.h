@@ -1,5 +1,5 @@
-// Frames: the protocol's own messages, length-prefixed, over Unix sockets. docs/protocol.md
-// specifies the bytes. Services built on an older runtime rely on them, so only ever add.
+// Frames carry the protocol's messages, length-prefixed, over Unix sockets. docs/protocol.md
+// specifies the bytes. Services built on an older runtime rely on the format, so only add to it.
 
 #pragma once
 
@@ -18,12 +18,12 @@ namespace spotter::frames {
 inline constexpr uint32_t kVersion = 1;
 inline constexpr size_t kMaxPayloadBytes = size_t{1} << 30;
 
-// The host offers its socket in this variable, as "FD:INODE". The inode tells the socket from
-// whatever a wrapper script may have opened under the same number.
+// The host passes ("offers") its socket in this variable, as "FD:INODE". The inode lets the service
+// detect that a wrapper script has opened something else under the same number.
 inline constexpr char kOfferVariable[] = "SPOTTER_FRAMES";
-// "grpc" here asks the service to answer its calls over gRPC instead.
+// If this variable is "grpc", the service answers calls over gRPC instead of frames.
 inline constexpr char kTransportVariable[] = "SPOTTER_TRANSPORT";
-// "cuda" here tells a service that it has been placed on a GPU.
+// This variable is "cuda" if the service has been placed on a GPU.
 inline constexpr char kDeviceVariable[] = "SPOTTER_DEVICE";
 
 enum class Method : uint16_t {
@@ -41,10 +41,10 @@ enum class Method : uint16_t {
 // The name in the gRPC service, such as "Step". Empty for anything that is not a call.
 std::string_view MethodName(Method method);
 
-// A frame's status is a gRPC status code, or this: the bridge could not reach its service.
+// The status for a bridge that could not reach its service. All other statuses are gRPC codes.
 inline constexpr uint16_t kUnreachable = 256;
 
-// Starts the message of the DATA_LOSS with which a runtime answers a malformed request.
+// The runtime answers a malformed request with DATA_LOSS and a message that has this prefix.
 inline constexpr char kProtocolErrorPrefix[] = "Protocol error: ";
 
 struct Header {
@@ -55,36 +55,36 @@ struct Header {
 
 struct Frame {
   Header header;
-  // A message if the status is 0, and otherwise the error's text.
+  // A serialised message if the status is 0, and otherwise the error's text.
   std::string payload;
 };
 
-// Blocks until the socket is ready for these poll() events. Its error ends the transfer.
+// Blocks until the socket is ready for the poll() `events`. An error aborts the transfer.
 using Wait = absl::FunctionRef<absl::Status(int events)>;
 
-// The message of Receive()'s Unavailable if the peer went in mid-frame.
+// Receive() returns Unavailable with this message if the peer disconnects in mid-frame.
 inline constexpr std::string_view kCutShort = "a frame that was cut short";
 
-// Both return Unavailable if the peer has gone, and never raise SIGPIPE. Receive returns DataLoss
-// for bytes that are not one frame, and allocates only as bytes arrive. It relies on the peers
-// taking turns: a socket holds at most one frame in each direction.
+// Send and Receive return Unavailable if the peer has gone, and never raise SIGPIPE. Receive
+// returns DataLoss unless the bytes are exactly one frame, so the peers must take turns to send. It
+// allocates only as bytes arrive, so a false length cannot exhaust memory.
 absl::Status Send(int socket, Header header, std::string_view payload, Wait wait);
 absl::StatusOr<Frame> Receive(int socket, Wait wait);
 
-// The same, blocking for as long as the peer lives.
+// Without a `wait`, a transfer blocks for as long as the peer lives.
 absl::Status Send(int socket, Header header, std::string_view payload);
 absl::StatusOr<Frame> Receive(int socket);
 
 // After the greeting, the offered socket carries only further sockets, on which calls are made.
 absl::Status SendSocket(int offered, int socket, Wait wait);
-// Unavailable if the host has gone. An invalid descriptor if there was no room for another.
+// Returns Unavailable if the host has gone, and an invalid UniqueFd at the descriptor limit.
 absl::StatusOr<UniqueFd> ReceiveSocket(int offered);
 
 // The value of kOfferVariable for `socket`, which the child will know as `child_fd`.
 std::string DescribeOffer(int socket, int child_fd);
 
-// Takes the socket that this process was offered, so that its own children never see it.
-// Invalid if there is none. Changes the environment: call it before starting threads.
+// Takes the socket that the host offered, and hides it from this process's children. The result is
+// invalid if there was no offer. Changes the environment, so call it before starting threads.
 UniqueFd TakeOffer();
 
 }  // namespace spotter::frames

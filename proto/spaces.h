@@ -38,7 +38,7 @@ std::optional<int64_t> CountActions(const ActionSpace& space);
 std::vector<std::string> ActionNames(const ActionSpace& space);
 
 struct ObservationTraits {
-  // The same actions always give the same value.
+  // Whether the same actions always give the same value.
   bool deterministic = true;
   bool platform_dependent = false;
 };

@@ -38,7 +38,7 @@ std::string CheckRange(Value value, const Range& range, std::string_view what = 
 template <typename Tensor, typename Sequence>
 std::string CheckSequence(const Tensor& tensor, const Sequence& space) {
   std::string fault = CheckRange(std::ssize(tensor.value()), space.length_range(), "the length");
-  // Bytes are left out: CompilerGym reads them as signed, and declares them either way.
+  // Byte values are not checked: CompilerGym reads them as signed, but may declare them unsigned.
   if constexpr (requires {
                   space.scalar_range();
                   tensor.value_size();
@@ -115,7 +115,7 @@ std::string FindMalformedTensor(const Event& event) {
 }
 
 std::string FindEscapeFromSpace(const Event& event, const Space& space) {
-  // An Any means whatever the two sides have agreed.
+  // An Any cannot be checked, because only the two peers know what it means.
   if (space.has_any_value() || event.has_any_value()) return "";
   if (space.has_space_union()) {
     const auto fits = [&](const Space& member) {

@@ -1,4 +1,4 @@
-// Checks events that came from a peer. Pure. Each returns what is wrong, or "".
+// Checks events that came from a peer. Each function is pure, and returns the fault or "".
 
 #pragma once
 
@@ -8,7 +8,7 @@
 
 namespace spotter::internal {
 
-// Whether every tensor in it has as many values as its shape says. An empty shape says nothing.
+// Finds a tensor whose number of values contradicts its shape. An empty shape is not checked.
 std::string FindMalformedTensor(const compiler_gym::Event& event);
 
 std::string FindEscapeFromSpace(const compiler_gym::Event& event, const compiler_gym::Space& space);

@@ -27,7 +27,7 @@ namespace spotter::compiler {
 namespace {
 
 constexpr size_t kMaxOutputBytes = size_t{64} << 20;
-// Newer than the headers that we build against.
+// The number of the pidfd_open system call, which is newer than the headers that we build against.
 constexpr int kPidfdOpen = 434;
 
 struct Pipe {
@@ -49,7 +49,7 @@ struct Pipe {
   UniqueFd theirs;
 };
 
-// vfork, because a service that holds LLVM is slow to fork.
+// Uses vfork, because fork is slow in a service that has LLVM loaded.
 pid_t Spawn(const Command& command, int out, int err) {
   std::vector<std::string> variables = {"LC_ALL=C"};
   if (!command.scratch.empty()) variables.push_back("TMPDIR=" + command.scratch.string());
@@ -141,13 +141,13 @@ absl::StatusOr<Outcome> Run(const Command& command) {
   };
   const UniqueFd exit(static_cast<int>(syscall(kPidfdOpen, pid, 0)));
   while (!HasEnded(pid) && !(outcome.timed_out = elapsed() >= command.timeout)) {
-    // Without pidfds there is no event for its end.
+    // Without a pidfd no event reports the child's exit, so check every millisecond.
     pump(exit.get(), exit.valid() ? command.timeout - elapsed() : absl::Milliseconds(1));
   }
   outcome.took = outcome.timed_out ? command.timeout : elapsed();
 
-  // Its id cannot be reused until it is reaped. The pipes end as the last of the group dies, unless
-  // some process has left the group.
+  // The child is not reaped yet, so its id cannot have been reused. The pipes close when the last
+  // of its group dies. The wait is bounded because a process that left the group may hold them.
   kill(-pid, SIGKILL);
   kill(pid, SIGKILL);
   for (const absl::Duration end = elapsed() + absl::Seconds(2);

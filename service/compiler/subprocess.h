@@ -34,12 +34,12 @@ class Scratch {
 };
 
 struct Command {
-  // The first is a path. Nothing goes through a shell.
+  // The program's path, then its arguments. No shell is involved.
   std::vector<std::string> words;
   absl::Duration timeout;
-  // Its TMPDIR, if not empty, so that a program which is killed leaves nothing.
+  // The program's TMPDIR, if not empty, so that a killed program leaves no files elsewhere.
   Path scratch;
-  // Empty means the service's own.
+  // The working directory. Empty means the service's own.
   Path directory;
 };
 
@@ -48,18 +48,18 @@ struct Outcome {
   // Such as "exited with code 1".
   std::string Ending() const;
 
-  // Empty if it was killed.
+  // Empty if the program was killed.
   std::optional<int> exit_code;
   int signal = 0;
   bool timed_out = false;
-  // The first 64 MiB of each.
+  // The first 64 MiB of stdout and of stderr.
   std::string out;
   std::string err;
   absl::Duration took;
 };
 
-// Its input is /dev/null and its locale C. Returns once its whole process group has gone. The error
-// says that it could not be started.
+// Runs a command in the C locale with /dev/null as its input, and then kills what is left of its
+// process group. Returns an error only if no process could be started.
 absl::StatusOr<Outcome> Run(const Command& command);
 
 // The absolute path of a program, which is looked up on PATH if it has no slash.
@@ -68,8 +68,8 @@ std::optional<std::string> FindProgram(const std::string& name);
 // The words as a line that a person can paste into a shell.
 std::string QuoteWords(const std::vector<std::string>& words);
 
-// Ends the service with the message that the supervisor knows as a missing `kind`, "program" or
-// "library". For use before ServiceMain() has started to serve.
+// Exits with a message that the supervisor diagnoses as a missing dependency. `kind` is "program"
+// or "library". Call it only before ServiceMain() has started to serve.
 [[noreturn]] void ExitForLackOf(std::string_view kind, std::string_view what, std::string_view fix);
 
 }  // namespace spotter::compiler

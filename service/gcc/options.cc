@@ -11,7 +11,8 @@
 namespace spotter::gcc {
 namespace {
 
-// By what they change. Both forms of a flag are left out, since GCC misreports some defaults.
+// The flags that the "safe" action space omits, grouped by what they change. Both -fX and -fno-X
+// are omitted, because GCC misreports some defaults and so either could be the change.
 constexpr char kUnsafe[] =
     "-Ofast|-f(?:no-)?(?:"
     // The ABI, or how the code is linked and loaded.
@@ -22,7 +23,7 @@ constexpr char kUnsafe[] =
     "single-precision-constant|finite-loops|allow-store-data-races|trapv|wrapv.*|strict-.*|"
     "delete-null-pointer-checks|lifetime-dse.*|unconstrained-commons|trivial-auto-var-init.*|"
     "unreachable-traps|stack-reuse.*|assume-sane.*|"
-    // Its hardening.
+    // The program's hardening.
     "stack-(?:protector|check|clash).*|hard.*|"
     // Only metadata, or other files.
     ".*unwind-tables|var-tracking.*|opt-info|save-optimization-record|profile-.*|"
@@ -38,7 +39,7 @@ std::vector<std::string> WithPrefix(std::string_view prefix, std::string_view va
   return flags;
 }
 
-// Where CompilerGym departs from what GCC prints, so do we.
+// CompilerGym gives a few options other values than GCC's help lists. This makes the same changes.
 Option Adjusted(Option option) {
   if (option.name == "-fpack-struct") option.flags = WithPrefix("-fpack-struct=", "1|2|4|8|16");
   if (option.name.starts_with("-falign-") || option.name.starts_with("-fstack-protector-"))
@@ -61,7 +62,7 @@ std::vector<Option> ParseOptions(std::string_view help) {
   const RE2 unbounded(R"((--param=[\w-]+)=|(-f[\w-]+)=<number>)");
   const RE2 number(R"(-?\d+\s*)");
 
-  // A later line is the more specific, as -fX=<number> is after -fX.
+  // A later line replaces an earlier one, because it is more specific: -fX=<number> follows -fX.
   std::map<std::string, Option> options;
   for (const std::string_view line : absl::StrSplit(help, '\n')) {
     std::string word;

@@ -9,7 +9,7 @@
 
 namespace spotter::gcc {
 
-// Either a list of flags, or `name`=N for a range of numbers.
+// One option of GCC. Its values are either `flags`, or `name`=N for N from `least` to `most`.
 struct Option {
   int64_t size() const { return flags.empty() ? most - least + 1 : std::ssize(flags); }
   std::string Flag(int64_t choice) const;
@@ -21,7 +21,7 @@ struct Option {
   int64_t most = 0;
 };
 
-// From the output of --help=optimize -Q or --help=param -Q, sorted by name.
+// Parses the output of --help=optimize -Q or --help=param -Q. The result is sorted by name.
 std::vector<Option> ParseOptions(std::string_view help);
 
 // For each option: the index of its value, or -1 if it is left out.
@@ -34,10 +34,10 @@ struct Move {
 
   std::string name;
   size_t option = 0;
-  // The choice to make, or what to add to it.
+  // The option's new choice or, if `relative`, the number to add to its current choice.
   int64_t amount = 0;
   bool relative = false;
-  // It keeps the ABI and the program's meaning, and does more than drop metadata.
+  // Whether the action keeps the ABI and the program's meaning, and affects more than metadata.
   bool safe = false;
 };
 

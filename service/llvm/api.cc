@@ -30,9 +30,9 @@ constexpr int kOldest = 14;
 
 struct Library {
   Path path;
-  // By its file's name, or 0.
+  // The major version according to the file's name, or 0.
   int major = 0;
-  // Where its own programs may be.
+  // The installation prefix, whose bin/ may hold the matching clang and opt.
   Path prefix;
 };
 
@@ -56,8 +56,8 @@ void AddLibrariesUnder(const Path& prefix, std::vector<Library>& found) {
   }
 }
 
-// Beside the library, or else under its versioned name. A plain name is of any version, so it must
-// be in the library's own prefix, and a shared prefix such as /usr does not count.
+// Finds the tool that matches `library`: in its prefix, or else as NAME-VERSION on PATH. The prefix
+// /usr on Debian holds several versions, so only the versioned name is accepted there.
 std::string FindTool(const std::string& name, const Library& library) {
   const std::string versioned = absl::StrCat(name, "-", library.major);
   const bool shared_prefix = library.prefix == "/usr" && fs::exists("/usr/lib/x86_64-linux-gnu");
@@ -82,20 +82,20 @@ std::optional<Library> Choose(const std::string& wanted) {
   } else if (fs::is_directory(wanted, error)) {
     const Path prefix = fs::absolute(wanted, error);
     AddLibrariesUnder(prefix, found);
-    // Debian's newest have only programs in theirs.
+    // In Debian's newest packages /usr/lib/llvm-N holds no library, so search by version instead.
     if (found.empty() && RE2::FullMatch(prefix.string(), R"(/usr/lib/llvm-(\d+)/?)", &major))
       return Choose(absl::StrCat(major));
   } else if (fs::exists(wanted, error)) {
     found.push_back(Describe(wanted));
   }
   if (found.empty()) return std::nullopt;
-  // Graphics drivers bring a libLLVM with no clang.
+  // Prefer a library with a matching clang, because graphics drivers install a libLLVM without one.
   return std::ranges::max(found, {}, [](const Library& library) {
     return std::pair(!FindTool("clang", library).empty(), library.major);
   });
 }
 
-// The function that does this for all of them is inline, and so not in the library.
+// LLVMInitializeAllTargets() and its relatives are inline, so the library does not export them.
 void InitialiseTargets(void* library) {
   for (const char* target :
        {"X86", "AArch64", "ARM", "RISCV", "PowerPC", "SystemZ", "Mips", "LoongArch", "Sparc",

@@ -1,5 +1,5 @@
-// The part of LLVM's C API that we use, loaded at run time. So one binary serves every LLVM from
-// 14, and building it needs none.
+// The part of LLVM's C API that we use. It is loaded at run time, so that one binary works with
+// LLVM 14 and every later version, and can be built without LLVM.
 
 #pragma once
 
@@ -50,7 +50,7 @@ class Api {
   // `library` is from dlopen(), and is never closed.
   explicit Api(void* library) : library_(library) {}
 
-  // The functions that it should have, and lacks.
+  // The required functions that the library lacks.
   const std::vector<std::string>& missing() const { return missing_; }
 
  private:
@@ -74,11 +74,11 @@ class Api {
 #define SPOTTER_LLVM_IF_ANY(result, name, ...) \
   result (*const name)(__VA_ARGS__) = Find("LLVM" #name, kOptional)
 
-  // From 16.
+  // Added in LLVM 16.
   SPOTTER_LLVM_IF_ANY(void, GetVersion, unsigned*, unsigned*, unsigned*);
-  // From 22, where a switch's case values are no longer among its operands.
+  // Added in LLVM 22, where a switch's case values are no longer among its operands.
   SPOTTER_LLVM_IF_ANY(Value, GetSwitchCaseValue, Value, unsigned);
-  // From 22. Unlike the first, the second does not take the buffer.
+  // LLVM 22 adds ParseIRInContext2, which leaves the buffer for its caller to free.
   SPOTTER_LLVM_IF_ANY(Bool, ParseIRInContext, Context, Buffer, ModuleRef*, char**);
   SPOTTER_LLVM_IF_ANY(Bool, ParseIRInContext2, Context, Buffer, ModuleRef*, char**);
 
@@ -105,7 +105,7 @@ class Api {
 
   SPOTTER_LLVM(char*, GetDefaultTargetTriple);
   SPOTTER_LLVM(Bool, GetTargetFromTriple, const char*, Target*, char**);
-  // The triple, CPU and features; then the optimisation level, relocation model and code model.
+  // Arguments: target, triple, CPU, features, optimisation level, relocation model, code model.
   SPOTTER_LLVM(Machine, CreateTargetMachine, Target, const char*, const char*, const char*, int,
                int, int);
   SPOTTER_LLVM(void, DisposeTargetMachine, Machine);
@@ -173,20 +173,20 @@ class Api {
 struct Installation {
   const Api api;
   int major = 0;
-  // For people: the version, and the files.
+  // The version and the paths, for people to read.
   std::string description;
-  // Of the same version. Empty if there is none.
+  // The path of the clang of the same version. Empty if there is none.
   std::string clang;
-  // For a command line, so it need not exist.
+  // The `opt` to name in printed commands. The service never runs it, so it need not exist.
   std::string opt;
 };
 
-// Loads it on the first call, and ends the service if there is none. Thread-safe.
+// Loads LLVM on the first call, and exits the service if none is found. Thread-safe.
 const Installation& Installed();
 
 inline const Api& Llvm() { return Installed().api; }
 
-// Frees a message of LLVM's, which may be null.
+// Returns the text of a message that LLVM allocated, and frees it. `message` may be null.
 std::string TakeMessage(char* message);
 
 }  // namespace spotter::llvm

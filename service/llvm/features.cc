@@ -38,8 +38,8 @@ struct OpcodeCounts {
   std::array<int64_t, kFreeze + 1> by_opcode{};
 };
 
-// Edges, so a switch that comes here twice counts twice. Stops at three, since no feature needs
-// more.
+// Counts incoming edges, so a switch with two cases that lead to `block` counts twice. Stops at
+// three, because no feature tells larger counts apart.
 int CountPredecessors(Block block) {
   const Api& api = Llvm();
   int count = 0;
@@ -148,7 +148,7 @@ class AutophaseCounter {
 
   const Api& api_ = Llvm();
   OpcodeCounts counts_;
-  // Blocks, by their edges in and out, each from none to more than two.
+  // shapes_[i][j] counts the blocks with i predecessors and j successors. 3 means three or more.
   std::array<std::array<int64_t, 4>, 4> shapes_{};
   int64_t small_blocks_ = 0;
   int64_t medium_blocks_ = 0;

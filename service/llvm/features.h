@@ -12,7 +12,7 @@ namespace spotter::llvm {
 inline constexpr int kInstCountSize = 70;
 inline constexpr int kAutophaseSize = 56;
 
-// Instructions, blocks and functions, and then each opcode of LLVM 10.
+// Counts instructions, blocks and functions, and then the uses of each opcode of LLVM 10.
 std::vector<int64_t> InstCount(ModuleRef module);
 
 // From Huang et al., "AutoPhase: Compiler Phase-Ordering for HLS with Deep Reinforcement Learning".

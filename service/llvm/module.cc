@@ -18,7 +18,7 @@ constexpr int kPositionIndependent = 2;
 constexpr int kObjectFile = 1;
 constexpr int kWholeFunction = -1;
 
-// In `opt`, for a module that names only its target.
+// From this version on, `opt` infers the data layout of a module that names only its target.
 constexpr int kFirstToInferLayout = 18;
 
 Machine NewMachine(const std::string& triple, int quality, int relocation) {
@@ -50,7 +50,7 @@ Module::Module(std::string name) : name_(std::move(name)), context_(Llvm().Conte
 
 Module::~Module() {
   if (machine_) Llvm().DisposeTargetMachine(machine_);
-  // That frees the module too.
+  // Disposing of the context frees the module too.
   Llvm().ContextDispose(context_);
 }
 
@@ -59,8 +59,8 @@ absl::StatusOr<std::unique_ptr<Module>> Module::Parse(std::string_view bytes,
   const Api& api = Llvm();
   std::unique_ptr<Module> module(new Module(name));
   bytes = absl::StripPrefix(bytes, "\xef\xbb\xbf");
-  // A pass numbers the names that it makes from a counter, which no copy could share. Text cannot
-  // be read without names.
+  // Discard value names: passes number new names from a counter that a copy cannot inherit, so a
+  // copy would diverge. Textual IR keeps its names, because it cannot be parsed without them.
   api.ContextSetDiscardValueNames(module->context_, bytes.starts_with("BC\xc0\xde"));
   Buffer buffer =
       api.CreateMemoryBufferWithMemoryRangeCopy(bytes.data(), bytes.size(), name.c_str());
@@ -78,7 +78,7 @@ absl::Status Module::FindMachine() {
   const std::string triple = api.GetTarget(module_);
   if (triple.empty()) return absl::OkStatus();
   machine_ = NewMachine(triple, kAsClangO0, kDefaultRelocation);
-  // Passes would run, but not as they do in `opt`.
+  // Without a target machine passes would still run, but their results would differ from `opt`'s.
   if (!machine_) return absl::InvalidArgumentError("this LLVM has no target for " + triple);
   if (*api.GetDataLayoutStr(module_) == '\0' && Installed().major >= kFirstToInferLayout) {
     Layout layout = api.CreateTargetDataLayout(machine_);
@@ -130,7 +130,7 @@ absl::StatusOr<std::unique_ptr<Module>> Module::Copy() {
   std::unique_ptr<Module> copy = Parse(Bitcode(), name_).value_or(nullptr);
   if (copy && RestoreUseOrder(module_, copy->module_)) {
     RestoreIntrinsicAttributes(module_, copy->module_, copy->context_);
-    // Otherwise its digests would not be those of a replay.
+    // A copy with different bitcode would give other state digests than a replay of the episode.
     if (copy->Bitcode() == Bitcode()) return copy;
   }
   return absl::UnimplementedError("this module does not come back the same from its bitcode");
@@ -143,7 +143,7 @@ absl::StatusOr<bool> Module::RunAndCompare(const std::string& pipeline) {
   if (Bitcode() == before) return false;
   if (Bitcode().size() <= before.size() || InstCount(module_) != counts) return true;
 
-  // Bitcode also lists each kind of metadata that a pass has so much as looked for.
+  // Bitcode also grows when a pass merely looks up a new kind of metadata, so rule that out.
   ASSIGN_OR_RETURN(const std::unique_ptr<Module> older, Parse(before, name_));
   ASSIGN_OR_RETURN(const std::unique_ptr<Module> newer, Parse(Bitcode(), name_));
   const auto count_kinds = [](const Module& module) {

@@ -9,10 +9,10 @@
 
 namespace spotter::llvm {
 
-// A module in a context of its own, so that different ones can be used on different threads.
+// An LLVM module with a context of its own, so that different modules can be used in parallel.
 class Module {
  public:
-  // From bitcode or text. INVALID_ARGUMENT has LLVM's message, about `name`.
+  // Parses bitcode or text. Fails with INVALID_ARGUMENT and LLVM's message, which cites `name`.
   static absl::StatusOr<std::unique_ptr<Module>> Parse(std::string_view bytes,
                                                        const std::string& name);
 
@@ -22,39 +22,39 @@ class Module {
 
   ModuleRef get() const { return module_; }
 
-  // `pipeline` is as `opt -passes` takes it.
+  // Runs `pipeline`, which has the syntax of `opt -passes`.
   absl::Status Run(const std::string& pipeline);
 
-  // The same, and returns whether the module changed, which the C API does not say.
+  // Runs `pipeline` and returns whether the module changed, which the C API does not report.
   absl::StatusOr<bool> RunAndCompare(const std::string& pipeline);
 
-  // Written once for each state.
+  // The result is cached until the module changes.
   const std::string& Bitcode();
   std::string Text() const;
   absl::Status Verify() const;
 
-  // A copy on which passes do the same as on this one. UNIMPLEMENTED if there can be none.
+  // Returns a copy on which passes give the same results, or UNIMPLEMENTED if that is impossible.
   absl::StatusOr<std::unique_ptr<Module>> Copy();
 
-  // LLVMCodeGenOptLevel. No pass of the optimiser runs at either.
+  // Values of LLVMCodeGenOptLevel. They affect only code generation: no IR pipeline is run.
   enum CodeQuality { kAsClangO0 = 0, kAsLlc = 2 };
   absl::StatusOr<std::string> Compile(CodeQuality quality);
 
   void SetSourceName(const std::string& name);
-  // Removes the marks of -Oz, which every pipeline obeys.
+  // Removes `minsize` and `optsize`, which make even default<O3> optimise a function for size.
   void ForgetSizeGoals();
 
  private:
   explicit Module(std::string name);
 
   absl::Status FindMachine();
-  // The first error that LLVM has reported since the last call, in place of exiting.
+  // Returns the first error reported since the last call. LLVM's default handler would have exited.
   absl::Status TakeDiagnostic();
 
   const std::string name_;
   const Context context_;
   ModuleRef module_ = nullptr;
-  // Null if the module names no target, and then `opt` has none either.
+  // Null if the module names no target. `opt` also runs without a target machine in that case.
   Machine machine_ = nullptr;
   std::string bitcode_;
   std::string diagnostic_;

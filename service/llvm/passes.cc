@@ -15,7 +15,7 @@
 namespace spotter::llvm {
 namespace {
 
-// CompilerGym's, in its order, less those that LLVM 14 had already lost.
+// CompilerGym's passes in its order, without those that were removed before LLVM 14.
 constexpr std::string_view kCompilerGymPasses =
     "add-discriminators adce aggressive-instcombine alignment-from-assumptions always-inline "
     "argpromotion attributor bdce break-crit-edges simplifycfg callsite-splitting "
@@ -49,22 +49,22 @@ constexpr std::string_view kFurtherPasses =
     "simplifycfg<switch-range-to-icmp;hoist-common-insts;sink-common-insts;no-keep-loops> "
     "instcombine<verify-fixpoint>";
 
-// These change the program's meaning or add instrumentation, only drop or add metadata, lower what
-// C and C++ never have, or abort on purpose.
+// The "safe" action space omits passes that change the program's meaning, add instrumentation, only
+// touch metadata, lower constructs that C and C++ never produce, or abort on purpose.
 constexpr char kUnsafePasses[] =
     "lower-(?:atomic|invoke)|sancov-module|insert-gcov-profiling|ee-instrument.*|cross-dso-cfi|"
     "rewrite-statepoints-for-gc|strip(?:-debug-declare|-nondebug)?|redundant-dbg-inst-elim|"
     "add-discriminators|instnamer|name-anon-globals|coro-.*|.*guard.*|lower-widenable-condition|"
     "lower-matrix-intrinsics|instcombine<verify-fixpoint>";
 
-// What to try in place of a name, and then the name itself.
+// Other spellings of some passes. Each is tried first, and the plain name if LLVM rejects it.
 constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {
-    // From 18 the bare name aborts if one round is not enough, as a check of LLVM's own tests.
+    // From LLVM 18, plain instcombine aborts if one iteration does not reach a fixed point.
     {"instcombine", "instcombine<no-verify-fixpoint>"},
-    // In a list it would get no MemorySSA, and abort.
+    // Within a list of passes, plain licm gets no MemorySSA and aborts.
     {"licm", "function(loop-mssa(licm))"},
     {"loop-guard-widening", "function(loop(guard-widening))"},
-    // As LLVM 14 has them.
+    // LLVM 14's spellings.
     {"flatten-cfg", "flattencfg"},
     {"lower-atomic", "loweratomic"},
     {"lower-invoke", "lowerinvoke"},
@@ -105,7 +105,8 @@ const std::vector<PassList>& PassLists() {
 }
 
 std::string JoinPipelines(const std::vector<std::string>& pipelines) {
-  // A pass may use an analysis only if one before it left that behind, and alone it finds none.
+  // Some passes use an analysis only if it is cached. A single step starts with none cached, so the
+  // joined pipeline must discard them between passes.
   return absl::StrCat(
       "module(", pipelines.empty() ? "no-op-module" : absl::StrJoin(pipelines, ",invalidate<all>,"),
       ")");

@@ -8,7 +8,7 @@ namespace spotter::llvm {
 struct Pass {
   // The action's name, which is the same for every LLVM.
   std::string name;
-  // What this LLVM calls it, in a form that means the same alone and among others.
+  // The installed LLVM's spelling of the pass, in a form that works alone and within a list.
   std::string pipeline;
 };
 
@@ -20,7 +20,7 @@ struct PassList {
 // The action spaces, each with those of its passes that the installed LLVM has. Thread-safe.
 const std::vector<PassList>& PassLists();
 
-// The value of `opt -passes` that does what running these one by one does.
+// Returns a value for `opt -passes` that has the same effect as running `pipelines` one by one.
 std::string JoinPipelines(const std::vector<std::string>& pipelines);
 
 }  // namespace spotter::llvm

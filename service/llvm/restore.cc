@@ -23,7 +23,7 @@ std::vector<Value> Instructions(ModuleRef module) {
   return all;
 }
 
-// Nothing visits the uses of a plain constant, and from LLVM 21 it has no list of them.
+// No pass visits the uses of a plain constant, and from LLVM 21 such a constant has no use list.
 bool HasOrderedUses(Value value) {
   const Api& api = Llvm();
   return value &&
@@ -45,7 +45,7 @@ void RestoreIntrinsicAttributes(ModuleRef original, ModuleRef copy, Context cont
   for (Value from = api.GetFirstFunction(original), to = api.GetFirstFunction(copy); from && to;
        from = api.GetNextFunction(from), to = api.GetNextFunction(to)) {
     if (api.GetIntrinsicID(from) == 0) continue;
-    // The function itself, its result, and then its parameters.
+    // Index -1 is the function itself, 0 is its result, and the rest are its parameters.
     for (int index = -1; index <= api.CountParams(to); ++index) {
       for (Attribute usual : NumberedAttributes(to, index))
         api.RemoveEnumAttributeAtIndex(to, index, api.GetEnumAttributeKind(usual));

@@ -1,4 +1,4 @@
-// Gives a module that was read from another's bitcode what that loses.
+// Restores what a module loses when it is copied by writing and reading its bitcode.
 
 #pragma once
 
@@ -6,11 +6,11 @@
 
 namespace spotter::llvm {
 
-// Passes visit a value's uses in their order, which neither cloning nor bitcode keeps. False if the
-// modules have different shapes.
+// Puts each value's uses in their original order, which affects passes and which neither cloning
+// nor bitcode keeps. Returns false if the modules' instruction or operand counts differ.
 bool RestoreUseOrder(ModuleRef original, ModuleRef copy);
 
-// The reader gives each intrinsic its usual attributes, and drops those that passes have inferred.
+// Restores the attributes that passes inferred for intrinsics, which the bitcode reader resets.
 void RestoreIntrinsicAttributes(ModuleRef original, ModuleRef copy, Context context_of_copy);
 
 }  // namespace spotter::llvm

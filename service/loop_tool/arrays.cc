@@ -24,7 +24,7 @@ Arrays::Arrays(int64_t elements)
   a_ = storage_.data() + (kFloatsPerCacheLine - misalignment);
   b_ = a_ + Pitch(elements);
   c_ = b_ + Pitch(elements);
-  // Small integers add exactly, and two prime periods make a misplaced element show.
+  // Small integers add exactly. The two prime periods make an element in the wrong place stand out.
   for (int64_t i = 0; i < elements + kGuard; ++i) {
     a_[i] = static_cast<float>(i % 1021);
     b_[i] = static_cast<float>(i % 4093 * 1024);

@@ -10,7 +10,7 @@ namespace spotter::loop_tool {
 // The inputs and the output of the addition, in the service's memory.
 class Arrays {
  public:
-  // Each array has this many elements more, which show whether a loop ran past its end.
+  // Each array has this many extra elements, which reveal a loop that runs past its end.
   static constexpr int64_t kGuard = 64;
 
   explicit Arrays(int64_t elements);
@@ -24,7 +24,7 @@ class Arrays {
 
   // Fills the first `count` outputs, and the guard after them, with a value that no sum has.
   void ClearOutput(int64_t count);
-  // Whether exactly the first `count` have since been computed.
+  // Checks that the first `count` outputs are correct, and that the guard is untouched.
   absl::Status CheckOutput(int64_t count) const;
 
  private:

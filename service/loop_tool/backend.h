@@ -18,8 +18,8 @@ class Backend {
 
   virtual absl::Status Compile(const std::vector<Level>& levels) = 0;
 
-  // Runs the compiled loops over the first `count` elements, `times` times, and waits for the end.
-  // Once `limit` has passed it may stop early, between elements. Returns how many it added.
+  // Runs the compiled loops `times` times over the first `count` elements, and waits for them. It
+  // may stop early once `limit` has passed. Returns the number of additions that it made.
   virtual absl::StatusOr<int64_t> Run(int64_t count, int times, std::chrono::nanoseconds limit) = 0;
 
   // Copy the first `count` outputs between the Arrays and the device, if it has its own memory.

@@ -9,7 +9,7 @@
 namespace spotter::loop_tool {
 namespace {
 
-// The two innermost loops. The loader picks the widest version that this CPU has.
+// Runs the two innermost loops. The loader picks the widest vector version that the CPU supports.
 [[gnu::target_clones("avx512f", "avx2", "default")]]
 void AddTiles(const float* a, const float* b, float* c, int64_t begin, int64_t end, int64_t width) {
   for (int64_t tile = begin; tile < end; tile += width) {
@@ -19,8 +19,8 @@ void AddTiles(const float* a, const float* b, float* c, int64_t begin, int64_t e
   }
 }
 
-// The scheduler tends to wake a worker on its waker's CPU and to move it only much later, which
-// halves the first measurements. This moves such workers now, and leaves them free to move again.
+// Linux tends to wake a worker on the CPU of the thread that woke it, which halves the speed of the
+// first measurements. This moves such workers to another CPU, without pinning them.
 void SpreadThreads() {
   const int leader_cpu = sched_getcpu();
 #pragma omp parallel
@@ -39,7 +39,7 @@ class CpuBackend final : public Backend {
 
   absl::Status Compile(const std::vector<Level>& levels) override {
     levels_ = levels;
-    // One team of threads is all that helps, so the outermost threaded loop gets it.
+    // Nested parallelism gains nothing, so only the outermost threaded loop runs in parallel.
     bool seen = false;
     for (Level& level : levels_) {
       level.threaded = level.threaded && !seen;
@@ -60,7 +60,7 @@ class CpuBackend final : public Backend {
  private:
   using Clock = std::chrono::steady_clock;
 
-  // Returns the element that it got to.
+  // Returns the index that it reached, which is less than `end` if time ran out.
   int64_t RunLoop(std::span<const Level> levels, int64_t begin, int64_t end) {
     if (!levels[0].threaded) return RunShare(levels, begin, end);
     const int64_t stride = levels[0].stride;
@@ -72,13 +72,13 @@ class CpuBackend final : public Backend {
       };
       RunShare(levels, boundary(omp_get_thread_num()), boundary(omp_get_thread_num() + 1));
     }
-    // On a busy machine a meeting of the threads can take milliseconds in place of a microsecond,
-    // so no earlier run predicts this one's time.
+    // On a busy machine the barrier above can take milliseconds instead of a microsecond. Earlier
+    // runs cannot predict that, so check the time after each one.
     out_of_time_ = Clock::now() > end_time_;
     return end;
   }
 
-  // Runs one thread's trips of the first loop.
+  // Runs one thread's iterations of the outermost loop in `levels`.
   int64_t RunShare(std::span<const Level> levels, int64_t begin, int64_t end) {
     const int64_t stride = levels[0].stride;
     if (levels.size() == 1 || (levels.size() == 2 && !levels[1].threaded)) {

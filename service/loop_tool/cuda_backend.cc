@@ -82,7 +82,7 @@ class CudaBackend final : public Backend {
   }
 
  private:
-  // The current context belongs to a thread, and each call may come from another.
+  // CUDA's current context is per thread, and each call may arrive on a different thread.
   absl::Status Enter() const { return Call(cuda::kCtxSetCurrent, context_); }
 
   void UnloadModule() {

@@ -8,7 +8,7 @@ namespace spotter::loop_tool {
 namespace {
 
 constexpr int64_t kGrowth = 8;
-// Long enough that reading the clock and waiting for a GPU hardly count.
+// A sample lasts long enough to hide the cost of reading the clock and of waiting for a GPU.
 constexpr double kSampleSeconds = 200e-6;
 constexpr double kSamplingSeconds = 3e-3;
 constexpr std::chrono::milliseconds kRunLimit{20};
@@ -27,18 +27,18 @@ absl::StatusOr<double> MeasureGigaflops(const Schedule& schedule, Backend& backe
   };
   RETURN_IF_ERROR(backend.Compile(schedule.Lower()));
 
-  // A schedule that needs a nanosecond for each element of the whole array, to do an eighth of
-  // it, is bound by its loops and not by memory. So a part shows its speed as well as the whole.
+  // A run is slow if it takes over a nanosecond for each element of the whole array. A schedule
+  // that slow is limited by loop overhead, not memory, so timing part of the array is enough.
   const double slow_seconds =
       std::clamp(1e-9 * static_cast<double>(schedule.elements()), 1e-3, 20e-3);
 
-  // Growing towards the whole array is also the warm-up.
+  // Grow the run until it covers the array or is slow. These runs also serve as the warm-up.
   int64_t count = 1;
   double seconds = 0;
   do {
     count = std::min(count * kGrowth, schedule.elements());
     ASSIGN_OR_RETURN(seconds, time(count, 1));
-    // One slow run may only mean that something else had the device.
+    // Repeat a slow run once, because another program may have been using the device.
     if (seconds > slow_seconds) {
       ASSIGN_OR_RETURN(seconds, time(count, 1));
     }

@@ -8,7 +8,7 @@ namespace spotter::loop_tool {
 
 absl::StatusOr<Problem> ParseProblem(std::string_view uri, bool on_cuda) {
   std::string_view rest = absl::StripPrefix(uri.substr(0, uri.find_first_of("?#")), "benchmark://");
-  // This is what a client sends that knows nothing of this service.
+  // A client that knows nothing about this service sends the default benchmark.
   const bool any_device = absl::ConsumePrefix(&rest, "default-v0/");
   Problem problem{.cuda = any_device ? on_cuda : absl::ConsumePrefix(&rest, "loop_tool-cuda-v0/")};
   const bool known = any_device || problem.cuda || absl::ConsumePrefix(&rest, "loop_tool-cpu-v0/");

@@ -18,7 +18,7 @@ struct Problem {
   bool operator==(const Problem&) const = default;
 };
 
-// `on_cuda` decides for a URI that names no device.
+// `on_cuda` chooses the device if the URI names none.
 absl::StatusOr<Problem> ParseProblem(std::string_view uri, bool on_cuda = false);
 
 }  // namespace spotter::loop_tool

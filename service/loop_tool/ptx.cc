@@ -9,8 +9,8 @@ namespace {
 
 constexpr int64_t kThreadsPerBlock = 256;
 
-// An old version and target, which every driver can compile for its own GPU.
-// Loop N counts in %iN up to %endN. Loop 0 is not real: it holds the whole range.
+// The PTX version and target are old, so that every driver can compile them for its own GPU. Loop N
+// counts in %iN up to %endN. %i0 is no loop's counter: it holds the start of the range.
 constexpr char kPrologue[] = R"(.version 6.0
 .target sm_50
 .address_size 64
@@ -73,7 +73,7 @@ Kernel GenerateKernel(const std::vector<Level>& levels) {
     absl::SubstituteAndAppend(&ptx, text, loop, loop - 1, loop + 1, levels[loop - 1].stride);
   };
 
-  // The innermost threaded loop varies fastest, so that neighbours read neighbouring elements.
+  // The innermost threaded loop varies fastest, so that adjacent threads read adjacent elements.
   int64_t threads = 1;
   for (int loop = depth; loop > 0; --loop) {
     if (!levels[loop - 1].threaded) continue;

@@ -11,7 +11,7 @@ namespace spotter::loop_tool {
 
 inline constexpr char kKernelName[] = "add";
 
-// add(a, b, c, count), with one GPU thread for each combination of the threaded loops' trips.
+// The kernel add(a, b, c, count). Each GPU thread runs one iteration of every threaded loop.
 struct Kernel {
   std::string ptx;
   unsigned blocks;

@@ -36,7 +36,7 @@ int64_t Schedule::ElementsFrom(size_t depth) const {
 void Schedule::Resize(int change) {
   if (cursor_ == 0) return;
   Loop& loop = loops_[cursor_];
-  // Shrinking first sheds the tail.
+  // Shrinking a loop that has a tail only removes the tail.
   const int64_t size = change < 0 && loop.tail > 0 ? loop.size : loop.size + change;
   const int64_t piece = size * ElementsFrom(cursor_ + 1);
   const int64_t whole = ElementsFrom(cursor_ - 1);
@@ -69,7 +69,7 @@ std::string Schedule::LoopTree(bool cuda) const {
                     loop.size);
     if (loop.tail > 0) absl::StrAppend(&tree, " r ", loop.tail);
     absl::StrAppend(&tree, " : L", label, " ");
-    // Of the innermost loop's four copies, only the first is marked.
+    // The innermost loop is printed four times, and CompilerGym marks only the first as threaded.
     if (loop.threaded && label == depth) tree += cuda ? "[thread]" : "cpu_parallel [thread]";
     tree += '\n';
     ++label;
@@ -98,7 +98,7 @@ std::vector<Level> Schedule::Lower() const {
   for (size_t depth = 0; depth < loops_.size(); ++depth) {
     const int64_t stride = ElementsFrom(depth + 1);
     const int64_t trips = (ElementsFrom(depth) + stride - 1) / stride;
-    // A loop of one trip is no loop. The innermost stays, since its length is the vector's.
+    // Drop loops that run once. The innermost is always kept, because it sets the vector length.
     if (trips > 1 || depth + 1 == loops_.size()) {
       levels.push_back({stride, trips, loops_[depth].threaded && trips > 1});
     }

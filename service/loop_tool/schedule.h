@@ -8,15 +8,15 @@
 
 namespace spotter::loop_tool {
 
-// Runs the loops inside it `size` times, and then over `tail` elements more.
+// A loop runs the loops inside it `size` times, and then covers `tail` further elements.
 struct Loop {
   int64_t size = 1;
   int64_t tail = 0;
   bool threaded = false;
 };
 
-// A loop as a back end runs it: it steps through its range by `stride` elements, at most `trips`
-// times, and hands each piece to the next. The last one's stride is 1.
+// A loop in the form that back ends run. It steps through its range by `stride` elements, at most
+// `trips` times, and passes each piece to the next level. The innermost level's stride is 1.
 struct Level {
   int64_t stride;
   int64_t trips;
@@ -40,10 +40,10 @@ class Schedule {
 
   // The cursor, and its loop's size and tail.
   std::vector<int64_t> ActionState() const;
-  // As CompilerGym prints it, trailing spaces included.
+  // Prints the loop nest exactly as CompilerGym does, trailing spaces included.
   std::string LoopTree(bool cuda) const;
   std::vector<Level> Lower() const;
-  // Differs between any two states.
+  // Returns a string that is different for every state.
   std::string Digest() const;
 
  private:

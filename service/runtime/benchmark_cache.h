@@ -11,13 +11,13 @@
 
 namespace spotter::runtime {
 
-// Benchmarks by URI. Past its limit it drops the least recently used, but never the newest, which
-// a client is about to ask for. Thread-safe.
+// A cache of benchmarks by URI. Over its limit it evicts the least recently used, but never the
+// newest, which a client is about to ask for. Thread-safe.
 class BenchmarkCache {
  public:
-  // Replaces any with the same URI.
+  // Replaces any benchmark with the same URI.
   void Add(std::shared_ptr<const Benchmark> benchmark);
-  // Null if it is not here.
+  // Returns null if the benchmark is not cached.
   std::shared_ptr<const Benchmark> Find(const std::string& uri);
 
   size_t bytes() const;

@@ -21,7 +21,7 @@
 namespace spotter::runtime {
 namespace {
 
-// Only inside a catch block.
+// Must be called inside a catch block.
 std::string DescribeException(std::string_view what) {
   const std::type_info* type = abi::__cxa_current_exception_type();
   const std::unique_ptr<char, void (*)(void*)> name(
@@ -122,7 +122,7 @@ absl::Status Dispatcher::Handle(const gym::ForkSessionRequest& request,
 absl::Status Dispatcher::Handle(const gym::EndSessionRequest& request,
                                 gym::EndSessionReply& reply) {
   VLOG(1) << "EndSession(" << request.session_id() << ")";
-  // Outlives the lock, since a session's destructor may be slow.
+  // `ended` is destroyed after the lock is released, because a session's destructor may be slow.
   decltype(sessions_)::node_type ended;
   const std::scoped_lock lock(mutex_);
   ended = sessions_.extract(request.session_id());
@@ -203,7 +203,7 @@ int64_t Dispatcher::Insert(std::unique_ptr<Session> session, std::optional<int64
 std::optional<uint64_t> Dispatcher::Digest(const Slot& slot) {
   const std::optional<std::string> state =
       slot.replayable ? slot.session->StateDigest() : std::nullopt;
-  // Unlike absl::Hash, this is the same in every process.
+  // Unlike absl::Hash, std::hash gives the same value in every process.
   return state ? std::optional(std::hash<std::string>()(*state)) : std::nullopt;
 }
 

@@ -18,7 +18,7 @@ namespace gym = ::compiler_gym;
 // Runs `body`, and turns an exception into a status that names its type.
 absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> body);
 
-// The protocol's eight calls, behind both frames and gRPC. Thread-safe.
+// Implements the protocol's eight calls, for both frames and gRPC. Thread-safe.
 class Dispatcher {
  public:
   Dispatcher(SessionFactory factory, std::string working_dir);
@@ -33,9 +33,9 @@ class Dispatcher {
   struct Slot {
     std::mutex mutex;
     std::unique_ptr<Session> session;
-    // Set while the action space is discrete.
+    // The number of actions. Empty unless the current action space is discrete.
     std::optional<int64_t> action_count;
-    // See extras.h. It never changes.
+    // Whether the client can rebuild the session by replay (see extras.h). It never changes.
     bool replayable = false;
   };
   using Indices = google::protobuf::RepeatedField<int32_t>;

@@ -21,10 +21,10 @@ DEFINE_uint32(orphan_seconds, 600,
 namespace spotter::runtime {
 namespace {
 
-// A client may drop a status whose message passes 8 KiB, and one byte can be sent as three.
+// A client may drop a status message over 8 KiB, and percent-encoding can triple its size.
 constexpr size_t kMaxMessageBytes = 2400;
 
-// kGreeting, which is no call, if it is not one of ours.
+// Returns the method at a gRPC path. An unknown path gives kGreeting, which Route() rejects.
 frames::Method MethodAt(std::string_view path) {
   using enum frames::Method;
   if (!absl::ConsumePrefix(&path, "/compiler_gym.CompilerGymService/")) return kGreeting;
@@ -35,7 +35,7 @@ frames::Method MethodAt(std::string_view path) {
   return kGreeting;
 }
 
-// Makes the call, and notes whose its session is.
+// Makes the call, and records in `orphans` that its session now belongs to `peer`.
 template <typename Request, typename Reply>
 absl::Status CallFor(const std::string& peer, Dispatcher& dispatcher, Orphans& orphans,
                      const Request& request, Reply& reply) {

@@ -62,11 +62,11 @@ struct GrpcApi {
 #undef SPOTTER_DECLARE
 };
 
-// Set before any server exists.
+// LoadGrpc() fills this in before any server is created.
 constinit GrpcApi api;
 
 absl::Status LoadGrpc() {
-  // The wheel's copy has a name of its own.
+  // The wheel bundles libgrpc under a different name, so try that name first.
   const std::string bundled = absl::StrReplaceAll(SPOTTER_GRPC_SONAME, {{".so", "-spotter.so"}});
   void* library = dlopen(bundled.c_str(), RTLD_NOW);
   if (!library) library = dlopen(SPOTTER_GRPC_SONAME, RTLD_NOW);
@@ -95,7 +95,7 @@ class Completions {
 
   grpc_completion_queue* get() const { return queue_; }
 
-  // Returns whether the operation succeeded in that time.
+  // Waits for the operation, and returns whether it succeeded within `seconds`.
   bool Await(int64_t seconds = INT64_MAX) const {
     const grpc_event event =
         api.grpc_completion_queue_next(queue_, {seconds, 0, GPR_TIMESPAN}, nullptr);
@@ -118,7 +118,7 @@ class IncomingCall {
     if (call_) api.grpc_call_unref(call_);
   }
 
-  // False once the server is shutting down.
+  // Waits for the next call. Returns false once the server is shutting down.
   bool Accept(grpc_server* server, const Completions& arrivals, const Completions& own) {
     own_ = &own;
     return api.grpc_server_request_call(server, &call_, &details_, &metadata_, own.get(),
@@ -183,7 +183,7 @@ grpc_arg IntegerArgument(const char* key, int value) {
   return {GRPC_ARG_INTEGER, const_cast<char*>(key), {.integer = value}};
 }
 
-// Between grpc_init() and grpc_shutdown().
+// Keeps gRPC initialised for the life of this object.
 class Initialised {
  public:
   Initialised() { api.grpc_init(); }
@@ -197,7 +197,7 @@ class CoreServer final : public GrpcServer {
   CoreServer(const std::string& address, Handler handler) : handler_(std::move(handler)) {
     std::array arguments = {
         IntegerArgument(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, frames::kMaxPayloadBytes),
-        // Otherwise a second service takes the same port without a word, and half of the calls.
+        // With SO_REUSEPORT, a second service on the port would silently take half the calls.
         IntegerArgument(GRPC_ARG_ALLOW_REUSEPORT, 0)};
     const grpc_channel_args options = {arguments.size(), arguments.data()};
     server_ = api.grpc_server_create(&options, nullptr);
@@ -217,7 +217,7 @@ class CoreServer final : public GrpcServer {
       api.grpc_server_cancel_all_calls(server_);
       shutdown.Await();
     }
-    // One that has just taken a call may yet add another.
+    // Join the threads in a loop, because one that has just accepted a call may start another.
     while (!TakeThreads().empty()) continue;
     api.grpc_server_destroy(server_);
   }
@@ -230,7 +230,7 @@ class CoreServer final : public GrpcServer {
     return std::exchange(threads_, {});
   }
 
-  // Needs `mutex_`.
+  // The caller must hold `mutex_`.
   void AddThread() {
     try {
       threads_.emplace_back([this] { Work(); });
@@ -240,7 +240,7 @@ class CoreServer final : public GrpcServer {
     }
   }
 
-  // One idle thread waits for the next call, and answers it itself.
+  // Idle threads take turns to wait for a call. The thread that accepts a call also answers it.
   void Work() {
     const Completions own;
     while (true) {

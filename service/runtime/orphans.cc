@@ -21,7 +21,7 @@
 namespace spotter::runtime {
 namespace {
 
-// As gRPC names the other end of a TCP socket, less an IPv6 zone. Empty for anything else.
+// Returns gRPC's name for a TCP socket's peer, without any IPv6 zone, or "" for other descriptors.
 std::string PeerOf(int socket) {
   sockaddr_in6 address = {};
   socklen_t size = sizeof address;
@@ -46,9 +46,9 @@ UniqueFd FindSocket(const std::string& peer) {
     int fd = -1;
     if (!absl::SimpleAtoi(name, &fd) || PeerOf(fd) != wanted) continue;
     UniqueFd copy(fcntl(fd, F_DUPFD_CLOEXEC, 0));
-    // The number may have passed to another file meanwhile.
+    // Check again, because the descriptor may have been closed and reused before it was copied.
     if (PeerOf(copy.get()) != wanted) continue;
-    // A machine that loses power closes nothing.
+    // Keep-alive probes detect a client whose machine went down without closing the connection.
     const auto set = [&](int level, int option, int value) {
       setsockopt(copy.get(), level, option, &value, sizeof value);
     };
@@ -91,13 +91,13 @@ void Orphans::NoteEnd(int64_t session) {
 void Orphans::Assign(const std::string& peer, Claim& claim) {
   claim.peer = peer;
   claim.expiry.reset();
-  // A zone, as in [fe80::1%25eth0], would keep its socket from being found.
+  // PeerOf() omits IPv6 zones, so the socket of a peer such as [fe80::1%25eth0] cannot be found.
   const bool findable = peer.starts_with("ipv") && peer.find("%25") == std::string::npos;
   if (!findable || sockets_.contains(peer)) return;
   if (UniqueFd socket = FindSocket(peer); socket.valid()) {
     sockets_[peer] = std::move(socket);
   } else if (access("/proc/self/fd", R_OK) == 0) {
-    // It went during this very call.
+    // /proc works and lists no such socket, so the connection closed during this call.
     ScheduleExpiry(claim);
   }
   eventfd_write(changed_.get(), 1);

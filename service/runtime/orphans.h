@@ -18,8 +18,8 @@ class Orphans {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // A client may come back on a new connection, so its sessions are kept for `grace`, unless they
-  // are replayable. `end` ends one.
+  // A client may reconnect, so its sessions are kept for `grace`. Replayable sessions are ended at
+  // once, because the client can rebuild them. `end` is called to end a session.
   Orphans(Clock::duration grace, std::function<void(int64_t session)> end);
 
   // `peer` is gRPC's name for the connection.
@@ -35,15 +35,15 @@ class Orphans {
   struct Claim {
     std::string peer;
     bool replayable = false;
-    // Set once its connection has gone.
+    // When to end the session. Set once its connection has closed.
     std::optional<Clock::time_point> expiry;
   };
 
-  // These need the lock.
+  // The caller must hold `mutex_`.
   void Assign(const std::string& peer, Claim& claim);
   void ScheduleExpiry(Claim& claim) const;
 
-  // Returns the time until the next, as poll() takes it.
+  // Ends the expired sessions. Returns the time until the next expiry, as a timeout for poll().
   int EndExpired();
 
   const Clock::duration grace_;

@@ -1,4 +1,4 @@
-// Turns a call's bytes into its messages, for both front ends.
+// Parses a request, calls its handler and serialises the reply, for both frames and gRPC.
 
 #pragma once
 
@@ -24,7 +24,7 @@ frames::Reply Answer(const std::string& bytes, const Call& call) {
   return status.ok() ? frames::Reply{0, reply.SerializeAsString()} : ErrorReply(status);
 }
 
-// `call` is as Dispatcher::Call().
+// `call` has the signature of Dispatcher::Call().
 template <typename Call>
 frames::Reply Route(frames::Method method, const std::string& bytes, const Call& call) {
   using enum frames::Method;
@@ -46,7 +46,7 @@ frames::Reply Route(frames::Method method, const std::string& bytes, const Call&
     case kSendSessionParameter:
       return Answer<gym::SendSessionParameterRequest, gym::SendSessionParameterReply>(bytes, call);
     default:
-      // A newer host learns from this what an older runtime lacks.
+      // UNIMPLEMENTED tells a newer host that this runtime lacks the method.
       return ErrorReply(
           absl::UnimplementedError(absl::StrCat("Unknown method ", static_cast<int>(method))));
   }

@@ -36,8 +36,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Turns readable at SIGTERM or SIGINT. A second signal of the same kind kills, in case a call is
-// stuck. The signals are not blocked, because the service's own children would inherit that.
+// Returns a descriptor that becomes readable at SIGTERM or SIGINT. The same signal again kills the
+// service, in case a call is stuck. The signals are not blocked, as children would inherit that.
 int ListenForStop() {
   static const int stop_fd = eventfd(0, EFD_CLOEXEC);
   struct sigaction action = {};
@@ -48,7 +48,7 @@ int ListenForStop() {
   return stop_fd;
 }
 
-// A reader sees all of the number or no file.
+// Writes `number` to `path` atomically, so that a reader never sees a partial file.
 absl::Status Publish(const fs::path& path, int number) {
   const std::string draft = path.string() + ".new";
   const UniqueFd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644));
@@ -72,11 +72,11 @@ absl::Status ServeOnPort(Dispatcher& dispatcher, const fs::path& directory, int 
   });
 }
 
-// gRPC for a host that asked for it, still without a port.
+// Serves gRPC on a Unix socket, for a host that asked for gRPC instead of frames.
 absl::Status ServeOnSocket(Dispatcher& dispatcher, const fs::path& directory, int offered,
                            int stop_fd) {
   constexpr char kName[] = "grpc.sock";
-  // Through /proc, since a socket's path is limited to 107 bytes.
+  // The socket is named through /proc, because its path may have at most 107 bytes.
   const UniqueFd handle(open(directory.c_str(), O_PATH | O_CLOEXEC));
   return ServeGrpc(dispatcher, absl::StrCat("unix:/proc/self/fd/", handle.get(), "/", kName),
                    stop_fd, [&](int) { return frames::Greet(offered, kName); });

@@ -11,14 +11,14 @@
 
 namespace spotter::internal {
 
-// The calling end of frames. Each call in flight has a socket to itself and runs on its caller's
-// thread, so calls never queue behind one another. Thread-safe.
+// The client side of the frame transport. Each call in flight has its own socket and runs on its
+// caller's thread, so calls never queue behind one another. Thread-safe.
 class Channel {
  public:
-  // `offered` has delivered its greeting.
+  // `offered` is the socket that was passed to the service. Its greeting must have been read.
   explicit Channel(HostFd offered) : offered_(std::move(offered)) {}
 
-  // Blocks until `socket` is ready for these poll() events. Its error ends the call.
+  // Blocks until `socket` is ready for the poll() `events`. An error aborts the call.
   using Wait = absl::FunctionRef<absl::Status(int socket, int events)>;
 
   // Fails as frames::Send and frames::Receive do, with `wait`'s error, or with a SYSTEM
@@ -31,7 +31,7 @@ class Channel {
   const HostFd offered_;
   std::atomic<uint32_t> last_call_id_ = 0;
   std::mutex mutex_;
-  // Used newest first, so that calls in sequence meet the same thread of the service.
+  // Idle sockets. The newest is reused first, so consecutive calls reach the same service thread.
   std::vector<HostFd> idle_;
 };
 

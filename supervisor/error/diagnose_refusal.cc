@@ -11,7 +11,7 @@ namespace spotter::internal {
 ServiceError DiagnoseRefusal(ServiceError::Phase phase, std::string_view name,
                              std::string_view method, const absl::Status& answer) {
   const std::string_view message = answer.message();
-  // An invalid argument's message may only be quoting the caller.
+  // An INVALID_ARGUMENT message may quote the caller's input, so it is no sign of a CUDA failure.
   const bool from_cuda =
       !absl::IsInvalidArgument(answer) && absl::StrContains(message, "CUDA_ERROR_");
   ServiceError::Cause cause = ServiceError::REJECTED;

@@ -1,4 +1,4 @@
-// Explains an error that a living service answered with. Pure.
+// Explains an error status that a running service returned. Pure.
 
 #pragma once
 

@@ -99,7 +99,7 @@ constexpr LastWords kLastWords[] = {
      R"(SUMMARY: ([A-T]\w*Sanitizer): (.*)(?:(?s:.*)==\d+==ABORTING|\n=+(?:\nThreadSanitizer: .*)?)?)",
      R"(was stopped by \1 (\2))",
      "Fix the fault that it found. `spotter explain` shows all of its report."},
-    // It may go on after this, and exits with 1 if it does not. So only an abort is proof.
+    // UBSan may continue after this message, and exit code 1 is ambiguous, so only an abort counts.
     {ServiceError::CHECK_FAILED, kAbort, R"((\S+:\d+): runtime error: (.*))",
      R"(was stopped by UndefinedBehaviorSanitizer at \1 (\2))", "Fix the fault at that line.",
      "ubsan"},

@@ -9,18 +9,18 @@
 
 namespace spotter::internal {
 
-// An ending is an exit code, a signal negated, or one of these.
+// An ending is an exit code, a negated signal number, or one of these wildcards.
 inline constexpr int kAnyFailure = 1000;
 inline constexpr int kAbortOrOne = 1001;
 
-// A message explains a death only if the process then ended as that message's printer ends, and
-// either said nothing more or left the proof.
+// A known fatal message. It explains an exit only if the process ended as `ending` says, and either
+// the message was its last output or its stack has a frame that matches `proof`.
 struct LastWords {
   ServiceError::Cause cause;
   int ending;
   // An RE2 pattern for the message.
   const char* pattern;
-  // Follows the program's name. Here and in the hint, \1 and \2 stand for the pattern's groups.
+  // The summary's text after the program's name. Here and in the hint, \1 and \2 are regex groups.
   const char* what;
   const char* hint;
   // An RE2 pattern for the frame that prints the message and ends the process.
@@ -28,7 +28,7 @@ struct LastWords {
   bool is_traceback = false;
 };
 
-// The first that applies wins.
+// Returns the known messages in order of priority: the first that matches is used.
 std::span<const LastWords> KnownLastWords();
 
 }  // namespace spotter::internal

@@ -27,7 +27,7 @@ std::vector<std::string> PythonFrames(std::string_view text) {
 
 FaultDump FindFaultDump(std::string_view output) {
   const size_t start = output.rfind("Fatal Python error: ");
-  // After its first line come only its own, and perhaps one from a shell.
+  // The dump must end the output, apart from one last line that a shell may have added.
   const RE2 whole(
       R"(Fatal.*(?:\n(?:(?:Current thread|Thread|Stack|Extension modules|  ).*)?)*(?:\n.*\n?)?)");
   if (start == output.npos || !RE2::FullMatch(output.substr(start), whole)) return {};
@@ -51,7 +51,7 @@ std::string EndAtException(std::string_view output, std::string_view type) {
   bool after_frame = false;
   bool aside = false;
   for (std::string_view line : absl::StrSplit(output, '\n')) {
-    // An exception group's lines have a margin.
+    // Python prefixes the lines of an exception group's traceback. Remove those prefixes.
     if (!absl::ConsumePrefix(&line, "  | ")) absl::ConsumePrefix(&line, "  + Exception Group ");
     absl::StrAppend(&text, line, "\n");
     aside =

@@ -18,7 +18,7 @@ namespace {
 using internal::Abbreviate;
 using internal::Printable;
 
-// The fields keep everything; these keep the text to one screen.
+// Limits that keep the rendered text to one screen. The error's fields are not shortened.
 struct Limits {
   size_t stack_lines = 14;
   size_t output_lines = 20;
@@ -62,7 +62,7 @@ std::string RenderWithin(const ServiceError& error, const Limits& limits) {
   AppendField(out, "stack",
               SomeLines(error.stack(), Keep::kFirst, limits.stack_lines, limits.line_bytes));
   AppendField(out, "stdout", last(error.stdout_tail(), limits.output_lines));
-  // AddressSanitizer's last forty lines are a map and its legend.
+  // Omit AddressSanitizer's map of shadow bytes, whose forty lines would push out its report.
   const std::string_view stderr_text = error.stderr_tail();
   const size_t end =
       limits.output_lines == SIZE_MAX ? SIZE_MAX : stderr_text.rfind("\nShadow bytes around");

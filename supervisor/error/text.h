@@ -1,4 +1,4 @@
-// Keeps text from users and children from being anything but text.
+// Makes untrusted bytes from users and child processes safe to store and to print.
 
 #pragma once
 
@@ -12,10 +12,10 @@ namespace spotter::internal {
 // Replaces each byte that is not part of a UTF-8 character with U+FFFD.
 std::string ValidUtf8(std::string_view bytes);
 
-// One line that a terminal shows as it is: control characters other than tab become \x escapes.
+// Returns one line that is safe on a terminal: control characters other than tab become \x escapes.
 std::string Printable(std::string_view bytes);
 
-// The same for each line, keeping the line breaks.
+// Applies Printable() to each line, and keeps the line breaks.
 std::string PrintableLines(std::string_view bytes);
 
 // At most about `limit` bytes of valid UTF-8, with "…" in place of the rest.

@@ -1,5 +1,5 @@
-// Built without sanitizers, whose own records of the stack a switch would unbalance. Instead it
-// tells them of each switch, if they are present.
+// This file is built without sanitizers, because switching stacks would corrupt their records of
+// calls and returns. It reports each switch to them instead, if the program has them.
 
 #include "supervisor/guest/fiber.h"
 
@@ -40,7 +40,7 @@ struct MappedStack {
   // NOLINTEND(readability-identifier-naming)
 };
 
-// One end of a switch.
+// The saved state of one side of a switch: either the fiber, or the code that resumed it.
 struct Side {
   context::fiber context;
   const void* stack = nullptr;
@@ -49,7 +49,7 @@ struct Side {
   void* tsan_state = nullptr;
 };
 
-// With no `self`, the switch is that side's last.
+// Tells the sanitizers of a switch to `other`. `self` is null if this side will never run again.
 void StartSwitch(Side* self, const Side& other) {
   if (__sanitizer_start_switch_fiber) {
     __sanitizer_start_switch_fiber(self ? &self->asan_state : nullptr, other.stack,
@@ -72,7 +72,7 @@ void Switch(Side& self, Side& other) {
 }  // namespace
 
 struct Fiber::State {
-  // Resuming an idle fiber ends it.
+  // Runs each assigned function. Returns when it is resumed without one, as the destructor does.
   context::fiber Main(context::fiber resumer) {
     outside.context = std::move(resumer);
     FinishSwitch(inside, outside);

@@ -6,19 +6,19 @@
 
 namespace spotter::internal {
 
-// A stack of its own, on which one function after another can run and pause. Not thread-safe, and
-// a function must finish on the thread that it began on.
+// A separate stack on which functions run one after another, and can pause. Not thread-safe. A
+// function must finish on the thread that started it.
 class Fiber {
  public:
   // Null, with errno set, if there is no address space for the stack.
   static std::unique_ptr<Fiber> Create();
 
-  // It must be idle.
+  // The fiber must be idle.
   ~Fiber();
 
   // Gives an idle fiber its next function, which is destroyed on the fiber too.
   void Assign(absl::AnyInvocable<void()> body);
-  // Runs it until it yields or returns. Returns whether the fiber is idle again.
+  // Runs the function until it yields or returns. Returns true if it has finished.
   bool Resume();
   // Called on the fiber. Returns at the next Resume().
   void Yield();

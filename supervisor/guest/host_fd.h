@@ -9,11 +9,11 @@
 
 namespace spotter::internal {
 
-// A descriptor that we own inside the host. No exec'd or forked child keeps it, and it is never
-// 0, 1 or 2, where a host that has closed those would print into it.
+// A descriptor that the library owns in the host process. Children lose it at fork and at exec. It
+// is never 0, 1 or 2, because a host that had closed those could print into it by accident.
 class HostFd {
  public:
-  // `phase` goes into the SYSTEM error.
+  // Fails with a SYSTEM error in `phase`.
   static absl::StatusOr<std::pair<HostFd, HostFd>> SocketPair(ServiceError::Phase phase);
   static absl::StatusOr<HostFd> EventFd();
   // A Unix stream socket that never blocks.
@@ -24,7 +24,7 @@ class HostFd {
   HostFd& operator=(HostFd&& other) noexcept;
   ~HostFd() { Close(); }
 
-  // -1 once closed or inherited, which poll() skips. Async-signal-safe.
+  // Returns -1, which poll() skips, after Close() or in a forked child. Async-signal-safe.
   int get() const { return mark_.inherited() ? -1 : fd_; }
   void Close();
 

@@ -12,7 +12,7 @@
 namespace spotter::internal {
 namespace {
 
-// Mapping a stack takes longer than a call, so this many are kept for the next.
+// Mapping a stack takes longer than a call, so up to this many finished tasks are kept for reuse.
 constexpr size_t kIdleTasks = 256;
 
 constinit thread_local Task* current_task = nullptr;
@@ -63,7 +63,7 @@ void Scheduler::Run() {
     ResumeDueTasks();
     PollTasks();
   }
-  // A fiber ends on the thread that ran it.
+  // Fibers must be destroyed on the thread that ran them.
   const std::scoped_lock lock(mutex_);
   idle_.clear();
 }
@@ -99,8 +99,8 @@ void Scheduler::ResumeDueTasks() {
   std::erase(running_, nullptr);
 }
 
-// Each descriptor is listed once: tasks share some, and ppoll() takes no more entries than the
-// host may have descriptors.
+// Waits for any task's descriptor or deadline. A descriptor that several tasks share is listed only
+// once, because ppoll() rejects more entries than RLIMIT_NOFILE.
 void Scheduler::PollTasks() {
   fds_ = {{wake_fd_.get(), POLLIN}};
   absl::Duration timeout = absl::Hours(24);

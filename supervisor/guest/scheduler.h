@@ -1,8 +1,8 @@
-// Runs many blocking calls on one thread. Each has a fiber, and gives way whenever it would wait.
-// So the library has one implementation of each call, which is written as if it blocked.
+// Runs many blocking calls on one thread. Each call has a fiber, and yields whenever it would wait.
+// The blocking and asynchronous forms of a call can therefore share one implementation.
 //
-// Code that may run as a task waits only through wait.h and sync.h, and holds no std::mutex across
-// a wait.
+// Code that may run as a task must wait only through wait.h and sync.h, and must not hold a
+// std::mutex while it waits.
 
 #pragma once
 
@@ -24,16 +24,16 @@ namespace spotter::internal {
 
 class Scheduler;
 
-// One function that a Scheduler is running. It exists until that returns.
+// A function that a Scheduler is running. The Task is valid until that function returns.
 class Task {
  public:
   // Null outside a task.
   static Task* Current();
 
-  // For the task itself. As ppoll(), but it also returns after a Wake().
+  // Waits like ppoll(), but also returns after a Wake(). Only the task itself may call this.
   int Poll(std::span<pollfd> fds, absl::Duration timeout);
 
-  // These three are thread-safe.
+  // Wake(), Interrupt() and interrupted() are thread-safe.
   void Wake();
   // From now on, every cancellable Deadline of the task counts as cancelled.
   void Interrupt();
@@ -48,7 +48,7 @@ class Task {
   const std::unique_ptr<Fiber> fiber_;
   std::atomic<bool> interrupted_ = false;
   std::atomic<bool> woken_ = false;
-  // What it is waiting for, and how many of `fds_` are ready.
+  // What the task is waiting for, and how many of `fds_` are ready.
   std::span<pollfd> fds_;
   Deadline deadline_{absl::ZeroDuration()};
   int ready_ = 0;
@@ -71,16 +71,16 @@ class Scheduler {
   friend Task;
 
   void WakeLoop() const;
-  // Returns whether to go on.
+  // Moves newly spawned tasks to `running_`. Returns false when Run() should return.
   bool AcceptNewTasks();
   void ResumeDueTasks();
   void PollTasks();
 
   const HostFd wake_fd_;
-  // These belong to Run().
+  // Only the thread in Run() uses the next three members.
   std::vector<std::unique_ptr<Task>> running_;
   std::vector<pollfd> fds_;
-  // By descriptor: its place in `fds_`.
+  // Maps a descriptor to its index in `fds_`.
   std::vector<size_t> places_;
 
   std::mutex mutex_;

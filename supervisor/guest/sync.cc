@@ -6,7 +6,7 @@
 
 namespace spotter::internal {
 
-// A condition variable for each, because a shared one cannot be destroyed in a forked child.
+// Each waiter has its own condition variable: destroying a shared one can hang in a forked child.
 struct Condition::Waiter {
   Task* task = Task::Current();
   std::condition_variable thread;
@@ -46,7 +46,7 @@ Gate::Pass Gate::Enter(Mode mode, const Deadline& deadline) {
     const bool entered =
         changed_.Await(lock, [&] { return place == waiting_.begin() && has_room(); }, deadline);
     waiting_.erase(place);
-    // The next may be able to come too, or instead.
+    // The next waiter may now be able to enter, either alongside this one or in its place.
     if (!entered || mode == kTogether) changed_.NotifyAll();
     if (!entered) return nullptr;
   }

@@ -13,10 +13,10 @@
 
 namespace spotter::internal {
 
-// A condition variable. Both calls need the one mutex that guards it to be held.
+// A condition variable. Callers of Await() and NotifyAll() must all hold the same mutex.
 class Condition {
  public:
-  // Returns ready()'s last answer. A Cancellation is noticed only at the next notification.
+  // Waits for ready(), or returns false at the deadline. A Cancellation alone does not wake it.
   bool Await(std::unique_lock<std::mutex>& lock, absl::FunctionRef<bool()> ready,
              const Deadline& deadline = Deadline(absl::InfiniteDuration()));
   void NotifyAll();
@@ -26,7 +26,7 @@ class Condition {
   std::vector<Waiter*> waiters_;
 };
 
-// Lets in any number together, or one alone. They go in the order that they came. Thread-safe.
+// A first-come, first-served reader-writer lock: kTogether shares it, kAlone does not. Thread-safe.
 class Gate {
  public:
   struct Leave {
@@ -35,7 +35,7 @@ class Gate {
   using Pass = std::unique_ptr<Gate, Leave>;
   enum Mode { kTogether, kAlone };
 
-  // Null if the deadline ended first.
+  // The lock is held until the Pass is destroyed. Returns null if the deadline ends first.
   [[nodiscard]] Pass Enter(Mode mode,
                            const Deadline& deadline = Deadline(absl::InfiniteDuration()));
 
@@ -47,7 +47,7 @@ class Gate {
   Mode mode_ = kTogether;
 };
 
-// For std::scoped_lock.
+// An exclusive Gate with the interface that std::scoped_lock needs.
 class Mutex {
  public:
   void lock() { std::ignore = gate_.Enter(Gate::kAlone).release(); }

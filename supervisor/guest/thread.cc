@@ -15,7 +15,7 @@ absl::StatusOr<GuestThread> GuestThread::Start(const char* name, std::function<v
   sigset_t blocked;
   sigset_t previous;
   sigfillset(&blocked);
-  // A fault whose signal is blocked would pass the host's crash handler by.
+  // Faults stay unblocked, because a blocked one kills the host without running its crash handler.
   for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
   pthread_sigmask(SIG_SETMASK, &blocked, &previous);
   const absl::Cleanup restore = [&] { pthread_sigmask(SIG_SETMASK, &previous, nullptr); };

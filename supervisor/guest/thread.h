@@ -7,14 +7,14 @@
 
 namespace spotter::internal {
 
-// A thread of ours inside the host. It takes none of the host's signals.
+// A library thread in the host process. It blocks signals, so that the host's threads get them.
 class GuestThread {
  public:
   // `name` has at most 15 characters. `body` must own all that it uses. Fails with SYSTEM.
   static absl::StatusOr<GuestThread> Start(const char* name, std::function<void()> body);
 
   GuestThread(GuestThread&&) = default;
-  // Joins it. On the thread itself, leaves it to finish.
+  // Joins the thread, or detaches it if called on that thread.
   ~GuestThread();
 
  private:

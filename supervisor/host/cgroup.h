@@ -6,13 +6,13 @@
 
 namespace spotter::internal {
 
-// The directories of this process's cgroup for `controller`, such as "cpu", and of each ancestor
-// that can be seen, innermost first. Either version of cgroups will do. Pure: the other two are
-// the texts of /proc/self/cgroup and /proc/self/mountinfo.
+// Returns the directories of this process's cgroup for `controller`, such as "cpu", and of its
+// visible ancestors, innermost first. Handles cgroups v1 and v2. Pure: `cgroups` and `mounts` are
+// the contents of /proc/self/cgroup and /proc/self/mountinfo.
 std::vector<std::string> FindCgroups(std::string_view controller, std::string_view cgroups,
                                      std::string_view mounts);
 
-// The same, reading those two files. Every path is under `root`.
+// Reads those two files and calls FindCgroups(). `root` is prefixed to every path.
 std::vector<std::string> OwnCgroups(std::string_view controller, const std::string& root = "");
 
 }  // namespace spotter::internal

@@ -26,7 +26,7 @@ std::vector<int> AllowedCpus() {
   return cpus;
 }
 
-// In CPUs, rounded up. Empty for "max" and for -1, which both mean no limit.
+// Returns the cgroup's quota in CPUs, rounded up. Empty if it is "max" or -1, which mean no limit.
 std::optional<int64_t> ReadQuota(const std::string& cgroup) {
   const auto read = [&](const char* file) { return ReadFile(cgroup + file).value_or("") + " "; };
   std::istringstream numbers(read("/cpu.max") + read("/cpu.cfs_quota_us") +
@@ -53,8 +53,8 @@ CpuBudget InspectCpus(const Variables& variables, const std::string& root) {
     if (const std::optional<int64_t> quota = ReadQuota(cgroup))
       limit(*quota, "the cgroup quota of " + cgroup, cgroup);
   }
-  // Slurm sets the first only on request, and the second for all of the job's tasks on this node.
-  // `spotter exec` sets the third.
+  // Slurm sets SLURM_CPUS_PER_TASK only on request. SLURM_CPUS_ON_NODE covers all of the job's
+  // tasks on this node. `spotter exec` sets SPOTTER_CPUS.
   for (const char* name : {"SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "SPOTTER_CPUS"}) {
     if (int count = 0; absl::SimpleAtoi(ValueOf(variables, name), &count) && count > 0) {
       limit(count, name,

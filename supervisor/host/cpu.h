@@ -9,15 +9,15 @@
 namespace spotter::internal {
 
 struct CpuBudget {
-  // The least of the affinity mask, the cgroup quotas and Slurm's allocation, and at least 1.
+  // The count is the least of the affinity mask, cgroup quotas and Slurm's share, and at least 1.
   CpuReport report;
-  // The CPUs in the mask.
+  // The CPUs in the affinity mask.
   std::vector<int> allowed;
-  // Equal for processes that draw on the same quota or allocation.
+  // Identifies the quota or allocation, so that processes which share one can count it together.
   std::string pool;
 };
 
-// What a child of this thread may use. /proc and /sys are read under `root`.
+// Returns the CPUs that a child of this thread may use. /proc and /sys are read under `root`.
 CpuBudget InspectCpus(const Variables& variables, const std::string& root = "");
 
 }  // namespace spotter::internal

@@ -53,7 +53,7 @@ struct ProbeCache {
   };
   std::mutex mutex;
   std::map<Variables, Answer> answers;
-  // Threads that start together share one probe. The descriptor turns readable when it ends.
+  // The probes in progress, which concurrent callers share. Each eventfd is signalled at the end.
   std::map<std::pair<Variables, absl::Duration>, std::shared_ptr<HostFd>> running;
 };
 
@@ -98,7 +98,7 @@ absl::StatusOr<CudaVerdict> ProbeCudaOnce(const Variables& variables, absl::Dura
     lock.lock();
   }
   if (const auto found = cache.answers.find(variables); found != cache.answers.end()) {
-    // What looked like a hang to an impatient caller may only have been slow.
+    // A driver that seemed to hang may only have been slow, so probe again if this limit is longer.
     const ProbeCache::Answer& answer = found->second;
     if (!answer.verdict.dangerous || limit <= answer.limit) return answer.verdict;
   }
@@ -111,7 +111,7 @@ absl::StatusOr<CudaVerdict> ProbeCudaOnce(const Variables& variables, absl::Dura
   lock.lock();
   cache.running.erase(key);
   eventfd_write(ended->get(), 1);
-  // Some hosts change a variable before every start.
+  // Bound the cache, because some hosts change a variable before every start.
   if (cache.answers.size() >= 64) cache.answers.clear();
   if (verdict.ok() && !verdict->passing) cache.answers[variables] = {*verdict, limit};
   return verdict;

@@ -9,16 +9,16 @@
 
 namespace spotter::internal {
 
-// Runs the probe with these variables, for at most `limit` or 15 seconds. A driver that fails is a
-// verdict; an error means that the probe could not be run, or was cancelled.
+// Runs the probe with `variables`, for at most `limit` or 15 seconds. A failing driver is reported
+// in the verdict. An error means that the probe could not be run, or was cancelled.
 absl::StatusOr<CudaVerdict> ProbeCuda(const Variables& variables, absl::Duration limit,
                                       const Cancellation* cancellation);
 
-// The same, but once for each environment in this process. Thread-safe.
+// Like ProbeCuda(), but caches the verdict for each set of variables. Thread-safe.
 absl::StatusOr<CudaVerdict> ProbeCudaOnce(const Variables& variables, absl::Duration limit,
                                           const Cancellation* cancellation);
 
-// Adds how much of each GPU is in use now, if NVML will say. The errors are SYSTEM and CANCELLED.
+// Adds each GPU's current load, if NVML is available. The errors are SYSTEM and CANCELLED.
 absl::Status AddGpuLoads(const Variables& variables, const Cancellation* cancellation,
                          CudaReport& report);
 

@@ -202,7 +202,7 @@ struct VerdictBuilder {
 
 CudaVerdict JudgeProbe(const ProbeEvidence& evidence) {
   ProbeOutput parsed = Parse(evidence.exit.stdout_tail);
-  // Otherwise the list of devices says nothing of the variable.
+  // After any other failure, the device list shows nothing about CUDA_VISIBLE_DEVICES.
   if (parsed.done && parsed.load_error.empty() &&
       (parsed.failure == 0 || parsed.failure == kNoDevice || parsed.failure == kInvalidDevice)) {
     ExplainVisibleDevices(evidence.cuda_visible_devices, parsed.report);

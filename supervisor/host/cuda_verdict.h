@@ -25,7 +25,7 @@ struct ProbeEvidence {
 
 struct CudaVerdict {
   CudaReport report;
-  // The failure may clear by itself, so it is not remembered.
+  // The failure may be transient, so the verdict is not cached.
   bool passing = false;
   // The driver hung or crashed, and would do so to any other program that loads it.
   bool dangerous = false;

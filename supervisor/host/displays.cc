@@ -42,13 +42,13 @@ std::string ServerOf(const std::string& full_name) {
   return full_name.substr(0, full_name.rfind('.'));
 }
 
-// Probes all at once, and adds what `reports` lacks.
+// Probes the servers of `names` in parallel, and adds the screens that `reports` does not yet have.
 absl::Status AddServers(const std::vector<std::string>& names, bool named,
                         const Variables& variables, const Cancellation* cancellation,
                         std::vector<DisplayReport>& reports) {
   std::vector<std::unique_ptr<ProcessTree>> probes;
   for (const std::string& name : names) {
-    // Without the protocol, libxcb goes on to try TCP.
+    // "unix/" stops libxcb from falling back to TCP for a server that we found by its socket.
     const std::string server = (named ? "" : "unix/") + ServerOf(name);
     ASSIGN_OR_RETURN(probes.emplace_back(),
                      ProcessTree::Start({.command = {HelperPath("spotter-x11-probe"), server},

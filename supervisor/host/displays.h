@@ -1,4 +1,4 @@
-// Finds X displays, and proves each with a real handshake.
+// Finds X displays, and tests each by connecting to it.
 
 #pragma once
 
@@ -12,27 +12,27 @@
 
 namespace spotter::internal {
 
-// Every screen of the servers that DISPLAY and `named` name, with those very screens first. Unless
-// one of them is usable, or SPOTTER_FIND_DISPLAYS is 0, this user's other local servers follow.
-// Blocks for up to two seconds on each of those two groups. The errors are SYSTEM and CANCELLED.
+// Reports the screens named by DISPLAY and `named`, and the other screens of their servers. If none
+// is usable, also searches this user's local servers, unless SPOTTER_FIND_DISPLAYS is 0. Each of
+// the two rounds blocks for up to two seconds. The errors are SYSTEM and CANCELLED.
 absl::StatusOr<std::vector<DisplayReport>> InspectDisplays(const Variables& variables,
                                                            std::vector<std::string> named,
                                                            const Cancellation* cancellation);
 
-// With its screen number: ":0" gives ":0.0". Empty if it is no display name. Pure.
+// Adds the screen number if it is missing: ":0" gives ":0.0". Empty for an invalid name. Pure.
 std::optional<std::string> FullDisplayName(const std::string& name);
 
 struct DisplayEvidence {
-  // A full name.
+  // A name from FullDisplayName().
   std::string name;
-  // The user has named this server, and so it may be anyone's.
+  // The user asked for this server by name, so it is accepted even if another user owns it.
   bool named = false;
   uid_t user = 0;
-  // The probe's. Empty if it timed out.
+  // How the probe exited. Empty if it timed out.
   std::optional<ProcessExit> exit;
 };
 
-// `name` first, then the server's other screens. Pure.
+// Returns a report for the named screen, then one for each other screen of its server. Pure.
 std::vector<DisplayReport> JudgeDisplay(const DisplayEvidence& evidence);
 
 }  // namespace spotter::internal

@@ -7,14 +7,14 @@
 
 namespace spotter::internal {
 
-// Watches how many processes the kernel has killed for lack of memory in this process's cgroup, or
-// on the whole machine if the cgroup has no count. It does not say which.
+// Watches the kernel's count of out-of-memory kills in this process's cgroup, or on the whole
+// machine if the cgroup has no count. The count does not say which process was killed.
 class OomCounter {
  public:
-  // SPOTTER_MEMORY_CGROUP among `variables` names the cgroup's directory, if it cannot be found.
+  // SPOTTER_MEMORY_CGROUP in `variables`, if set, overrides the search for the cgroup's directory.
   explicit OomCounter(const Variables& variables);
 
-  // Since construction.
+  // Whether the count has risen since construction.
   bool Rose() const;
 
  private:

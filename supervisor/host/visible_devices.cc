@@ -21,7 +21,7 @@ std::string FindProblem(const std::string& value, const std::vector<std::string>
                         int visible) {
   if (std::set(entries.begin(), entries.end()).size() != entries.size()) return "names a GPU twice";
   std::vector<std::string_view> written = absl::StrSplit(value, ',');
-  // These are the usual ways to end a list, or to ask for no GPU.
+  // A trailing comma or -1 is the usual way to end the list or to ask for no GPU, so allow it.
   if (written.back().empty() || written.back() == "-1") written.pop_back();
   if (visible >= std::ssize(written)) return "";
   const char* why = visible == std::ssize(entries) ? "is neither an index nor a UUID"
@@ -51,8 +51,8 @@ std::vector<std::string> ParseVisibleDevices(std::string_view value) {
 
 void ExplainVisibleDevices(const std::optional<std::string>& value, CudaReport& report) {
   const std::vector<std::string> entries = ParseVisibleDevices(value.value_or(""));
-  // The driver lists the devices in the order of their entries. Where it has read the value in
-  // some other way, only a whole UUID is sure to mean the same device.
+  // The driver lists devices in the order of their entries. If its list does not match our parse,
+  // the entries cannot be trusted, and each device is selected by its full UUID instead.
   bool agrees = std::ssize(entries) >= report.devices_size();
   for (int i = 0; agrees && i < report.devices_size(); ++i) {
     agrees = !entries[i].starts_with("GPU-") ||
@@ -75,7 +75,7 @@ void ExplainVisibleDevices(const std::optional<std::string>& value, CudaReport& 
 std::string ComposeVisibleDevices(const std::vector<const CudaReport::Gpu*>& gpus) {
   const auto indices =
       std::ranges::count_if(gpus, [](const auto* gpu) { return IsIndex(gpu->selector()); });
-  // Not every reader takes a mixture of kinds.
+  // Some programs reject a mixture of indices and UUIDs, so use only UUIDs in that case.
   const bool mixed = indices > 0 && indices < std::ssize(gpus);
   return absl::StrJoin(gpus, ",", [&](std::string* out, const CudaReport::Gpu* gpu) {
     *out += mixed && IsIndex(gpu->selector()) ? gpu->uuid() : gpu->selector();

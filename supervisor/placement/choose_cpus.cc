@@ -9,14 +9,14 @@
 namespace spotter::internal {
 namespace {
 
-// Each is read once, as its library loads. So a child cannot usefully set them for itself.
+// Each library reads its variable once, as it loads, so they must be set before the child starts.
 constexpr const char* kThreadVariables[] = {"OMP_NUM_THREADS", "MKL_NUM_THREADS",
                                             "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS",
                                             "RAYON_NUM_THREADS"};
-// Above this NumExpr refuses, unless its maximum is raised too.
+// NumExpr rejects more threads than this, unless NUMEXPR_MAX_THREADS is raised too.
 constexpr int kNumExprDefaultMaximum = 64;
 
-// As OpenMP reads it: the first number of the list.
+// Reads OMP_NUM_THREADS as OpenMP does: it may be a list, whose first number is the count.
 std::optional<int> InheritedThreads(const Variables& variables) {
   const std::string list = ValueOf(variables, "OMP_NUM_THREADS");
   int threads = 0;
@@ -35,7 +35,7 @@ void SetThreads(int threads, bool overwrite, Decision& decision) {
   decision.placement.set_threads(threads);
 }
 
-// Even an unpinned child holds particular CPUs, so that hosts with different masks can add up.
+// Even an unpinned child leases specific CPUs, so that hosts whose masks overlap count correctly.
 absl::Status Reserve(int count, bool pin, const Machine& machine, Decision& decision) {
   const CpuBudget& budget = machine.cpus;
   const int64_t pool = Digest(budget.pool);

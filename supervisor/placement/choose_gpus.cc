@@ -16,7 +16,7 @@ struct Load {
   int children = 0;
   bool held_alone = false;
   int64_t reserved_mib = 0;
-  // What is in use beyond those promises.
+  // The memory in use that the leases do not account for.
   int64_t others_mib = 0;
 
   int64_t available_mib() const {
@@ -32,8 +32,8 @@ Load ComputeLoad(const Gpu& gpu, const std::vector<Lease>& leases) {
     ++load.children;
     load.held_alone = load.held_alone || lease.exclusive;
     load.reserved_mib += lease.amount;
-    // Our children may have taken any part of what they were promised, and NVML does not say
-    // which. So others are taken to use what they did before those children began.
+    // NVML does not say how much of its reservation each child has allocated. So assume that other
+    // programs still use what they did when the lease was granted.
     if (lease.amount > 0) load.others_mib = std::min(load.others_mib, lease.context);
   }
   load.others_mib = std::max(load.others_mib, used - load.reserved_mib);

@@ -20,12 +20,12 @@ struct PlaceRequest {
   GpuUse gpu_use = GpuUse::kUnknown;
   Variables variables;
   Resources resources;
-  // Ends the hint of CUDA_UNAVAILABLE.
+  // The last sentence of the hint in a CUDA_UNAVAILABLE error.
   std::string cpu_alternative =
       "To run on the CPU instead, set the device to auto or cpu (--device cpu).";
 };
 
-// As much of the machine as a request needs to know.
+// The facts about the machine that a request needs. The other fields stay empty.
 struct Machine {
   // Its state is UNKNOWN if there was no probe.
   CudaVerdict cuda;
@@ -35,7 +35,7 @@ struct Machine {
 };
 
 struct Decision {
-  // Has `software_display` and no display if a private Xvfb is needed.
+  // If the child needs a private Xvfb, `software_display` is set and `display` is empty.
   Placement placement;
   // The child's whole environment.
   Variables variables;
@@ -47,7 +47,7 @@ absl::Status ValidateRequest(const PlaceRequest& request);
 
 bool NeedsProbe(const PlaceRequest& request);
 
-// CUDA_UNAVAILABLE, or NO_CAPACITY. That is retryable if it would fit once others have ended.
+// Fails with CUDA_UNAVAILABLE or NO_CAPACITY. NO_CAPACITY is retryable if waiting could help.
 absl::StatusOr<Decision> Decide(const PlaceRequest& request, const Machine& machine);
 
 absl::Status CudaUnavailable(const PlaceRequest& request, const CudaVerdict& cuda);

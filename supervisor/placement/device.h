@@ -13,11 +13,11 @@ enum class Device {
 
 // What a program does about CUDA.
 enum class GpuUse {
-  // It may load the driver at any time, and may die if that finds no GPU.
+  // The program may load the driver at any time, and may die if the driver finds no GPU.
   kUnknown,
-  // It loads the driver only for work that needs it.
+  // The program loads the driver only for work that needs it.
   kOnDemand,
-  // It never does, so there is nothing to probe or to warn of.
+  // The program never loads the driver, so there is no probe and no warning of a fallback.
   kNever,
 };
 

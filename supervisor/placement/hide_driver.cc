@@ -11,7 +11,7 @@ namespace spotter::internal {
 
 namespace {
 
-// Names of programs and of directories say nothing of a failure.
+// Ignores the program's name and any directories, which may contain "cuda" whatever the failure.
 bool MentionsCuda(const ServiceError& error) {
   std::string message = absl::StrCat(WithoutName(error), "\n", error.status_message());
   RE2::GlobalReplace(&message, R"(\S*/)", "");
@@ -29,7 +29,7 @@ bool DeservesOtherAttempt(const ServiceError& error, const Placed& placed, GpuUs
       !DriverMayBeToBlame(error)) {
     return false;
   }
-  // Device::kCpu skips the probe, and the probe does not look for plain libcuda.so.
+  // Also look for the file: Device::kCpu skips the probe, and the probe ignores plain libcuda.so.
   const CudaReport::State state = placed.cuda.report.state();
   return state == CudaReport::NO_DEVICE || state == CudaReport::BROKEN ||
          DriverFileIsVisible(placed.variables);
@@ -47,7 +47,7 @@ bool DriverMayBeToBlame(const ServiceError& error) {
     case ServiceError::CHECK_FAILED:
     case ServiceError::REJECTED:
     case ServiceError::CUDA_FAILED:
-      // These come with a message, which names the real cause unless it speaks of CUDA.
+      // These failures have a message. Unless it mentions CUDA, the cause lies elsewhere.
       return MentionsCuda(error);
     default:
       return false;

@@ -1,6 +1,6 @@
-// Some services abort whenever libcuda loads and finds no GPU, yet run well where it cannot be
-// loaded. Empty files under its names, first on the library path, make it unloadable. That kills a
-// program that links libcuda directly, so it is never the only thing tried.
+// Some services abort if libcuda loads and finds no GPU, yet run well if it cannot be loaded. To
+// hide the driver, we put empty files with its names first on the library path. That breaks a
+// program that links libcuda directly, so a start is never tried only with the driver hidden.
 
 #pragma once
 
@@ -12,10 +12,10 @@ namespace spotter::internal {
 
 enum class Driver { kAsItIs, kHidden };
 
-// As it is, unless the driver hung or crashed the probe.
+// The first attempt hides the driver only if it hung or crashed the probe and `gpu_use` is unknown.
 Driver FirstAttempt(const Placed& placed, GpuUse gpu_use);
 
-// Whether to follow a first attempt that failed with `error` by one of the other kind.
+// Whether to retry a start that failed with `error`, with the driver's visibility reversed.
 bool DeservesOtherAttempt(const ServiceError& error, const Placed& placed, GpuUse gpu_use);
 
 // Whether a start that failed in this way could go differently with the driver shown or hidden.

@@ -20,7 +20,8 @@
 namespace spotter::internal {
 namespace {
 
-// The lock is held for a millisecond. A host that was suspended with it must not stop the others.
+// The lock is normally held for a millisecond. After this long a host goes on without it, so that a
+// holder which has been suspended cannot stop the others.
 constexpr absl::Duration kLockTimeout = absl::Seconds(10);
 constexpr size_t kMaxWatches = 128;
 
@@ -75,7 +76,7 @@ absl::Status Ledger::Lock() {
     if (Watch(lock_, name) == 0) {
       WaitFor(lock_.get(), POLLIN, deadline);
     } else {
-      // Its holder is between bind() and listen(), or has just let go.
+      // The lock's holder is between bind() and listen(), or has just released it.
       sched_yield();
     }
   }
@@ -84,7 +85,7 @@ absl::Status Ledger::Lock() {
 
 absl::StatusOr<std::vector<Lease>> Ledger::Open() {
   RETURN_IF_ERROR(Lock());
-  // Twice, since one reading can skip a line if some other socket closes meanwhile.
+  // Read the table twice, because one read can skip a line if another socket closes meanwhile.
   active_ = ParseLeases(
       ReadFile("/proc/self/net/unix").value_or("") + ReadFile("/proc/self/net/unix").value_or(""),
       prefix_);
@@ -99,7 +100,7 @@ absl::StatusOr<std::vector<HostFd>> Ledger::Grant(const std::vector<Lease>& leas
   std::vector<HostFd> held;
   for (const Lease& lease : leases) {
     ASSIGN_OR_RETURN(held.emplace_back(), HostFd::Socket());
-    // Where a sandbox forbids this, children still start. They only do not spread out.
+    // Errors are ignored: if a sandbox forbids leases, children still start but are not spread out.
     Hold(held.back(),
          absl::StrFormat("%s%x/%c/%s/%d/%d/%d", prefix_, random(), static_cast<char>(lease.kind),
                          lease.resource, lease.amount, lease.context, lease.exclusive));

@@ -1,8 +1,8 @@
 // Who holds which GPUs, CPUs and screens, across all of a user's host processes, with no daemon.
 //
-// A lease is a listening Unix socket in the abstract namespace, and its name is the whole record.
-// So /proc/net/unix lists them, the kernel ends each with its holder, no file is left behind, and a
-// connection to one hangs up the moment that it ends.
+// A lease is a listening Unix socket in the abstract namespace, whose name holds the whole record.
+// /proc/net/unix lists the leases, and the kernel releases each when its holder exits, leaving no
+// file. To wait for a lease to end, connect to it and wait for the hang-up.
 
 #pragma once
 
@@ -23,17 +23,16 @@ struct Lease {
   enum Kind : char { kGpu = 'g', kCpus = 'c', kScreen = 's' };
 
   Kind kind = kGpu;
-  // A GPU's UUID, the first of a run of CPUs, or a screen's Digest(). At most 40 bytes, with no
-  // '/'.
+  // A GPU's UUID, the first CPU of a range, or a screen's Digest(). At most 40 bytes, and no '/'.
   std::string resource;
   // MiB of GPU memory, or how many CPUs.
   int64_t amount = 0;
-  // For a GPU, the MiB that others than our children were using. For CPUs, their pool's Digest().
+  // For a GPU, the MiB that other programs were using. For CPUs, the Digest() of CpuBudget::pool.
   int64_t context = 0;
   bool exclusive = false;
 };
 
-// A short number that stands for `text` in every process.
+// A 32-bit hash of `text` that is the same in every process.
 int64_t Digest(std::string_view text);
 
 // The leases in the text of /proc/net/unix whose names start with `prefix`, by name. Pure.
@@ -45,10 +44,10 @@ class Ledger {
   // Hosts with different values of SPOTTER_LEASE_SCOPE do not see each other's leases.
   explicit Ledger(const Variables& variables);
 
-  // Keeps other placements out until Grant() or Close(), and returns the leases that stand.
+  // Locks out other placements until Grant() or Close(), and returns the active leases.
   absl::StatusOr<std::vector<Lease>> Open();
 
-  // Each lasts until every copy of its descriptor is closed.
+  // Creates the leases and unlocks. A lease lasts until every copy of its descriptor is closed.
   absl::StatusOr<std::vector<HostFd>> Grant(const std::vector<Lease>& leases);
 
   void Close() { lock_.Close(); }
@@ -62,7 +61,7 @@ class Ledger {
   const std::string prefix_;
   HostFd lock_;
   std::map<std::string, Lease> active_;
-  // Kept from one wait to the next, since nobody ever accepts them and so each stays queued.
+  // Connections to leases. They are reused, because even a closed one stays in the lease's backlog.
   std::map<std::string, HostFd> watches_;
 };
 

@@ -1,4 +1,4 @@
-// Looks at the machine, decides where a child runs, and holds that for it. Thread-safe.
+// Inspects the machine, decides where a child runs, and leases those resources. Thread-safe.
 
 #pragma once
 
@@ -13,8 +13,7 @@
 namespace spotter::internal {
 
 struct Placed {
-  // Gives `launch` the variables, CPUs, leases and limits. Once it has started, this may be
-  // destroyed.
+  // Copies the variables, CPUs, leases and limits to `launch`. Keep this object until it starts.
   void ApplyTo(Launch& launch) const;
 
   Placement placement;
@@ -26,12 +25,12 @@ struct Placed {
   Resources asked;
 };
 
-// Waits if the request says to, and warns of each kind of fallback once.
+// Waits for capacity if the request says so. Warns once about each kind of fallback.
 absl::StatusOr<Placed> Place(const PlaceRequest& request, absl::Duration probe_limit,
                              const Cancellation* cancellation);
 
-// Where `count` such children would run if they were placed now. Holds and starts nothing.
-// Each is a decision, or the NO_CAPACITY that it would wait or fail with.
+// Predicts where `count` such children would run now, without leasing or starting anything. Each
+// element is a decision, or the NO_CAPACITY error that would make that child wait or fail.
 absl::StatusOr<std::vector<absl::StatusOr<Decision>>> Plan(const PlaceRequest& request, int count,
                                                            absl::Duration probe_limit,
                                                            const Cancellation* cancellation);

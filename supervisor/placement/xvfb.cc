@@ -42,12 +42,12 @@ absl::StatusOr<std::shared_ptr<const Xvfb>> Start(const Variables& variables,
                                                   const Deadline& deadline) {
   std::random_device random;
   auto xvfb = std::make_shared<Xvfb>();
-  // Left to itself it takes the first free number, which may be a container's way to a real :0.
+  // Xvfb would take the first free number, which in a container could shadow the machine's real :0.
   xvfb->display = absl::StrCat(":", 10000 + random() % 40000);
   Launch launch{.variables = variables, .scratch_entries = {"Xauthority=" + NewCookie(random)}};
   ASSIGN_OR_RETURN(launch.scratch, ChooseScratchPath(variables));
   xvfb->authority = launch.scratch + "/Xauthority";
-  // Only the abstract socket is left, which cannot outlive it. -displayfd also means no lock file.
+  // Xvfb leaves no files: it listens only on an abstract socket, and -displayfd means no lock file.
   launch.command = {"Xvfb",          xvfb->display, "-displayfd",   absl::StrCat(kPassedFd),
                     "-screen",       "0",           "1280x1024x24", "-auth",
                     xvfb->authority, "-nolisten",   "tcp",          "-nolisten",
@@ -57,7 +57,7 @@ absl::StatusOr<std::shared_ptr<const Xvfb>> Start(const Variables& variables,
   ASSIGN_OR_RETURN(xvfb->server, ProcessTree::Start(launch));
   ready.second.Close();
 
-  // It dies if it cannot write the whole line, so read to the end.
+  // When ready, Xvfb writes its display number. Read the whole line, as it dies if a write fails.
   Wake wake = Wake::kReady;
   for (char byte = 0; (wake = WaitFor(ready.first.get(), POLLIN, deadline)) == Wake::kReady &&
                       recv(ready.first.get(), &byte, 1, 0) == 1;) {
@@ -83,7 +83,7 @@ absl::StatusOr<std::shared_ptr<const Xvfb>> ShareXvfb(const Variables& variables
     Mutex mutex;
     std::weak_ptr<const Xvfb> xvfb;
 
-    // Returns the one that lives, or else makes it `fresh`.
+    // Returns the shared server if it is running. Otherwise stores `fresh` and returns that.
     std::shared_ptr<const Xvfb> KeepOrReplace(const std::shared_ptr<const Xvfb>& fresh) {
       const std::scoped_lock lock(mutex);
       if (auto current = xvfb.lock(); current && !current->server->Exit()) return current;
@@ -95,7 +95,7 @@ absl::StatusOr<std::shared_ptr<const Xvfb>> ShareXvfb(const Variables& variables
   if (auto current = shared.KeepOrReplace(nullptr)) return current;
   RETURN_IF_ERROR(CheckXvfbInstalled(variables, tried));
 
-  // No lock is held while it starts. Of threads that start one together, all keep the first.
+  // Xvfb starts with no lock held. If several threads start one, all keep the first that is ready.
   const Deadline deadline(kStartTimeout, cancellation);
   for (int attempt = 1;; ++attempt) {
     absl::StatusOr<std::shared_ptr<const Xvfb>> fresh = Start(variables, tried, deadline);

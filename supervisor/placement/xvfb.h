@@ -19,17 +19,17 @@ struct Xvfb {
   std::string authority;
 };
 
-// The one that this process's children are using, or a new one. Thread-safe. `tried` goes into the
-// error, which is DISPLAY_UNAVAILABLE.
+// Returns the Xvfb that this process's children share, and starts one if needed. Thread-safe. Fails
+// with DISPLAY_UNAVAILABLE, whose message lists the displays in `tried`.
 absl::StatusOr<std::shared_ptr<const Xvfb>> ShareXvfb(const Variables& variables,
                                                       const std::vector<DisplayReport>& tried,
                                                       const Cancellation* cancellation);
 
-// DISPLAY_UNAVAILABLE if there is none to start.
+// Fails with DISPLAY_UNAVAILABLE if Xvfb is not on PATH.
 absl::Status CheckXvfbInstalled(const Variables& variables,
                                 const std::vector<DisplayReport>& tried);
 
-// ":0.1: no such screen; ...".
+// Lists the unusable displays with their reasons, as in ":0.1: no such screen; ...".
 std::string DescribeUnusable(const std::vector<DisplayReport>& displays);
 
 }  // namespace spotter::internal

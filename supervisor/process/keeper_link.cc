@@ -82,7 +82,7 @@ bool KeeperLink::Receive(void* data, size_t size, const Deadline& deadline) cons
 
 bool KeeperLink::Join(const Deadline& deadline) const {
   Send(AsBytes(StopCommand()), Deadline(absl::ZeroDuration()));
-  // The socket hangs up as the keeper exits, so the blocking wait is only for the exit to complete.
+  // The socket hangs up as the keeper exits, so the blocking waitpid() that follows is brief.
   if (WaitFor(fd(), POLLHUP, deadline) == Wake::kReady) return keeper_.Reap(0);
   shutdown(fd(), SHUT_RDWR);
   auto& unreaped = PerProcess<Unreaped>();
@@ -92,7 +92,7 @@ bool KeeperLink::Join(const Deadline& deadline) const {
 }
 
 void KeeperLink::KillSession() const {
-  // A session's id is not reused while it has a member. More than one pass, since they may fork.
+  // A session's id is not reused while it has members. They may fork, so make several passes.
   bool found = !keeper_.Reused();
   for (int pass = 0; found && pass < 8; ++pass) {
     found = false;

@@ -13,7 +13,7 @@
 
 namespace spotter::internal {
 
-// The host's hold on one keeper process: its control socket, and the duty to reap it.
+// The host's handle to one keeper process. It owns the control socket, and must reap the keeper.
 class KeeperLink {
  public:
   // The keeper inherits the request's descriptors. The caller goes on to send it the request.
@@ -26,11 +26,11 @@ class KeeperLink {
   bool Send(std::string_view bytes, const Deadline& deadline) const;
   bool Receive(void* data, size_t size, const Deadline& deadline) const;
 
-  // Dismisses the keeper and reaps it. If it is stuck behind a process that cannot be
-  // killed, returns false and leaves the reaping to a later Spawn(). fd() is readable afterwards.
+  // Tells the keeper to exit, and reaps it. If an unkillable process holds it up, returns false and
+  // leaves the reaping to a later Spawn(). Either way, fd() is readable afterwards.
   bool Join(const Deadline& deadline) const;
 
-  // Does what it can of the clean-up for a keeper that was itself killed.
+  // Kills the processes in the keeper's session. This is the clean-up when the keeper was killed.
   void KillSession() const;
 
  private:

@@ -119,7 +119,7 @@ absl::StatusOr<std::unique_ptr<ProcessTree>> ProcessTree::Start(const Launch& la
         launch);
   }
   if (const absl::Status failure = Explain(report, *request); !failure.ok()) {
-    // The keeper is leaving by itself, and has no exit to report.
+    // The keeper exits by itself after a failed start, and sends no ExitReport.
     tree->exit_.emplace();
     return WithCommand(failure, launch);
   }
@@ -175,7 +175,7 @@ ProcessExit ProcessTree::Stop(absl::Duration grace) {
                      " or one of its children has survived "
                      "SIGKILL. It will be cleaned up when the kernel lets go."));
   } else if (pid_ != 0 && !scratch_.empty()) {
-    // Already gone, unless the keeper was killed.
+    // The keeper has already removed the directory, unless it was killed.
     RemoveScratch(scratch_);
   }
   return exit;
@@ -191,7 +191,7 @@ ProcessExit ProcessTree::ReadExit(const Deadline& deadline) {
   if (!keeper_.Receive(&report, sizeof report, deadline) ||
       !receive(exit.stdout_tail, report.stdout_bytes) ||
       !receive(exit.stderr_tail, report.stderr_bytes)) {
-    // Either the program is stuck on its way out, or the keeper was killed and took it along.
+    // No report came: either the program is stuck as it exits, or it died with a killed keeper.
     const bool stuck = deadline.remaining() == absl::ZeroDuration();
     if (!stuck) keeper_.KillSession();
     return {.signal = SIGKILL, .forced = stuck};

@@ -21,7 +21,7 @@ struct Launch {
   // The whole environment.
   Variables variables;
   std::string directory;
-  // From ChooseScratchPath(). It exists for as long as the tree does.
+  // A path from ChooseScratchPath(). The directory exists for as long as the tree does.
   std::string scratch;
   std::vector<std::string> scratch_entries;
   // The program gets this as kPassedFd.
@@ -30,27 +30,27 @@ struct Launch {
   int watch_fd = -1;
   // Copies the output to the host's stderr as it comes.
   bool echo = false;
-  // Standard input, output and error in place of the keeper's. It keeps no tail of these.
+  // Replacements for /dev/null and the keeper's two pipes. Redirected output is not kept in a tail.
   std::array<int, 3> stdio_fds = {-1, -1, -1};
   // Puts the program in the host's process group, where it shares the terminal and its signals.
   bool foreground = false;
-  // Every other signal starts with its default action.
+  // Signals that the program starts out ignoring. All others have their default action.
   std::vector<int> ignored_signals;
-  // Otherwise a SIGTERM that reaches the keeper stops the tree.
+  // If false, a SIGTERM that reaches the keeper stops the tree.
   bool host_handles_sigterm = false;
   // The tree is killed once it holds more bytes than this, unless it is 0.
   uint64_t memory_limit = 0;
-  // It runs under SCHED_BATCH.
+  // Runs the program under SCHED_BATCH.
   bool batch = false;
-  // The CPUs to pin it to, if any.
+  // The CPUs to pin the program to, if any.
   std::vector<int> cpus;
   // The keeper holds these open for as long as any of the tree lives.
   std::vector<int> lease_fds;
-  // Kept alive until the tree is stopped.
+  // An object that the program needs, such as its Xvfb. It is kept alive until the tree is stopped.
   std::shared_ptr<const void> companion;
 };
 
-// USAGE if it is empty or holds a NUL.
+// Fails with USAGE if the command is empty or holds a NUL.
 absl::Status ValidateCommand(const std::vector<std::string>& command);
 
 // A program and its descendants, under a keeper. Destruction kills them at once.
@@ -65,7 +65,7 @@ class ProcessTree {
 
   pid_t pid() const { return pid_; }
 
-  // The bytes that the tree holds now, as its limit counts them.
+  // The bytes that the tree holds now, measured in the same way as for Launch::memory_limit.
   uint64_t MeasureMemory() const;
 
   // Turns readable when the program ends, and stays so.
@@ -74,15 +74,14 @@ class ProcessTree {
   // How the program ended, if it has. Never waits for that.
   std::optional<ProcessExit> Exit();
 
-  // Begins what the next two do, so that several trees can end at once. Only the first grace
-  // counts.
+  // Starts to stop the tree without waiting, so that several trees can stop in parallel. Only the
+  // first call's grace period counts.
   void BeginStop(absl::Duration grace);
 
-  // SIGTERM, then SIGKILL after the grace. Returns once the tree is gone, and keeps the scratch
-  // directory.
+  // Sends SIGTERM, then SIGKILL after `grace`, and waits for the tree. Keeps the scratch directory.
   ProcessExit Terminate(absl::Duration grace);
 
-  // The same, and returns once the scratch directory is gone too.
+  // Like Terminate(), but also waits for the scratch directory to be removed.
   ProcessExit Stop(absl::Duration grace);
 
  private:

@@ -6,8 +6,8 @@
 
 #include <csignal>
 
-// We build against headers that are older than this call. Without it Boost waits by SIGCHLD, and
-// so resets the host's handler at every spawn.
+// Our headers predate pidfd_open. Without this definition Boost would wait by SIGCHLD, and would
+// replace the host's handler at every spawn.
 #ifndef SYS_pidfd_open
 #define SYS_pidfd_open 434
 #endif
@@ -26,7 +26,7 @@ namespace {
 namespace bp = boost::process::v2;
 static_assert(BOOST_PROCESS_V2_PIDFD_OPEN);
 
-// A Boost.Process initialiser. Boost skips a hook whose signature is wrong, without a word.
+// A Boost.Process initialiser. Take care: Boost silently skips a hook whose signature is wrong.
 struct KeepDescriptors {
   const std::vector<int>& fds;
   bool new_session;
@@ -56,7 +56,7 @@ struct KeepDescriptors {
 
 absl::StatusOr<pid_t> SpawnHelper(const std::string& program, const std::vector<std::string>& args,
                                   const std::vector<int>& fds, bool new_session) {
-  // One of the host's handlers must not run in the child, which shares the host's memory.
+  // Block all signals: a handler of the host's must not run in the child, which shares its memory.
   sigset_t all;
   sigset_t previous;
   sigfillset(&all);
@@ -71,7 +71,7 @@ absl::StatusOr<pid_t> SpawnHelper(const std::string& program, const std::vector<
     boost::asio::io_context context;
     launcher(context, error, program, args, KeepDescriptors{fds, new_session}).detach();
   } catch (const boost::system::system_error& thrown) {
-    // Where it cannot open a pidfd Boost throws, with the child running. We need no pidfd.
+    // If pidfd_open is refused, Boost throws although the child is running. We need no pidfd.
     if (launcher.pid <= 0 && !error) error = thrown.code();
   }
   if (error) return SystemError(ServiceError::SPAWN, "run " + program, error.value());

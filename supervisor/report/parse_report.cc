@@ -12,7 +12,7 @@ absl::StatusOr<CrashReport> ParseReport(std::string_view json) {
     return absl::DataLossError("has been saved as UTF-16, and must be UTF-8");
   }
   json = absl::StripPrefix(json, "\xef\xbb\xbf");
-  // Read first, and apart from the rest, which a newer format may have changed in any way.
+  // Find the version without parsing, because a newer format may have changed everything else.
   int version = 0;
   if (RE2::PartialMatch(json, R"re("format_version"\s*:\s*(\d{1,9}))re", &version) &&
       version > kReportFormatVersion) {

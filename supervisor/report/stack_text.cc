@@ -79,7 +79,7 @@ std::string StackSignature(std::string_view stack) {
     if (functions.size() < 3 && (functions.empty() || functions.back() != function))
       functions.push_back(function);
   }
-  // A stack can overflow at any point of a cycle, so only the cycle tells one case from another.
+  // Recursion can overflow at any function of its cycle, so identify it by the cycle, not the top.
   for (const auto& [function, count] : counts) {
     if (count >= kRecursionDepth) return "recursion through " + function;
   }

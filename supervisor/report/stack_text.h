@@ -13,18 +13,18 @@ namespace spotter::internal {
 // Folds recursion, bounds the size, and drops the frames that every stack has.
 std::string TidyStack(std::string_view frames);
 
-// Of every thread's stack, those that are serving a call; or if none is, each distinct one.
+// Joins a few distinct stacks: of the threads that are serving a call, or of any if none is.
 std::string ChooseStuckThreads(const std::vector<std::string>& stacks);
 
 // The first few functions that are the program's own, without addresses or lines. It is the same
 // for two crashes at the same place.
 std::string StackSignature(std::string_view stack);
 
-// Without the frames at its top that only report a failure, such as abort's and glog's.
+// Removes the top frames that only report a failure, such as abort's and glog's.
 std::string SkipRuntimeFrames(std::string_view stack);
 
-// Equal for two errors that are the same failure: one message, numbers aside, at one place. Lines
-// can be compared only within one build.
+// Returns a key that is equal for errors with the same message, ignoring numbers, at the same
+// place. Use Lines::kIgnore to compare errors from different builds, whose line numbers may differ.
 enum class Lines { kCompare, kIgnore };
 std::string FailureKey(const ServiceError& error, Lines lines = Lines::kCompare);
 

@@ -32,7 +32,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr char kFileName[] = "report.json";
-// Holds FailureKey(), so that pruning need parse no report.
+// This file holds the report's FailureKey(), so that pruning does not have to parse reports.
 constexpr char kKeyFileName[] = "failure";
 constexpr char kDraftPrefix[] = ".draft-";
 
@@ -42,7 +42,7 @@ void MakePrivateDirectories(const fs::path& path) {
   mkdir(path.c_str(), 0700);
 }
 
-// The time and the process id, and after this process's first report a count.
+// An id is the time and the process id. A process's later reports also get a counter.
 std::string NewId(absl::Time now) {
   static std::atomic<int> count = 0;
   const int number = count++;
@@ -77,7 +77,7 @@ void Prune(const fs::path& store, const std::string& spared, StoreLimits limits)
     if ((++count > limits.count || bytes > limits.bytes) && id != spared)
       fs::remove_all(store / id, error);
   }
-  // Left by a host that was killed as it wrote.
+  // Remove old drafts, which are left when a host is killed while it writes a report.
   for (const std::string& name : ListDirectory(store)) {
     if (!name.starts_with(kDraftPrefix)) continue;
     const fs::file_time_type written = fs::last_write_time(store / name, error);
@@ -130,7 +130,7 @@ absl::StatusOr<std::string> SaveReport(CrashReport report, StoreLimits limits) {
   std::error_code error;
   const absl::Cleanup discard = [&] { fs::remove_all(draft, error); };
   RETURN_IF_ERROR(WriteNew(fs::path(draft) / kFileName, json, /*durably=*/true));
-  // Only a hint for pruning, so not worth a wait for the disk.
+  // The key is only a hint for pruning, so it is not worth an fdatasync().
   RETURN_IF_ERROR(
       WriteNew(fs::path(draft) / kKeyFileName, FailureKey(report.error()), /*durably=*/false));
   std::string directory = store / report.id();
@@ -159,14 +159,14 @@ std::vector<std::string> ListReportIds() {
 
 absl::StatusOr<LoadedReport> LoadReport(const std::string& name) {
   ASSIGN_OR_RETURN(const fs::path path, Locate(name));
-  // Protobuf can parse no more.
+  // Protobuf cannot parse more than 2 GiB.
   const std::optional<std::string> json = ReadFile(path, INT32_MAX);
   if (!json) return UsageError(absl::StrCat("cannot read ", path.string(), ": ", ErrnoText(errno)));
   absl::StatusOr<CrashReport> report = ParseReport(*json);
   if (!report.ok())
     return UsageError(absl::StrCat(path.string(), " ", Abbreviate(report.status().message(), 300)));
 
-  // Through links, so that one which leads out of the store earns no trust.
+  // Resolve symbolic links, so that a link from the store to a foreign report is not trusted.
   std::error_code error;
   const fs::path real = fs::canonical(path, error);
   const bool own = fs::equivalent(real.parent_path().parent_path(), StoreDirectory(), error);

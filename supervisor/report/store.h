@@ -16,7 +16,7 @@ inline constexpr int kReportFormatVersion = 1;
 struct StoreLimits {
   size_t count = 200;
   uintmax_t bytes = uintmax_t{512} << 20;
-  // So that a search which meets one crash a thousand times does not drive out all the others.
+  // Reports kept for each FailureKey(), so that one frequent crash cannot evict all the others.
   size_t per_failure = 20;
 };
 
@@ -39,7 +39,7 @@ struct LoadedReport {
 // `name` is an id, a report's directory or file, or empty for the newest. Errors are USAGE.
 absl::StatusOr<LoadedReport> LoadReport(const std::string& name);
 
-// Pure. The error is a plain status that completes "the report ...".
+// Pure. An error has no ServiceError, and its message is written to follow the report's path.
 absl::StatusOr<CrashReport> ParseReport(std::string_view json);
 
 }  // namespace spotter::internal

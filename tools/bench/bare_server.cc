@@ -1,4 +1,4 @@
-// The least that a gRPC service can be. It prints its port, and answers GetVersion.
+// A minimal gRPC service, as a baseline. It prints its address, and answers GetVersion.
 
 #include <iostream>
 

@@ -37,7 +37,7 @@ void BenchIdle(Table& table);
 void BenchLoopTool(Table& table);
 void BenchLlvm(Table& table);
 
-// These end the program at an error.
+// Must() exits the program if it is given an error.
 void Must(const absl::Status& status);
 template <typename T>
 T Must(absl::StatusOr<T> result) {
@@ -52,14 +52,14 @@ double Time(absl::FunctionRef<void()> body) {
   return std::chrono::duration<double, Unit>(std::chrono::steady_clock::now() - start).count();
 }
 
-// With no keeper. It must succeed.
+// Runs a command directly, without a keeper. Exits the program if the command fails.
 void RunToEnd(const std::vector<std::string>& command);
 
 std::string BuiltProgram(const std::string& name);
 EnvironmentSpec IdleSpec();
 Environment StartedIdle(const ServiceOptions& options = {});
 
-// A gRPC server that no keeper watches, and a client of it. The server is killed with this.
+// A gRPC server that runs without a keeper, and a client for it. The destructor stops the server.
 class Unsupervised {
  public:
   // The last word of the program's first line is its address.

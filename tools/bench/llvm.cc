@@ -30,7 +30,7 @@ void BenchLlvm(Table& table) {
     for (int step = 0; step < 50; ++step) {
       const Action action = random() % actions;
       row.ours.push_back(Time<std::milli>([&] { Must(environment.Step(action)); }));
-      // The program, and the last pass of the line that would reproduce the episode.
+      // Take the path of `opt` and this step's pass from the command that reproduces the episode.
       std::string opt;
       std::string pass;
       RE2::PartialMatch(Must(environment.Observe("command_line")).string_value(),

@@ -29,7 +29,7 @@ double PlainLoopGigaflops(int64_t elements) {
     fastest = std::max(fastest, static_cast<double>(elements) / seconds / 1e9);
     spent += seconds;
   }
-  // Idle threads would spin while the other side is measured.
+  // Stop OpenMP's idle threads, which would spin while loop_tool is measured.
   omp_pause_resource_all(omp_pause_soft);
   return fastest;
 }

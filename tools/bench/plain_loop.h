@@ -4,8 +4,8 @@
 
 namespace spotter::bench {
 
-// Billions of additions a second, of the loop that anyone would write. It is the fastest of as many
-// samples as loop_tool takes.
+// Measures a plain OpenMP loop, in billions of additions a second. Like loop_tool, it returns the
+// fastest of 3 to 15 samples.
 double PlainLoopGigaflops(int64_t elements);
 
 }  // namespace spotter::bench

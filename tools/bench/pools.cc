@@ -24,7 +24,7 @@ Pool StartedPool(int size) {
   return pool;
 }
 
-// Steps a second, of all that `run` takes.
+// Times `run`, and returns the steps a second of all `environments` together.
 double Rate(int environments, absl::FunctionRef<void()> run) {
   return environments * kStepsPerSample / Time<std::ratio<1>>(run);
 }
@@ -42,7 +42,7 @@ double PrivateKibibytes(pid_t pid) {
          ReadProcField(pid, "smaps_rollup", "Private_Clean:");
 }
 
-// Of these processes, and of this one less its main thread, which does the looking.
+// The CPU time of `pids` and of this process, excluding the calling thread, which only measures.
 double CpuMilliseconds(const std::vector<pid_t>& pids) {
   const auto read = [](clockid_t clock) {
     timespec used = {};

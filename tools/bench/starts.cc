@@ -15,7 +15,7 @@ namespace {
 
 constexpr int kTurns = 100;
 
-// Times `start`, and not the end of what it returns.
+// Times `start`, excluding the destruction of its result.
 template <typename Start>
 double TimeStart(const Start& start) {
   std::optional<decltype(start())> started;
@@ -39,7 +39,7 @@ double TimeColdStart() {
 void BenchStarts(Table& table) {
   Comparison cold{"Make to first observation / bare gRPC server", "ms"};
   Comparison warm{"The same from a warm spare", "ms"};
-  // This also runs the probe, and keeps gRPC's client warm.
+  // Before the timing starts, the spares run the CUDA probe and a first call initialises gRPC.
   WarmSpares spares = Must(WarmSpares::Create(IdleSpec()));
   const std::unique_ptr<Unsupervised> warm_client = FirstBareReply();
   for (int turn = 0; turn < kTurns; ++turn) {

@@ -17,7 +17,7 @@ namespace {
 
 namespace gym = ::compiler_gym;
 
-// In short turns, so that both sides meet the same machine.
+// Alternates between the two in short turns, so that changes in the machine's load affect both.
 void TakeTurns(int turns, absl::FunctionRef<void()> ours, absl::FunctionRef<void()> baseline,
                Comparison& row) {
   for (int turn = 0; turn < turns; ++turn) {
@@ -26,7 +26,7 @@ void TakeTurns(int turns, absl::FunctionRef<void()> ours, absl::FunctionRef<void
   }
 }
 
-// Makes the inner loop `tile` long, under one loop that is threaded or not.
+// Returns actions that give both inner loops the size `tile`. The outer loop may be `threaded`.
 std::vector<Action> TiledSchedule(int tile, bool threaded) {
   std::vector<Action> actions;
   if (!threaded) actions.emplace_back("toggle_thread");

@@ -1,8 +1,8 @@
 // Usage: spotter-bridge (--wait | --fail-fast | --once) ADDRESS
 //
 // Forwards frames to a gRPC service without parsing them, so that no host has to link gRPC. It
-// greets once the service has answered. With --fail-fast, it greets with kUnreachable if not.
-// --once does that too, and gives kUnreachable for good once its first connection is lost.
+// greets the host once the service answers. If the service is down, --wait keeps trying and the
+// other modes greet with kUnreachable. --once also never reconnects after losing its connection.
 
 #include <atomic>
 #include <climits>
@@ -26,26 +26,26 @@ namespace {
 std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kMaxPayloadBytes);
-  // An error's message counts as metadata, and past the limit the real status is lost.
+  // An error's message counts as metadata, and gRPC replaces a status that exceeds this limit.
   arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, 1 << 20);
-  // Otherwise http_proxy captures even 127.0.0.1.
+  // gRPC would otherwise send even calls to 127.0.0.1 through $http_proxy.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // A call that changes state must never be sent twice.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  // An episode may rest for days, and its session lasts only as long as the connection.
+  // An episode may be idle for days, and its session ends if the connection is closed.
   arguments.SetInt(GRPC_ARG_CLIENT_IDLE_TIMEOUT_MS, INT_MAX);
-  // The default waits a second before it tries again. This is the least that gRPC allows.
+  // By default gRPC waits a second before it reconnects. 100 ms is the least that it allows.
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 100);
   return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
 }
 
-// No call here has a deadline. The host keeps them, and kills the bridge when one passes.
+// The bridge sets no deadlines. The host enforces them, and kills the bridge when one passes.
 class Bridge {
  public:
   explicit Bridge(const std::string& address) : channel_(OpenChannel(address)), stub_(channel_) {}
 
-  // The bridge must be connected, and never be destroyed.
+  // Call this only when connected. It starts a thread that uses the bridge, so never destroy that.
   void NeverReconnect() {
     std::thread([this] {
       channel_->WaitForStateChange(GRPC_CHANNEL_READY, gpr_inf_future(GPR_CLOCK_MONOTONIC));
@@ -53,7 +53,7 @@ class Bridge {
     }).detach();
   }
 
-  // Any gRPC server answers a method that it lacks, and nothing of the service runs.
+  // Calls a method that does not exist. Any gRPC server answers that without running service code.
   grpc::Status Ping(bool wait) {
     std::string ignored;
     const grpc::Status status = Call("/spotter.Bridge/Ping", "", wait, ignored);
@@ -67,7 +67,7 @@ class Bridge {
         Call(absl::StrCat("/compiler_gym.CompilerGymService/", MethodName(method)), request,
              /*wait=*/false, reply.payload);
     if (status.ok()) return reply;
-    // A broken connection gives these codes, but so can a healthy service.
+    // A broken connection gives these codes, but so can a healthy service. A ping tells them apart.
     const bool suspect =
         status.error_code() == grpc::UNAVAILABLE || status.error_code() == grpc::CANCELLED;
     const bool lost = suspect && (!Ping(/*wait=*/false).ok() || disconnected_);
@@ -78,7 +78,7 @@ class Bridge {
  private:
   grpc::Status Call(const std::string& path, const std::string& request, bool wait,
                     std::string& reply) {
-    // The calling thread polls for its own reply, which saves a hand-over.
+    // The calling thread polls for its own reply, which saves a switch between threads.
     thread_local grpc::CompletionQueue queue;
     grpc::ClientContext context;
     context.set_wait_for_ready(wait);
@@ -116,8 +116,8 @@ int Main(int argc, char** argv) {
     return 2;
   }
   const std::string_view mode = argv[1];
-  // This spares each reply two of gRPC's own threads. But then nothing watches an idle connection,
-  // which --fail-fast must know to renew.
+  // Without the event engine, each reply passes through two fewer threads. But nothing then notices
+  // that an idle connection has closed, which --fail-fast must know in order to reconnect.
   if (mode != "--fail-fast") setenv("GRPC_EXPERIMENTS", "-event_engine_client", /*overwrite=*/1);
   Bridge bridge(argv[2]);
   if (const grpc::Status status = bridge.Ping(mode == "--wait"); !status.ok()) {

@@ -77,7 +77,7 @@ void Probe() {
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     Device device = 0;
     if (!Check(Call(kDeviceGet, &device, ordinal))) return;
-    // Not announced: a big machine's lines must fit in the tail that the host keeps.
+    // These calls print no "calling" line, so that many GPUs still fit in the tail the host keeps.
     int mode = 0;
     size_t bytes = 0;
     kDeviceGetAttribute(&mode, kComputeModeAttribute, device);
@@ -89,8 +89,8 @@ void Probe() {
     any_exclusive = any_exclusive || (mode != 0 && mode != kProhibitedMode);
   }
 
-  // A GPU that is full or broken is still listed, and only a context tells. On an exclusive one
-  // that would lock out somebody's child.
+  // A full or broken GPU is still listed, and only creating a context reveals it. Skip that test if
+  // any GPU is in exclusive mode, where our context could lock out another process.
   if (shared.empty() || any_exclusive || !Find(kPrimaryCtxRetain.name)) return;
   Result result = kSuccess;
   for (const Device device : shared) {
@@ -122,7 +122,7 @@ void AskNvml(std::span<char*> uuids) {
       uint64_t total, free, used;
     } memory = {};
     if (call("nvmlDeviceGetMemoryInfo", device, &memory) != 0) continue;
-    // With no room for the list this fails, and still gives the count.
+    // Given no buffer for the list, this call fails but still sets the count.
     unsigned processes = 0;
     call("nvmlDeviceGetComputeRunningProcesses_v3", device, &processes, Handle());
     PrintLine("load " + uuid + " " + std::to_string(memory.used >> 20) + " " +
@@ -140,6 +140,6 @@ int main(int argc, char** argv) {
     spotter::cuda::Probe();
   }
   spotter::cuda::PrintLine("done");
-  // The driver's exit handlers are one more thing that can hang.
+  // Skip the driver's exit handlers, which can hang.
   _exit(0);
 }

@@ -16,7 +16,7 @@ void DirectoryWatch::Start(const std::string& directory, UniqueFd listener) {
 }
 
 int DirectoryWatch::timeout_ms() const {
-  // On a kernel without dnotify, all that is left is to look now and then.
+  // On a kernel without dnotify, tell the host to look at regular intervals instead.
   constexpr int kLookEveryMs = 20;
   return listener_.valid() && !directory_.valid() ? kLookEveryMs : -1;
 }

@@ -11,7 +11,7 @@ namespace spotter::internal {
 namespace {
 
 constexpr size_t kMaxQueueBytes = size_t{1} << 18;
-// The descriptor is shared and so must stay blocking. One that polls as writable takes this much.
+// The host shares the descriptor, so it must stay blocking. After POLLOUT this much will not block.
 constexpr size_t kWriteBytes = 1024;
 
 }  // namespace
@@ -34,7 +34,7 @@ void Echo::AddByte(unsigned char byte) {
   const bool multibyte = first >= 0xc2 && first <= 0xf4;
   if (multibyte && std::ssize(partial_) < std::countl_one(first)) return;
 
-  // U+0080 to U+009F are controls too, and may not hide in a longer form.
+  // Also escape the controls U+0080 to U+009F, and overlong encodings, which could hide a control.
   const auto second = static_cast<unsigned char>(partial_[1]);
   const bool disguised =
       ((first == 0xc2 || first == 0xe0) && second < 0xa0) || (first == 0xf0 && second < 0x90);

@@ -21,7 +21,7 @@ class Echo {
   int fd() const { return queue_.empty() ? -1 : target_.get(); }
   void WriteSome();
 
-  // Writes what is left, unless the reader takes over a moment.
+  // Writes the queued output, but gives up on a slow reader after about 300 ms.
   void Flush();
 
  private:
@@ -30,7 +30,7 @@ class Echo {
 
   UniqueFd target_;
   std::string queue_;
-  // The start of a UTF-8 character that is not whole yet.
+  // The bytes so far of an incomplete UTF-8 character.
   std::string partial_;
   bool dropping_ = false;
 };

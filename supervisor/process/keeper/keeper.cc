@@ -31,7 +31,7 @@ void Keeper::Run() {
   const StartReport report = Start();
   program_ = report.pid;
   WriteAll(control_.get(), AsBytes(report));
-  // After the report, so that it delays no start.
+  // Sweep after sending the report, so that the sweep does not delay the start.
   if (scratch_lock_.valid()) SweepScratch(request_.scratch);
 
   if (report.outcome == StartReport::kStarted) {
@@ -44,7 +44,7 @@ void Keeper::Run() {
 }
 
 StartReport Keeper::Start() {
-  // The program gets these, and nobody must wait for us to close them too.
+  // The program inherits these descriptors. Our copies close on return, so that peers can see EOF.
   const UniqueFd passed(request_.passed_fd);
   const UniqueFd in(request_.stdio_fds[0]);
   UniqueFd out(request_.stdio_fds[1]);
@@ -64,7 +64,7 @@ StartReport Keeper::Start() {
 }
 
 bool Keeper::HandleEvents() {
-  // As unsigned numbers, since -1 means for ever.
+  // Compare the timeouts as unsigned, so that -1 (no limit) is the largest.
   int timeout_ms = static_cast<int>(
       std::min<unsigned>(watch_.timeout_ms(), program_ != 0 ? memory_.timeout_ms() : -1));
   if (grace_end_) {
@@ -84,7 +84,7 @@ bool Keeper::HandleEvents() {
   if (out.revents) stdout_.Drain();
   if (err.revents) stderr_.Drain();
   if (signals.revents && !HandleSignal()) return false;
-  // Any signal will do, since a needless look costs the host little.
+  // Treat any signal as a change in the directory, because a needless check costs the host little.
   watch_.Update(signals.revents, listener.revents);
   if (control.revents && !HandleCommand()) return false;
 
@@ -101,7 +101,7 @@ bool Keeper::HandleEvents() {
   return true;
 }
 
-// The host may want evidence from the scratch directory.
+// Tells the host that the tree is gone, and waits while it reads the scratch directory.
 void Keeper::AwaitSecondStop() {
   shutdown(control_.get(), SHUT_WR);
   std::array<pollfd, 2> fds{{{control_.get(), POLLIN}, {signals_.get(), POLLIN}}};
@@ -114,9 +114,9 @@ void Keeper::AwaitSecondStop() {
 bool Keeper::HandleSignal() {
   signalfd_siginfo info = {};
   ReadExactly(signals_.get(), &info, sizeof info);
-  // Job schedulers and `pkill` send this to every process that they find.
+  // Job schedulers and `pkill` send SIGTERM to every process that they find, the keeper included.
   if (info.ssi_signo == SIGTERM && !request_.host_handles_sigterm) BeginStopping(milliseconds(500));
-  // A fork of the host can hold the control socket open, so its end cannot be relied on.
+  // A new parent means that the host died. Its socket is no guide: a fork of it may hold that open.
   return getppid() == host_;
 }
 
@@ -136,26 +136,27 @@ void Keeper::AskChildrenToExit() {
   for (const pid_t child : ListOwnChildren()) {
     const pid_t group = getpgid(child);
     if (!asked_to_exit_.insert(group == request_.process_group ? child : group).second) continue;
-    // In this order. An exiting LeakSanitizer stops its own threads, and hangs if they are
-    // continued.
+    // SIGCONT must come first: LeakSanitizer stops its threads at exit, and hangs if they are
+    // resumed.
     Signal(child, SIGCONT);
     Signal(child, SIGTERM);
   }
 }
 
-// A child's id and its group's cannot be reused before we reap it, so these signals never stray.
+// A child's id and its group's id cannot be reused until we reap it, so no other process is hit.
 void Keeper::Signal(pid_t child, int signal) const {
   const pid_t group = getpgid(child);
   const bool shared = group <= 0 || group == getpgrp() || group == request_.process_group;
   kill(shared ? child : -group, signal);
 }
 
-// Each death hands us the next generation, however they have changed group or session.
+// Kills one generation at a time. As a subreaper we adopt each dead child's own children, even
+// those in another group or session.
 void Keeper::KillTree() {
   if (!Reap(/*block=*/false)) return;
   forced_ = true;
   do {
-    // Named too, so that a machine without /proc still loses the program's own group.
+    // Signal the program by its id too, because ListOwnChildren() finds nothing without /proc.
     if (program_ != 0) Signal(program_, SIGKILL);
     for (const pid_t child : ListOwnChildren()) Signal(child, SIGKILL);
   } while (Reap(/*block=*/true));
@@ -172,7 +173,7 @@ bool Keeper::Reap(bool block) {
 
 void Keeper::ReportExit(int wait_status) {
   program_ = 0;
-  // All that the program wrote is in the pipes. Their end may never come: others can hold them.
+  // The program's output is already in the pipes. Do not wait for EOF: descendants may hold them.
   stdout_.Drain();
   stderr_.Drain();
   echo_.Flush();
@@ -182,8 +183,8 @@ void Keeper::ReportExit(int wait_status) {
       .stdout_bytes = static_cast<uint32_t>(stdout_.tail().size()),
       .stderr_bytes = static_cast<uint32_t>(stderr_.tail().size()),
       .excess_memory = memory_.excess()};
-  // Small enough for the socket's buffer, so a host that is not reading cannot block us.
-  // The host never reads the last byte, which keeps its socket readable for all its threads.
+  // The report fits in the socket's buffer, so this cannot block even if the host is not reading.
+  // The host never reads the final '!', which keeps its socket readable for all of its threads.
   WriteAll(control_.get(),
            std::string(AsBytes(report)).append(stdout_.tail()).append(stderr_.tail()) + '!');
 }

@@ -16,7 +16,7 @@
 
 namespace spotter::internal {
 
-// The parent of one program, and as a subreaper of all that the program leaves behind.
+// The parent of one program and, as a subreaper, of its orphans. It handles events as follows:
 //
 //                    running                       stopping
 //   program ends     report it, kill the rest      report it, SIGTERM to the orphans
@@ -26,8 +26,8 @@ namespace spotter::internal {
 //   grace ends       -                             finish
 //   host dies        finish                        finish
 //
-// To finish is to kill the tree and, once a host that asked for the stop has had its look, remove
-// the scratch directory.
+// To finish, the keeper kills the tree and removes the scratch directory. If the host asked for the
+// stop, the removal waits for its second StopCommand, so that it can read the files first.
 class Keeper {
  public:
   // `signals` is a signalfd for SIGCHLD, SIGTERM, kParentDeathSignal and DirectoryWatch::kSignal.
@@ -41,7 +41,7 @@ class Keeper {
   using Clock = std::chrono::steady_clock;
 
   StartReport Start();
-  // These return whether to go on.
+  // The handlers return false when the keeper should finish.
   bool HandleEvents();
   bool HandleSignal();
   bool HandleCommand();
@@ -49,7 +49,7 @@ class Keeper {
   void AwaitSecondStop();
   void BeginStopping(std::chrono::milliseconds grace);
   void AskChildrenToExit();
-  // Signals the child's process group, or the child alone if that is the host's or ours.
+  // Signals the child's process group, or only the child if the host or keeper is in that group.
   void Signal(pid_t child, int signal) const;
   void KillTree();
   // Returns whether any child remains.
@@ -68,7 +68,7 @@ class Keeper {
   Output stdout_{echo_};
   Output stderr_{echo_};
 
-  // 0 once it has ended.
+  // The program's process id, or 0 once it has ended.
   pid_t program_ = 0;
   bool forced_ = false;
   // The host has sent its first StopCommand, and has yet to send its second.
@@ -77,7 +77,7 @@ class Keeper {
   std::set<pid_t> asked_to_exit_;
 };
 
-// Sent when the thread that started the keeper ends, which need not mean that the host has.
+// The kernel sends this when the thread that started the keeper ends, even if the host lives on.
 inline constexpr int kParentDeathSignal = SIGHUP;
 
 }  // namespace spotter::internal

@@ -31,8 +31,8 @@ StartReport::Outcome ExecProgram(const KeeperRequest& request, pid_t keeper) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != keeper) _exit(1);
 
-  // Ignored and blocked signals survive exec, and the host may have had either.
-  // The raw call, since the C library refuses to touch the two that it keeps for itself.
+  // Reset all signals, because the host's ignored and blocked ones survive exec. The raw system
+  // call is needed because glibc refuses to change the two signals that it reserves.
   const std::array<uint64_t, 4> default_action{};
   for (int number = 1; number < NSIG; ++number) {
     syscall(SYS_rt_sigaction, number, default_action.data(), nullptr, sizeof(uint64_t));
@@ -47,8 +47,8 @@ StartReport::Outcome ExecProgram(const KeeperRequest& request, pid_t keeper) {
   }
   const std::vector<char*> argv = ToArgv(request.argv);
   const std::vector<char*> environment = ToArgv(request.environment);
-  // A program that was just written can still be open in some fork of its writer. No event tells
-  // when that ends.
+  // A newly written program gives ETXTBSY while a fork of its writer still has it open. No event
+  // reports when that ends, so retry.
   for (int tries_left = 20;; --tries_left) {
     execve(request.program.c_str(), argv.data(), environment.data());
     if (errno != ETXTBSY || tries_left == 0) return StartReport::kExecFailed;

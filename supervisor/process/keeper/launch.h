@@ -6,8 +6,8 @@
 
 namespace spotter::internal {
 
-// Starts the program with default signals, to die with the keeper. It gets no descriptors but
-// kPassedFd and `stdio`, where -1 means /dev/null.
+// Starts the program with default signal actions. It is killed if the keeper dies. It inherits only
+// kPassedFd and `stdio`, in which -1 means /dev/null.
 StartReport LaunchProgram(const KeeperRequest& request, const std::array<int, 3>& stdio);
 
 }  // namespace spotter::internal

@@ -17,8 +17,8 @@
 namespace spotter::internal {
 namespace {
 
-// Leaves /dev/null on 0 to 2, the passed descriptor on kPassedFd, and nothing else that a child
-// could inherit. The spawn's own closing is not enough: it gives up where close_range is refused.
+// Puts /dev/null on 0 to 2 and the passed descriptor on kPassedFd, and leaves nothing else for a
+// child to inherit. The host's spawn also closes descriptors, but not where close_range is refused.
 void ArrangeDescriptors(int& control, KeeperRequest& request) {
   std::vector<int*> wanted = request.descriptors();
   wanted.push_back(&control);
@@ -32,7 +32,7 @@ void ArrangeDescriptors(int& control, KeeperRequest& request) {
 }
 
 UniqueFd ListenForSignals() {
-  // A host that ignores SIGCHLD hands that on, and then no child leaves a status.
+  // If the host ignores SIGCHLD then we inherit that, and waitpid() would get no exit statuses.
   signal(SIGCHLD, SIG_DFL);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   prctl(PR_SET_PDEATHSIG, kParentDeathSignal);
@@ -59,7 +59,7 @@ int Main(int argc, char** argv) {
 
   ArrangeDescriptors(control, request);
   UniqueFd signals = ListenForSignals();
-  // No signal comes if the host died before we asked for one.
+  // If the host died before PR_SET_PDEATHSIG was set, no signal will come, so check now.
   if (!signals.valid() || getppid() != host) return 1;
   Keeper(host, UniqueFd(control), std::move(signals), std::move(request)).Run();
   return 0;

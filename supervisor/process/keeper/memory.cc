@@ -17,7 +17,7 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// About as fast as one thread can touch fresh pages.
+// The fastest growth to expect, which is about the rate at which one thread can touch new pages.
 constexpr uint64_t kBytesPerMillisecond = uint64_t{2} << 20;
 constexpr uint64_t kShortestPauseMs = 10;
 constexpr uint64_t kLongestPauseMs = 1000;
@@ -45,7 +45,7 @@ uint64_t Resident(pid_t pid) {
       .value_or(SumFields(status, {"VmRSS"}).value_or(0));
 }
 
-// Slower, since the kernel walks the page tables.
+// Divides shared pages among their users. Slower than Resident(): the kernel walks the page tables.
 uint64_t Proportional(pid_t pid) {
   const std::optional<uint64_t> share =
       SumFields(ReadProc(pid, "/smaps_rollup"), {"Pss_Anon", "Pss_Shmem", "SwapPss"});

@@ -1,6 +1,6 @@
-// Measures and limits the memory of a process tree, through /proc. Neither a cgroup nor an rlimit
-// will do: few users may create the first, and the second counts reservations, which CUDA and the
-// sanitizers make by the terabyte.
+// Measures and limits the memory of a process tree, through /proc. A cgroup will not do, because
+// few users may create one. An rlimit will not do, because it counts reserved address space, and
+// CUDA and the sanitizers reserve terabytes.
 
 #pragma once
 
@@ -11,23 +11,23 @@
 
 namespace spotter::internal {
 
-// The bytes that the descendants of `ancestor` hold in memory or in swap, less the pages of files,
-// which the kernel can drop. A page that they share counts once, if the total is above
-// `exact_above`.
+// Returns the bytes that the descendants of `ancestor` hold in memory or swap, excluding file
+// pages. A quick estimate counts a shared page once for each process. If that exceeds
+// `exact_above`, a slower measurement counts it only once.
 uint64_t MemoryBelow(pid_t ancestor, uint64_t exact_above = 0);
 
-// Looks at this process's descendants, the more often the nearer they are to a limit.
+// Measures this process's descendants periodically, and more often as they approach the limit.
 class MemoryWatch {
  public:
   // 0 means no limit.
   explicit MemoryWatch(uint64_t limit) : limit_(limit) {}
 
-  // For poll(): the time until the next look.
+  // The time until the next measurement, as a timeout for poll().
   int timeout_ms() const;
 
-  // Looks if it is time to. Returns whether they have been found over the limit.
+  // Measures if it is time to. Returns whether the limit has ever been exceeded.
   bool Update();
-  // What they held then, or 0.
+  // The total bytes in use when the limit was exceeded, or 0 if it has not been.
   uint64_t excess() const { return excess_; }
 
  private:

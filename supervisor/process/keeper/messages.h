@@ -8,7 +8,7 @@
 //   keeper -> host   a shutdown of its writing side, once the tree is gone
 //   host -> keeper   a second StopCommand, once it has no more need of the scratch directory
 //
-// The keeper's end closes only once that is gone too.
+// The keeper closes its end only after it has removed the scratch directory.
 
 #pragma once
 
@@ -20,7 +20,7 @@
 
 namespace spotter::internal {
 
-// The descriptor under which a program finds the one that the host passes to it.
+// The descriptor number at which the program receives KeeperRequest::passed_fd.
 inline constexpr int kPassedFd = 3;
 
 inline constexpr size_t kTailBytes = 16384;
@@ -56,7 +56,7 @@ struct KeeperRequest {
   std::array<int, 3> stdio_fds = {-1, -1, -1};
   std::vector<int> lease_fds;
 
-  // Every one of those numbers.
+  // Returns pointers to all of the descriptor fields above.
   std::vector<int*> descriptors();
 };
 
@@ -72,11 +72,11 @@ struct StartReport {
 
 struct ExitReport {
   int32_t wait_status = 0;
-  // The keeper ended it with SIGKILL.
+  // Nonzero if the keeper ended the program with SIGKILL.
   int32_t forced = 0;
   uint32_t stdout_bytes = 0;
   uint32_t stderr_bytes = 0;
-  // What the tree held, if the keeper killed it for passing its limit.
+  // The bytes that the tree held, if the keeper killed it for exceeding its memory limit.
   uint64_t excess_memory = 0;
 };
 

@@ -37,7 +37,7 @@ void Output::Drain() {
   } while (waiting > 0);
 }
 
-// A failure, such as a full disk, costs only this copy.
+// After a failure, such as a full disk, the file is abandoned. The tail in memory is unaffected.
 void Output::WriteToFile(std::string_view bytes) {
   if (path_.empty()) return;
   if (file_.valid() && file_bytes_ + bytes.size() > kOutputFileBytes) {

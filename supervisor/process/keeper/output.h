@@ -9,8 +9,8 @@
 
 namespace spotter::internal {
 
-// Drains one of the program's output streams, so that it never blocks. Keeps only the end, in
-// memory and in a file.
+// Drains one of the program's output streams, so that the program never blocks on a write. Keeps
+// only the most recent output, in memory and in a file.
 class Output {
  public:
   explicit Output(Echo& echo) : echo_(echo) {}
@@ -18,14 +18,14 @@ class Output {
   // Returns the end to write to. Invalid, with errno set, on failure.
   UniqueFd OpenPipe();
 
-  // The file appears with the first output. When it is full it becomes `path`.1, and another
-  // starts.
+  // The file is created at the first output. A full file is renamed to `path`.1, and a new one
+  // begun.
   void CopyTo(std::string path) { path_ = std::move(path); }
 
   // -1 once every writer has gone.
   int fd() const { return pipe_.get(); }
 
-  // Reads what is in the pipe now. A writer that never pauses cannot keep it here.
+  // Reads only what is in the pipe now, so a program that never stops writing cannot stall us.
   void Drain();
 
   std::string_view tail() const;

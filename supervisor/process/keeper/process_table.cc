@@ -16,7 +16,7 @@ namespace {
 
 std::vector<pid_t> ListChildren(pid_t parent) {
   std::vector<pid_t> children;
-  // Not every kernel has these files, but they save reading one for each process on the machine.
+  // The `children` files save reading every process on the machine, but not all kernels have them.
   if (access("/proc/thread-self/children", R_OK) != 0) {
     for (const ProcessEntry& entry : ListProcesses()) {
       if (entry.parent == parent) children.push_back(entry.pid);
@@ -38,7 +38,7 @@ std::vector<pid_t> ListChildren(pid_t parent) {
 
 std::optional<ProcessEntry> ReadProcess(pid_t pid) {
   const std::string stat = ReadFile("/proc/" + std::to_string(pid) + "/stat").value_or("");
-  // The name before these fields may hold spaces and parentheses.
+  // The process's name precedes the fields that we want, and may hold spaces and parentheses.
   const size_t name_end = stat.rfind(')');
   if (name_end == std::string::npos) return std::nullopt;
   ProcessEntry entry{pid};
@@ -71,7 +71,7 @@ std::vector<pid_t> ListDescendants(pid_t ancestor) {
   std::vector<pid_t> tree = ListChildren(ancestor);
   for (size_t i = 0; i < tree.size(); ++i) {
     for (const pid_t child : ListChildren(tree[i])) {
-      // One that is adopted as we look may be met twice.
+      // A process that is reparented during the walk may be listed twice.
       if (std::ranges::count(tree, child) == 0) tree.push_back(child);
     }
   }
@@ -80,7 +80,7 @@ std::vector<pid_t> ListDescendants(pid_t ancestor) {
 
 std::vector<pid_t> ListOwnChildren() {
   std::vector<pid_t> children = ListChildren(getpid());
-  // A /proc from another PID namespace has other numbers, which must never be signalled.
+  // Keep only true children: a /proc from another PID namespace lists ids that we must not signal.
   std::erase_if(children, [](pid_t pid) {
     siginfo_t info = {};
     return waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0;

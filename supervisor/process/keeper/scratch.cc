@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Made once the lock is held, so that a sweep never takes a directory that is being set up.
+// Sweeps skip a directory without this file, so that a new one is safe until its lock is taken.
 constexpr char kMarker[] = ".spotter";
 
 UniqueFd OpenDirectory(const std::string& path) {
@@ -66,8 +66,9 @@ void RemoveScratch(const std::string& path) {
 void SweepScratch(const std::string& path) {
   const std::string parent = path.substr(0, path.rfind('/') + 1);
   const std::string prefix = ScratchPrefix();
-  // The name goes on with the host's id and a count. That host removes its own, and looking at them
-  // all would slow a large pool. Its first start looks anyway, for those of a dead namesake.
+  // A name is the prefix, the host's pid and a counter. Skip this host's directories, because
+  // checking them all would slow a large pool. Its first start does check them, since a dead host
+  // may have had the same pid.
   const std::string own = path.substr(parent.size());
   const std::string of_this_host = own.substr(0, own.find('-', prefix.size()) + 1);
   const bool first = own.starts_with(of_this_host + "0-");

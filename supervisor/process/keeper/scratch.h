@@ -1,6 +1,6 @@
 // A process tree's private directory.
 //
-// Its keeper holds a lock on it. One whose lock is free has lost its keeper and is swept up.
+// The keeper holds a lock on the directory. Other keepers remove any that they find unlocked.
 
 #pragma once
 

@@ -1,5 +1,5 @@
-// Shared by the parts of the capture library. It runs inside other people's programs, often in a
-// signal handler or between vfork and exec. So it uses libc alone, and there it never allocates.
+// Shared by the parts of the capture library, which runs inside other people's programs. It uses
+// only libc, and never allocates in a signal handler or between vfork and exec.
 
 #pragma once
 
@@ -17,7 +17,7 @@
 
 #define SPOTTER_INTERPOSE extern "C" [[gnu::visibility("default")]]
 
-// The definition of a function that ours hides. Looked up once, since that takes the loader's lock.
+// Finds the function that we interpose. The result is cached, as dlsym takes the loader's lock.
 #define SPOTTER_NEXT(function)                                   \
   [] {                                                           \
     static std::atomic<void*> next = nullptr;                    \
@@ -53,11 +53,11 @@ class Text {
   size_t size_ = 0;
 };
 
-// These two are empty until the library's constructor has run.
+// The directory and the FIFO's path are empty until the library's constructor has run.
 const Text& WorkingDirectory();
 const Text& DebuggerFifo();
 
-// Right even before that constructor has run, since another library's may bind first.
+// Works even before our constructor has run, because another library's constructor may call bind().
 bool IsConfined();
 
 // Removes the host's additions from the environment, and keeps them for the service's wrappers.
@@ -67,13 +67,13 @@ void TakeVariables();
 UniqueFd Open(const Text& path, int flags);
 void Write(const UniqueFd& file, const Text& text);
 
-// Writes the record of the stack that the innermost signal interrupted, or nothing if this thread
-// is in no signal handler.
+// Writes a record (see contract.h) of the stack that the innermost signal interrupted. Writes
+// nothing if this thread is not in a signal handler.
 void Record(const Text& path, int signal, Origin origin);
 
 void InstallHandlers();
 
-// Gives this thread a stack for signal handlers, so that an overflow of its own can be recorded.
+// Gives this thread a stack for signal handlers, so that a stack overflow can be recorded.
 void EnsureSignalStack();
 
 }  // namespace spotter::capture

@@ -22,12 +22,12 @@ inline constexpr char kConfineVariable[] = "SPOTTER_CONFINE";
 inline constexpr char kAsanOption[] = "verify_asan_link_order=0";
 
 inline constexpr char kDirectory[] = "/.capture/";
-// A line "PID IS_PYTHON" for the first process, and for each later one that has the flag
-// --working_dir: the service and its wrappers, oldest first.
+// Lists the service and its wrappers, oldest first, as lines of "PID IS_PYTHON". The first process
+// is always listed, and a later one only if it has the flag --working_dir.
 inline constexpr char kProcessesFile[] = "/.capture/processes";
 // The record of the latest crash.
 inline constexpr char kCrashFile[] = "/.capture/crash";
-// The type of the last exception that Python met and nothing caught.
+// The type of Python's last uncaught exception.
 inline constexpr char kPythonExceptionFile[] = "/.capture/excepthook";
 
 // A thread that gets this signal writes its record to kThreadFilePrefix + TID, writes a byte to

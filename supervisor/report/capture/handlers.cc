@@ -1,5 +1,5 @@
-// The signal handlers. They stand in for a signal's default action, and the program sees only that
-// default: one that installs a handler of its own is never disturbed.
+// The signal handlers. Each replaces only a signal's default action, and sigaction() still reports
+// that default, so a program that installs its own handler is not disturbed.
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -23,14 +23,14 @@ constinit pid_t owner = 0;
 
 // The first thread to fail. Its record is the one that counts.
 constinit std::atomic<pid_t> dying_thread = 0;
-// The program's handlers that run only once, by signal.
+// The program's own SA_RESETHAND handlers, by signal number.
 constinit std::array<struct sigaction, NSIG> one_shots{};
 
 auto* NextSigaction() { return SPOTTER_NEXT(sigaction); }
 
 bool IsFault(int signal) { return std::ranges::count(kFaults, signal) > 0; }
 
-// What was on the stack when the program's own handler gave up on `signal`.
+// The file for the stack at the time that the program restored the default action for `signal`.
 Text DraftPath(int signal) { return Text(WorkingDirectory()).Add(kCrashFile).AddNumber(signal); }
 
 bool IsTraced() {
@@ -45,13 +45,14 @@ void AwaitDebugger() {
   // Yama otherwise refuses a debugger that is not our ancestor.
   prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
   Write(Open(DebuggerFifo(), O_NONBLOCK), Text().AddNumber(getpid()).Add("\n"));
-  // Nothing announces a tracer. The host kills us if none comes.
+  // No event reports that a debugger has attached, so poll. The host kills us if none does.
   while (!IsTraced()) usleep(10'000);
 }
 
 void RecordFault(int signal, siginfo_t* info, void* data) {
   const Text path = Text(WorkingDirectory()).Add(kCrashFile);
-  // That handler has sent the signal again, and it may have come to any thread.
+  // If the program's own handler re-raised the signal, any thread may have received it. The stack
+  // that was saved when that handler restored the default action is then the one that crashed.
   const bool passed_on = info->si_code <= 0 && info->si_pid == owner && getpid() == owner;
   if (passed_on && rename(DraftPath(signal).c_str(), path.c_str()) == 0) return;
 
@@ -75,14 +76,14 @@ void RecordFault(int signal, siginfo_t* info, void* data) {
 
 void OnFault(int signal, siginfo_t* info, void* data) {
   const auto self = static_cast<pid_t>(syscall(SYS_gettid));
-  // A child of vfork shares our memory, and must leave no mark in it.
+  // A child of vfork shares our memory, so it must not set `dying_thread`.
   if (pid_t first = 0; getpid() != owner || dying_thread.compare_exchange_strong(first, self)) {
     RecordFault(signal, info, data);
     AwaitDebugger();
   } else if (first != self) {
     while (true) pause();
   }
-  // Delivered on return, so the exit status and any core file are those of the real fault.
+  // The signal is delivered again on return, so the exit status and core file show the real fault.
   const struct sigaction default_action = {};
   NextSigaction()(signal, &default_action, nullptr);
   raise(signal);
@@ -107,8 +108,8 @@ void HandleIfDefault(int signal, void (*handler)(int, siginfo_t*, void*)) {
   NextSigaction()(signal, &action, nullptr);
 }
 
-// The crash handlers of glog, LLVM, Python and Rust all restore the default action as they give
-// up, and are then still on the stack that crashed.
+// The crash handlers of glog, LLVM, Python and Rust restore the default action before they re-raise
+// the signal. The crashed stack is still below them at that point, so record it.
 void NoteDefaultRestored(int signal) {
   // A forked child resets its signals before exec, and may not take the loader's lock.
   if (getpid() != owner || !IsFault(signal)) return;
@@ -118,7 +119,7 @@ void NoteDefaultRestored(int signal) {
   errno = saved_errno;
 }
 
-// For SA_RESETHAND the kernel restores the default, which we would not otherwise hear of.
+// Wraps an SA_RESETHAND handler, for which the kernel restores the default without a sigaction().
 void OnOneShot(int signal, siginfo_t* info, void* data) {
   NoteDefaultRestored(signal);
   // On x86-64 a handler that takes only the number can be called this way too.
@@ -168,7 +169,7 @@ SPOTTER_INTERPOSE sighandler_t signal(int signal, sighandler_t handler) noexcept
                          : SPOTTER_NEXT(signal)(signal, handler);
 }
 
-// What signal() means in strict ISO C.
+// In strict ISO C mode, glibc's headers turn signal() into this function.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
 SPOTTER_INTERPOSE sighandler_t __sysv_signal(int signal, sighandler_t handler) noexcept {
   return SetHandler(signal, handler, static_cast<int>(SA_RESETHAND | SA_NODEFER));

@@ -18,7 +18,7 @@
 namespace spotter::capture {
 namespace {
 
-// What the host put first in a variable, which is a list with colons.
+// The entry that the host prepended to a variable whose value is a colon-separated list.
 struct Addition {
   const char* name;
   Text entry;
@@ -37,14 +37,15 @@ constinit Addition& asan = additions[3];
 constinit Addition& library_path = additions[4];
 constinit Addition& confine = additions[5];
 
-// Null unless `variable` is NAME=VALUE.
+// Returns the value if `variable` is `name`=VALUE, and otherwise null.
 char* ValueIn(char* variable, const char* name) {
   const size_t size = std::strlen(name);
   return std::strncmp(variable, name, size) == 0 && variable[size] == '=' ? variable + size + 1
                                                                           : nullptr;
 }
 
-// Edits the array in place: bash replaces setenv, and reads the array that main() is given.
+// Moves the variable's first entry into `addition`. It edits `environ` in place, because bash
+// replaces setenv() and reads the array that was passed to main().
 void TakeAddition(Addition& addition, const char* only_if_it_holds = "") {
   for (char** slot = environ; *slot; ++slot) {
     char* value = ValueIn(*slot, addition.name);
@@ -55,7 +56,7 @@ void TakeAddition(Addition& addition, const char* only_if_it_holds = "") {
     if (value[size] == '\0') {
       for (; *slot; ++slot) slot[0] = slot[1];
     } else {
-      // The old string stays whole, since a sanitizer reads it from /proc.
+      // Edit a copy, because a sanitizer reads the original string through /proc/self/environ.
       char* rest = strdup(*slot);
       std::memmove(ValueIn(rest, addition.name), value + size + 1, std::strlen(value + size));
       *slot = rest;
@@ -64,7 +65,7 @@ void TakeAddition(Addition& addition, const char* only_if_it_holds = "") {
   }
 }
 
-// The directory itself, and not a file in it. The argument may be a whole command for a shell.
+// Whether `argument`, which may be a shell command, names the directory rather than a file in it.
 bool MentionsDirectory(const char* argument) {
   const size_t size = directory.entry.size();
   for (const char* at = argument; size > 0 && (at = std::strstr(at, directory.entry.c_str()));
@@ -103,7 +104,7 @@ auto WithVariables(char* const* argv, char* const* variables, Execute execute) {
   return execute(result);
 }
 
-// The C library's own calls of exec are out of our reach, but they pass on `environ`.
+// system() and popen() bypass our exec functions but pass on `environ`, so swap that for the call.
 template <typename Run>
 auto ThroughShell(const char* command, Run run) {
   if (!command || !std::strstr(command, kDirectoryFlag)) return run();
@@ -141,17 +142,17 @@ const Text& DebuggerFifo() { return debugger.entry; }
 bool IsConfined() { return confine.entry.size() > 0 || getenv(kConfineVariable); }
 
 void TakeVariables() {
-  // Now, while it is safe to: these are called after vfork.
+  // Look these functions up now: they are called after vfork, where dlsym is unsafe.
   NextExecve();
   NextExecvpe();
   TakeAddition(directory);
   if (directory.entry.size() == 0) return;
   TakeAddition(debugger);
   TakeAddition(confine);
-  // A wrapper that we could not enter may have put entries of its own before ours.
+  // A wrapper that did not load this library may have prepended entries, so take only our own.
   TakeAddition(preload, kLibraryName);
   TakeAddition(asan, kAsanOption);
-  // LD_PRELOAD cannot hold a space, so such a directory goes on the library path instead.
+  // If the library's path has a space, the host preloads it by name and extends LD_LIBRARY_PATH.
   if (std::strcmp(preload.entry.c_str(), kLibraryName) == 0) TakeAddition(library_path);
 }
 

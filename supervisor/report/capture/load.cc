@@ -5,7 +5,7 @@
 
 #include "supervisor/report/capture/capture.h"
 
-// Null unless the program is Python.
+// These weak symbols are null unless the program is Python.
 // NOLINTBEGIN(readability-identifier-naming)
 #pragma GCC visibility push(default)
 extern "C" {
@@ -32,7 +32,7 @@ int OnPythonEvent(const char* event, void* arguments, void*) {
   if (WorkingDirectory().size() == 0) return;
   EnsureSignalStack();
   InstallHandlers();
-  // Any other is a helper that was only handed the directory.
+  // Apart from the first process, one without --working_dir is only a helper, and is not listed.
   const bool in_chain = std::any_of(
       argv, argv + argc, [](const char* word) { return std::strstr(word, kDirectoryFlag); });
   const UniqueFd list = Open(Text(WorkingDirectory()).Add(kProcessesFile),

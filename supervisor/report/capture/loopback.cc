@@ -16,8 +16,8 @@ int Option(int socket, int level, int name) {
   return value;
 }
 
-// Only the wildcard. A particular address may be the source of an outgoing connection, and a
-// service that listens on one could not be reached at 127.0.0.1 in any case.
+// Rewrites only the wildcard address. A specific address may be the source of an outgoing
+// connection, and a service that listens on one is not meant to be reached at 127.0.0.1.
 void Confine(in_addr& address) {
   if (address.s_addr == INADDR_ANY) address.s_addr = htonl(INADDR_LOOPBACK);
 }

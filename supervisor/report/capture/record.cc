@@ -55,7 +55,7 @@ _Unwind_Reason_Code WriteFrame(_Unwind_Context* context, void* data) {
     walk.file = Open(walk.path, O_CREAT | O_EXCL);
     Write(walk.file, walk.header);
   }
-  // A return address may belong to the line after the call.
+  // A return address may belong to the line after the call, so step back into the call.
   walk.address = interrupted ? address : address - 1;
   if (dl_iterate_phdr(WriteIfInObject, &walk) == 0)
     Write(walk.file, Text().AddNumber(address, 16).Add(" \n"));

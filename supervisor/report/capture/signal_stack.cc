@@ -18,7 +18,7 @@ namespace {
 // ASan sets up its threads' signal stacks itself, and frees whichever it finds.
 bool HasAsan() { return __asan_init; }
 
-// Address space only, until a signal comes. Other people's SA_ONSTACK handlers run here too.
+// A stack costs no memory until a signal arrives. The program's own SA_ONSTACK handlers use it too.
 constexpr size_t kStackBytes = size_t{256} << 10;
 
 pthread_key_t stack_key;

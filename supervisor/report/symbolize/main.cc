@@ -20,7 +20,7 @@ std::string Without(std::string text, std::string_view noise) {
   return text;
 }
 
-// The C++ demangler leaves a hash on Rust's old kind of name, and its new kind as it is.
+// Tidies a Rust symbol. The C++ demangler leaves a hash on legacy names, and v0 names mangled.
 std::string RustPath(const std::string& symbol) {
   static const std::regex crate(R"(Cs\w*?_(?=\d))");
   static const std::regex hash("::h[0-9a-f]{16}$");
@@ -47,7 +47,7 @@ void Symbolize(const std::string& record) {
   for (cpptrace::frame_ptr offset = 0;
        in >> std::hex >> offset && in.ignore() && std::getline(in, path);) {
     const std::string object = std::filesystem::path(path).filename();
-    // The innermost of several is a function that was inlined into the next.
+    // One address resolves to several frames if functions were inlined, innermost first.
     cpptrace::stacktrace trace;
     if (std::error_code error; std::filesystem::is_regular_file(path, error)) {
       trace = cpptrace::object_trace{{{offset, offset, path}}}.resolve();
