@@ -105,3 +105,10 @@ filegroup(
         "spaces.h",
     ],
 )
+
+spotter_library(
+    name = "compiler_flags",
+    srcs = ["compiler_flags.cc"],
+    hdrs = ["compiler_flags.h"],
+    deps = ["@conda//:re2"],
+)

@@ -15,8 +15,8 @@
 #include "supervisor/env/registry.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/model/benchmark.h"
+#include "tasks/arguments.h"
 #include "tools/spotter/commands/commands.h"
-#include "tools/spotter/target.h"
 
 namespace spotter::python {
 namespace {

@@ -12,7 +12,7 @@
 #include "proto/extras.h"
 #include "python/native/errors.h"
 #include "supervisor/error/errors.h"
-#include "tools/spotter/target.h"
+#include "tasks/arguments.h"
 
 namespace spotter::python {
 namespace {

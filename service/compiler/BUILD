@@ -30,6 +30,7 @@ spotter_library(
     deps = [
         ":programs",
         "//base",
+        "//proto:compiler_flags",
         "//proto:extras",
         "//proto:source_uri",
         "//proto:spaces",

@@ -9,8 +9,8 @@
 
 #include "absl/status/statusor.h"
 #include "base/status_macros.h"
+#include "proto/compiler_flags.h"
 #include "proto/spaces.h"
-#include "service/compiler/flags.h"
 #include "service/compiler/subprocess.h"
 
 namespace spotter::compiler {

@@ -12,7 +12,7 @@
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/request_queue.h"
 #include "supervisor/host/cpu.h"
-#include "tools/spotter/target.h"
+#include "tasks/arguments.h"
 
 namespace spotter::cli {
 namespace {

@@ -4,15 +4,13 @@ load("//tools/build:cc.bzl", "spotter_binary", "spotter_library")
 
 FLAGS = [
     "flags",
-    "output/json",
     "output/progress",
-    "target",
 ]
 
 spotter_library(
     name = "flags",
     srcs = [name + ".cc" for name in FLAGS],
-    hdrs = [name + ".h" for name in FLAGS] + ["typed_options.h"],
+    hdrs = glob(["**/*.h"]),
     visibility = ["//tasks:__pkg__"],
     deps = ["//supervisor"],
 )

@@ -2,10 +2,10 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "supervisor/error/errors.h"
+#include "tasks/arguments.h"
 #include "tasks/check/examiner.h"
 #include "tools/spotter/commands/commands.h"
 #include "tools/spotter/output/progress.h"
-#include "tools/spotter/target.h"
 
 namespace spotter::cli {
 namespace {

@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "tasks/summary/json.h"
 #include "tools/spotter/flags.h"
-#include "tools/spotter/output/json.h"
 
 namespace spotter::cli {
 

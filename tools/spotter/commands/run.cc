@@ -6,10 +6,10 @@
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "supervisor/error/errors.h"
+#include "tasks/arguments.h"
+#include "tasks/output_file.h"
 #include "tasks/tune/plan.h"
-#include "tasks/tune/save.h"
 #include "tools/spotter/commands/commands.h"
-#include "tools/spotter/target.h"
 
 namespace spotter::cli {
 namespace {

@@ -12,10 +12,10 @@
 #include "supervisor/error/errors.h"
 #include "supervisor/error/signals.h"
 #include "supervisor/error/text.h"
+#include "tasks/arguments.h"
 #include "tools/spotter/commands/commands.h"
 #include "tools/spotter/exec/copy.h"
 #include "tools/spotter/signals.h"
-#include "tools/spotter/target.h"
 
 namespace spotter::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/spotter/target.h"
+#include "tasks/arguments.h"
 
 #include <unistd.h>
 

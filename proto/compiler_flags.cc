@@ -1,4 +1,4 @@
-#include "service/compiler/flags.h"
+#include "proto/compiler_flags.h"
 
 #include <re2/re2.h>
 

@@ -6,11 +6,11 @@
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
 #include "supervisor/error/text.h"
-#include "tasks/tune/save.h"
+#include "tasks/arguments.h"
+#include "tasks/output_file.h"
 #include "tasks/tune/tuner.h"
 #include "tools/spotter/bazel_run.h"
 #include "tools/spotter/commands/commands.h"
-#include "tools/spotter/target.h"
 
 namespace spotter::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/spotter/output/json.h"
+#include "tasks/summary/json.h"
 
 #include <span>
 

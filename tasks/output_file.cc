@@ -1,4 +1,4 @@
-#include "tasks/tune/save.h"
+#include "tasks/output_file.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -10,7 +10,7 @@
 #include "base/io.h"
 #include "base/unique_fd.h"
 #include "supervisor/error/errors.h"
-#include "tools/spotter/output/json.h"
+#include "tasks/summary/json.h"
 
 namespace spotter::cli {
 namespace {
