@@ -36,10 +36,10 @@ absl::Status NotAllowed(const std::string& flag) {
 
 }  // namespace
 
-absl::StatusOr<Flags> CheckFlags(const std::vector<std::string>& words) {
+absl::StatusOr<CompilerFlags> CheckFlags(const std::vector<std::string>& words) {
   static const LazyRE2 valued = {kValued, RE2::Latin1};
   static const LazyRE2 plain = {kPlain};
-  Flags flags;
+  CompilerFlags flags;
   for (size_t i = 0; i < words.size(); ++i) {
     std::string name;
     std::string value;

@@ -11,7 +11,7 @@
 namespace spotter::compiler {
 
 // Each flag is one word.
-struct Flags {
+struct CompilerFlags {
   std::vector<std::string> compile;
   std::vector<std::string> link;
   // Where its headers may be, and the files of -include.
@@ -22,6 +22,6 @@ struct Flags {
 };
 
 // INVALID_ARGUMENT names the first that is not allowed.
-absl::StatusOr<Flags> CheckFlags(const std::vector<std::string>& words);
+absl::StatusOr<CompilerFlags> CheckFlags(const std::vector<std::string>& words);
 
 }  // namespace spotter::compiler

@@ -80,8 +80,8 @@ std::string CheckList(const compiler_gym::ListEvent& list, const Space& space) {
   }
   for (int i = 0; i < list.event_size() && fault.empty(); ++i) {
     fault =
-        FindEscapeFromSpace(list.event(i), space.has_space_list() ? space.space_list().space(i)
-                                                                  : space.space_sequence().space());
+        FindSpaceViolation(list.event(i), space.has_space_list() ? space.space_list().space(i)
+                                                                 : space.space_sequence().space());
   }
   return fault;
 }
@@ -90,7 +90,7 @@ std::string CheckDict(const compiler_gym::DictEvent& dict, const compiler_gym::D
   if (dict.event_size() != space.space_size()) return "the dictionary has the wrong keys";
   for (const auto& [key, item] : dict.event()) {
     if (!space.space().contains(key)) return "the dictionary has the wrong keys";
-    if (std::string fault = FindEscapeFromSpace(item, space.space().at(key)); !fault.empty())
+    if (std::string fault = FindSpaceViolation(item, space.space().at(key)); !fault.empty())
       return fault;
   }
   return "";
@@ -114,12 +114,12 @@ std::string FindMalformedTensor(const Event& event) {
   return "";
 }
 
-std::string FindEscapeFromSpace(const Event& event, const Space& space) {
+std::string FindSpaceViolation(const Event& event, const Space& space) {
   // An Any cannot be checked, because only the two peers know what it means.
   if (space.has_any_value() || event.has_any_value()) return "";
   if (space.has_space_union()) {
     const auto fits = [&](const Space& member) {
-      return FindEscapeFromSpace(event, member).empty();
+      return FindSpaceViolation(event, member).empty();
     };
     return std::ranges::any_of(space.space_union().space(), fits)
                ? ""

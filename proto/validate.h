@@ -11,6 +11,6 @@ namespace spotter::internal {
 // Finds a tensor whose number of values contradicts its shape. An empty shape is not checked.
 std::string FindMalformedTensor(const compiler_gym::Event& event);
 
-std::string FindEscapeFromSpace(const compiler_gym::Event& event, const compiler_gym::Space& space);
+std::string FindSpaceViolation(const compiler_gym::Event& event, const compiler_gym::Space& space);
 
 }  // namespace spotter::internal

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from gym_spotter import _core
 from gym_spotter._errors import usage_error
 
-Flags: TypeAlias = str | Iterable[str]
+CompilerFlags: TypeAlias = str | Iterable[str]
 
 _PATH_FLAG = re.compile("(-I|-isystem|-iquote|-idirafter|-include|-L)(.*)", re.DOTALL)
 _INCLUDE = re.compile(rb'#[ \t]*include(?:_next)?[ \t]*["<]([^">\n\0]+)[">]')
@@ -25,12 +25,14 @@ class Benchmark:
     """Those that travel with it, by absolute path. See `with_headers`."""
 
     @classmethod
-    def from_file(cls, path: str | os.PathLike[str], cflags: Flags = ()) -> "Benchmark":
+    def from_file(cls, path: str | os.PathLike[str], cflags: CompilerFlags = ()) -> "Benchmark":
         """Reads the file now. `cflags` are for the compiler of gcc-v0 or llvm-v0."""
         return cls(*_core.read_benchmark(path, split_flags(cflags)))
 
     @classmethod
-    def from_directory(cls, path: str | os.PathLike[str], cflags: Flags = ()) -> list["Benchmark"]:
+    def from_directory(
+        cls, path: str | os.PathLike[str], cflags: CompilerFlags = ()
+    ) -> list["Benchmark"]:
         """One for each file of C, C++ or LLVM IR in it and below it, sorted by path."""
         return [cls(*fields) for fields in _core.read_benchmarks(path, split_flags(cflags))]
 
@@ -76,7 +78,7 @@ def _candidates(source: bytes, directories: list[Path]) -> Iterator[Path]:
         yield from (directory / os.fsdecode(name) for directory in directories)
 
 
-def split_flags(cflags: Flags) -> list[str]:
+def split_flags(cflags: CompilerFlags) -> list[str]:
     """Words whose paths are absolute, since the service may be in another directory."""
     try:
         words = iter(shlex.split(cflags) if isinstance(cflags, str) else map(os.fspath, cflags))
@@ -99,7 +101,7 @@ def is_path(given: object) -> bool:
     )
 
 
-def as_benchmark(given: BenchmarkLike, cflags: Flags = ()) -> Benchmark:
+def as_benchmark(given: BenchmarkLike, cflags: CompilerFlags = ()) -> Benchmark:
     """`cflags` are for a path. The others have their own, or take none."""
     if isinstance(given, Benchmark):
         return given
@@ -117,7 +119,7 @@ def as_benchmark(given: BenchmarkLike, cflags: Flags = ()) -> Benchmark:
 
 
 def as_benchmarks(
-    given: BenchmarkLike | Iterable[BenchmarkLike], cflags: Flags = ()
+    given: BenchmarkLike | Iterable[BenchmarkLike], cflags: CompilerFlags = ()
 ) -> tuple[Benchmark, ...]:
     """A directory stands for its files."""
     benchmarks = []

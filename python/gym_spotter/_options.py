@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 
 from gym_spotter import _core
-from gym_spotter._benchmark import BenchmarkLike, Flags, is_path, split_flags
+from gym_spotter._benchmark import BenchmarkLike, CompilerFlags, is_path, split_flags
 from gym_spotter._errors import unknown_choice, usage_error
 from gym_spotter._views import Reward
 
@@ -25,7 +25,7 @@ class ServiceOptions(TypedDict, total=False):
     log_files: Sequence[str | os.PathLike[str]]
     compiler: str | int
     benchmark: BenchmarkLike
-    cflags: Flags
+    cflags: CompilerFlags
     action_space: str
     minimize: str
     maximize: str

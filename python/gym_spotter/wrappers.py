@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 
 from gym_spotter import _wire
-from gym_spotter._benchmark import BenchmarkLike, Flags, as_benchmarks
+from gym_spotter._benchmark import BenchmarkLike, CompilerFlags, as_benchmarks
 from gym_spotter._env import Env, fork, refuse_assignment
 from gym_spotter._errors import unknown_choice, usage_error
 from gym_spotter._state import State
@@ -108,7 +108,7 @@ class CycleOverBenchmarks(_Wrapper):
         env: gymnasium.Env[Any, Any],
         benchmarks: BenchmarkLike | Iterable[BenchmarkLike],
         shuffle: bool = False,
-        cflags: Flags = (),
+        cflags: CompilerFlags = (),
     ) -> None:
         self.benchmarks = as_benchmarks(benchmarks, cflags or getattr(env.unwrapped, "_cflags", ()))
         RecordConstructorArgs.__init__(self, benchmarks=self.benchmarks, shuffle=shuffle)

@@ -45,7 +45,7 @@ absl::StatusOr<Outcome> Executable::Run(absl::Duration timeout) const {
   return compiler::Run({{"./a.out"}, timeout, scratch_.path(), scratch_.path()});
 }
 
-std::string Validator::Obstacle(Build unoptimised) {
+std::string Validator::WhyNotRunnable(Build unoptimised) {
   std::call_once(once_, [&] {
     const absl::Status status = [&] {
       ASSIGN_OR_RETURN(const Executable executable, unoptimised());
@@ -63,7 +63,7 @@ std::string Validator::Obstacle(Build unoptimised) {
 }
 
 std::string Validator::Validate(Build unoptimised, Build optimised) {
-  if (const std::string obstacle = Obstacle(unoptimised); !obstacle.empty())
+  if (const std::string obstacle = WhyNotRunnable(unoptimised); !obstacle.empty())
     return "SKIP: " + obstacle;
   const absl::StatusOr<Executable> executable = optimised();
   // Code that is optimised for size may be slower.

@@ -35,7 +35,7 @@ class Validator {
   using Build = absl::FunctionRef<absl::StatusOr<Executable>()>;
 
   // Why there is nothing to compare with, or "".
-  std::string Obstacle(Build unoptimised);
+  std::string WhyNotRunnable(Build unoptimised);
 
   // "PASS: ", "FAIL: " or "SKIP: ", and then why.
   std::string Validate(Build unoptimised, Build optimised);

@@ -38,7 +38,7 @@ absl::Status NoSuchBenchmark(std::string_view uri) {
                    "SEED, or ", kBuiltInDataset, " and one of: ", names));
 }
 
-Source::Language LanguageOf(const Path& name, std::string_view text, const Flags& flags) {
+Source::Language LanguageOf(const Path& name, std::string_view text, const CompilerFlags& flags) {
   if (!flags.language.empty())
     return flags.language == "c" ? Source::Language::kC : Source::Language::kCpp;
   const std::string extension = name.extension();
@@ -162,7 +162,7 @@ absl::Status Source::Generate(std::string_view seed) {
 std::string Source::KeyOf(const Benchmark& benchmark) {
   const std::string& text = benchmark.program().contents();
   const internal::SourceUri parsed = internal::ParseSourceUri(benchmark.uri());
-  const Flags flags = CheckFlags(parsed.flags).value_or(Flags());
+  const CompilerFlags flags = CheckFlags(parsed.flags).value_or(CompilerFlags());
   HeaderScan headers(flags.include_directories);
   if (const auto carried = internal::HeadersOf(benchmark); !carried.empty()) {
     for (const auto& [path, header] : carried) headers.Add(absl::StrCat(path, "\n", header));

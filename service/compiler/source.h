@@ -30,7 +30,7 @@ class Source {
   Language language() const { return language_; }
   // Its KeyOf(), when it was loaded.
   const std::string& key() const { return key_; }
-  const Flags& flags() const { return flags_; }
+  const CompilerFlags& flags() const { return flags_; }
   // The user's own path, or else a file name.
   const std::string& name() const { return name_; }
   // For the directories of its builds.
@@ -58,7 +58,7 @@ class Source {
   Scratch scratch_;
   std::string text_;
   Language language_ = Language::kC;
-  Flags flags_;
+  CompilerFlags flags_;
   std::string key_;
   std::string name_;
   Path copy_;
@@ -68,13 +68,13 @@ class Source {
 
 // What has been worked out about the last few benchmarks, so that a reset repeats none of it.
 // Thread-safe.
-template <typename Program>
-class ProgramCache {
+template <typename Prepared>
+class PreparedCache {
  public:
-  // `create` turns a Source into a StatusOr of a shared_ptr of a Program.
+  // `create` turns a Source into a StatusOr of a shared_ptr of a Prepared.
   template <typename Create>
-  absl::StatusOr<std::shared_ptr<Program>> Get(const Benchmark& benchmark, const Path& working_dir,
-                                               const Create& create) {
+  absl::StatusOr<std::shared_ptr<Prepared>> Get(const Benchmark& benchmark, const Path& working_dir,
+                                                const Create& create) {
     std::string key = Source::KeyOf(benchmark);
     std::unique_lock lock(mutex_);
     for (const auto& [known, program] : programs_) {
@@ -82,7 +82,7 @@ class ProgramCache {
     }
     lock.unlock();
     ASSIGN_OR_RETURN(Source source, Source::Load(benchmark, working_dir));
-    ASSIGN_OR_RETURN(std::shared_ptr<Program> program, create(std::move(source)));
+    ASSIGN_OR_RETURN(std::shared_ptr<Prepared> program, create(std::move(source)));
     lock.lock();
     if (programs_.size() == kPrograms) programs_.pop_back();
     return programs_.emplace_front(std::move(key), std::move(program)).second;
@@ -92,7 +92,7 @@ class ProgramCache {
   static constexpr size_t kPrograms = 64;
 
   std::mutex mutex_;
-  std::deque<std::pair<std::string, std::shared_ptr<Program>>> programs_;
+  std::deque<std::pair<std::string, std::shared_ptr<Prepared>>> programs_;
 };
 
 }  // namespace spotter::compiler

@@ -184,7 +184,7 @@ std::string QuoteWords(const std::vector<std::string>& words) {
   });
 }
 
-void ExitForLackOf(std::string_view kind, std::string_view what, std::string_view fix) {
+void ExitMissingDependency(std::string_view kind, std::string_view what, std::string_view fix) {
   WriteAll(STDERR_FILENO, absl::StrCat("Missing ", kind, ": ", what, "\nTo fix that: ", fix, "\n"));
   _exit(127);
 }

@@ -70,6 +70,7 @@ std::string QuoteWords(const std::vector<std::string>& words);
 
 // Exits with a message that the supervisor diagnoses as a missing dependency. `kind` is "program"
 // or "library". Call it only before ServiceMain() has started to serve.
-[[noreturn]] void ExitForLackOf(std::string_view kind, std::string_view what, std::string_view fix);
+[[noreturn]] void ExitMissingDependency(std::string_view kind, std::string_view what,
+                                        std::string_view fix);
 
 }  // namespace spotter::compiler

@@ -44,7 +44,7 @@ struct Gcc {
                                                : "gcc";
     if (int major = 0; absl::SimpleAtoi(name, &major)) name = "gcc-" + name;
     path = compiler::FindProgram(name).value_or("");
-    if (path.empty()) compiler::ExitForLackOf("program", name, kFix);
+    if (path.empty()) compiler::ExitMissingDependency("program", name, kFix);
 
     const auto ask = [&](std::vector<std::string> words) {
       words.insert(words.begin(), path);
@@ -54,8 +54,8 @@ struct Gcc {
     version = absl::StrCat(version.substr(0, version.find('\n')), ", at ", path);
     options = ParseOptions(ask({"--help=optimize", "-Q"}));
     if (options.empty())
-      compiler::ExitForLackOf("program",
-                              absl::StrCat("GCC (", path, " lists no optimisation options)"), kFix);
+      compiler::ExitMissingDependency(
+          "program", absl::StrCat("GCC (", path, " lists no optimisation options)"), kFix);
     for (Option& parameter : ParseOptions(ask({"--help=param", "-Q"})))
       options.push_back(std::move(parameter));
     moves = ListMoves(options);
@@ -69,7 +69,7 @@ struct Gcc {
   std::vector<Option> options;
   std::vector<Move> moves;
   std::vector<Move> safe_moves;
-  compiler::ProgramCache<Program> programs;
+  compiler::PreparedCache<GccBenchmark> programs;
 };
 
 ActionSpace SpaceOf(std::string_view name, const std::vector<Move>& moves) {
@@ -131,10 +131,11 @@ class GccSession final : public Session {
 
   absl::Status Start(const SessionStart& start) override {
     moves_ = start.action_space.name() == "safe" ? &gcc_.safe_moves : &gcc_.moves;
-    const auto create = [&](compiler::Source source) -> absl::StatusOr<std::shared_ptr<Program>> {
+    const auto create =
+        [&](compiler::Source source) -> absl::StatusOr<std::shared_ptr<GccBenchmark>> {
       if (source.language() == compiler::Source::Language::kIr)
         return absl::InvalidArgumentError(source.name() + " is LLVM IR, which only llvm-v0 takes");
-      return std::make_shared<Program>(gcc_.path, std::move(source));
+      return std::make_shared<GccBenchmark>(gcc_.path, std::move(source));
     };
     ASSIGN_OR_RETURN(program_, gcc_.programs.Get(start.benchmark, start.working_dir, create));
     return absl::OkStatus();
@@ -151,16 +152,16 @@ class GccSession final : public Session {
 
   absl::StatusOr<Event> Observe(const ObservationSpace& space) override {
     const std::string& name = space.name();
-    const Program::Recipe recipe{FlagsOf(gcc_.options, choices_), timeout_};
+    const GccBenchmark::Recipe recipe{FlagsOf(gcc_.options, choices_), timeout_};
     if (name == "source") return TextEvent(program_->source().text());
     if (name == "choices") return Int64VectorEvent(choices_);
     if (name == "command_line") return TextEvent(program_->CommandLine(recipe));
     if (name == "validation") return TextEvent(program_->Validate(recipe));
 
-    const Program::Product product = name == "rtl" ? Program::kRtl
-                                     : name.starts_with("obj") || name == "code_size"
-                                         ? Program::kObject
-                                         : Program::kAssembly;
+    const GccBenchmark::Product product = name == "rtl" ? GccBenchmark::kRtl
+                                          : name.starts_with("obj") || name == "code_size"
+                                              ? GccBenchmark::kObject
+                                              : GccBenchmark::kAssembly;
     ASSIGN_OR_RETURN(std::string bytes, program_->Make(product, recipe));
     if (name == "code_size") {
       ASSIGN_OR_RETURN(const compiler::ObjectSizes sizes, compiler::MeasureObject(bytes));
@@ -226,7 +227,7 @@ class GccSession final : public Session {
 
   Gcc& gcc_;
   const std::vector<Move>* moves_ = nullptr;
-  std::shared_ptr<Program> program_;
+  std::shared_ptr<GccBenchmark> program_;
   Choices choices_;
   absl::Duration timeout_ = kUsualTimeout;
 };

@@ -18,9 +18,9 @@ void Append(const std::vector<std::string>& more, std::vector<std::string>& word
 
 }  // namespace
 
-Program::~Program() { cached_bytes -= made_bytes_; }
+GccBenchmark::~GccBenchmark() { cached_bytes -= made_bytes_; }
 
-absl::StatusOr<std::string> Program::Make(Product product, const Recipe& recipe) {
+absl::StatusOr<std::string> GccBenchmark::Make(Product product, const Recipe& recipe) {
   std::unique_lock lock(mutex_);
   // The latest state's products always stay.
   if (cached_bytes > kCacheBytes && !made_.contains({kAssembly, recipe.flags})) {
@@ -42,7 +42,7 @@ absl::StatusOr<std::string> Program::Make(Product product, const Recipe& recipe)
   return bytes;
 }
 
-absl::StatusOr<std::string> Program::Compile(Product product, const Recipe& recipe) {
+absl::StatusOr<std::string> GccBenchmark::Compile(Product product, const Recipe& recipe) {
   ASSIGN_OR_RETURN(const compiler::Scratch scratch, compiler::Scratch::Create(source_.directory()));
   const std::string output = scratch.path() / "output";
   compiler::Command command{{gcc_}, recipe.timeout, scratch.path()};
@@ -68,7 +68,7 @@ absl::StatusOr<std::string> Program::Compile(Product product, const Recipe& reci
                          : scratch.Read("output");
 }
 
-std::string Program::Validate(const Recipe& recipe) {
+std::string GccBenchmark::Validate(const Recipe& recipe) {
   const auto build = [&](const Recipe& how) -> absl::StatusOr<Executable> {
     ASSIGN_OR_RETURN(const std::string object, Make(kObject, how));
     return Executable::Link(gcc_, source_, object);
@@ -77,7 +77,7 @@ std::string Program::Validate(const Recipe& recipe) {
                              [&] { return build(recipe); });
 }
 
-std::string Program::CommandLine(const Recipe& recipe) const {
+std::string GccBenchmark::CommandLine(const Recipe& recipe) const {
   std::vector<std::string> words = source_.Arguments();
   words.back() = gcc_;
   std::rotate(words.begin(), words.end() - 1, words.end());

@@ -14,7 +14,7 @@
 namespace spotter::gcc {
 
 // One benchmark, compiled on demand, and once for each set of flags. Thread-safe.
-class Program {
+class GccBenchmark {
  public:
   enum Product { kAssembly, kObject, kRtl };
 
@@ -24,9 +24,9 @@ class Program {
     absl::Duration timeout;
   };
 
-  Program(std::string gcc, compiler::Source source)
+  GccBenchmark(std::string gcc, compiler::Source source)
       : gcc_(std::move(gcc)), source_(std::move(source)) {}
-  ~Program();
+  ~GccBenchmark();
 
   const compiler::Source& source() const { return source_; }
 

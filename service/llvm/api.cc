@@ -114,11 +114,12 @@ const Installation* Load() {
   const std::string suffix =
       absl::SimpleAtoi(wanted, &asked) && asked >= kOldest ? "-" + wanted : "";
   const auto give_up = [&](std::string_view what) {
-    compiler::ExitForLackOf("library", what,
-                            absl::StrCat("Install the packages llvm", suffix, " and clang", suffix,
-                                         ", of version ", kOldest,
-                                         " or later. Or name a build with --compiler or "
-                                         "$SPOTTER_LLVM: it needs LLVM_BUILD_LLVM_DYLIB=ON."));
+    compiler::ExitMissingDependency(
+        "library", what,
+        absl::StrCat("Install the packages llvm", suffix, " and clang", suffix, ", of version ",
+                     kOldest,
+                     " or later. Or name a build with --compiler or "
+                     "$SPOTTER_LLVM: it needs LLVM_BUILD_LLVM_DYLIB=ON."));
   };
   Library library = Choose(wanted).value_or(Library());
   if (library.path.empty())

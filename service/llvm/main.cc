@@ -34,7 +34,7 @@ ObservationSpace RuntimeObservation() {
 
 class LlvmSession final : public Session {
  public:
-  explicit LlvmSession(compiler::ProgramCache<Program>& programs) : programs_(programs) {}
+  explicit LlvmSession(compiler::PreparedCache<LlvmBenchmark>& programs) : programs_(programs) {}
 
   std::vector<ActionSpace> ActionSpaces() const override {
     std::vector<ActionSpace> spaces;
@@ -77,7 +77,7 @@ class LlvmSession final : public Session {
     state_.passes =
         &std::ranges::find(PassLists(), start.action_space.name(), &PassList::name)->passes;
     ASSIGN_OR_RETURN(state_.program,
-                     programs_.Get(start.benchmark, start.working_dir, Program::Create));
+                     programs_.Get(start.benchmark, start.working_dir, LlvmBenchmark::Create));
     ASSIGN_OR_RETURN(module_, state_.program->NewModule());
     return absl::OkStatus();
   }
@@ -95,14 +95,14 @@ class LlvmSession final : public Session {
 
   absl::StatusOr<Event> Observe(const ObservationSpace& space) override {
     const std::string& name = space.name();
-    Program& program = *state_.program;
+    LlvmBenchmark& program = *state_.program;
     if (name == "Autophase") return Int64VectorEvent(Autophase(module_->get()));
     if (name == "InstCount") return Int64VectorEvent(InstCount(module_->get()));
     if (name == "Ir") return TextEvent(module_->Text());
     if (name == "IrSha1") return StringEvent(compiler::Sha1(module_->Text()));
     if (name == "Bitcode") return compiler::BytesEvent(module_->Bitcode());
     if (name == "IsBuildable") return compiler::BooleanEvent(program.Link(*module_).ok());
-    if (name == "IsRunnable") return compiler::BooleanEvent(program.Obstacle().empty());
+    if (name == "IsRunnable") return compiler::BooleanEvent(program.WhyNotRunnable().empty());
     if (name == "Runtime") return Time();
     if (name == "source") return TextEvent(program.source().text());
     if (name == "command_line") return TextEvent(program.CommandLine(state_.history));
@@ -151,7 +151,7 @@ class LlvmSession final : public Session {
  private:
   // All but the module, which a fork cannot simply copy.
   struct State {
-    std::shared_ptr<Program> program;
+    std::shared_ptr<LlvmBenchmark> program;
     const std::vector<Pass>* passes = nullptr;
     // Even those with no effect, which may still have reordered uses.
     std::vector<std::string> history;
@@ -170,19 +170,19 @@ class LlvmSession final : public Session {
       ASSIGN_OR_RETURN(const compiler::ObjectSizes sizes, compiler::MeasureObject(object));
       return sizes.code;
     }
-    const Program::Cost cost =
-        name.starts_with("Ir") ? Program::kInstructions : Program::kObjectText;
-    if (name.ends_with("O0")) return state_.program->Baseline(Program::kO0, cost);
-    if (name.ends_with("O3")) return state_.program->Baseline(Program::kO3, cost);
-    if (name.ends_with("Oz")) return state_.program->Baseline(Program::kOz, cost);
-    return Program::CostOf(*module_, cost);
+    const LlvmBenchmark::Cost cost =
+        name.starts_with("Ir") ? LlvmBenchmark::kInstructions : LlvmBenchmark::kObjectText;
+    if (name.ends_with("O0")) return state_.program->Baseline(LlvmBenchmark::kO0, cost);
+    if (name.ends_with("O3")) return state_.program->Baseline(LlvmBenchmark::kO3, cost);
+    if (name.ends_with("Oz")) return state_.program->Baseline(LlvmBenchmark::kOz, cost);
+    return LlvmBenchmark::CostOf(*module_, cost);
   }
 
   // Empty if the benchmark cannot run.
   absl::StatusOr<Event> Time() {
     Event event;
     compiler_gym::DoubleTensor& times = *event.mutable_double_tensor();
-    if (state_.program->Obstacle().empty()) {
+    if (state_.program->WhyNotRunnable().empty()) {
       ASSIGN_OR_RETURN(const compiler::Executable executable, state_.program->Link(*module_));
       for (int run = -state_.warm_up_runs; run < state_.timed_runs; ++run) {
         ASSIGN_OR_RETURN(const compiler::Outcome outcome, executable.Run());
@@ -194,7 +194,7 @@ class LlvmSession final : public Session {
     return event;
   }
 
-  compiler::ProgramCache<Program>& programs_;
+  compiler::PreparedCache<LlvmBenchmark>& programs_;
   State state_;
   std::unique_ptr<Module> module_;
 };
@@ -203,7 +203,7 @@ class LlvmSession final : public Session {
 }  // namespace spotter::llvm
 
 int main(int argc, char** argv) {
-  spotter::compiler::ProgramCache<spotter::llvm::Program> programs;
+  spotter::compiler::PreparedCache<spotter::llvm::LlvmBenchmark> programs;
   return spotter::ServiceMain(
       argc, argv, [&] { return std::make_unique<spotter::llvm::LlvmSession>(programs); });
 }

@@ -88,7 +88,7 @@ absl::Status Module::FindMachine() {
   return absl::OkStatus();
 }
 
-void Module::ForgetSizeGoals() {
+void Module::RemoveSizeAttributes() {
   const Api& api = Llvm();
   bitcode_.clear();
   for (const std::string_view name : {"minsize", "optsize"}) {

@@ -42,7 +42,7 @@ class Module {
 
   void SetSourceName(const std::string& name);
   // Removes `minsize` and `optsize`, which make even default<O3> optimise a function for size.
-  void ForgetSizeGoals();
+  void RemoveSizeAttributes();
 
  private:
   explicit Module(std::string name);

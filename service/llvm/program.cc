@@ -30,15 +30,15 @@ absl::Status NeedClang() {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Program>> Program::Create(Source source) {
-  std::shared_ptr<Program> program(new Program(std::move(source)));
+absl::StatusOr<std::shared_ptr<LlvmBenchmark>> LlvmBenchmark::Create(Source source) {
+  std::shared_ptr<LlvmBenchmark> program(new LlvmBenchmark(std::move(source)));
   RETURN_IF_ERROR(program->Translate());
   ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, program->NewModule());
   RETURN_IF_ERROR(module->Verify());
   return program;
 }
 
-absl::Status Program::Translate() {
+absl::Status LlvmBenchmark::Translate() {
   if (source_.language() == Source::Language::kIr) {
     input_ = source_.text();
     if (input_.starts_with("BC\xc0\xde")) return absl::OkStatus();
@@ -59,46 +59,46 @@ absl::Status Program::Translate() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::unique_ptr<Module>> Program::NewModule() const {
+absl::StatusOr<std::unique_ptr<Module>> LlvmBenchmark::NewModule() const {
   ASSIGN_OR_RETURN(std::unique_ptr<Module> module, Module::Parse(input_, source_.name()));
   if (source_.language() != Source::Language::kIr) module->SetSourceName(source_.name());
   return module;
 }
 
-absl::StatusOr<int64_t> Program::Baseline(Level level, Cost cost) {
+absl::StatusOr<int64_t> LlvmBenchmark::Baseline(Level level, Cost cost) {
   const std::scoped_lock lock(mutex_);
   if (const auto found = baselines_.find({level, cost}); found != baselines_.end())
     return found->second;
   ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, NewModule());
-  if (level == kO3 && source_.language() != Source::Language::kIr) module->ForgetSizeGoals();
+  if (level == kO3 && source_.language() != Source::Language::kIr) module->RemoveSizeAttributes();
   if (level != kO0) RETURN_IF_ERROR(module->Run(level == kO3 ? "default<O3>" : "default<Oz>"));
   ASSIGN_OR_RETURN(const int64_t value, CostOf(*module, cost));
   return baselines_[{level, cost}] = value;
 }
 
-absl::StatusOr<int64_t> Program::CostOf(Module& module, Cost cost) {
+absl::StatusOr<int64_t> LlvmBenchmark::CostOf(Module& module, Cost cost) {
   if (cost == kInstructions) return InstCount(module.get()).front();
   ASSIGN_OR_RETURN(const std::string object, module.Compile(Module::kAsClangO0));
   ASSIGN_OR_RETURN(const compiler::ObjectSizes sizes, compiler::MeasureObject(object));
   return sizes.read_only;
 }
 
-absl::StatusOr<Executable> Program::Link(Module& module) const {
+absl::StatusOr<Executable> LlvmBenchmark::Link(Module& module) const {
   RETURN_IF_ERROR(NeedClang());
   ASSIGN_OR_RETURN(const std::string object, module.Compile(Module::kAsLlc));
   return Executable::Link(Installed().clang, source_, object);
 }
 
-absl::StatusOr<Executable> Program::LinkUnoptimised() const {
+absl::StatusOr<Executable> LlvmBenchmark::LinkUnoptimised() const {
   ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, NewModule());
   return Link(*module);
 }
 
-std::string Program::Obstacle() {
-  return validator_.Obstacle([&] { return LinkUnoptimised(); });
+std::string LlvmBenchmark::WhyNotRunnable() {
+  return validator_.WhyNotRunnable([&] { return LinkUnoptimised(); });
 }
 
-std::string Program::Validate(Module& module) {
+std::string LlvmBenchmark::Validate(Module& module) {
   if (const absl::Status valid = module.Verify(); !valid.ok())
     return absl::StrCat("FAIL: ", valid.message());
   std::string verdict =
@@ -107,7 +107,7 @@ std::string Program::Validate(Module& module) {
                                        : verdict;
 }
 
-std::string Program::CommandLine(const std::vector<std::string>& pipelines) const {
+std::string LlvmBenchmark::CommandLine(const std::vector<std::string>& pipelines) const {
   std::string input = source_.name();
   std::string first;
   if (!source_.text().starts_with("BC\xc0\xde")) {

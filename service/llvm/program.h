@@ -13,10 +13,10 @@
 namespace spotter::llvm {
 
 // One benchmark as unoptimised IR, and what never changes about it. Thread-safe.
-class Program {
+class LlvmBenchmark {
  public:
   // INVALID_ARGUMENT has the message of clang, or of LLVM's parser or verifier.
-  static absl::StatusOr<std::shared_ptr<Program>> Create(compiler::Source source);
+  static absl::StatusOr<std::shared_ptr<LlvmBenchmark>> Create(compiler::Source source);
 
   const compiler::Source& source() const { return source_; }
 
@@ -31,14 +31,14 @@ class Program {
 
   absl::StatusOr<compiler::Executable> Link(Module& module) const;
   // These two are as Validator's.
-  std::string Obstacle();
+  std::string WhyNotRunnable();
   std::string Validate(Module& module);
 
   // The commands that take the source through `pipelines`, to output.bc.
   std::string CommandLine(const std::vector<std::string>& pipelines) const;
 
  private:
-  explicit Program(compiler::Source source) : source_(std::move(source)) {}
+  explicit LlvmBenchmark(compiler::Source source) : source_(std::move(source)) {}
 
   absl::Status Translate();
   absl::StatusOr<compiler::Executable> LinkUnoptimised() const;

@@ -99,7 +99,7 @@ Finding FromEndingAlone(int ending, const ExitEvidence& evidence) {
 }
 
 // What to add to the hint if some message would have explained the end, had it come last.
-std::string Doubt(int ending, std::string_view text) {
+std::string UnprovenCauseHint(int ending, std::string_view text) {
   for (const LastWords& words : KnownLastWords()) {
     if (const auto finding = EndsAs(words, ending) ? MatchAnywhere(words, text) : std::nullopt) {
       return absl::StrCat("\nIts output says that it ", Abbreviate(finding->what, 200),
@@ -135,7 +135,7 @@ ServiceError DiagnoseExit(ServiceError::Phase phase, const ExitEvidence& evidenc
   std::string printed = dump.current_thread;
   if (!finding) {
     finding = FromEndingAlone(ending, evidence);
-    finding->hint += Doubt(ending, text);
+    finding->hint += UnprovenCauseHint(ending, text);
   } else if (ending > 0) {
     printed = finding->cause == ServiceError::CHECK_FAILED ? SanitizerFrames(output)
                                                            : TracebackFrames(text);

@@ -70,17 +70,17 @@ absl::StatusOr<Started> TryStart(const Program& program, const ServiceOptions& o
 
 // The user is told of the failure that they would see by hand, and never of a missing library that
 // we made to go missing.
-ServiceError CombineFailures(ServiceError as_it_is, ServiceError hidden) {
+ServiceError CombineFailures(ServiceError visible, ServiceError hidden) {
   if (hidden.cause() == ServiceError::MISSING_LIBRARY && DriverMayBeToBlame(hidden)) {
     const Placement placement = hidden.placement();
     hidden = NewError(ServiceError::START, ServiceError::CUDA_UNAVAILABLE,
                       "it links the CUDA driver directly, and cannot start at all");
     *hidden.mutable_placement() = placement;
-    as_it_is.set_hint(as_it_is.hint() + "\nIf it needs a working GPU, see `spotter doctor`.");
+    visible.set_hint(visible.hint() + "\nIf it needs a working GPU, see `spotter doctor`.");
   }
   hidden.set_summary("with the driver hidden, " + hidden.summary());
-  *as_it_is.add_attempts() = std::move(hidden);
-  return as_it_is;
+  *visible.add_attempts() = std::move(hidden);
+  return visible;
 }
 
 // A failure that says nothing of CUDA can still be the driver's doing.
@@ -115,12 +115,12 @@ absl::StatusOr<Started> StartService(const Program& program, const ServiceOption
   absl::StatusOr<Started> started = TryStart(program, options, placed, first, deadline);
   if (started.ok()) return started;
   ServiceError error = GetServiceError(started.status());
-  if (DeservesOtherAttempt(error, placed, program.gpu_use)) {
-    const bool hide = first == Driver::kAsItIs;
+  if (ShouldRetryStart(error, placed, program.gpu_use)) {
+    const bool hide = first == Driver::kVisible;
     Log(LogLevel::kInfo, absl::StrCat(error.summary(), "; trying with the CUDA driver ",
                                       hide ? "hidden" : "visible"));
     started =
-        TryStart(program, options, placed, hide ? Driver::kHidden : Driver::kAsItIs, deadline);
+        TryStart(program, options, placed, hide ? Driver::kHidden : Driver::kVisible, deadline);
     if (started.ok() || CauseOf(started.status()) == ServiceError::CANCELLED) return started;
     ServiceError other = GetServiceError(started.status());
     if (!hide) std::swap(error, other);

@@ -21,10 +21,10 @@ bool MentionsCuda(const ServiceError& error) {
 }  // namespace
 
 Driver FirstAttempt(const Placed& placed, GpuUse gpu_use) {
-  return placed.cuda.dangerous && gpu_use == GpuUse::kUnknown ? Driver::kHidden : Driver::kAsItIs;
+  return placed.cuda.dangerous && gpu_use == GpuUse::kUnknown ? Driver::kHidden : Driver::kVisible;
 }
 
-bool DeservesOtherAttempt(const ServiceError& error, const Placed& placed, GpuUse gpu_use) {
+bool ShouldRetryStart(const ServiceError& error, const Placed& placed, GpuUse gpu_use) {
   if (placed.placement.device() != Placement::CPU || gpu_use != GpuUse::kUnknown ||
       !DriverMayBeToBlame(error)) {
     return false;

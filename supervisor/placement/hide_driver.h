@@ -10,13 +10,13 @@
 
 namespace spotter::internal {
 
-enum class Driver { kAsItIs, kHidden };
+enum class Driver { kVisible, kHidden };
 
 // The first attempt hides the driver only if it hung or crashed the probe and `gpu_use` is unknown.
 Driver FirstAttempt(const Placed& placed, GpuUse gpu_use);
 
 // Whether to retry a start that failed with `error`, with the driver's visibility reversed.
-bool DeservesOtherAttempt(const ServiceError& error, const Placed& placed, GpuUse gpu_use);
+bool ShouldRetryStart(const ServiceError& error, const Placed& placed, GpuUse gpu_use);
 
 // Whether a start that failed in this way could go differently with the driver shown or hidden.
 bool DriverMayBeToBlame(const ServiceError& error);

@@ -135,7 +135,7 @@ ProcessTree::~ProcessTree() {
   if (!mark_.inherited()) Stop(absl::ZeroDuration());
 }
 
-uint64_t ProcessTree::MeasureMemory() const { return MemoryBelow(keeper_.pid()); }
+uint64_t ProcessTree::MeasureMemory() const { return DescendantMemory(keeper_.pid()); }
 
 std::optional<ProcessExit> ProcessTree::Exit() {
   if (WaitFor(exit_fd(), POLLIN, Deadline(absl::ZeroDuration())) != Wake::kReady) {

@@ -152,7 +152,7 @@ absl::StatusOr<Verdict> Examiner::Observations(Service& service) {
       if (snapshot[i].value_case() == Event::VALUE_NOT_SET) {
         missing.insert(observed.name());
       } else if (const std::string fault =
-                     internal::FindEscapeFromSpace(snapshot[i], observed.space());
+                     internal::FindSpaceViolation(snapshot[i], observed.space());
                  !fault.empty()) {
         faults.insert(absl::StrCat(observed.name(), " is outside its space: ", fault));
         break;

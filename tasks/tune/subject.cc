@@ -15,13 +15,13 @@ constexpr int kMaxFailedResets = 3;
 
 template <typename T>
 absl::StatusOr<T> EnvironmentSubject::Await(const Request<T>& request) const {
-  if (request.WaitFor(patience_)) return std::move(request.Wait());
+  if (request.WaitFor(timeout_)) return std::move(request.Wait());
   request.Cancel();
   if (!absl::IsCancelled(request.Wait().status())) return std::move(request.Wait());
   return internal::ToStatus(
       internal::NewError(ServiceError::CALL, ServiceError::TIMED_OUT,
                          absl::StrCat("a candidate was given up after ",
-                                      absl::Trunc(patience_, absl::Milliseconds(100)))));
+                                      absl::Trunc(timeout_, absl::Milliseconds(100)))));
 }
 
 absl::Status EnvironmentSubject::Play(const Plan& plan) {
@@ -30,7 +30,7 @@ absl::Status EnvironmentSubject::Play(const Plan& plan) {
   absl::Status reset = root_.Reset().status();
   failed_resets_ = reset.ok() ? 0 : failed_resets_ + 1;
   const bool may_pass = GetServiceError(reset).retryable() && failed_resets_ < kMaxFailedResets;
-  hopeless_ = may_pass ? absl::OkStatus() : reset;
+  fatal_error_ = may_pass ? absl::OkStatus() : reset;
   RETURN_IF_ERROR(reset);
   RETURN_IF_ERROR(Take(plan));
   root_plan_ = plan;

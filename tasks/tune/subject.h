@@ -25,10 +25,10 @@ class EnvironmentSubject final : public Subject {
   absl::StatusOr<Event> Observe(const std::string& name);
 
   // A call that takes longer than this is given up, as TIMED_OUT.
-  void set_patience(absl::Duration patience) { patience_ = patience; }
+  void set_timeout(absl::Duration timeout) { timeout_ = timeout; }
 
   // Most failures are one candidate's. This one would be every candidate's.
-  const absl::Status& hopeless() const { return hopeless_; }
+  const absl::Status& fatal_error() const { return fatal_error_; }
 
   int recoveries() const;
 
@@ -42,7 +42,7 @@ class EnvironmentSubject final : public Subject {
   Environment& root_;
   const std::string state_;
   const std::string metric_;
-  absl::Duration patience_ = absl::InfiniteDuration();
+  absl::Duration timeout_ = absl::InfiniteDuration();
 
   // The plan that `root_` stands after, if it is known to.
   std::optional<Plan> root_plan_;
@@ -50,7 +50,7 @@ class EnvironmentSubject final : public Subject {
   std::optional<Plan> branch_plan_;
   int recoveries_of_branches_ = 0;
   int failed_resets_ = 0;
-  absl::Status hopeless_;
+  absl::Status fatal_error_;
 };
 
 }  // namespace spotter::cli

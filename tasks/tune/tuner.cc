@@ -31,8 +31,8 @@ constexpr absl::Duration kDefaultCompilerTime = absl::Seconds(30);
 constexpr double kShareForTrimming = 0.2;
 constexpr int kMaxDefaultJobs = 8;
 // Some orders of passes never end. A candidate gets this many times what the baseline took.
-constexpr int kPatience = 20;
-constexpr absl::Duration kLeastPatience = absl::Seconds(5);
+constexpr int kTimeoutFactor = 20;
+constexpr absl::Duration kLeastTimeout = absl::Seconds(5);
 
 // Until the returned thread is destroyed, cancels whatever is still running after `limit`.
 std::jthread CancelAfter(absl::Duration limit, Cancellation& cancellation) {
@@ -145,7 +145,7 @@ absl::Status Tuner::Prepare(Objective objective) {
   }
   if (recipe_ && !flags_.call_timeout) {
     for (EnvironmentSubject& job : jobs_)
-      job.set_patience(std::max(kPatience * stopwatch.elapsed(), kLeastPatience));
+      job.set_timeout(std::max(kTimeoutFactor * stopwatch.elapsed(), kLeastTimeout));
   }
   return absl::OkStatus();
 }
@@ -167,7 +167,7 @@ absl::Status Tuner::Run() {
               : std::clamp(all.remaining(), kShortenTime,
                            std::min(time * kShareForTrimming, absl::Minutes(10)) + kShortenTime));
   progress_.Show("Measuring the best again");
-  jobs_.front().set_patience(absl::InfiniteDuration());
+  jobs_.front().set_timeout(absl::InfiniteDuration());
   return search_->Confirm(Deadline(kConfirmTime));
 }
 
@@ -179,12 +179,13 @@ absl::Status Tuner::Explore(absl::Duration limit) {
 }
 
 absl::Status Tuner::Work(EnvironmentSubject& job, const Deadline& deadline) {
-  while (begun_ != flags_.steps && deadline.remaining() > absl::ZeroDuration() && hopeless_.ok()) {
+  while (begun_ != flags_.steps && deadline.remaining() > absl::ZeroDuration() &&
+         fatal_error_.ok()) {
     ++begun_;
     const std::optional<absl::Status> outcome = search_->TryCandidate(job);
     if (!outcome || deadline.cancelled()) break;
-    hopeless_.Update(job.hopeless());
-    RETURN_IF_ERROR(job.hopeless());
+    fatal_error_.Update(job.fatal_error());
+    RETURN_IF_ERROR(job.fatal_error());
     tally_.Count(*outcome);
     const double best = search_->best().value;
     if (best != tally_.history.back().second) tally_.history.emplace_back(tally_.steps, best);

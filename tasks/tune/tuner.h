@@ -88,7 +88,7 @@ class Tuner {
   // The jobs are tasks on one thread, so they share these and the search with no lock.
   Tally tally_;
   int64_t begun_ = 0;
-  absl::Status hopeless_;
+  absl::Status fatal_error_;
 };
 
 }  // namespace spotter::cli

@@ -55,7 +55,7 @@ std::string Observation(std::string_view input) {
   if (!space.ParseFromString(input)) return "";
   const std::string faults =
       internal::FindMalformedTensor(space.default_observation()) +
-      internal::FindEscapeFromSpace(space.default_observation(), space.space());
+      internal::FindSpaceViolation(space.default_observation(), space.space());
   return faults.size() < 1000 ? "" : "a fault's description is short";
 }
 

@@ -54,7 +54,7 @@ uint64_t Proportional(pid_t pid) {
 
 }  // namespace
 
-uint64_t MemoryBelow(pid_t ancestor, uint64_t exact_above) {
+uint64_t DescendantMemory(pid_t ancestor, uint64_t exact_above) {
   const std::vector<pid_t> tree = ListDescendants(ancestor);
   const auto total = [&](uint64_t (*measure)(pid_t)) {
     uint64_t bytes = 0;
@@ -73,7 +73,7 @@ int MemoryWatch::timeout_ms() const {
 
 bool MemoryWatch::Update() {
   if (timeout_ms() != 0) return excess_ > 0;
-  const uint64_t used = MemoryBelow(getpid(), limit_);
+  const uint64_t used = DescendantMemory(getpid(), limit_);
   if (used > limit_) {
     excess_ = used;
     return true;

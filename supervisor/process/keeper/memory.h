@@ -14,7 +14,7 @@ namespace spotter::internal {
 // Returns the bytes that the descendants of `ancestor` hold in memory or swap, excluding file
 // pages. A quick estimate counts a shared page once for each process. If that exceeds
 // `exact_above`, a slower measurement counts it only once.
-uint64_t MemoryBelow(pid_t ancestor, uint64_t exact_above = 0);
+uint64_t DescendantMemory(pid_t ancestor, uint64_t exact_above = 0);
 
 // Measures this process's descendants periodically, and more often as they approach the limit.
 class MemoryWatch {
