@@ -2,6 +2,6 @@
 
 namespace spotter {
 
-inline constexpr char kVersion[] = "0.1.0";
+inline constexpr char kVersion[] = "0.2.0";
 
 }  // namespace spotter

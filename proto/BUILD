@@ -83,7 +83,10 @@ cc_library(
 spotter_library(
     name = "spaces",
     srcs = ["spaces.cc"],
-    hdrs = ["spaces.h"],
+    hdrs = [
+        "spaces.h",
+        "verdict.h",
+    ],
     deps = [":compiler_gym"],
 )
 
@@ -103,6 +106,7 @@ filegroup(
         "host.pb.h",
         "service_error.pb.h",
         "spaces.h",
+        "verdict.h",
     ],
 )
 

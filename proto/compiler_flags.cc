@@ -1,5 +1,7 @@
 #include "proto/compiler_flags.h"
 
+#include <algorithm>
+
 #include <re2/re2.h>
 
 #include "absl/strings/str_cat.h"
@@ -7,7 +9,7 @@
 namespace spotter::compiler {
 namespace {
 
-// These take a value, in the same word or the next.
+// These flags take a value, in the same word or the next.
 constexpr char kValued[] = "(-D|-U|-I|-isystem|-iquote|-idirafter|-include|-x|-l|-L)(.*)";
 
 // No comma can pass, and so neither can -Wl, -Wp, or -Wa,.
@@ -72,6 +74,30 @@ absl::StatusOr<CompilerFlags> CheckFlags(const std::vector<std::string>& words) 
     }
   }
   return flags;
+}
+
+Language LanguageOf(const std::string& path, std::string_view text, const CompilerFlags& flags) {
+  if (!flags.language.empty()) return flags.language == "c" ? Language::kC : Language::kCpp;
+  const std::string extension = path.substr(std::min(path.rfind('.'), path.size()));
+  if (RE2::FullMatch(extension, R"((?i)\.(?:ll|bc))") || text.starts_with("BC\xc0\xde"))
+    return Language::kIr;
+  return RE2::FullMatch(extension, R"(\.(?:C|(?i:cc|cpp|cxx|c\+\+|hh|hpp|hxx|ii)))")
+             ? Language::kCpp
+             : Language::kC;
+}
+
+std::vector<std::string> ParseDependencies(std::string_view rule) {
+  // Make escapes a space or "#" with a backslash, and doubles "$". A lone backslash joins lines.
+  static const LazyRE2 word = {R"(((?:\\[^\n]|[^ \n\\])+))", RE2::Latin1};
+  static const LazyRE2 escape = {R"(\\([ \t#])|\$(\$))", RE2::Latin1};
+  std::vector<std::string> files;
+  bool after_target = false;
+  for (std::string file; RE2::FindAndConsume(&rule, *word, &file);) {
+    RE2::GlobalReplace(&file, *escape, R"(\1\2)");
+    if (after_target) files.push_back(file);
+    after_target |= file.ends_with(':');
+  }
+  return files;
 }
 
 }  // namespace spotter::compiler

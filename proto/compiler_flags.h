@@ -1,9 +1,9 @@
-// The compiler flags that a benchmark may carry. Others can load or run programs, or write files
-// anywhere. Pure.
+// What a compiler needs to know of a benchmark: its flags, its language and its headers. Pure.
 
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -17,11 +17,18 @@ struct CompilerFlags {
   // Where its headers may be, and the files of -include.
   std::vector<std::string> include_directories;
   std::vector<std::string> forced_includes;
-  // That of -x, or empty.
+  // The value of -x, or empty.
   std::string language;
 };
 
-// INVALID_ARGUMENT names the first that is not allowed.
+// Allows only known flags, since others can load or run programs, or write files anywhere.
+// INVALID_ARGUMENT names the first.
 absl::StatusOr<CompilerFlags> CheckFlags(const std::vector<std::string>& words);
+
+enum class Language { kC, kCpp, kIr };
+Language LanguageOf(const std::string& path, std::string_view text, const CompilerFlags& flags);
+
+// Returns the files that a Makefile rule depends on, as a compiler's -M options write it.
+std::vector<std::string> ParseDependencies(std::string_view rule);
 
 }  // namespace spotter::compiler

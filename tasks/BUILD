@@ -1,4 +1,4 @@
-# Whole jobs.
+# Whole jobs, for C++ programs, the command and Python.
 
 load("//tools/build:cc.bzl", "spotter_library")
 
@@ -7,5 +7,19 @@ spotter_library(
     srcs = glob(["**/*.cc"]),
     hdrs = glob(["**/*.h"]),
     visibility = ["//visibility:public"],
-    deps = ["//tools/spotter:flags"],
+    deps = [
+        "//proto:compiler_flags",
+        "//supervisor",
+    ],
+)
+
+filegroup(
+    name = "public_headers",
+    srcs = ["tasks.h"] + ["%s/%s.h" % (job, job) for job in [
+        "check",
+        "doctor",
+        "replay",
+        "tune",
+    ]],
+    visibility = ["//tools/install:__pkg__"],
 )

@@ -1,34 +1,44 @@
-// Finds the environment that the flags name.
-
 #pragma once
 
 #include <optional>
 #include <string>
+#include <vector>
 
-#include "absl/status/statusor.h"
-#include "supervisor/spotter.h"
-#include "tools/spotter/flags.h"
+#include "tasks/tune/tune.h"
 
-namespace spotter::cli {
+namespace spotter::tasks {
 
-struct Target {
+// What a user asked for. The command fills it in from flags, and Python from keywords.
+struct Arguments {
+  // Copies the timeouts that were given into `service`.
+  void ApplyTimeouts();
+  // Applies the timeouts, fills in `spec`, and reads `benchmark` unless `episodes` has one already.
+  absl::Status Resolve();
+
+  // The target is exactly one of these three.
+  std::string id;
+  std::string address;
+  std::vector<std::string> command;
+
+  std::vector<std::string> log_files;
+  std::optional<std::string> compiler;
+  // At most one of these two is set.
+  std::optional<std::string> maximize;
+  std::optional<std::string> minimize;
+  // A timeout that was given overrides a crash report's, and tune's limit on a slow candidate.
+  std::optional<absl::Duration> start_timeout;
+  std::optional<absl::Duration> call_timeout;
+  // A URI or a path, as it was typed.
+  std::optional<std::string> benchmark;
+  std::vector<std::string> compiler_flags;
+
   EnvironmentSpec spec;
-  Environment environment;
+  ServiceOptions service;
+  EpisodeOptions episodes;
+  TuneOptions tune;
 };
 
 // A URI may leave out its scheme, as in cbench-v1/qsort. A dataset's name ends in its version.
 bool LooksLikeUri(const std::string& text);
 
-absl::StatusOr<EnvironmentSpec> FindSpec(const Flags& flags);
-// Empty if none was given.
-absl::StatusOr<std::optional<Benchmark>> FindBenchmark(const Flags& flags);
-
-// Selects no observation and no reward, so that steps compute nothing.
-absl::StatusOr<EpisodeOptions> FindEpisodeOptions(const Flags& flags);
-
-absl::StatusOr<Target> OpenTarget(const Flags& flags);
-
-// "CPU, 8 threads".
-std::string DescribePlacement(const Placement& placement);
-
-}  // namespace spotter::cli
+}  // namespace spotter::tasks

@@ -9,10 +9,11 @@
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
 #include "base/unique_fd.h"
+#include "proto/source_uri.h"
 #include "supervisor/error/errors.h"
 #include "tasks/summary/json.h"
 
-namespace spotter::cli {
+namespace spotter::tasks {
 namespace {
 
 absl::Status CannotWrite(const std::string& path, int error_number) {
@@ -21,9 +22,10 @@ absl::Status CannotWrite(const std::string& path, int error_number) {
 
 }  // namespace
 
-absl::Status CheckWritable(const std::string& path, const Flags& flags) {
+absl::Status CheckOutput(const std::string& path, const std::optional<Benchmark>& benchmark) {
   std::error_code error;
-  if (flags.benchmark && std::filesystem::equivalent(path, *flags.benchmark, error))
+  if (benchmark &&
+      std::filesystem::equivalent(path, internal::ParseSourceUri(benchmark->uri()).path, error))
     return internal::UsageError(path + " is the benchmark, and so is not written over");
   if (std::filesystem::is_directory(path, error)) return CannotWrite(path, EISDIR);
   const std::filesystem::path subject = std::filesystem::exists(path, error)
@@ -32,7 +34,7 @@ absl::Status CheckWritable(const std::string& path, const Flags& flags) {
   return access(subject.c_str(), W_OK) == 0 ? absl::OkStatus() : CannotWrite(path, errno);
 }
 
-absl::Status Save(const Event& event, const std::string& path) {
+absl::Status WriteOutput(const Event& event, const std::string& path) {
   const std::string contents = event.has_string_value()  ? event.string_value()
                                : event.has_byte_tensor() ? event.byte_tensor().value()
                                                          : Dump(EventToJson(event)) + "\n";
@@ -41,4 +43,4 @@ absl::Status Save(const Event& event, const std::string& path) {
                                                         : CannotWrite(path, errno);
 }
 
-}  // namespace spotter::cli
+}  // namespace spotter::tasks

@@ -2,18 +2,19 @@
 
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
 #include "proto/spaces.h"
-#include "tools/spotter/flags.h"
 
-namespace spotter::cli {
+namespace spotter::tasks {
 
-// For before the work, so that a mistyped path costs none. It must not be the benchmark's.
-absl::Status CheckWritable(const std::string& path, const Flags& flags);
+// Fails if `path` cannot be written, or is the benchmark's own file. Call it before the work, so
+// that a mistyped path costs no time.
+absl::Status CheckOutput(const std::string& path, const std::optional<Benchmark>& benchmark);
 
-// Text and bytes as they are, and anything else as JSON.
-absl::Status Save(const Event& event, const std::string& path);
+// Writes text and bytes as they are, and any other value as JSON.
+absl::Status WriteOutput(const Event& event, const std::string& path);
 
-}  // namespace spotter::cli
+}  // namespace spotter::tasks

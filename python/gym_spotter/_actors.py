@@ -1,5 +1,7 @@
 """Ray actors that are replaced when they are lost, and what runs in them."""
 
+import hashlib
+import socket
 import tempfile
 import time
 from collections.abc import Sequence
@@ -11,6 +13,7 @@ import ray
 
 from gym_spotter import _core, _env, _replay, _tune
 from gym_spotter._benchmark import Benchmark
+from gym_spotter._errors import usage_error
 from gym_spotter._log import logger
 from gym_spotter._progress import Progress
 from gym_spotter._slots import after_reset, call_attribute
@@ -24,13 +27,34 @@ class Journal:
 
     # None until the environment has been made.
     snapshot: dict[str, Any] | None = None
-    # Those taken since, and what the last showed.
+    # The actions taken since the snapshot, and the fingerprints of the state after them.
     actions: list[Any] = field(default_factory=list)
     fingerprints: dict[str, int] = field(default_factory=dict)
 
     def for_reset(self) -> "Journal":
-        """Without the episode, which need not and perhaps cannot be replayed."""
+        """Leaves out the episode, which a reset does not need and which may not be replayable."""
         return Journal(self.snapshot and {**self.snapshot, "in_episode": False, "fingerprints": {}})
+
+
+@dataclass(frozen=True)
+class Host:
+    """What one actor's service offers. Indices mean the same wherever two of these are equal."""
+
+    spaces_digest: str
+    description: str = field(compare=False)
+
+    @classmethod
+    def of(cls, env: _env.Env) -> "Host":
+        spaces = env._core.spaces()["action_space_list"]
+        description = f"{socket.gethostname()} has {env.action_space}"
+        return cls(hashlib.sha256(repr(spaces).encode()).hexdigest(), description)
+
+    def check_matches(self, other: "Host") -> None:
+        if self != other:
+            raise usage_error(
+                f"two Ray actors have different actions: {self.description}, and {other.description}",
+                "Install one version of the compiler on every node, and name it with compiler=.",
+            )
 
 
 class Worker:
@@ -42,28 +66,34 @@ class Worker:
         self._progress: Progress | None = None
         self._stopping = False
 
-    def run(self, journal: Journal | None, method: str, *args: Any) -> tuple[bool, Any]:
+    def run(
+        self, journal: Journal | None, host: Host | None, method: str, *args: Any
+    ) -> tuple[bool, Any]:
         """Returns whether `journal` has been caught up with, and the result or the exception."""
         caught_up = False
         try:
             if journal and journal.snapshot:
-                self._resume(journal.snapshot, journal)
+                self._resume(journal.snapshot, journal, host)
             caught_up = True
             return True, getattr(self, method)(*args)
         except Exception as error:
             return caught_up, error
 
-    def _resume(self, snapshot: dict[str, Any], journal: Journal) -> None:
+    def _resume(self, snapshot: dict[str, Any], journal: Journal, host: Host | None) -> None:
         self._env = _replay.restore(_env.Env, snapshot)
+        if host:
+            host.check_matches(Host.of(self._env))
         for action in journal.actions:
             self._env.step(action)
-        _replay.check_fingerprints(self._env, journal.fingerprints)
+        if journal.fingerprints:
+            self._env._core.restore({"fingerprints": journal.fingerprints})
         shown = journal.fingerprints if journal.actions else snapshot["fingerprints"]
         self._recovery = "verified" if shown else "unverified"
 
     def start(self, options: dict[str, Any]) -> Any:
         self._env = _env.start(options)
-        return (self._env.observation_space, self._env.action_space), _replay.snapshot(self._env)
+        spaces = self._env.observation_space, self._env.action_space
+        return (spaces, Host.of(self._env)), _replay.snapshot(self._env)
 
     def reset(self, benchmark: Benchmark | None) -> Any:
         observation, _ = self._env.reset(benchmark=benchmark)
@@ -84,7 +114,7 @@ class Worker:
             self._env.close()
 
     def tune(self, options: dict[str, Any]) -> tuple[_tune.TuneResult, bytes | None]:
-        """The second is what `output` asks for."""
+        """Returns the result, and the bytes for `output` if that was given."""
 
         def listen(progress: Progress) -> None:
             self._progress = progress
@@ -114,6 +144,8 @@ class Actor:
 
     def __init__(self, cpus: int, gpus: int, schedule_timeout: float) -> None:
         self.journal = Journal()
+        # What the first actor offered, which a replacement must offer too.
+        self.host: Host | None = None
         # The second thread answers progress() and stop() during a search.
         self._class: Any = ray.remote(Worker).options(
             num_cpus=cpus, num_gpus=gpus, max_concurrency=2
@@ -145,7 +177,9 @@ class Actor:
             self._placing = self.handle.progress.remote(), time.monotonic() + self._schedule_timeout
         journal = self.journal.for_reset() if self.call[0] == "reset" else self.journal
         self._tries += 1
-        self.reply = self.handle.run.remote(None if self._caught_up else journal, *self.call)
+        self.reply = self.handle.run.remote(
+            None if self._caught_up else journal, self.host, *self.call
+        )
 
     def collect(self) -> Any:
         """For when `reply` is ready. Returns the result or an exception, or None to wait on."""

@@ -1,7 +1,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
@@ -12,7 +12,6 @@ from gym_spotter._errors import usage_error
 CompilerFlags: TypeAlias = str | Iterable[str]
 
 _PATH_FLAG = re.compile("(-I|-isystem|-iquote|-idirafter|-include|-L)(.*)", re.DOTALL)
-_INCLUDE = re.compile(rb'#[ \t]*include(?:_next)?[ \t]*["<]([^">\n\0]+)[">]')
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class Benchmark:
     uri: str
     program: bytes | None = field(default=None, repr=False)
     headers: tuple[tuple[str, bytes], ...] = field(default=(), repr=False)
-    """Those that travel with it, by absolute path. See `with_headers`."""
+    """The headers that travel with it, by absolute path. See `with_headers`."""
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], cflags: CompilerFlags = ()) -> "Benchmark":
@@ -37,49 +36,28 @@ class Benchmark:
         return [cls(*fields) for fields in _core.read_benchmarks(path, split_flags(cflags))]
 
     def with_headers(self) -> "Benchmark":
-        """A copy that carries the headers which are beside the file or under its `-I` flags.
+        """A copy that carries the headers which the file includes, other than the system's.
 
-        It then compiles on a machine that lacks them. An `#include` of a macro is not followed.
+        It then compiles on a machine that lacks them. The installed gcc and clang list them.
         """
-        path, flags = _core.parse_source_uri(self.uri)
-        if self.headers or not path or self.program is None:
-            return self
-        paths = [found.groups() for flag in flags if (found := _PATH_FLAG.fullmatch(flag))]
-        search = [Path(value) for name, value in paths if name not in ("-include", "-L")]
-        forced = [value for name, value in paths if name == "-include"]
-        waiting = [directory / name for name in forced for directory in [Path("/"), *search]]
-        waiting += _candidates(self.program, [Path(path).parent, *search])
-        headers: dict[str, bytes] = {}
-        seen: set[Path] = set()
-        while waiting:
-            header = waiting.pop()
-            name = os.path.normpath(header)
-            if name in headers or not os.access(header, os.R_OK) or not header.is_file():
-                continue
-            headers[name] = header.read_bytes()
-            # A link can give one file endless names.
-            if header.resolve() not in seen:
-                seen.add(header.resolve())
-                waiting += _candidates(headers[name], [header.parent, *search])
-        return replace(self, headers=tuple(sorted(headers.items())))
+        return (
+            self
+            if self.headers or self.program is None
+            else replace(self, headers=_core.with_headers(self)[2])
+        )
 
     def __deepcopy__(self, memo: object) -> "Benchmark":
         return self
 
     def __str__(self) -> str:
-        return _core.parse_source_uri(self.uri)[0] or self.uri
+        return _core.path_of(self.uri) or self.uri
 
 
 BenchmarkLike: TypeAlias = Benchmark | str | os.PathLike[str]
 
 
-def _candidates(source: bytes, directories: list[Path]) -> Iterator[Path]:
-    for name in _INCLUDE.findall(source):
-        yield from (directory / os.fsdecode(name) for directory in directories)
-
-
 def split_flags(cflags: CompilerFlags) -> list[str]:
-    """Words whose paths are absolute, since the service may be in another directory."""
+    """Splits the flags and makes their paths absolute, for a service in another directory."""
     try:
         words = iter(shlex.split(cflags) if isinstance(cflags, str) else map(os.fspath, cflags))
         flags = []
@@ -102,7 +80,7 @@ def is_path(given: object) -> bool:
 
 
 def as_benchmark(given: BenchmarkLike, cflags: CompilerFlags = ()) -> Benchmark:
-    """`cflags` are for a path. The others have their own, or take none."""
+    """`cflags` apply only to a path. A Benchmark has its own flags, and a URI takes none."""
     if isinstance(given, Benchmark):
         return given
     if not isinstance(given, str | os.PathLike):

@@ -12,6 +12,10 @@ Message: TypeAlias = dict[str, Any]
 BenchmarkFields: TypeAlias = tuple[str, bytes | None, tuple[tuple[str, bytes], ...]]
 # The observation, the reward, done, had no effect, the action space changed, and the recovery.
 StepResult: TypeAlias = tuple[Any, float, bool, bool, bool, int]
+# The labels and values that the command prints.
+Rows: TypeAlias = tuple[tuple[str, str], ...]
+# What the command prints with --json, what it prints without, and the same as rows.
+Summary: TypeAlias = tuple[str, str, Rows]
 
 version: str
 
@@ -30,6 +34,12 @@ class Environment:
     def reward(self, name: str, /) -> float: ...
     def fork(self, own_process: bool, /) -> Environment: ...
     def send_parameter(self, key: str, value: str, every_episode: bool, /) -> str: ...
+    def restore(self, snapshot: dict[str, Any], /) -> StepResult:
+        """Takes any of EpisodeSnapshot's fields. Its calls are `steps`, as journal() gives them."""
+
+    def undo(self, count: int, /) -> StepResult:
+        """Replays the episode without the `count` actions of the last step."""
+
     def close(self) -> None:
         """Cancels a call in flight. Does nothing in a forked child."""
 
@@ -39,7 +49,7 @@ class Environment:
 
     def episode_reward(self) -> float: ...
     def actions_since(self, count: int, /) -> list[Any]:
-        """The episode's after the first `count`, as indices or other values."""
+        """The episode's actions after the first `count`, as indices or other values."""
 
     def journal(self) -> list[list[str | int | Message] | tuple[str, str]]:
         """Parameters, and lists of the actions that were taken in one action space."""
@@ -47,6 +57,7 @@ class Environment:
     def fingerprints(self) -> dict[str, int]:
         """Hashes of what the present state has shown: by observation, and at "" of its digest."""
 
+    def kept_parameters(self) -> dict[str, str]: ...
     def recoveries(self) -> int: ...
     def placement(self) -> Message: ...
     def benchmark(self) -> BenchmarkFields: ...
@@ -56,7 +67,7 @@ class Environment:
         """The present name of each action that has been renamed."""
 
     def first_action_space(self) -> str:
-        """The name of the one that episodes start in."""
+        """The name of the action space that episodes start in."""
 
     def rewards(self) -> dict[str, str]:
         """The observation behind each reward."""
@@ -89,20 +100,23 @@ def read_benchmark(path: str | os.PathLike[str], flags: Iterable[str], /) -> Ben
 def read_benchmarks(
     directory: str | os.PathLike[str], flags: Iterable[str], /
 ) -> list[BenchmarkFields]: ...
-def parse_source_uri(uri: str, /) -> tuple[str, list[str]]:
-    """The path, or "" if it is not a file's, and the compiler's flags."""
+def path_of(uri: str, /) -> str:
+    """Returns "" if the URI is not a file's."""
 
-def doctor() -> tuple[str, str]:
-    """What the command prints, with --json and without."""
-
+def with_headers(benchmark: Benchmark, /) -> BenchmarkFields: ...
+def check_output(path: str | os.PathLike[str], benchmark: Benchmark | None, /) -> None: ...
+def doctor() -> Summary: ...
 def tune(
     options: dict[str, Any],
     benchmark: Benchmark | None,
     on_progress: Callable[[float, int, float, float], object],
     /,
-) -> tuple[str, str, BaseException | None]:
-    """Likewise, and whatever ended the search early."""
+) -> tuple[Summary, BaseException | None]:
+    """The exception is whatever ended the search early."""
 
 def event_value(event: Message, /) -> Any: ...
-def built_in_ids() -> list[str]: ...
+def is_failure(verdict: str, /) -> bool: ...
+def environments() -> dict[str, bool]:
+    """Whether each id in the C++ registry is deterministic."""
+
 def new_error(cause: str, summary: str, hint: str, /) -> ServiceError: ...

@@ -8,9 +8,12 @@ from gym_spotter import _core, _html
 class HostReport(Mapping[str, Any]):
     """It prints as `spotter doctor` does, and has the keys of `spotter doctor --json`."""
 
-    def __init__(self, document: str, text: str) -> None:
+    # A report from an older pickle has no rows.
+    _rows: "_core.Rows" = ()
+
+    def __init__(self, document: str, text: str, rows: "_core.Rows" = ()) -> None:
         self._fields: dict[str, Any] = json.loads(document)
-        self._text = text
+        self._text, self._rows = text, rows
 
     def __getitem__(self, key: str) -> Any:
         return self._fields[key]
@@ -25,7 +28,7 @@ class HostReport(Mapping[str, Any]):
         return self._text.rstrip("\n")
 
     def _repr_html_(self) -> str:
-        return _html.card("This machine", _html.rows_of(self._text))
+        return _html.card("This machine", self._rows or [("", self._text)])
 
 
 def doctor() -> HostReport:

@@ -29,7 +29,7 @@ _RECOVERIES = (None, "verified", "unverified")
 
 
 def for_core(choices: Mapping[str, Any], cflags: Iterable[str], own: Iterable[str]) -> Any:
-    """Any of CHOICES, as _core takes them. `own` names the rewards that are in Python."""
+    """Converts any of CHOICES for _core. `own` names the rewards that are in Python."""
     native = {key: choices[key] for key in CHOICES if key in choices}
     if (benchmark := native.pop("benchmark", None)) is not None:
         native["benchmark"] = as_benchmark(benchmark, cflags)
@@ -44,7 +44,7 @@ def for_core(choices: Mapping[str, Any], cflags: Iterable[str], own: Iterable[st
 
 
 def refuse_assignment(name: str, value: Any) -> None:
-    """CompilerGym chose these so, and here that would do nothing, or fail much later."""
+    """CompilerGym's users assign CHOICES. Here that would do nothing, or fail much later."""
     if name in CHOICES and not isinstance(value, gymnasium.Space):
         raise usage_error(f"{name} cannot be assigned", f"Call reset({name}={value!r}).")
 
@@ -75,7 +75,6 @@ class Env(gymnasium.Env[Any, Any]):
         self._updates = [0]
         # What the episode has gained, beyond the sum that _core keeps.
         self._extra_reward = 0.0
-        self._kept_parameters: dict[str, str] = {}
         self._last_observation: Any = None
         self._closed = False
         # What the spaces were made from.
@@ -106,7 +105,7 @@ class Env(gymnasium.Env[Any, Any]):
         try:
             first = self._core.reset(native)
         finally:
-            # Even if an interrupt has come just after it.
+            # An interrupt may have come just after the reset took effect.
             if self._core.resets() != resets:
                 if "reward_space" in choices:
                     self._own_reward = reward if reward in self.reward._custom else None
@@ -123,7 +122,8 @@ class Env(gymnasium.Env[Any, Any]):
     def multistep(self, actions: Iterable[Any]) -> Transition:
         """Takes several actions, with one round trip and one reward."""
         try:
-            return self._after_step(self._core.step(_wire.encode(self.action_space, actions)))
+            encoded = list(_wire.encode(self.action_space, actions))
+            return self._after_step(self._core.step(encoded), len(encoded))
         except ServiceError as error:
             return self._after_failure(error)
         except KeyboardInterrupt:
@@ -145,7 +145,7 @@ class Env(gymnasium.Env[Any, Any]):
             try:
                 await finished.wait()
             except BaseException:
-                # The second stands for the first while the interpreter exits.
+                # While the interpreter exits, a ServiceError can surface as an ImportError.
                 with contextlib.suppress(ServiceError, ImportError):
                     self._after_step(self._core.finish_step(True))
                 raise
@@ -160,11 +160,7 @@ class Env(gymnasium.Env[Any, Any]):
 
     def send_param(self, key: str, value: object, resend_on_reset: bool = False) -> str:
         """Sends the service a parameter, as text, and returns its reply."""
-        reply = self._core.send_parameter(key, str(value), bool(resend_on_reset))
-        if resend_on_reset:
-            self._kept_parameters.pop(key, None)
-            self._kept_parameters[key] = str(value)
-        return reply
+        return self._core.send_parameter(key, str(value), bool(resend_on_reset))
 
     def send_params(self, *params: tuple[str, object], resend_on_reset: bool = False) -> list[str]:
         return [self.send_param(key, value, resend_on_reset) for key, value in params]
@@ -193,15 +189,13 @@ class Env(gymnasium.Env[Any, Any]):
 
     @property
     def actions(self) -> list[Any]:
-        """This episode's, by name where they have one."""
+        """This episode's actions, by name where they have one."""
         return actions_in(self._steps())
 
     @property
     def episode_reward(self) -> float:
         """The sum of this episode's rewards."""
-        # An interrupt may have come between a step and its reward.
-        if self._own_reward and not self._closed and self._core.actions_since(self._updates[-1]):
-            self._update_own_reward(self._own_reward)
+        self._catch_up_own_reward()
         return self._core.episode_reward() + self._extra_reward
 
     @property
@@ -219,7 +213,7 @@ class Env(gymnasium.Env[Any, Any]):
 
     @property
     def pid(self) -> int:
-        """That of the latest service. 0 if it is attached or closed."""
+        """The process id of the latest service. 0 if it is attached or closed."""
         return self._core.pid()
 
     @property
@@ -321,18 +315,33 @@ class Env(gymnasium.Env[Any, Any]):
         self.reward._start_episode()
         return self._last_observation
 
-    def _after_step(self, result: "_core.StepResult") -> Transition:
+    def _follow(self, result: "_core.StepResult") -> None:
+        """Takes the observation and the action space from the result of a restore."""
+        self._last_observation = result[0] if self._selection[1] else 0
+        self._follow_action_space()
+
+    def _after_step(self, result: "_core.StepResult", action_count: int = 1) -> Transition:
         observation, reward, done, no_effect, new_space, recovery = result
         if self._selection[1]:
             self._last_observation = observation
         if new_space:
             self._follow_action_space()
         if self._own_reward:
-            reward = self._update_own_reward(self._own_reward)
+            try:
+                reward = self._update_own_reward(self._own_reward)
+            except Exception:
+                # A step that fails must leave the episode as it stood, or a retry would repeat it.
+                self._follow(self._core.undo(action_count))
+                raise
         info: dict[str, Any] = {"action_had_no_effect": no_effect, "new_action_space": new_space}
         if recovery:
             info["recovery"] = _RECOVERIES[recovery]
         return self._last_observation, reward, done, False, info
+
+    def _catch_up_own_reward(self) -> None:
+        """Rewards the actions of a restore, or of a step that was interrupted before its reward."""
+        if self._own_reward and not self._closed and self._core.actions_since(self._updates[-1]):
+            self._update_own_reward(self._own_reward)
 
     def _update_own_reward(self, name: str) -> float:
         actions = self._core.actions_since(self._updates[-1])

@@ -33,17 +33,5 @@ def card(title: str, rows: Iterable[tuple[str, object]], colour: str = BLUE) -> 
     )
 
 
-def rows_of(text: str) -> list[tuple[str, str]]:
-    """Reads the command's output, which has its labels in a column on the left."""
-    rows: list[tuple[str, str]] = []
-    for line in filter(None, text.split("\n")):
-        label, value = re.split(r"(?<=^.{13}) |(?<=\S{13}) ", line + " " * 14, maxsplit=1)
-        if label.strip() or not rows:
-            rows.append((label.strip(), value.rstrip()))
-        else:
-            rows[-1] = (rows[-1][0], f"{rows[-1][1]}\n{value.rstrip()}")
-    return rows
-
-
 def progress_bar(done: float, text: str) -> str:
     return f'<progress value="{done:.3f}" style="width:16em"></progress> {escape(text)}'

@@ -6,8 +6,6 @@ import warnings
 
 from gym_spotter._errors import FallbackWarning
 
-_FALLBACKS = ("using the CPU", "using a private Xvfb")
-
 logger = logging.getLogger("gym_spotter")
 
 
@@ -19,8 +17,8 @@ def _depth_of_user() -> int:
     return depth
 
 
-def emit(is_warning: bool, line: str) -> None:
-    if is_warning and line.startswith(_FALLBACKS):
+def emit(is_warning: bool, line: str, is_fallback: bool) -> None:
+    if is_warning and is_fallback:
         warnings.warn(line, FallbackWarning, stacklevel=_depth_of_user())
     else:
         logger.log(logging.WARNING if is_warning else logging.INFO, "%s", line)

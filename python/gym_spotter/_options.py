@@ -54,7 +54,7 @@ class ServiceOptions(TypedDict, total=False):
 
 
 class Options(ServiceOptions, total=False):
-    """Those, and what each step returns. For these two, None means nothing."""
+    """Adds what each step returns. With None, that observation or reward is not computed."""
 
     observation_space: str | None
     reward_space: str | Reward | None
@@ -68,7 +68,8 @@ _ADVICE = {
     "service": "Give command=[...] or connect=.",
 }
 
-_registered: dict[str, dict[str, Any]] = {name: {"id": name} for name in _core.built_in_ids()}
+# The keywords that each name from register() stands for. The C++ registry has all other ids.
+_presets: dict[str, dict[str, Any]] = {}
 
 
 def resolve(name: str | None, options: Mapping[str, Any], known: type = Options) -> dict[str, Any]:
@@ -79,9 +80,9 @@ def resolve(name: str | None, options: Mapping[str, Any], known: type = Options)
         close = difflib.get_close_matches(key, known.__annotations__, n=1, cutoff=0.75)
         advice = _ADVICE.get(key) or "".join(f"Is it {each}=?" for each in close)
         raise TypeError(f"there is no option {key}= here. {advice}".rstrip())
-    if name is not None and name not in _registered:
-        raise unknown_choice("environment", name, list(_registered))
-    resolved = {**_registered.get(name or "", {}), **options}
+    if name is not None and name not in (names := [*_core.environments(), *_presets]):
+        raise unknown_choice("environment", name, names)
+    resolved = {**(_presets.get(name, {"id": name}) if name else {}), **options}
     if isinstance(resolved.get("compiler"), int):
         resolved["compiler"] = str(resolved["compiler"])
     if resolved.get("cflags"):
@@ -122,17 +123,16 @@ def register(name: str, base: str | None = None, **options: Any) -> None:
     resolved = resolve(base, options)
     if ("id" in resolved) + ("command" in resolved) + ("connect" in resolved) != 1:
         raise usage_error("give exactly one of a base, command= and connect=")
-    if name in _core.built_in_ids():
+    if name in _core.environments():
         raise usage_error(f"{name} is built in", "Choose another name.")
     if is_path(resolved.get("benchmark")):
         resolved["benchmark"] = Path(resolved["benchmark"]).absolute()
     # A notebook's cell may be run again.
-    if name in _registered:
+    if name in _presets:
         gymnasium.registry.pop(name, None)
     _tell_gymnasium(name, nondeterministic=True)
-    _registered[name] = resolved
+    _presets[name] = resolved
 
 
-for _name in _registered:
-    # Its reward is a timing.
-    _tell_gymnasium(_name, nondeterministic=_name.startswith("loop_tool"))
+for _name, _deterministic in _core.environments().items():
+    _tell_gymnasium(_name, nondeterministic=not _deterministic)

@@ -1,12 +1,11 @@
 """Brings an environment to a state that another was in: for `apply`, `validate` and pickles."""
 
 import math
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from gym_spotter import _core
 from gym_spotter._errors import ServiceError, usage_error
-from gym_spotter._state import Parameter, State, Validation
+from gym_spotter._state import State, Validation
 
 if TYPE_CHECKING:
     from gym_spotter._env import Env
@@ -22,14 +21,11 @@ def apply(env: "Env", state: State, **choices: Any) -> tuple[Any, dict[str, Any]
     env.reset(benchmark=state.benchmark, action_space=state.action_space, **choices)
     # The reset has sent those parameters that every episode gets.
     sent = env._steps()
-    for step in state.steps[len(sent) if state.steps[: len(sent)] == sent else 0 :]:
-        if isinstance(step, Parameter):
-            env.send_param(*step)
-        else:
-            env._after_step(env._core.step(step))
-    # A parameter can change the state.
-    if state.steps and isinstance(state.steps[-1], Parameter) and env._selection[1]:
-        env._last_observation = env.observation[env._selection[1]]
+    steps = state.steps[len(sent) if state.steps[: len(sent)] == sent else 0 :]
+    # A reward in Python must see each batch of actions, as it did the first time.
+    for part in [[step] for step in steps] if env._own_reward or not steps else [steps]:
+        env._follow(env._core.restore({"steps": part}))
+        env._catch_up_own_reward()
     return env._last_observation, {}
 
 
@@ -48,25 +44,10 @@ def validate(env: "Env", state: State) -> Validation:
                     problems.append(f"{text}, and was {state.reward:g}")
             if "validation" in trial.observation:
                 verdict = str(trial.observation["validation"])
-                (problems if verdict.startswith("FAIL") else checks).append(verdict)
+                (problems if _core.is_failure(verdict) else checks).append(verdict)
         except ServiceError as error:
             problems.append(error.summary)
     return Validation(tuple(problems), tuple(checks))
-
-
-def check_fingerprints(env: "Env", expected: Mapping[str, int]) -> None:
-    """Raises REPLAY_DIVERGED unless `env` shows what the environment that it stands for did."""
-    for name in expected.keys() - env._core.fingerprints().keys() - {""}:
-        env.observation[name]
-    found = env._core.fingerprints()
-    for name in expected.keys() & found.keys():
-        if found[name] != expected[name]:
-            raise _core.new_error(
-                "REPLAY_DIVERGED",
-                f"after the same actions on {env.benchmark}, {name or 'the state'} is not the same",
-                "The service may be another version, or not deterministic. apply() takes the "
-                "actions of a State without this check.",
-            )
 
 
 # The attributes that a replay does not give.
@@ -81,7 +62,7 @@ def snapshot(env: "Env") -> dict[str, Any]:
         "observation_space": env._selection[1] or "",
         "reward_space": env._selection[2] or "",
         "rewards": env.reward._custom,
-        "kept_parameters": env._kept_parameters,
+        "kept_parameters": env._core.kept_parameters(),
         "in_episode": env.reward._in_episode,
         "state": env._state_on(env.benchmark).to_json(),
         "fingerprints": env._core.fingerprints(),
@@ -93,26 +74,25 @@ def restore(kind: type["Env"], saved: dict[str, Any]) -> "Env":
     """Pickles name this function, so it must stay here."""
     state = State.from_json(saved["state"])
     choices = {key: saved[key] for key in ("observation_space", "reward_space")}
-    choices["benchmark"] = state.benchmark
-    choices["action_space"] = state.action_space
+    choices |= {"benchmark": state.benchmark, "action_space": state.action_space}
+    fields = choices | {key: saved[key] for key in ("kept_parameters", "in_episode")}
+    # Another version may digest the same state differently.
+    if saved["version"] == _core.version:
+        fields["fingerprints"] = saved["fingerprints"]
     core = _core.Environment.make(saved["options"], choices)
     try:
         env = kind(core, saved["options"], saved["truncate"])
-        kept = [Parameter(*item) for item in saved["kept_parameters"].items()]
+        result = core.restore(fields | {"steps": state.steps})
         if saved["in_episode"]:
-            env._after_reset(core.reset({}))
-        for step in state.steps if saved["in_episode"] else kept:
-            if isinstance(step, Parameter):
-                env.send_param(*step, resend_on_reset=step in kept)
-            else:
-                env._after_step(core.step(step))
-        # Another version may digest the same state differently.
-        if saved["version"] == _core.version:
-            check_fingerprints(env, saved["fingerprints"])
+            env._after_reset(result[0])
     except BaseException:
         core.close()
         raise
     env.reward._custom = saved["rewards"]
     env._extra_reward = state.reward - core.episode_reward()
-    vars(env).update(saved["attributes"])
+    attributes = dict(saved["attributes"])
+    # The saved space has the state of its random sampler, but another compiler has other actions.
+    if attributes["action_space"] != env.action_space:
+        del attributes["action_space"]
+    vars(env).update(attributes)
     return env

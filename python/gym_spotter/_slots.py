@@ -18,7 +18,7 @@ class Slots(Protocol):
     """Environments that each take one call at a time, in the background."""
 
     def spaces(self) -> tuple[Space[Any], Space[Any]]:
-        """That of one's observations, and that of its actions."""
+        """The observation space and the action space of one environment."""
 
     def send(self, slot: int, action: Any) -> None: ...
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class TuneOptions(ServiceOptions, total=False):
-    """Those of a service, and the flags of `spotter tune`."""
+    """The options of a service, and the flags of `spotter tune`."""
 
     time: float
     steps: int
@@ -41,24 +41,25 @@ class TuneResult:
     steps: int
     """How many candidates were tried."""
     history: list[tuple[int, float]]
-    """After how many candidates the best became what, from the baseline on."""
+    """Each new best value, with the count of candidates by then. The first is the baseline."""
     crashes: int
     recoveries: int
     seed: int
     reproduce: str
     """A `spotter run` that takes the actions."""
     command: str = ""
-    """The compiler's own. Only gcc-v0 and llvm-v0 give this and the next two."""
+    """The compiler's own command. Only gcc-v0 and llvm-v0 fill this field and the next two."""
     validation: str = ""
     code_size: dict[str, int] = field(default_factory=dict)
     _text: str = ""
+    _rows: "_core.Rows" = field(default=(), compare=False)
 
     def __repr__(self) -> str:
         return self._text.rstrip("\n")
 
     def _repr_html_(self) -> str:
         title = f"{self.metric}: {self.baseline:.10g} → {self.best:.10g}"
-        return _html.card(title, _html.rows_of(self._text))
+        return _html.card(title, self._rows or [("", self._text)])
 
 
 class TuneInterrupted(KeyboardInterrupt):
@@ -74,12 +75,14 @@ class TuneInterrupted(KeyboardInterrupt):
         return f"the best so far is this exception's `result`:\n{self.result}"
 
 
-def _result_from(document: str, text: str) -> TuneResult:
+def _result_from(document: str, text: str, rows: "_core.Rows") -> TuneResult:
     found = json.loads(document)
     found["placement"] = placement_from(found["placement"])
     found["history"] = [tuple(point) for point in found["history"]]
     known = {each.name for each in fields(TuneResult)}
-    return TuneResult(_text=text, **{name: found[name] for name in known & found.keys()})
+    return TuneResult(
+        _text=text, _rows=rows, **{name: found[name] for name in known & found.keys()}
+    )
 
 
 def search(options: dict[str, Any], listen: Listener) -> TuneResult:
@@ -91,8 +94,8 @@ def search(options: dict[str, Any], listen: Listener) -> TuneResult:
         )
     given = options.get("benchmark")
     benchmark = None if given is None else as_benchmark(given, options.get("cflags") or ())
-    document, text, failure = _core.tune(options, benchmark, lambda *now: listen(Progress(*now)))
-    result = _result_from(document, text)
+    summary, failure = _core.tune(options, benchmark, lambda *now: listen(Progress(*now)))
+    result = _result_from(*summary)
     if isinstance(failure, KeyboardInterrupt):
         raise TuneInterrupted(result)
     if isinstance(failure, ServiceError):

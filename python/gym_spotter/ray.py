@@ -20,10 +20,9 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(f'{error}. Run: pip install "ray>=2.40"', name="ray") from None
 
-from gym_spotter import _progress
+from gym_spotter import _core, _progress
 from gym_spotter._actors import Actor, Journal, wait
 from gym_spotter._benchmark import Benchmark, as_benchmark, as_benchmarks
-from gym_spotter._errors import usage_error
 from gym_spotter._log import logger
 from gym_spotter._options import check_count, resolve
 from gym_spotter._progress import Listener, Progress
@@ -42,7 +41,7 @@ _GRACE_SECONDS = 0.2
 
 def _resolve(environment: str | None, given: Mapping[str, Any], known: type) -> dict[str, Any]:
     options = resolve(environment, given, known)
-    # The driver's own may not exist there.
+    # The driver's current directory may not exist on the actor's machine.
     if "command" in given and "directory" not in given:
         options.pop("directory", None)
     options["cpus"] = check_count("cpus", options.get("cpus", 1))
@@ -76,11 +75,23 @@ def _new_actors(count: int, options: dict[str, Any], schedule_timeout: float) ->
 class _ActorSlots:
     """One actor for each environment."""
 
-    def __init__(self, options: dict[str, Any], size: int, schedule_timeout: float) -> None:
+    def __init__(
+        self,
+        options: dict[str, Any],
+        size: int,
+        schedule_timeout: float,
+        packed: frozenset[Benchmark],
+    ) -> None:
+        # These benchmarks have their headers already, so a reset need not run a compiler for them.
+        self._packed = packed
         self._owner = os.getpid()
         self._actors = _new_actors(size, options, schedule_timeout)
         try:
-            self._spaces: tuple[Space[Any], Space[Any]] = self._call_all("start", _pack(options))[0]
+            started = self._call_all("start", _pack(options))
+            self._spaces: tuple[Space[Any], Space[Any]] = started[0][0]
+            for actor, (_, host) in zip(self._actors, started, strict=True):
+                started[0][1].check_matches(host)
+                actor.host = host
         except BaseException:
             self.close()
             raise
@@ -92,7 +103,9 @@ class _ActorSlots:
         self._actors[slot].submit("step", action)
 
     def send_reset(self, slot: int, benchmark: Benchmark | None) -> None:
-        self._actors[slot].submit("reset", benchmark and benchmark.with_headers())
+        if benchmark and benchmark not in self._packed:
+            benchmark = benchmark.with_headers()
+        self._actors[slot].submit("reset", benchmark)
 
     def receive(self, count: int, seconds: float) -> list[Outcome]:
         outcomes: list[Outcome] = []
@@ -122,7 +135,7 @@ class _ActorSlots:
     def close(self) -> None:
         if os.getpid() != self._owner or not ray.is_initialized():
             return
-        # So that the services get their SIGTERM.
+        # Idle actors are closed first, so that their services get a SIGTERM.
         idle = [a.handle for a in self._actors if a.handle is not None and a.reply is None]
         if idle:
             ray.wait([handle.close.remote() for handle in idle], num_returns=len(idle), timeout=5)
@@ -161,11 +174,12 @@ def make_vec(
     if resolved.get("benchmarks") is not None:
         benchmarks = as_benchmarks(resolved["benchmarks"], resolved.get("cflags") or ())
         resolved["benchmarks"] = [benchmark.with_headers() for benchmark in benchmarks]
-    return VectorEnv(size, resolved, lambda each: _ActorSlots(each, size, schedule_timeout))
+    packed = frozenset(resolved.get("benchmarks") or ())
+    return VectorEnv(size, resolved, lambda each: _ActorSlots(each, size, schedule_timeout, packed))
 
 
 def _gain(found: Progress | TuneResult) -> float:
-    """None is worse than its baseline, so this holds whichever way is better."""
+    """No result is worse than its baseline, so the distance serves to minimize and to maximize."""
     return abs(found.best - found.baseline)
 
 
@@ -190,7 +204,7 @@ def _search(actors: list[Actor], listen: Listener) -> tuple[list[Any], bool]:
         try:
             for index, result in wait(actors, len(actors), math.inf):
                 results.append(result)
-                # Another may be waiting for its CPUs.
+                # Another actor may be waiting for this one's CPUs.
                 actors[index].kill()
             _report(actors, latest, listen)
         except KeyboardInterrupt:
@@ -221,10 +235,10 @@ def tune(
     resolved["jobs"] = check_count("jobs", resolved.get("jobs", 1))
     seed = check_count("seed", resolved.get("seed", secrets.randbits(30)), least=0)
     output = Path(resolved["output"]) if resolved.get("output") else None
-    if output and (output.is_dir() or not os.access(output.parent, os.W_OK | os.X_OK)):
-        raise usage_error(f"cannot write {output}")
-    team = _new_actors(check_count("actors", actors), resolved, schedule_timeout)
     packed = _pack(resolved)
+    if output:
+        _core.check_output(output, packed.get("benchmark"))
+    team = _new_actors(check_count("actors", actors), resolved, schedule_timeout)
     try:
         for index, actor in enumerate(team):
             actor.submit("tune", packed | {"seed": seed + index})

@@ -45,7 +45,7 @@ spotter_binary(
         "//base:io",
         "//proto:extras",
         "//proto:validate",
-        "//tools/spotter:commands",
+        "//tasks",
         "@conda//:protobuf",
         "@conda//:re2",
     ],

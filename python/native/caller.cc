@@ -52,7 +52,7 @@ std::optional<nb::python_error> Caller::RunInterruptibly(absl::FunctionRef<void(
   {
     state_ = State::kBlocked;
     const absl::Cleanup finish = [&] {
-      if (interrupted_.exchange(false) && cancellation_) cancellation_->Reset();
+      if (std::exchange(interrupted_, false) && cancellation_) cancellation_->Reset();
       state_ = State::kIdle;
     };
     ReleasedGil gil;

@@ -2,7 +2,6 @@
 
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <optional>
 #include <type_traits>
@@ -42,7 +41,7 @@ class Caller {
   std::optional<nb::python_error> RunInterruptibly(absl::FunctionRef<void()> call,
                                                    absl::FunctionRef<void()> tick);
 
-  // The same, but it throws that exception, and otherwise returns what `call` did.
+  // Runs `call` interruptibly and returns its result. It throws a signal handler's exception.
   template <typename Call>
   std::invoke_result_t<Call> Run(const Call& call) {
     std::optional<std::invoke_result_t<Call>> result;
@@ -55,8 +54,6 @@ class Caller {
   // Cancels the call that another thread is blocked in.
   void Abort() { aborted_ = true; }
   bool aborted() const { return aborted_; }
-  // Whether the present call has been cancelled. It needs no GIL.
-  bool interrupted() const { return interrupted_; }
 
   bool inherited() const { return mark_.inherited(); }
   State state() const { return state_; }
@@ -68,7 +65,7 @@ class Caller {
   const std::shared_ptr<Cancellation> cancellation_;
   State state_ = State::kIdle;
   bool aborted_ = false;
-  std::atomic<bool> interrupted_ = false;
+  bool interrupted_ = false;
 };
 
 }  // namespace spotter::python

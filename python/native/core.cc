@@ -1,4 +1,4 @@
-// gym_spotter._core: the library, and the commands that Python offers as functions.
+// gym_spotter._core: the library, and the jobs that Python offers as functions.
 
 #include <mutex>
 #include <optional>
@@ -15,8 +15,9 @@
 #include "supervisor/env/registry.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/model/benchmark.h"
-#include "tasks/arguments.h"
-#include "tools/spotter/commands/commands.h"
+#include "tasks/headers.h"
+#include "tasks/output_file.h"
+#include "tasks/summary/summary.h"
 
 namespace spotter::python {
 namespace {
@@ -27,52 +28,59 @@ std::vector<std::string> ReadWords(const nb::iterable& words) {
   return result;
 }
 
-nb::tuple Doctor() {
-  Caller caller(Unwrap(Cancellation::Create()));
-  const cli::Output output = Unwrap(caller.Run(
-      [&] { return cli::Doctor({.service = {.cancellation = caller.cancellation()}}); }));
-  return nb::make_tuple(ToText(cli::Dump(output.json)), ToText(output.text));
+nb::tuple SummaryFields(const tasks::Summary& summary) {
+  nb::list rows;
+  for (const auto& [label, value] : summary.rows)
+    rows.append(nb::make_tuple(ToText(label), ToText(value)));
+  return nb::make_tuple(ToText(tasks::Dump(summary.json)), ToText(summary.text), nb::tuple(rows));
 }
 
-// An interrupt ends the search, and is returned beside what that has found.
-nb::tuple Tune(const nb::dict& options, nb::handle benchmark, const nb::callable& on_progress) {
-  cli::Flags flags = ReadOptions(options);
+nb::tuple RunDoctor() {
+  Caller caller(Unwrap(Cancellation::Create()));
+  return SummaryFields(tasks::Summarize(
+      Unwrap(caller.Run([&] { return Doctor({.cancellation = caller.cancellation()}); }))));
+}
+
+// An interrupt ends the search, and is returned beside the best result so far.
+nb::tuple RunTune(const nb::dict& options, nb::handle benchmark, const nb::callable& on_progress) {
+  tasks::Arguments given = ReadOptions(options);
   if (!benchmark.is_none()) {
-    flags.loaded_benchmark = ReadBenchmark(benchmark);
-    const internal::SourceUri source = internal::ParseSourceUri(flags.loaded_benchmark->uri());
-    flags.benchmark = source.path.empty() ? flags.loaded_benchmark->uri() : source.path;
-    flags.compiler_flags = source.flags;
+    const std::string uri = given.episodes.benchmark.emplace(ReadBenchmark(benchmark)).uri();
+    const internal::SourceUri source = internal::ParseSourceUri(uri);
+    given.benchmark = source.path.empty() ? uri : source.path;
+    given.compiler_flags = source.flags;
   }
-  flags.service.cancellation = Unwrap(Cancellation::Create());
-  Caller caller(flags.service.cancellation);
-  flags.interrupted = [&] { return caller.interrupted(); };
+  given.service.cancellation = Unwrap(Cancellation::Create());
   std::mutex mutex;
-  std::optional<cli::Progress> latest;
-  flags.on_progress = [&](const cli::Progress& progress) {
+  std::optional<TuneProgress> latest;
+  given.tune.on_progress = [&](const TuneProgress& progress) {
     const std::scoped_lock lock(mutex);
-    latest = progress;
+    if (progress.stage.empty()) latest = progress;
   };
   const auto report = [&] {
     std::unique_lock lock(mutex);
-    const std::optional<cli::Progress> news = std::exchange(latest, std::nullopt);
+    const std::optional<TuneProgress> news = std::exchange(latest, std::nullopt);
     lock.unlock();
     if (news) on_progress(news->done, news->steps, news->baseline, news->best);
     FlushLog();
   };
 
-  absl::StatusOr<cli::Output> output;
+  absl::StatusOr<TuneResult> result;
   std::optional<nb::python_error> raised =
-      caller.RunInterruptibly([&] { output = cli::Tune(flags); }, report);
-  if (raised && !output.ok()) throw std::move(*raised);
-  Unwrap(output.status());
+      Caller(given.service.cancellation)
+          .RunInterruptibly(
+              [&] { result = Tune(given.spec, given.tune, given.service, given.episodes); },
+              report);
+  if (raised && !result.ok()) throw std::move(*raised);
+  Unwrap(result.status());
   nb::object failure = nb::none();
-  if (!output->late_error.ok()) failure = ToException(output->late_error);
+  if (!result->error.ok()) failure = ToException(result->error);
   if (raised) failure = nb::borrow(raised->value());
-  return nb::make_tuple(ToText(cli::Dump(output->json)), ToText(output->text), failure);
+  return nb::make_tuple(SummaryFields(tasks::Summarize(*result, given, "spotter")), failure);
 }
 
 void BindBenchmarks(nb::module_& module) {
-  module.def("looks_like_uri", [](nb::handle text) { return cli::LooksLikeUri(FromText(text)); });
+  module.def("looks_like_uri", [](nb::handle text) { return tasks::LooksLikeUri(FromText(text)); });
   module.def("read_benchmark", [](nb::handle path, const nb::iterable& flags) {
     const std::string file = FromText(path);
     const std::vector<std::string> words = ReadWords(flags);
@@ -88,24 +96,32 @@ void BindBenchmarks(nb::module_& module) {
     }
     return all;
   });
-  module.def("parse_source_uri", [](nb::handle uri) {
-    const internal::SourceUri source = internal::ParseSourceUri(FromText(uri));
-    nb::list flags;
-    for (const std::string& flag : source.flags) flags.append(ToText(flag));
-    return nb::make_tuple(ToText(source.path), flags);
+  module.def("path_of",
+             [](nb::handle uri) { return ToText(internal::ParseSourceUri(FromText(uri)).path); });
+  module.def("with_headers", [](nb::handle given) {
+    const Benchmark benchmark = ReadBenchmark(given);
+    return BenchmarkFields(Unwrap(Caller().Run([&] { return tasks::WithHeaders(benchmark); })));
   });
+  module.def(
+      "check_output",
+      [](nb::handle path, nb::handle benchmark) {
+        Unwrap(tasks::CheckOutput(FromText(path),
+                                  benchmark.is_none() ? Benchmark() : ReadBenchmark(benchmark)));
+      },
+      nb::arg(), nb::arg().none());
 }
 
 void BindCore(nb::module_& module) {
   // A daemon thread may rightly hold an environment at exit.
   nb::set_leak_warnings(false);
+  internal::UsePythonSpelling();
   QueueLog();
   module.attr("version") = kVersion;
   EnvironmentHandle::Bind(module);
   BindPool(module);
   BindBenchmarks(module);
-  module.def("doctor", Doctor);
-  module.def("tune", Tune, nb::arg(), nb::arg().none(), nb::arg());
+  module.def("doctor", RunDoctor);
+  module.def("tune", RunTune, nb::arg(), nb::arg().none(), nb::arg());
   module.def("event_value", [](const nb::dict& fields) {
     Event event = FromDict<Event>(fields);
     // It may come from a file, and an array must not reach past its memory.
@@ -113,10 +129,14 @@ void BindCore(nb::module_& module) {
       Raise(internal::UsageError("the action is " + fault));
     return ToValue(std::move(event));
   });
-  module.def("built_in_ids", [] {
-    nb::list ids;
-    for (const EnvironmentSpec& spec : ListEnvironments()) ids.append(ToText(spec.id));
-    return ids;
+  module.def("is_failure", [](nb::handle verdict) {
+    return Verdict::FromText(FromText(verdict)).result == Verdict::kFail;
+  });
+  module.def("environments", [] {
+    nb::dict deterministic;
+    for (const EnvironmentSpec& spec : ListEnvironments())
+      deterministic[ToText(spec.id)] = spec.deterministic;
+    return deterministic;
   });
   module.def("new_error", [](nb::handle cause_name, nb::handle summary, nb::handle hint) {
     ServiceError::Cause cause = ServiceError::NO_CAUSE;

@@ -7,29 +7,42 @@
 #include "python/native/errors.h"
 #include "python/native/gil.h"
 #include "python/native/options.h"
-#include "supervisor/env/environment_impl.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/log.h"
 
 namespace spotter::python {
 namespace {
 
-using internal::EnvironmentImpl;
-using TakenAction = internal::Journal::TakenAction;
+using Batch = std::vector<EpisodeSnapshot::TakenAction>;
 
-// An exception from close() would hide the one that a `with` block is ending for.
-void CloseAndLog(Environment& environment) {
-  if (const absl::Status closed = environment.Close(); !closed.ok())
-    internal::Log(LogLevel::kWarning, GetServiceError(closed).summary());
+// Returns the `steps` of a saved state, which name each action that has a name of its own.
+nb::list StepsOf(const EpisodeSnapshot& snapshot) {
+  nb::list steps;
+  for (const EpisodeSnapshot::Call& call : snapshot.calls) {
+    if (const auto* parameter = std::get_if<compiler_gym::SessionParameter>(&call)) {
+      steps.append(nb::make_tuple(ToText(parameter->key()), ToText(parameter->value())));
+      continue;
+    }
+    nb::list batch;
+    for (const auto& [event, name] : std::get<Batch>(call)) {
+      batch.append(!name.empty()             ? ToText(name)
+                   : event.has_int64_value() ? nb::object(nb::int_(event.int64_value()))
+                                             : ToDict(event));
+    }
+    steps.append(batch);
+  }
+  return steps;
 }
 
-// By name if that is unambiguous, since indices differ between versions of a compiler.
-nb::object ToLastingForm(const TakenAction& action) {
-  if (!action.event.has_int64_value()) return ToDict(action.event);
-  const std::string name = action.table->NameOf(action.event);
-  const absl::StatusOr<Event> named = action.table->Resolve(name);
-  if (named.ok() && named->int64_value() == action.event.int64_value()) return ToText(name);
-  return nb::int_(action.event.int64_value());
+nb::list ActionsSince(const EpisodeSnapshot& snapshot, int count) {
+  nb::list actions;
+  for (const EpisodeSnapshot::Call& call : snapshot.calls) {
+    if (!std::holds_alternative<Batch>(call)) continue;
+    for (const EpisodeSnapshot::TakenAction& action : std::get<Batch>(call)) {
+      if (--count < 0) actions.append(ToValue(action.event));
+    }
+  }
+  return actions;
 }
 
 nb::object NameOrNone(const std::string* name) { return name ? ToText(*name) : nb::none(); }
@@ -95,13 +108,14 @@ nb::tuple EnvironmentHandle::FinishStep(bool cancel) {
 
 void EnvironmentHandle::Close() {
   if (caller_.inherited()) return;
-  // That thread then closes it.
+  // The thread that is blocked in a call closes the environment once that call returns.
   if (caller_.state() == Caller::State::kBlocked) return caller_.Abort();
   if (step_) {
     const ReleasedGil gil;
-    return CloseAndLog(*environment_);
+    return internal::LogFailure(environment_->Close());
   }
-  caller_.Wait([&] { CloseAndLog(*environment_); });
+  // An exception from close() would hide the one that a `with` block is ending for.
+  caller_.Wait([&] { internal::LogFailure(environment_->Close()); });
   FlushLog();
 }
 
@@ -110,55 +124,16 @@ pid_t EnvironmentHandle::pid() {
   return pid_;
 }
 
-nb::list EnvironmentHandle::Journal() const {
-  nb::list steps;
-  const internal::Journal* journal = EnvironmentImpl::AfterRequests(Idle()).journal();
-  if (!journal) return steps;
-  nb::list batch;
-  const internal::ActionTable* table = nullptr;
-  for (const internal::Journal::Entry& entry : journal->entries()) {
-    if (const auto* parameter = std::get_if<compiler_gym::SessionParameter>(&entry)) {
-      steps.append(nb::make_tuple(ToText(parameter->key()), ToText(parameter->value())));
-      table = nullptr;
-      continue;
-    }
-    const auto& action = std::get<TakenAction>(entry);
-    if (std::exchange(table, action.table.get()) != action.table.get())
-      steps.append(batch = nb::list());
-    batch.append(ToLastingForm(action));
-  }
-  return steps;
-}
-
-nb::list EnvironmentHandle::ActionsSince(int count) const {
-  nb::list actions;
-  const internal::Journal* journal = EnvironmentImpl::AfterRequests(Idle()).journal();
-  if (!journal) return actions;
-  for (const internal::Journal::Entry& entry : journal->entries()) {
-    const auto* action = std::get_if<TakenAction>(&entry);
-    if (action && --count < 0) actions.append(ToValue(action->event));
-  }
-  return actions;
-}
-
-nb::dict EnvironmentHandle::Fingerprints() const {
-  nb::dict by_name;
-  if (const internal::Episode* episode = EnvironmentImpl::AfterRequests(Idle()).episode()) {
-    const auto& spaces = environment_->spaces().observation_space_list();
-    for (const auto& [index, hash] : episode->fingerprints())
-      by_name[ToText(index < 0 ? "" : spaces[index].name())] = hash;
-  }
-  return by_name;
-}
+EpisodeSnapshot EnvironmentHandle::Snapshot() const { return Unwrap(Idle().Snapshot()); }
 
 void EnvironmentHandle::Bind(nb::module_& module) {
   using Self = EnvironmentHandle;
   nb::class_<Self> type(module, "Environment");
   type.def_static("make", [](const nb::dict& options, const nb::dict& choices) {
-    const cli::Flags flags = ReadOptions(options);
+    const tasks::Arguments given = ReadOptions(options);
     const EpisodeOptions episodes = ReadEpisodeOptions(choices);
     return new Self(std::make_shared<Environment>(
-        Unwrap(Caller().Run([&] { return Make(flags.spec.value(), flags.service, episodes); }))));
+        Unwrap(Caller().Run([&] { return Make(given.spec, given.service, episodes); }))));
   });
 
   type.def("reset", [](Self& self, const nb::dict& choices) {
@@ -193,6 +168,19 @@ void EnvironmentHandle::Bind(nb::module_& module) {
     return ToText(self.Run(
         [&](Environment& each) { return each.SendParameter(key_text, value_text, scope); }));
   });
+  type.def("restore", [](Self& self, const nb::dict& fields) {
+    const EpisodeSnapshot snapshot = ReadSnapshot(fields);
+    return ToTuple(self.Run([&](Environment& each) { return each.Restore(snapshot); }));
+  });
+  type.def("undo", [](Self& self, size_t count) {
+    EpisodeSnapshot snapshot = self.Snapshot();
+    snapshot.fingerprints.clear();
+    if (count > 0) {
+      auto& last = std::get<Batch>(snapshot.calls.back());
+      last.resize(last.size() - std::min(count, last.size()));
+    }
+    return ToTuple(self.Run([&](Environment& each) { return each.Restore(snapshot); }));
+  });
   type.def("start_step", &Self::StartStep);
   type.def("finish_step", &Self::FinishStep);
   type.def("close", &Self::Close);
@@ -200,9 +188,20 @@ void EnvironmentHandle::Bind(nb::module_& module) {
   type.def("pid", &Self::pid);
   type.def("resets", [](Self& self) { return self.resets_; });
   type.def("episode_reward", [](Self& self) { return self.Idle().episode_reward(); });
-  type.def("actions_since", &Self::ActionsSince);
-  type.def("journal", &Self::Journal);
-  type.def("fingerprints", &Self::Fingerprints);
+  type.def("actions_since",
+           [](Self& self, int count) { return ActionsSince(self.Snapshot(), count); });
+  type.def("journal", [](Self& self) { return StepsOf(self.Snapshot()); });
+  type.def("fingerprints", [](Self& self) {
+    nb::dict hashes;
+    for (const auto& [name, hash] : self.Snapshot().fingerprints) hashes[ToText(name)] = hash;
+    return hashes;
+  });
+  type.def("kept_parameters", [](Self& self) {
+    nb::dict values;
+    for (const auto& kept : self.Snapshot().kept_parameters)
+      values[ToText(kept.key())] = ToText(kept.value());
+    return values;
+  });
   type.def("recoveries", [](Self& self) { return self.Idle().recoveries(); });
   type.def("placement", [](Self& self) { return ToDict(self.Idle().placement()); });
   type.def("benchmark", [](Self& self) { return BenchmarkFields(self.Idle().benchmark()); });
@@ -215,16 +214,11 @@ void EnvironmentHandle::Bind(nb::module_& module) {
   });
   type.def("action_aliases", [](Self& self) {
     nb::dict names;
-    for (const auto& [alias, name] :
-         EnvironmentImpl::AfterRequests(self.Idle()).spec().action_aliases)
+    for (const auto& [alias, name] : self.Idle().spec().action_aliases)
       names[ToText(alias)] = ToText(name);
     return names;
   });
-  type.def("first_action_space", [](Self& self) {
-    const internal::Setup& setup = EnvironmentImpl::AfterRequests(self.Idle()).setup();
-    const auto& spaces = setup.catalog->spaces.action_space_list();
-    return ToText(spaces.empty() ? "" : spaces[setup.selection.action_space].name());
-  });
+  type.def("first_action_space", [](Self& self) { return ToText(self.Snapshot().action_space); });
   type.def("rewards", [](Self& self) {
     nb::dict observations;
     for (const RewardSpace& reward : self.Idle().reward_spaces())
@@ -234,7 +228,7 @@ void EnvironmentHandle::Bind(nb::module_& module) {
   type.def("selection", [](Self& self) {
     Environment& each = self.Idle();
     return nb::make_tuple(
-        EnvironmentImpl::AfterRequests(each).setup().identity,
+        each.spaces_id(),
         NameOrNone(each.observation_space() ? &each.observation_space()->name() : nullptr),
         NameOrNone(each.reward_space() ? &each.reward_space()->name : nullptr));
   });

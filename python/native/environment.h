@@ -27,7 +27,7 @@ class EnvironmentHandle {
   // Raises the call's error, or returns its value.
   template <typename Call>
   auto Run(const Call& call);
-  // For the const methods.
+  // Returns the environment for a call that does not block. Raises if it is in use.
   Environment& Idle() const;
 
   void StartStep(const nb::iterable& actions, int ready_fd);
@@ -35,16 +35,14 @@ class EnvironmentHandle {
   void Close();
 
   pid_t pid();
-  nb::list Journal() const;
-  nb::list ActionsSince(int count) const;
-  nb::dict Fingerprints() const;
+  EpisodeSnapshot Snapshot() const;
 
   std::shared_ptr<Environment> environment_;
   Caller caller_;
   std::optional<Request<StepResult>> step_;
-  // As it was when the environment was last idle.
+  // The process id when the environment was last idle.
   pid_t pid_;
-  // An interrupt may come just after one, and Python must know whether it took effect.
+  // Counts successful resets, so that Python can tell whether an interrupted one took effect.
   int resets_ = 0;
 };
 

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/str_replace.h"
 #include "supervisor/error/service_error.h"
 #include "supervisor/guest/fork.h"
 #include "supervisor/guest/log.h"
@@ -14,27 +13,13 @@ namespace {
 
 struct LogQueue {
   std::mutex mutex;
-  std::vector<std::pair<LogLevel, std::string>> lines;
+  std::vector<internal::LogLine> lines;
 };
-
-std::string InPythonsWords(const std::string& text) {
-  return absl::StrReplaceAll(text, {{"Reset()", "reset()"},
-                                    {"(--call-timeout)", "(call_timeout=)"},
-                                    {"(--start-timeout)", "(start_timeout=)"},
-                                    {"(--memory-limit)", "(memory_limit=)"},
-                                    {"(--when-full wait)", "(when_full=\"wait\")"},
-                                    {"--action-space", "action_space="},
-                                    {"--compiler ", "compiler= "},
-                                    {"--maximize or --minimize", "maximize= or minimize="},
-                                    {"--output is", "output= is"}});
-}
 
 }  // namespace
 
 nb::object ToException(const absl::Status& status) {
-  ServiceError error = GetServiceError(status);
-  if (error.cause() == ServiceError::USAGE) error.set_summary(InPythonsWords(error.summary()));
-  error.set_hint(InPythonsWords(error.hint()));
+  const ServiceError error = GetServiceError(status);
   return nb::module_::import_("gym_spotter._errors")
       .attr("from_fields")(ToDict(error), ToText(Render(error)));
 }
@@ -46,10 +31,10 @@ void Raise(const absl::Status& status) {
 }
 
 void QueueLog() {
-  SetLogCallback([](LogLevel level, std::string_view line) {
+  internal::SetLogSink([](internal::LogLine line) {
     auto& queue = internal::PerProcess<LogQueue>();
     const std::scoped_lock lock(queue.mutex);
-    queue.lines.emplace_back(level, line);
+    queue.lines.push_back(std::move(line));
   });
 }
 
@@ -58,9 +43,9 @@ void FlushLog() {
   std::unique_lock lock(queue.mutex);
   const auto lines = std::exchange(queue.lines, {});
   lock.unlock();
-  for (const auto& [level, line] : lines) {
+  for (const auto& [level, line, is_fallback] : lines) {
     nb::module_::import_("gym_spotter._log")
-        .attr("emit")(level == LogLevel::kWarning, ToText(line));
+        .attr("emit")(level == LogLevel::kWarning, ToText(line), is_fallback);
   }
 }
 

@@ -12,7 +12,6 @@
 #include "proto/extras.h"
 #include "python/native/errors.h"
 #include "supervisor/error/errors.h"
-#include "tasks/arguments.h"
 
 namespace spotter::python {
 namespace {
@@ -102,26 +101,27 @@ class OptionReader {
   nb::dict options_;
 };
 
-void ReadTarget(OptionReader& options, cli::Flags& flags) {
-  options.Read("id", flags.id);
-  options.Read("command", flags.program);
-  options.Read("connect", flags.address);
-  if (!flags.id.empty() + !flags.program.empty() + !flags.address.empty() != 1) {
+void ReadTarget(OptionReader& options, tasks::Arguments& given) {
+  options.Read("id", given.id);
+  options.Read("command", given.command);
+  options.Read("connect", given.address);
+  if (!given.id.empty() + !given.command.empty() + !given.address.empty() != 1) {
     Raise(internal::UsageError("give exactly one of an id, command= and connect=",
                                "An id such as \"llvm-v0\" names a built-in environment."));
   }
-  options.Read("log_files", flags.log_files);
-  options.Read("compiler", flags.compiler);
-  options.Read("maximize", flags.maximize);
-  options.Read("minimize", flags.minimize);
-  if (flags.maximize && flags.minimize)
+  options.Read("log_files", given.log_files);
+  options.Read("compiler", given.compiler);
+  options.Read("maximize", given.maximize);
+  options.Read("minimize", given.minimize);
+  if (given.maximize && given.minimize)
     Raise(internal::UsageError("give maximize= or minimize=, and not both"));
-  EnvironmentSpec spec = Unwrap(cli::FindSpec(flags));
-  options.Read("directory", spec.program.directory);
+  options.Read("start_timeout", given.start_timeout);
+  options.Read("call_timeout", given.call_timeout);
+  Unwrap(given.Resolve());
+  options.Read("directory", given.spec.program.directory);
   options.Read(
-      "gpu_use", spec.program.gpu_use,
+      "gpu_use", given.spec.program.gpu_use,
       {{"unknown", GpuUse::kUnknown}, {"on-demand", GpuUse::kOnDemand}, {"never", GpuUse::kNever}});
-  flags.spec = std::move(spec);
 }
 
 void ReadResources(OptionReader& options, Resources& wanted) {
@@ -142,8 +142,6 @@ void ReadService(OptionReader& options, ServiceOptions& service) {
                {{"auto", Device::kAuto}, {"cpu", Device::kCpu}, {"cuda", Device::kCuda}});
   options.Read("transport", service.transport,
                {{"auto", Transport::kAuto}, {"grpc", Transport::kGrpc}});
-  options.Read("start_timeout", service.start_timeout);
-  options.Read("call_timeout", service.call_timeout);
   options.Read("stop_grace", service.stop_grace);
   options.Read("variables", service.variables);
   options.Read("verbose", service.verbose);
@@ -155,26 +153,33 @@ void ReadService(OptionReader& options, ServiceOptions& service) {
   ReadResources(options, service.resources);
 }
 
-void ReadSearch(OptionReader& options, cli::Flags& flags) {
-  using enum cli::Flags::Search;
-  options.Read("action_space", flags.action_space);
-  options.Read("time", flags.time);
-  options.Read("steps", flags.steps, 1);
-  options.Read("seed", flags.seed);
-  options.Read("jobs", flags.jobs, 1);
-  options.Read("output", flags.output);
-  options.Read("search", flags.search, {{"auto", kAuto}, {"greedy", kGreedy}, {"random", kRandom}});
+void ReadSearch(OptionReader& options, TuneOptions& tune) {
+  using enum TuneOptions::Search;
+  options.Read("time", tune.time);
+  options.Read("steps", tune.steps, 1);
+  options.Read("seed", tune.seed);
+  options.Read("jobs", tune.jobs, 1);
+  options.Read("output", tune.output);
+  options.Read("search", tune.search, {{"auto", kAuto}, {"greedy", kGreedy}, {"random", kRandom}});
+}
+
+compiler_gym::SessionParameter ReadParameter(nb::handle pair) {
+  compiler_gym::SessionParameter parameter;
+  parameter.set_key(FromText(pair[0]));
+  parameter.set_value(FromText(pair[1]));
+  return parameter;
 }
 
 }  // namespace
 
-cli::Flags ReadOptions(const nb::dict& options) {
+tasks::Arguments ReadOptions(const nb::dict& options) {
   OptionReader reader(options);
-  cli::Flags flags;
-  ReadTarget(reader, flags);
-  ReadService(reader, flags.service);
-  ReadSearch(reader, flags);
-  return flags;
+  tasks::Arguments given;
+  ReadTarget(reader, given);
+  ReadService(reader, given.service);
+  ReadSearch(reader, given.tune);
+  reader.Read("action_space", given.episodes.action_space);
+  return given;
 }
 
 Benchmark ReadBenchmark(nb::handle benchmark) {
@@ -222,6 +227,34 @@ std::vector<Action> ReadActions(const nb::iterable& actions) {
   std::vector<Action> result;
   for (const nb::handle action : actions) result.push_back(ReadAction(action));
   return result;
+}
+
+EpisodeSnapshot ReadSnapshot(const nb::dict& fields) {
+  OptionReader reader(fields);
+  EpisodeSnapshot snapshot;
+  if (fields.contains("benchmark"))
+    snapshot.benchmark = std::make_shared<Benchmark>(ReadBenchmark(fields["benchmark"]));
+  reader.Read("action_space", snapshot.action_space);
+  reader.Read("observation_space", snapshot.observation_space);
+  reader.Read("reward_space", snapshot.reward_space);
+  reader.Read("in_episode", snapshot.in_episode);
+  for (const nb::handle pair : fields.get("kept_parameters", nb::dict()).attr("items")())
+    snapshot.kept_parameters.push_back(ReadParameter(pair));
+  for (const nb::handle pair : fields.get("fingerprints", nb::dict()).attr("items")())
+    snapshot.fingerprints[FromText(pair[0])] = nb::cast<uint64_t>(pair[1]);
+  for (const nb::handle step : fields.get("steps", nb::list())) {
+    if (nb::isinstance<nb::tuple>(step)) {
+      snapshot.calls.emplace_back(ReadParameter(step));
+      continue;
+    }
+    std::vector<EpisodeSnapshot::TakenAction> batch;
+    for (const Action& action : ReadActions(nb::cast<nb::iterable>(step))) {
+      const auto* name = std::get_if<std::string>(&action.value);
+      batch.push_back({name ? Event() : std::get<Event>(action.value), name ? *name : ""});
+    }
+    snapshot.calls.emplace_back(std::move(batch));
+  }
+  return snapshot;
 }
 
 }  // namespace spotter::python

@@ -6,22 +6,25 @@
 
 #include "python/native/values.h"
 #include "supervisor/env/environment.h"
-#include "tools/spotter/flags.h"
+#include "tasks/arguments.h"
 
 namespace spotter::python {
 
-// From gym_spotter.Options. The result has a `spec`.
-cli::Flags ReadOptions(const nb::dict& options);
+// Reads gym_spotter.Options, and resolves them.
+tasks::Arguments ReadOptions(const nb::dict& options);
 
-// From a gym_spotter.Benchmark, and back to its constructor's arguments.
+// These convert from a gym_spotter.Benchmark, and back to its constructor's arguments.
 Benchmark ReadBenchmark(nb::handle benchmark);
 nb::tuple BenchmarkFields(const Benchmark& benchmark);
 
-// From a dict that has any of EpisodeOptions' fields.
+// Reads a dict that has any of EpisodeOptions' fields.
 EpisodeOptions ReadEpisodeOptions(const nb::dict& choices);
 
-// An int, a name, or an Event as a dict.
+// An action is an int, a name, or an Event as a dict.
 Action ReadAction(nb::handle action);
 std::vector<Action> ReadActions(const nb::iterable& actions);
+
+// Reads the argument of Environment.restore(), which _core.pyi describes.
+EpisodeSnapshot ReadSnapshot(const nb::dict& fields);
 
 }  // namespace spotter::python

@@ -59,7 +59,7 @@ class PoolHandle {
     const absl::Status closed = caller_.Run([&] { return pool_->Close(); });
     for (int slot = 0; slot < pool_->size(); ++slot) CallerOf(slot).set_sent(false);
     sent_ = 0;
-    if (!closed.ok()) internal::Log(LogLevel::kWarning, GetServiceError(closed).summary());
+    internal::LogFailure(closed);
     FlushLog();
   }
 
@@ -100,16 +100,16 @@ class PoolHandle {
 
 void BindPool(nb::module_& module) {
   nb::class_<PoolHandle> type(module, "Pool");
-  type.def_static(
-      "make", [](const nb::dict& options, const nb::dict& choices, int size, int spares) {
-        cli::Flags flags = ReadOptions(options);
-        flags.service.cancellation = Unwrap(Cancellation::Create());
-        const EpisodeOptions episodes = ReadEpisodeOptions(choices);
-        Pool made = Unwrap(Caller(flags.service.cancellation).Run([&] {
-          return Pool::Create(flags.spec.value(), {size, spares}, flags.service, episodes);
-        }));
-        return new PoolHandle(std::move(made), flags.service.cancellation);
-      });
+  type.def_static("make",
+                  [](const nb::dict& options, const nb::dict& choices, int size, int spares) {
+                    tasks::Arguments given = ReadOptions(options);
+                    given.service.cancellation = Unwrap(Cancellation::Create());
+                    const EpisodeOptions episodes = ReadEpisodeOptions(choices);
+                    Pool made = Unwrap(Caller(given.service.cancellation).Run([&] {
+                      return Pool::Create(given.spec, {size, spares}, given.service, episodes);
+                    }));
+                    return new PoolHandle(std::move(made), given.service.cancellation);
+                  });
   type.def("slots", &PoolHandle::slots);
   type.def("send", &PoolHandle::Send);
   type.def("send_reset", &PoolHandle::SendReset);

@@ -98,4 +98,10 @@ absl::StatusOr<ObjectSizes> MeasureObject(std::string_view elf) {
                                      : SumSections<Elf64_Ehdr, Elf64_Shdr>(elf);
 }
 
+absl::StatusOr<Event> CodeSizeEvent(const absl::StatusOr<std::string>& elf) {
+  const absl::StatusOr<ObjectSizes> sizes = elf.ok() ? MeasureObject(*elf) : elf.status();
+  if (!sizes.ok()) return sizes.status();
+  return Int64Event(sizes->code);
+}
+
 }  // namespace spotter::compiler

@@ -25,16 +25,18 @@ ObservationSpace CountObservation(std::string_view name, int64_t least,
 inline constexpr ObservationTraits kOfThisPlatform{.platform_dependent = true};
 inline constexpr ObservationTraits kOfThisRun{.deterministic = false, .platform_dependent = true};
 
-// In hex.
+// Both digests are in hexadecimal.
 std::string Md5(std::string_view bytes);
 std::string Sha1(std::string_view bytes);
 
 struct ObjectSizes {
   // The "text" of `size`: all that is loaded and not written, constants and unwind tables included.
   int64_t read_only = 0;
-  // .text and its kin.
+  // .text and the other executable sections.
   int64_t code = 0;
 };
 absl::StatusOr<ObjectSizes> MeasureObject(std::string_view elf);
+// The observation "code_size" of an object file, or the error that took the file's place.
+absl::StatusOr<Event> CodeSizeEvent(const absl::StatusOr<std::string>& elf);
 
 }  // namespace spotter::compiler

@@ -25,7 +25,7 @@ absl::StatusOr<Executable> Executable::Link(const std::string& driver, const Sou
   link.words.insert(link.words.end(), source.flags().link.begin(), source.flags().link.end());
   link.words.emplace_back("-lm");
   // IR may have come from C++, but a machine with only a C compiler must still link C.
-  if (object.find("_Z") != object.npos || source.language() == Source::Language::kCpp)
+  if (object.find("_Z") != object.npos || source.language() == Language::kCpp)
     link.words.emplace_back("-lstdc++");
   ASSIGN_OR_RETURN(const Outcome outcome, compiler::Run(link));
   // The linker says why, and then its driver only that it failed.
@@ -62,23 +62,26 @@ std::string Validator::WhyNotRunnable(Build unoptimised) {
   return obstacle_;
 }
 
-std::string Validator::Validate(Build unoptimised, Build optimised) {
+Verdict Validator::Validate(Build unoptimised, Build optimised) {
   if (const std::string obstacle = WhyNotRunnable(unoptimised); !obstacle.empty())
-    return "SKIP: " + obstacle;
+    return {Verdict::kSkip, obstacle};
   const absl::StatusOr<Executable> executable = optimised();
   // Code that is optimised for size may be slower.
   const absl::StatusOr<Outcome> outcome =
       executable.ok() ? executable->Run(kRunTimeout + 2 * expected_.took) : executable.status();
   if (!outcome.ok())
-    return absl::StrCat("FAIL: it no longer builds (", FirstLine(outcome.status()), ")");
+    return {Verdict::kFail,
+            absl::StrCat("it no longer builds (", FirstLine(outcome.status()), ")")};
   if (BehaveAlike(*outcome, expected_))
-    return absl::StrCat(
-        "PASS: as unoptimised, it printed ", outcome->out.size() + outcome->err.size(),
-        " bytes and ", outcome->Ending(),
-        outcome->out.empty() || !outcome->succeeded() ? ", which shows little" : "");
+    return {
+        Verdict::kPass,
+        absl::StrCat("as unoptimised, it printed ", outcome->out.size() + outcome->err.size(),
+                     " bytes and ", outcome->Ending(),
+                     outcome->out.empty() || !outcome->succeeded() ? ", which shows little" : "")};
   if (outcome->exit_code == expected_.exit_code)
-    return "FAIL: its output differs from the unoptimised build's";
-  return absl::StrCat("FAIL: it ", outcome->Ending(), ", and unoptimised it ", expected_.Ending());
+    return {Verdict::kFail, "its output differs from the unoptimised build's"};
+  return {Verdict::kFail,
+          absl::StrCat("it ", outcome->Ending(), ", and unoptimised it ", expected_.Ending())};
 }
 
 }  // namespace spotter::compiler

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
+#include "proto/verdict.h"
 #include "service/compiler/source.h"
 
 namespace spotter::compiler {
@@ -37,8 +38,7 @@ class Validator {
   // Why there is nothing to compare with, or "".
   std::string WhyNotRunnable(Build unoptimised);
 
-  // "PASS: ", "FAIL: " or "SKIP: ", and then why.
-  std::string Validate(Build unoptimised, Build optimised);
+  Verdict Validate(Build unoptimised, Build optimised);
 
  private:
   std::once_flag once_;

@@ -1,8 +1,9 @@
 #include "service/compiler/source.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <functional>
-#include <set>
 
 #include <re2/re2.h>
 
@@ -37,51 +38,6 @@ absl::Status NoSuchBenchmark(std::string_view uri) {
       absl::StrCat("there is no benchmark ", uri, "\nGive a file of your own, ", kCsmithDataset,
                    "SEED, or ", kBuiltInDataset, " and one of: ", names));
 }
-
-Source::Language LanguageOf(const Path& name, std::string_view text, const CompilerFlags& flags) {
-  if (!flags.language.empty())
-    return flags.language == "c" ? Source::Language::kC : Source::Language::kCpp;
-  const std::string extension = name.extension();
-  if (RE2::FullMatch(extension, R"((?i)\.(?:ll|bc))") || text.starts_with("BC\xc0\xde"))
-    return Source::Language::kIr;
-  return RE2::FullMatch(extension, R"(\.(?:C|(?i:cc|cpp|cxx|c\+\+|hh|hpp|hxx|ii)))")
-             ? Source::Language::kCpp
-             : Source::Language::kC;
-}
-
-// Follows #include lines as text, so it may find more headers than a compiler would, or miss one
-// that a macro names.
-class HeaderScan {
- public:
-  explicit HeaderScan(std::vector<std::string> directories)
-      : directories_(std::move(directories)) {}
-
-  void Visit(std::string_view text, const Path& directory) {
-    static const LazyRE2 include = {R"(#[ \t]*include(?:_next)?[ \t]*["<]([^">\n]+))", RE2::Latin1};
-    for (std::string name; RE2::FindAndConsume(&text, *include, &name);) {
-      Open(directory / name);
-      for (const std::string& other : directories_) Open(Path(other) / name);
-    }
-  }
-
-  void Open(const Path& path) {
-    std::error_code error;
-    if (!fs::is_regular_file(path, error) || !seen_.insert(fs::canonical(path, error)).second)
-      return;
-    const std::string text = ReadFile(path).value_or("");
-    Add(text);
-    Visit(text, path.parent_path());
-  }
-
-  void Add(const std::string& text) { hash_ = hash_ * 31 + std::hash<std::string>()(text); }
-
-  size_t hash() const { return hash_; }
-
- private:
-  const std::vector<std::string> directories_;
-  std::set<Path> seen_;
-  size_t hash_ = 0;
-};
 
 }  // namespace
 
@@ -160,17 +116,46 @@ absl::Status Source::Generate(std::string_view seed) {
 }
 
 std::string Source::KeyOf(const Benchmark& benchmark) {
-  const std::string& text = benchmark.program().contents();
-  const internal::SourceUri parsed = internal::ParseSourceUri(benchmark.uri());
-  const CompilerFlags flags = CheckFlags(parsed.flags).value_or(CompilerFlags());
-  HeaderScan headers(flags.include_directories);
-  if (const auto carried = internal::HeadersOf(benchmark); !carried.empty()) {
-    for (const auto& [path, header] : carried) headers.Add(absl::StrCat(path, "\n", header));
-  } else {
-    if (!parsed.path.empty()) headers.Visit(text, Path(parsed.path).parent_path());
-    for (const std::string& file : flags.forced_includes) headers.Open(file);
+  const std::hash<std::string_view> hash;
+  std::string key = absl::StrCat(hash(benchmark.program().contents()), " ", benchmark.uri());
+  for (const auto& [path, text] : internal::HeadersOf(benchmark))
+    absl::StrAppend(&key, " ", hash(path), " ", hash(text));
+  return key;
+}
+
+void Source::WatchHeaders(std::string_view rule) {
+  if (!may_have_local_headers()) return;
+  std::vector<std::string> directories = flags_.include_directories;
+  directories.push_back(Path(name_).parent_path());
+  // The benchmark's bytes are fixed, so the source is not watched. This entry only marks the call.
+  watched_[""] = {};
+  for (const std::string& header : ParseDependencies(rule)) {
+    if (header == name_ || header == copy_) continue;
+    watched_[header] = StateOf(header);
+    std::string_view name = header;
+    const bool local = std::ranges::any_of(directories, [&](const std::string& each) {
+      return absl::ConsumePrefix(&name, (Path(each) / "").string());
+    });
+    if (local || std::ranges::count(flags_.forced_includes, header) > 0)
+      absl::StrAppend(&key_, " ", std::hash<std::string>()(ReadFile(header).value_or("")));
+    // A new file of the same name, in another directory, could take this header's place.
+    if (!local && name.starts_with('/')) name.remove_prefix(name.rfind('/') + 1);
+    for (const std::string& each : directories)
+      watched_.try_emplace(Path(each) / name, StateOf(Path(each) / name));
   }
-  return absl::StrCat(std::hash<std::string>()(text), " ", headers.hash(), " ", benchmark.uri());
+}
+
+bool Source::HeadersHaveChanged() const {
+  if (watched_.empty()) return may_have_local_headers();
+  return std::ranges::any_of(watched_,
+                             [](const auto& file) { return StateOf(file.first) != file.second; });
+}
+
+Source::FileState Source::StateOf(const std::string& path) {
+  struct stat file = {};
+  if (stat(path.c_str(), &file) != 0 || S_ISDIR(file.st_mode)) return {};
+  return {static_cast<int64_t>(file.st_ino), file.st_size, file.st_ctim.tv_sec,
+          file.st_ctim.tv_nsec};
 }
 
 std::vector<std::string> Source::Arguments() const {
@@ -202,7 +187,7 @@ std::vector<std::string> Source::ArgumentsToCompile() const {
 
 std::vector<std::string> Source::ArgumentsInMirror() const {
   std::vector<std::string> words = {absl::StrCat("-ffile-prefix-map=", mirror_, "=")};
-  // For a header that has not travelled, as one that a macro names.
+  // A header that has not travelled with the benchmark may still be on this machine.
   std::vector<std::string> last_resorts = {"-idirafter" + Path(name_).parent_path().string() + "/"};
   for (const std::string& word : Arguments()) {
     std::string flag;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <deque>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -15,31 +17,38 @@
 
 namespace spotter::compiler {
 
-// A benchmark's text, in a file that a compiler can read. Immutable.
+// A benchmark's text, in a file that a compiler can read. Its const methods are thread-safe.
 class Source {
  public:
-  enum class Language { kC, kCpp, kIr };
-
-  // From the benchmark's own bytes, the built-in set or csmith. A bad one is INVALID_ARGUMENT.
+  // Loads the benchmark's own bytes, a built-in program or csmith's. Errors are INVALID_ARGUMENT.
   static absl::StatusOr<Source> Load(const Benchmark& benchmark, const Path& working_dir);
 
-  // Differs if the benchmark, its flags or its local headers do.
+  // Differs if the benchmark's text, its flags or the headers that it carries do.
   static std::string KeyOf(const Benchmark& benchmark);
+
+  // True for a user's file that is compiled against the headers on this machine.
+  bool may_have_local_headers() const {
+    return name_.starts_with('/') && mirror_.empty() && language_ != Language::kIr;
+  }
+  // Takes the output of a compiler's -M option, and notes the present state of those headers.
+  void WatchHeaders(std::string_view rule);
+  // Also true if it may have local headers, and they have not been listed.
+  bool HeadersHaveChanged() const;
 
   const std::string& text() const { return text_; }
   Language language() const { return language_; }
-  // Its KeyOf(), when it was loaded.
+  // KeyOf() the benchmark, and then a hash of its local headers' contents.
   const std::string& key() const { return key_; }
   const CompilerFlags& flags() const { return flags_; }
   // The user's own path, or else a file name.
   const std::string& name() const { return name_; }
-  // For the directories of its builds.
+  // Where to make the directories of its builds.
   const Path& directory() const { return scratch_.path(); }
 
   // What a person would give a compiler, ending with name().
   std::vector<std::string> Arguments() const;
-  // The same while that file still holds this text, since only then are headers certain to be found
-  // as usual. Otherwise, or if it carries its headers, what compiles our copy to the same effect.
+  // Returns Arguments() while the user's file still holds this text. If it has changed, or the
+  // benchmark carries its headers, returns arguments that compile our copy to the same effect.
   std::vector<std::string> ArgumentsToCompile() const;
 
   // Puts name() for our copy's path, which differs from one process to the next.
@@ -49,6 +58,10 @@ class Source {
   absl::Status Judge(std::string_view compiler, const Outcome& outcome) const;
 
  private:
+  // A file's inode, size and time of last change. All are 0 if there is no such file.
+  using FileState = std::array<int64_t, 4>;
+  static FileState StateOf(const std::string& path);
+
   std::vector<std::string> ArgumentsInMirror() const;
   explicit Source(Scratch scratch) : scratch_(std::move(scratch)) {}
 
@@ -64,6 +77,8 @@ class Source {
   Path copy_;
   // Stands for "/", if the benchmark carries its headers.
   std::string mirror_;
+  // The state of each path that could change what is included.
+  std::map<std::string, FileState> watched_;
 };
 
 // What has been worked out about the last few benchmarks, so that a reset repeats none of it.
@@ -77,6 +92,9 @@ class PreparedCache {
                                                 const Create& create) {
     std::string key = Source::KeyOf(benchmark);
     std::unique_lock lock(mutex_);
+    std::erase_if(programs_, [&](const auto& entry) {
+      return entry.first == key && entry.second->source().HeadersHaveChanged();
+    });
     for (const auto& [known, program] : programs_) {
       if (known == key) return program;
     }

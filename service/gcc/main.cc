@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <functional>
 #include <iterator>
 #include <map>
 #include <memory>
@@ -17,7 +18,7 @@
 #include "service/compiler/events.h"
 #include "service/gcc/options.h"
 #include "service/gcc/program.h"
-#include "service/runtime/session.h"
+#include "service/runtime/observation_table.h"
 
 DEFINE_string(compiler, "",
               "The GCC to use: a name, a path or a version. Default: $SPOTTER_GCC, or gcc.");
@@ -36,7 +37,7 @@ struct Gcc {
   // Ends the service if there is none.
   Gcc() {
     constexpr char kFix[] =
-        "Install the package gcc, and g++ for C++, or name another with --compiler or "
+        "Install the package gcc, and g++ for C++, or name another with the compiler option or "
         "$SPOTTER_GCC.";
     const char* variable = getenv("SPOTTER_GCC");
     std::string name = !FLAGS_compiler.empty() ? FLAGS_compiler
@@ -79,8 +80,16 @@ ActionSpace SpaceOf(std::string_view name, const std::vector<Move>& moves) {
   return NamedActions(name, names);
 }
 
-// As JSON: how many indented lines start with each word.
-std::string CountInstructions(std::string_view assembly) {
+ObservationSpace ChoicesObservation(const std::vector<Option>& options) {
+  ObservationSpace space =
+      Int64VectorObservation("choices", static_cast<int>(options.size()), -1, 0);
+  for (int i = 0; i < std::ssize(options); ++i)
+    space.mutable_space()->mutable_int64_box()->mutable_high()->set_value(i, options[i].size() - 1);
+  return space;
+}
+
+// Returns JSON that says how many indented lines start with each word.
+Event CountInstructions(std::string_view assembly) {
   const auto in_word = [](char c) {
     return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-';
   };
@@ -90,15 +99,16 @@ std::string CountInstructions(std::string_view assembly) {
     const std::string_view word(line.begin(), std::ranges::find_if_not(line, in_word));
     if (!word.empty()) ++counts[word];
   }
-  return absl::StrCat("{",
-                      absl::StrJoin(counts, ", ",
-                                    [](std::string* out, const auto& count) {
-                                      absl::StrAppend(out, "\"", count.first, "\": ", count.second);
-                                    }),
-                      "}");
+  return StringEvent(absl::StrCat("{",
+                                  absl::StrJoin(counts, ", ",
+                                                [](std::string* out, const auto& count) {
+                                                  absl::StrAppend(out, "\"", count.first,
+                                                                  "\": ", count.second);
+                                                }),
+                                  "}"));
 }
 
-class GccSession final : public Session {
+class GccSession final : public TabledSession<GccSession> {
  public:
   explicit GccSession(Gcc& gcc) : gcc_(gcc), choices_(gcc.options.size(), -1) {}
 
@@ -106,37 +116,45 @@ class GccSession final : public Session {
     return {SpaceOf("default", gcc_.moves), SpaceOf("safe", gcc_.safe_moves)};
   }
 
-  std::vector<ObservationSpace> ObservationSpaces() const override {
-    ObservationSpace choices =
-        Int64VectorObservation("choices", static_cast<int>(choices_.size()), -1, 0);
-    for (int i = 0; i < std::ssize(choices_); ++i)
-      choices.mutable_space()->mutable_int64_box()->mutable_high()->set_value(
-          i, gcc_.options[i].size() - 1);
-    return {StringObservation("source"),
-            StringObservation("rtl", kOfThisPlatform),
-            StringObservation("asm", kOfThisPlatform),
-            compiler::CountObservation("asm_size", -1, kOfThisPlatform),
-            StringObservation("asm_hash", kOfThisPlatform),
-            StringObservation("instruction_counts", kOfThisPlatform),
-            compiler::BytesObservation("obj", kOfThisPlatform),
-            compiler::CountObservation("obj_size", -1, kOfThisPlatform),
-            StringObservation("obj_hash", kOfThisPlatform),
-            choices,
-            StringObservation("command_line", kOfThisPlatform),
-            compiler::CountObservation("code_size", 0, kOfThisPlatform),
-            StringObservation("validation", compiler::kOfThisRun)};
+  const Table& Observations() const {
+    using enum GccBenchmark::Product;
+    // Makes an observation that is a function of one of the compiler's products.
+    const auto of = [](GccBenchmark::Product product, auto convert) {
+      return [=](GccSession& self) -> absl::StatusOr<Event> {
+        ASSIGN_OR_RETURN(std::string bytes, self.program_->Make(product, self.recipe()));
+        return convert(std::move(bytes));
+      };
+    };
+    const auto size = [](const std::string& bytes) { return Int64Event(std::ssize(bytes)); };
+    const auto hash = [](const std::string& bytes) { return StringEvent(compiler::Md5(bytes)); };
+    static const auto& table = *new Table{
+        {StringObservation("source"),
+         [](auto& self) { return TextEvent(self.program_->source().text()); }},
+        {StringObservation("rtl", kOfThisPlatform), of(kRtl, TextEvent)},
+        {StringObservation("asm", kOfThisPlatform), of(kAssembly, TextEvent)},
+        {compiler::CountObservation("asm_size", -1, kOfThisPlatform), of(kAssembly, size)},
+        {StringObservation("asm_hash", kOfThisPlatform), of(kAssembly, hash)},
+        {StringObservation("instruction_counts", kOfThisPlatform),
+         of(kAssembly, CountInstructions)},
+        {compiler::BytesObservation("obj", kOfThisPlatform), of(kObject, compiler::BytesEvent)},
+        {compiler::CountObservation("obj_size", -1, kOfThisPlatform), of(kObject, size)},
+        {StringObservation("obj_hash", kOfThisPlatform), of(kObject, hash)},
+        {ChoicesObservation(gcc_.options),
+         [](auto& self) { return Int64VectorEvent(self.choices_); }},
+        {StringObservation("command_line", kOfThisPlatform),
+         [](auto& self) { return TextEvent(self.program_->CommandLine(self.recipe())); }},
+        {compiler::CountObservation("code_size", 0, kOfThisPlatform),
+         of(kObject, compiler::CodeSizeEvent)},
+        {StringObservation("validation", compiler::kOfThisRun),
+         [](auto& self) { return TextEvent(self.program_->Validate(self.recipe()).ToText()); }}};
+    return table;
   }
 
   std::string CompilerVersion() const override { return TextEvent(gcc_.version).string_value(); }
 
   absl::Status Start(const SessionStart& start) override {
     moves_ = start.action_space.name() == "safe" ? &gcc_.safe_moves : &gcc_.moves;
-    const auto create =
-        [&](compiler::Source source) -> absl::StatusOr<std::shared_ptr<GccBenchmark>> {
-      if (source.language() == compiler::Source::Language::kIr)
-        return absl::InvalidArgumentError(source.name() + " is LLVM IR, which only llvm-v0 takes");
-      return std::make_shared<GccBenchmark>(gcc_.path, std::move(source));
-    };
+    const auto create = std::bind_front(GccBenchmark::Create, gcc_.path);
     ASSIGN_OR_RETURN(program_, gcc_.programs.Get(start.benchmark, start.working_dir, create));
     return absl::OkStatus();
   }
@@ -148,29 +166,6 @@ class GccSession final : public Session {
     const int64_t before = choices_[move.option];
     move.ApplyTo(gcc_.options, choices_);
     return ActionResult{.had_no_effect = choices_[move.option] == before};
-  }
-
-  absl::StatusOr<Event> Observe(const ObservationSpace& space) override {
-    const std::string& name = space.name();
-    const GccBenchmark::Recipe recipe{FlagsOf(gcc_.options, choices_), timeout_};
-    if (name == "source") return TextEvent(program_->source().text());
-    if (name == "choices") return Int64VectorEvent(choices_);
-    if (name == "command_line") return TextEvent(program_->CommandLine(recipe));
-    if (name == "validation") return TextEvent(program_->Validate(recipe));
-
-    const GccBenchmark::Product product = name == "rtl" ? GccBenchmark::kRtl
-                                          : name.starts_with("obj") || name == "code_size"
-                                              ? GccBenchmark::kObject
-                                              : GccBenchmark::kAssembly;
-    ASSIGN_OR_RETURN(std::string bytes, program_->Make(product, recipe));
-    if (name == "code_size") {
-      ASSIGN_OR_RETURN(const compiler::ObjectSizes sizes, compiler::MeasureObject(bytes));
-      return Int64Event(sizes.code);
-    }
-    if (name.ends_with("_size")) return Int64Event(std::ssize(bytes));
-    if (name.ends_with("_hash")) return StringEvent(compiler::Md5(bytes));
-    if (name == "instruction_counts") return StringEvent(CountInstructions(bytes));
-    return name == "obj" ? compiler::BytesEvent(std::move(bytes)) : TextEvent(std::move(bytes));
   }
 
   std::optional<std::string> StateDigest() const override {
@@ -200,7 +195,9 @@ class GccSession final : public Session {
   }
 
  private:
-  // Its level is only what it is usually built with, and is there to be beaten.
+  GccBenchmark::Recipe recipe() const { return {FlagsOf(gcc_.options, choices_), timeout_}; }
+
+  // The benchmark's own flags must stay, except its -O level, which is there to be beaten.
   bool BenchmarkSets(const Option& option) const {
     const std::vector<std::string>& own = program_->source().flags().compile;
     return option.name != "-O" && std::ranges::find_first_of(own, option.flags) != own.end();

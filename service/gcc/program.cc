@@ -18,6 +18,20 @@ void Append(const std::vector<std::string>& more, std::vector<std::string>& word
 
 }  // namespace
 
+absl::StatusOr<std::shared_ptr<GccBenchmark>> GccBenchmark::Create(const std::string& gcc,
+                                                                   compiler::Source source) {
+  if (source.language() == compiler::Language::kIr)
+    return absl::InvalidArgumentError(source.name() + " is LLVM IR, which only llvm-v0 takes");
+  if (source.may_have_local_headers()) {
+    // With -MG, a missing header is listed too, and is reported only when something is compiled.
+    compiler::Command list{{gcc, "-M", "-MG", "-Os"}, absl::Minutes(2), source.directory()};
+    Append(source.ArgumentsToCompile(), list.words);
+    ASSIGN_OR_RETURN(const compiler::Outcome outcome, compiler::Run(list));
+    if (outcome.succeeded()) source.WatchHeaders(outcome.out);
+  }
+  return std::make_shared<GccBenchmark>(gcc, std::move(source));
+}
+
 GccBenchmark::~GccBenchmark() { cached_bytes -= made_bytes_; }
 
 absl::StatusOr<std::string> GccBenchmark::Make(Product product, const Recipe& recipe) {
@@ -68,7 +82,7 @@ absl::StatusOr<std::string> GccBenchmark::Compile(Product product, const Recipe&
                          : scratch.Read("output");
 }
 
-std::string GccBenchmark::Validate(const Recipe& recipe) {
+Verdict GccBenchmark::Validate(const Recipe& recipe) {
   const auto build = [&](const Recipe& how) -> absl::StatusOr<Executable> {
     ASSIGN_OR_RETURN(const std::string object, Make(kObject, how));
     return Executable::Link(gcc_, source_, object);

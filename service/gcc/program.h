@@ -24,6 +24,8 @@ class GccBenchmark {
     absl::Duration timeout;
   };
 
+  static absl::StatusOr<std::shared_ptr<GccBenchmark>> Create(const std::string& gcc,
+                                                              compiler::Source source);
   GccBenchmark(std::string gcc, compiler::Source source)
       : gcc_(std::move(gcc)), source_(std::move(source)) {}
   ~GccBenchmark();
@@ -33,8 +35,7 @@ class GccBenchmark {
   // A failure has the compiler's message, and leaves none of it running.
   absl::StatusOr<std::string> Make(Product product, const Recipe& recipe);
 
-  // As Validator::Validate().
-  std::string Validate(const Recipe& recipe);
+  Verdict Validate(const Recipe& recipe);
 
   // The command that makes kObject.
   std::string CommandLine(const Recipe& recipe) const;

@@ -118,7 +118,7 @@ const Installation* Load() {
         "library", what,
         absl::StrCat("Install the packages llvm", suffix, " and clang", suffix, ", of version ",
                      kOldest,
-                     " or later. Or name a build with --compiler or "
+                     " or later. Or name a build with the compiler option or "
                      "$SPOTTER_LLVM: it needs LLVM_BUILD_LLVM_DYLIB=ON."));
   };
   Library library = Choose(wanted).value_or(Library());

@@ -11,11 +11,13 @@
 #include "service/llvm/features.h"
 #include "service/llvm/passes.h"
 #include "service/llvm/program.h"
-#include "service/runtime/session.h"
+#include "service/runtime/observation_table.h"
 
 namespace spotter::llvm {
 namespace {
 
+using compiler::BooleanEvent;
+using compiler::BooleanObservation;
 using compiler::CountObservation;
 using compiler::kOfThisPlatform;
 using compiler::kOfThisRun;
@@ -32,7 +34,7 @@ ObservationSpace RuntimeObservation() {
   return space;
 }
 
-class LlvmSession final : public Session {
+class LlvmSession final : public TabledSession<LlvmSession> {
  public:
   explicit LlvmSession(compiler::PreparedCache<LlvmBenchmark>& programs) : programs_(programs) {}
 
@@ -46,27 +48,52 @@ class LlvmSession final : public Session {
     return spaces;
   }
 
-  std::vector<ObservationSpace> ObservationSpaces() const override {
-    return {StringObservation("Ir"),
-            StringObservation("IrSha1"),
-            compiler::BytesObservation("Bitcode"),
-            Int64VectorObservation("InstCount", kInstCountSize, 0, INT64_MAX),
-            Int64VectorObservation("Autophase", kAutophaseSize, 0, INT64_MAX),
-            CountObservation("IrInstructionCount", 0),
-            CountObservation("IrInstructionCountO0", 0),
-            CountObservation("IrInstructionCountO3", 0),
-            CountObservation("IrInstructionCountOz", 0),
-            CountObservation("ObjectTextSizeBytes", 0, kOfThisPlatform),
-            CountObservation("ObjectTextSizeO0", 0, kOfThisPlatform),
-            CountObservation("ObjectTextSizeO3", 0, kOfThisPlatform),
-            CountObservation("ObjectTextSizeOz", 0, kOfThisPlatform),
-            compiler::BooleanObservation("IsBuildable", kOfThisPlatform),
-            compiler::BooleanObservation("IsRunnable", kOfThisRun),
-            RuntimeObservation(),
-            StringObservation("source"),
-            StringObservation("command_line", kOfThisPlatform),
-            CountObservation("code_size", 0, kOfThisPlatform),
-            StringObservation("validation", kOfThisRun)};
+  static const Table& Observations() {
+    using enum LlvmBenchmark::Cost;
+    using enum LlvmBenchmark::Level;
+    // With no level, the cost is that of the session's own module.
+    const auto cost = [](const char* name, LlvmBenchmark::Cost kind,
+                         std::optional<LlvmBenchmark::Level> level = {}) {
+      return Observation{CountObservation(name, 0, {.platform_dependent = kind == kObjectText}),
+                         [=](LlvmSession& self) -> absl::StatusOr<Event> {
+                           ASSIGN_OR_RETURN(const int64_t size,
+                                            level ? self.program().Baseline(*level, kind)
+                                                  : LlvmBenchmark::CostOf(*self.module_, kind));
+                           return Int64Event(size);
+                         }};
+    };
+    static const auto& table = *new Table{
+        {StringObservation("Ir"), [](auto& self) { return TextEvent(self.module_->Text()); }},
+        {StringObservation("IrSha1"),
+         [](auto& self) { return StringEvent(compiler::Sha1(self.module_->Text())); }},
+        {compiler::BytesObservation("Bitcode"),
+         [](auto& self) { return compiler::BytesEvent(self.module_->Bitcode()); }},
+        {Int64VectorObservation("InstCount", kInstCountSize, 0, INT64_MAX),
+         [](auto& self) { return Int64VectorEvent(InstCount(self.module_->get())); }},
+        {Int64VectorObservation("Autophase", kAutophaseSize, 0, INT64_MAX),
+         [](auto& self) { return Int64VectorEvent(Autophase(self.module_->get())); }},
+        cost("IrInstructionCount", kInstructions),
+        cost("IrInstructionCountO0", kInstructions, kO0),
+        cost("IrInstructionCountO3", kInstructions, kO3),
+        cost("IrInstructionCountOz", kInstructions, kOz),
+        cost("ObjectTextSizeBytes", kObjectText),
+        cost("ObjectTextSizeO0", kObjectText, kO0),
+        cost("ObjectTextSizeO3", kObjectText, kO3),
+        cost("ObjectTextSizeOz", kObjectText, kOz),
+        {BooleanObservation("IsBuildable", kOfThisPlatform),
+         [](auto& self) { return BooleanEvent(self.program().Link(*self.module_).ok()); }},
+        {BooleanObservation("IsRunnable", kOfThisRun),
+         [](auto& self) { return BooleanEvent(self.program().WhyNotRunnable().empty()); }},
+        {RuntimeObservation(), &LlvmSession::Time},
+        {StringObservation("source"),
+         [](auto& self) { return TextEvent(self.program().source().text()); }},
+        {StringObservation("command_line", kOfThisPlatform),
+         [](auto& self) { return TextEvent(self.program().CommandLine(self.state_.history)); }},
+        {CountObservation("code_size", 0, kOfThisPlatform),
+         [](auto& self) { return compiler::CodeSizeEvent(self.module_->Compile(Module::kAsLlc)); }},
+        {StringObservation("validation", kOfThisRun),
+         [](auto& self) { return TextEvent(self.program().Validate(*self.module_).ToText()); }}};
+    return table;
   }
 
   std::string CompilerVersion() const override {
@@ -91,24 +118,6 @@ class LlvmSession final : public Session {
   absl::StatusOr<ActionResult> ApplyAfterEffect(const Event& action) override {
     RETURN_IF_ERROR(module_->Run(Next((*state_.passes)[action.int64_value()].pipeline)));
     return ActionResult();
-  }
-
-  absl::StatusOr<Event> Observe(const ObservationSpace& space) override {
-    const std::string& name = space.name();
-    LlvmBenchmark& program = *state_.program;
-    if (name == "Autophase") return Int64VectorEvent(Autophase(module_->get()));
-    if (name == "InstCount") return Int64VectorEvent(InstCount(module_->get()));
-    if (name == "Ir") return TextEvent(module_->Text());
-    if (name == "IrSha1") return StringEvent(compiler::Sha1(module_->Text()));
-    if (name == "Bitcode") return compiler::BytesEvent(module_->Bitcode());
-    if (name == "IsBuildable") return compiler::BooleanEvent(program.Link(*module_).ok());
-    if (name == "IsRunnable") return compiler::BooleanEvent(program.WhyNotRunnable().empty());
-    if (name == "Runtime") return Time();
-    if (name == "source") return TextEvent(program.source().text());
-    if (name == "command_line") return TextEvent(program.CommandLine(state_.history));
-    if (name == "validation") return TextEvent(program.Validate(*module_));
-    ASSIGN_OR_RETURN(const int64_t size, Measure(name));
-    return Int64Event(size);
   }
 
   std::optional<std::string> StateDigest() const override {
@@ -149,11 +158,11 @@ class LlvmSession final : public Session {
   }
 
  private:
-  // All but the module, which a fork cannot simply copy.
+  // What a fork copies as it is. The module needs a copy of its own.
   struct State {
     std::shared_ptr<LlvmBenchmark> program;
     const std::vector<Pass>* passes = nullptr;
-    // Even those with no effect, which may still have reordered uses.
+    // Every pipeline that has run. One with no effect may still have reordered uses.
     std::vector<std::string> history;
     int timed_runs = 1;
     int warm_up_runs = 0;
@@ -164,21 +173,9 @@ class LlvmSession final : public Session {
     return JoinPipelines({state_.history.emplace_back(pipeline)});
   }
 
-  absl::StatusOr<int64_t> Measure(std::string_view name) {
-    if (name == "code_size") {
-      ASSIGN_OR_RETURN(const std::string object, module_->Compile(Module::kAsLlc));
-      ASSIGN_OR_RETURN(const compiler::ObjectSizes sizes, compiler::MeasureObject(object));
-      return sizes.code;
-    }
-    const LlvmBenchmark::Cost cost =
-        name.starts_with("Ir") ? LlvmBenchmark::kInstructions : LlvmBenchmark::kObjectText;
-    if (name.ends_with("O0")) return state_.program->Baseline(LlvmBenchmark::kO0, cost);
-    if (name.ends_with("O3")) return state_.program->Baseline(LlvmBenchmark::kO3, cost);
-    if (name.ends_with("Oz")) return state_.program->Baseline(LlvmBenchmark::kOz, cost);
-    return LlvmBenchmark::CostOf(*module_, cost);
-  }
+  LlvmBenchmark& program() const { return *state_.program; }
 
-  // Empty if the benchmark cannot run.
+  // Returns the seconds of each timed run, or none if the benchmark cannot run.
   absl::StatusOr<Event> Time() {
     Event event;
     compiler_gym::DoubleTensor& times = *event.mutable_double_tensor();

@@ -39,7 +39,7 @@ absl::StatusOr<std::shared_ptr<LlvmBenchmark>> LlvmBenchmark::Create(Source sour
 }
 
 absl::Status LlvmBenchmark::Translate() {
-  if (source_.language() == Source::Language::kIr) {
+  if (source_.language() == compiler::Language::kIr) {
     input_ = source_.text();
     if (input_.starts_with("BC\xc0\xde")) return absl::OkStatus();
     // Through bitcode, which can be read without its names.
@@ -50,18 +50,20 @@ absl::Status LlvmBenchmark::Translate() {
   }
   RETURN_IF_ERROR(NeedClang());
   ASSIGN_OR_RETURN(const compiler::Scratch scratch, compiler::Scratch::Create(source_.directory()));
-  ASSIGN_OR_RETURN(
-      const compiler::Outcome outcome,
-      compiler::Run({ClangCommand(source_.ArgumentsToCompile(), scratch.path() / "input.bc"),
-                     kClangTimeout, scratch.path()}));
+  std::vector<std::string> words =
+      ClangCommand(source_.ArgumentsToCompile(), scratch.path() / "input.bc");
+  words.insert(words.end(), {"-MD", "-MT", "input", "-MF", scratch.path() / "input.d"});
+  ASSIGN_OR_RETURN(const compiler::Outcome outcome,
+                   compiler::Run({words, kClangTimeout, scratch.path()}));
   RETURN_IF_ERROR(source_.Judge("clang", outcome));
+  if (const auto rule = scratch.Read("input.d"); rule.ok()) source_.WatchHeaders(*rule);
   ASSIGN_OR_RETURN(input_, scratch.Read("input.bc"));
   return absl::OkStatus();
 }
 
 absl::StatusOr<std::unique_ptr<Module>> LlvmBenchmark::NewModule() const {
   ASSIGN_OR_RETURN(std::unique_ptr<Module> module, Module::Parse(input_, source_.name()));
-  if (source_.language() != Source::Language::kIr) module->SetSourceName(source_.name());
+  if (source_.language() != compiler::Language::kIr) module->SetSourceName(source_.name());
   return module;
 }
 
@@ -70,7 +72,7 @@ absl::StatusOr<int64_t> LlvmBenchmark::Baseline(Level level, Cost cost) {
   if (const auto found = baselines_.find({level, cost}); found != baselines_.end())
     return found->second;
   ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, NewModule());
-  if (level == kO3 && source_.language() != Source::Language::kIr) module->RemoveSizeAttributes();
+  if (level == kO3 && source_.language() != compiler::Language::kIr) module->RemoveSizeAttributes();
   if (level != kO0) RETURN_IF_ERROR(module->Run(level == kO3 ? "default<O3>" : "default<Oz>"));
   ASSIGN_OR_RETURN(const int64_t value, CostOf(*module, cost));
   return baselines_[{level, cost}] = value;
@@ -98,13 +100,13 @@ std::string LlvmBenchmark::WhyNotRunnable() {
   return validator_.WhyNotRunnable([&] { return LinkUnoptimised(); });
 }
 
-std::string LlvmBenchmark::Validate(Module& module) {
+Verdict LlvmBenchmark::Validate(Module& module) {
   if (const absl::Status valid = module.Verify(); !valid.ok())
-    return absl::StrCat("FAIL: ", valid.message());
-  std::string verdict =
+    return {Verdict::kFail, std::string(valid.message())};
+  Verdict verdict =
       validator_.Validate([&] { return LinkUnoptimised(); }, [&] { return Link(module); });
-  return verdict.starts_with("SKIP: ") ? "SKIP: the module is valid, but " + verdict.substr(6)
-                                       : verdict;
+  if (verdict.result == Verdict::kSkip) verdict.detail.insert(0, "the module is valid, but ");
+  return verdict;
 }
 
 std::string LlvmBenchmark::CommandLine(const std::vector<std::string>& pipelines) const {
@@ -112,7 +114,7 @@ std::string LlvmBenchmark::CommandLine(const std::vector<std::string>& pipelines
   std::string first;
   if (!source_.text().starts_with("BC\xc0\xde")) {
     input = "input.bc";
-    first = compiler::QuoteWords(source_.language() == Source::Language::kIr
+    first = compiler::QuoteWords(source_.language() == compiler::Language::kIr
                                      ? std::vector<std::string>{Installed().opt,
                                                                 "-preserve-bc-uselistorder=false",
                                                                 source_.name(), "-o", input}

@@ -22,17 +22,16 @@ class LlvmBenchmark {
 
   absl::StatusOr<std::unique_ptr<Module>> NewModule() const;
 
-  // `measure` of the module after default<O0>, <O3> or <Oz>, which is run when it is first needed.
-  // The first of those stands for no pass at all.
+  // A baseline is the module's cost after no pass, default<O3> or default<Oz>. It is computed once.
   enum Level { kO0, kO3, kOz };
   enum Cost { kInstructions, kObjectText };
   absl::StatusOr<int64_t> Baseline(Level level, Cost cost);
   static absl::StatusOr<int64_t> CostOf(Module& module, Cost cost);
 
   absl::StatusOr<compiler::Executable> Link(Module& module) const;
-  // These two are as Validator's.
+  // Validator describes these two methods.
   std::string WhyNotRunnable();
-  std::string Validate(Module& module);
+  Verdict Validate(Module& module);
 
   // The commands that take the source through `pipelines`, to output.bc.
   std::string CommandLine(const std::vector<std::string>& pipelines) const;
@@ -43,7 +42,7 @@ class LlvmBenchmark {
   absl::Status Translate();
   absl::StatusOr<compiler::Executable> LinkUnoptimised() const;
 
-  const compiler::Source source_;
+  compiler::Source source_;
   // What `opt` would read. Reading the same bytes gives uses the same order.
   std::string input_;
   compiler::Validator validator_;

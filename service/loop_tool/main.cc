@@ -8,7 +8,7 @@
 #include "base/status_macros.h"
 #include "service/loop_tool/measure.h"
 #include "service/loop_tool/problem.h"
-#include "service/runtime/session.h"
+#include "service/runtime/observation_table.h"
 
 namespace spotter::loop_tool {
 namespace {
@@ -39,7 +39,7 @@ class Bench {
   std::unique_ptr<Backend> backend_;
 };
 
-class LoopToolSession final : public Session {
+class LoopToolSession final : public TabledSession<LoopToolSession> {
  public:
   explicit LoopToolSession(Bench& bench) : bench_(bench) {}
 
@@ -48,10 +48,15 @@ class LoopToolSession final : public Session {
             NamedActions("split", {"toggle_mode", "up", "down", "toggle_thread", "split"})};
   }
 
-  std::vector<ObservationSpace> ObservationSpaces() const override {
-    return {DoubleObservation("flops", {.deterministic = false, .platform_dependent = true}),
-            StringObservation("loop_tree"),
-            Int64VectorObservation("action_state", 3, 0, int64_t{1} << 36)};
+  static const Table& Observations() {
+    static const auto& table = *new Table{
+        {DoubleObservation("flops", {.deterministic = false, .platform_dependent = true}),
+         &LoopToolSession::Gigaflops},
+        {StringObservation("loop_tree"),
+         [](auto& self) { return StringEvent(self.schedule_.LoopTree(self.problem_.cuda)); }},
+        {Int64VectorObservation("action_state", 3, 0, int64_t{1} << 36),
+         [](auto& self) { return Int64VectorEvent(self.schedule_.ActionState()); }}};
+    return table;
   }
 
   absl::Status Start(const SessionStart& start) override {
@@ -65,13 +70,6 @@ class LoopToolSession final : public Session {
     return ActionResult();
   }
 
-  absl::StatusOr<Event> Observe(const ObservationSpace& space) override {
-    if (space.name() == "loop_tree") return StringEvent(schedule_.LoopTree(problem_.cuda));
-    if (space.name() == "action_state") return Int64VectorEvent(schedule_.ActionState());
-    ASSIGN_OR_RETURN(const double gigaflops, bench_.Measure(problem_, schedule_));
-    return DoubleEvent(gigaflops);
-  }
-
   std::optional<std::string> StateDigest() const override { return schedule_.Digest(); }
 
   absl::StatusOr<std::unique_ptr<Session>> Fork() const override {
@@ -79,6 +77,11 @@ class LoopToolSession final : public Session {
   }
 
  private:
+  absl::StatusOr<Event> Gigaflops() {
+    ASSIGN_OR_RETURN(const double gigaflops, bench_.Measure(problem_, schedule_));
+    return DoubleEvent(gigaflops);
+  }
+
   Bench& bench_;
   Problem problem_;
   Schedule schedule_{1};

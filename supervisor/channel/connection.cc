@@ -31,11 +31,11 @@ Connection::Connection(std::string name, ServiceError context, std::unique_ptr<P
       service_(std::move(service)),
       witness_(std::make_unique<Witness>(std::move(witness))) {}
 
-absl::Status Connection::CheckSendable(std::string_view request, const CallSite& site,
+absl::Status Connection::CheckSendable(std::string_view request, CallSite& site,
                                        const Deadline& deadline) const {
   const auto refuse = [&](ServiceError::Cause cause, std::string_view why) {
     const std::string summary = absl::StrCat(site.method, " was not sent to ", name_, ": ", why);
-    return Finish(NewError(site.phase, cause, summary), site, /*fatal=*/false);
+    return Finish(NewError(site.phase, cause, summary), site);
   };
   if (deadline.cancelled()) return refuse(ServiceError::CANCELLED, "it was cancelled");
   if (request.size() > frames::kMaxPayloadBytes)
@@ -44,7 +44,7 @@ absl::Status Connection::CheckSendable(std::string_view request, const CallSite&
 }
 
 absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_view request,
-                                             const CallSite& site, const Deadline& deadline) {
+                                             CallSite& site, const Deadline& deadline) {
   absl::StatusOr<frames::Frame> reply = channel_->Call(
       method, request, [&](int socket, int events) { return Await(socket, events, deadline); });
   if (!reply.ok()) {
@@ -60,15 +60,14 @@ absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_
     // A service that will not give its spaces is of no use.
     const bool healthy =
         error.cause() == ServiceError::REJECTED && method != frames::Method::kGetSpaces;
-    return healthy ? Finish(error, site, /*fatal=*/false)
-                   : Record([&] { return ServiceError(error); }, site);
+    return healthy ? Finish(error, site) : Record([&] { return ServiceError(error); }, site);
   }
   if (code == frames::kUnreachable) return FailLostPeer(reply->payload, site);
   return FailTransport(absl::DataLossError(absl::StrCat("the unknown status ", code)), site,
                        deadline);
 }
 
-absl::Status Connection::Check(const CallSite& idle) {
+absl::Status Connection::Check(CallSite& idle) {
   RETURN_IF_ERROR(failure());
   if (!(service_ ? service_ : bridge_)->Exit()) return absl::OkStatus();
   return FailLostPeer("", idle);
@@ -79,7 +78,7 @@ absl::Status Connection::failure() {
   return failure_;
 }
 
-absl::Status Connection::Stop(absl::Duration grace, const CallSite& site) {
+absl::Status Connection::Stop(absl::Duration grace, CallSite& site) {
   {
     const std::scoped_lock lock(mutex_);
     if (!failure_.ok()) return absl::OkStatus();
@@ -111,7 +110,8 @@ absl::Status Connection::Stop(absl::Duration grace, const CallSite& site) {
     return absl::OkStatus();
   }
   witness_->Conclude(*service_, error);
-  return Finish(std::move(error), site, /*fatal=*/true);
+  site.found_death = true;
+  return Finish(std::move(error), site);
 }
 
 absl::Status Connection::Await(int fd, int events, const Deadline& deadline) const {
@@ -123,15 +123,16 @@ absl::Status Connection::Await(int fd, int events, const Deadline& deadline) con
   return fds[0].revents ? absl::OkStatus() : absl::UnavailableError("");
 }
 
-absl::Status Connection::FailTransport(const absl::Status& failure, const CallSite& site,
+absl::Status Connection::FailTransport(const absl::Status& failure, CallSite& site,
                                        const Deadline& deadline) {
   switch (failure.code()) {
-    case absl::StatusCode::kDeadlineExceeded:
+    case absl::StatusCode::kDeadlineExceeded: {
+      const std::string kind = site.phase == ServiceError::START ? "start" : "call";
       return Fail(ServiceError::TIMED_OUT, absl::StrCat("timed out after ", deadline.budget()),
                   site,
-                  site.phase == ServiceError::START
-                      ? "If it is only slow, allow a longer start timeout (--start-timeout)."
-                      : "If it is only slow, allow a longer call timeout (--call-timeout).");
+                  absl::StrCat("If it is only slow, allow a longer ", kind, " timeout (",
+                               OptionName(kind + "-timeout"), ")."));
+    }
     case absl::StatusCode::kCancelled:
       return Fail(ServiceError::CANCELLED, "was interrupted", site, "");
     case absl::StatusCode::kDataLoss:
@@ -147,7 +148,7 @@ absl::Status Connection::FailTransport(const absl::Status& failure, const CallSi
   }
 }
 
-absl::Status Connection::FailLostPeer(std::string_view detail, const CallSite& site) {
+absl::Status Connection::FailLostPeer(std::string_view detail, CallSite& site) {
   std::array<pollfd, 2> ends{
       {{service_ ? service_->exit_fd() : -1, POLLIN}, {bridge_ ? bridge_->exit_fd() : -1, POLLIN}}};
   if (service_) {
@@ -184,32 +185,31 @@ absl::Status Connection::FailLostPeer(std::string_view detail, const CallSite& s
               "Check that the service is running, and listening at that address.");
 }
 
-absl::Status Connection::Fail(ServiceError::Cause cause, std::string_view what,
-                              const CallSite& site, std::string_view hint) {
+absl::Status Connection::Fail(ServiceError::Cause cause, std::string_view what, CallSite& site,
+                              std::string_view hint) {
   const std::string summary = absl::StrCat(name_, " ", what, " ", site.when);
   return Record([&] { return NewError(site.phase, cause, summary, hint); }, site);
 }
 
-absl::Status Connection::FailBadReply(const CallSite& site, std::string_view what) {
+absl::Status Connection::FailBadReply(CallSite& site, std::string_view what) {
   return Fail(ServiceError::PROTOCOL, absl::StrCat("sent ", what), site,
               "This is a fault in the service: it does not follow CompilerGym 0.2.5's protocol.");
 }
 
-absl::Status Connection::Finish(ServiceError error, const CallSite& site, bool fatal) const {
+absl::Status Connection::Finish(ServiceError error, const CallSite& site) const {
   error.MergeFrom(context_);
   error.set_method(site.method);
-  if (site.annotate) site.annotate(error, fatal);
   return ToStatus(error);
 }
 
-absl::Status Connection::Record(absl::FunctionRef<ServiceError()> diagnose, const CallSite& site) {
+absl::Status Connection::Record(absl::FunctionRef<ServiceError()> diagnose, CallSite& site) {
   const std::scoped_lock lock(mutex_);
   if (!failure_.ok()) return failure_;
   ServiceError error = diagnose();
   if (service_) witness_->Conclude(*service_, error);
   if (bridge_) bridge_->Stop(absl::ZeroDuration());
-  failure_ = Finish(std::move(error), site, /*fatal=*/true);
-  return failure_;
+  site.found_death = true;
+  return failure_ = Finish(std::move(error), site);
 }
 
 }  // namespace spotter::internal

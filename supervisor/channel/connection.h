@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -15,22 +14,22 @@
 
 namespace spotter::internal {
 
+// Where in a service's life an operation takes place, for its errors.
+struct CallSite {
+  ServiceError::Phase phase;
+  // Ends a summary: "during Step".
+  std::string when;
+  std::string_view method;
+  // Set by Connection for the one operation that first found a fatal error.
+  bool found_death = false;
+};
+
 // A service's processes and the way to reach it. Turns whatever goes wrong into a ServiceError.
 //
 // A failure that leaves the service's state unknown is fatal: the processes are killed, and every
 // later call gives that first error. Thread-safe once Open() has been called.
 class Connection {
  public:
-  // Where in a service's life something happened.
-  struct CallSite {
-    ServiceError::Phase phase;
-    // Ends a summary: "during Step".
-    std::string when;
-    std::string_view method;
-    // Gets the last word on each error, if it is set. A fatal one comes here only once.
-    std::function<void(ServiceError& error, bool fatal)> annotate;
-  };
-
   // `name` starts each summary. `context` holds the command and placement for each error.
   Connection(std::string name, ServiceError context, std::unique_ptr<ProcessTree> service,
              Witness witness);
@@ -45,44 +44,43 @@ class Connection {
   void Open(HostFd offered) { channel_ = std::make_unique<Channel>(std::move(offered)); }
 
   // Why a call must not be sent, or OK. Such an error costs the service nothing.
-  absl::Status CheckSendable(std::string_view request, const CallSite& site,
+  absl::Status CheckSendable(std::string_view request, CallSite& site,
                              const Deadline& deadline) const;
 
   // Returns the reply's bytes.
-  absl::StatusOr<std::string> Call(frames::Method method, std::string_view request,
-                                   const CallSite& site, const Deadline& deadline);
+  absl::StatusOr<std::string> Call(frames::Method method, std::string_view request, CallSite& site,
+                                   const Deadline& deadline);
 
   // OK while the service lives. Never waits for it.
-  absl::Status Check(const CallSite& idle);
+  absl::Status Check(CallSite& idle);
 
   // The fatal error, if one has been found.
   absl::Status failure();
 
   // SIGTERM, then SIGKILL. An error if it took SIGKILL, or the service crashed on its way out.
-  absl::Status Stop(absl::Duration grace, const CallSite& site);
+  absl::Status Stop(absl::Duration grace, CallSite& site);
 
   // Waits for `fd`. Fails, without a ServiceError, if the deadline or the service ends first.
   absl::Status Await(int fd, int events, const Deadline& deadline) const;
 
   // Fatal: explains an error of Await() or of the frame transport.
-  absl::Status FailTransport(const absl::Status& failure, const CallSite& site,
-                             const Deadline& deadline);
+  absl::Status FailTransport(const absl::Status& failure, CallSite& site, const Deadline& deadline);
 
   // Fatal. `what` follows the service's name in the summary.
-  absl::Status Fail(ServiceError::Cause cause, std::string_view what, const CallSite& site,
+  absl::Status Fail(ServiceError::Cause cause, std::string_view what, CallSite& site,
                     std::string_view hint);
 
   // Fatal: a reply arrived whole, but breaks the protocol as `what` says.
-  absl::Status FailBadReply(const CallSite& site,
+  absl::Status FailBadReply(CallSite& site,
                             std::string_view what = "a reply that cannot be parsed");
 
  private:
-  absl::Status FailLostPeer(std::string_view detail, const CallSite& site);
-  // Makes the error that the caller gets.
-  absl::Status Finish(ServiceError error, const CallSite& site, bool fatal) const;
-  // Kills the processes and records what `diagnose` says, unless another error came first.
-  // Returns whichever did.
-  absl::Status Record(absl::FunctionRef<ServiceError()> diagnose, const CallSite& site);
+  absl::Status FailLostPeer(std::string_view detail, CallSite& site);
+  // Adds the command, the placement and the method to an error.
+  absl::Status Finish(ServiceError error, const CallSite& site) const;
+  // Kills the processes and records what `diagnose` says, unless another fatal error came first.
+  // Returns the first of the two.
+  absl::Status Record(absl::FunctionRef<ServiceError()> diagnose, CallSite& site);
 
   const std::string name_;
   const ServiceError context_;

@@ -184,7 +184,7 @@ class Handshake {
 
   Connection& connection_;
   const Deadline& deadline_;
-  Connection::CallSite site_{ServiceError::START, "before it was ready"};
+  CallSite site_{ServiceError::START, "before it was ready"};
   std::string progress_ = "it has neither greeted Spotter nor written port.txt";
   std::string working_dir_;
   HostFd service_offer_;

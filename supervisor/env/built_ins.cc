@@ -34,23 +34,43 @@ EnvironmentSpec LoopToolSpec() {
           .cuda_dataset = "benchmark://loop_tool-cuda-v0/",
           .observation_space = "action_state",
           .state_observation = "loop_tree",
-          .rewards = {{"flops", "flops", RewardSpace::Goal::kMaximize}}};
+          .rewards = {{"flops", "flops", RewardSpace::Goal::kMaximize}},
+          .deterministic = false};
 }
 
 EnvironmentSpec GccSpec() {
+  // Turning an optimisation off often saves bytes, and turning one on seldom does. A parameter
+  // starts from -1, and its small values differ the most.
+  const std::vector<TuningRecipe::Prior> priors = {
+      {"-Oz", 4},  {"-O.*", 0},       {"-fno-.*", 3},
+      {"-f.*", 2}, {R"(.*\[-.*)", 0}, {R"(.*\[\+1\])", 1, {1, 2, 4}}};
   return {.id = "gcc-v0",
           .description = "Chooses the flags of the installed GCC",
-          .program = {.command = {HelperPath("gcc-service")}, .gpu_use = GpuUse::kNever},
+          .program = {{HelperPath("gcc-service")}, "", GpuUse::kNever, {}, {"SPOTTER_GCC"}},
           .benchmark = kDefaultSource,
-          .rewards = {{"obj_size", "obj_size"}, {"asm_size", "asm_size"}}};
+          .rewards = {{"obj_size", "obj_size"}, {"asm_size", "asm_size"}},
+          .compiler = "GCC",
+          .recipe = {{"safe", "-Os", "-Os", "obj", /*settings=*/true, priors}}};
 }
 
 EnvironmentSpec LlvmSpec() {
+  const std::vector<TuningRecipe::Prior> priors = {
+      // Each of these passes takes as long as fifty others.
+      {"default<.*|attributor", 0.2},
+      // These passes remove or merge code, or reshape it so that the others can.
+      {"instcombine|instsimplify|aggressive-instcombine|simplifycfg.*|(?:new)?gvn.*|early-cse.*|"
+       "sroa|mem2reg|reg2mem|jump-threading|correlated-propagation|dse|[ab]dce|(?:ip)?sccp|"
+       "global(?:opt|dce)|inline|mergefunc|iroutliner|(?:nary-)?reassociate|licm|sink|loop-rotate|"
+       "memcpyopt|mldst-motion|(?:load-store|slp)-vectorizer|function-attrs|inferattrs|"
+       "deadargelim|argpromotion",
+       5}};
   EnvironmentSpec spec{
       .id = "llvm-v0",
       .description = "Orders the passes of the installed LLVM",
-      .program = {.command = {HelperPath("llvm-service")}, .gpu_use = GpuUse::kNever},
-      .benchmark = kDefaultSource};
+      .program = {{HelperPath("llvm-service")}, "", GpuUse::kNever, {}, {"SPOTTER_LLVM"}},
+      .benchmark = kDefaultSource,
+      .compiler = "LLVM",
+      .recipe = {{"safe", "default<Oz>", "-Oz", "Bitcode", /*settings=*/false, priors}}};
   for (const auto& [family, cost] :
        {std::pair<std::string, std::string>("IrInstructionCount", "IrInstructionCount"),
         {"ObjectTextSize", "ObjectTextSizeBytes"}}) {
@@ -66,7 +86,7 @@ EnvironmentSpec LlvmSpec() {
   return spec;
 }
 
-// With other defaults. `observation` may be empty.
+// Returns `spec` with another default observation, which may be empty, and default reward.
 EnvironmentSpec Variant(EnvironmentSpec spec, std::string id, const std::string& observation,
                         const std::string& reward) {
   spec.id = std::move(id);

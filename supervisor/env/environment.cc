@@ -1,4 +1,4 @@
-// Puts a EnvironmentImpl's calls in order, whether they block or not.
+// Puts the calls of an EnvironmentImpl in order, whether they block or not.
 
 #include "supervisor/env/environment.h"
 
@@ -14,50 +14,10 @@ namespace spotter {
 using internal::EnvironmentImpl;
 using internal::RequestQueue;
 
-namespace {
-
-absl::StatusOr<Environment> ForkOf(EnvironmentImpl& impl, bool own_process) {
-  ASSIGN_OR_RETURN(std::unique_ptr<EnvironmentImpl> fork, impl.Fork(own_process));
-  return EnvironmentImpl::Wrap(std::move(fork));
-}
-
-}  // namespace
-
-struct Environment::State {
-  // Returns once a blocking call may use the impl.
-  absl::Status AwaitRequests() {
-    if (mark.inherited()) return internal::InheritedError();
-    requests.Drain();
-    return absl::OkStatus();
-  }
-
-  const std::unique_ptr<EnvironmentImpl> impl;
-  const internal::ForkMark mark;
-  internal::Mutex closing;
-  // Last, so that its requests end first.
-  RequestQueue requests{RequestQueue::kInTurn};
-};
-
-Environment EnvironmentImpl::Wrap(std::unique_ptr<EnvironmentImpl> impl) {
-  return Environment(new Environment::State{std::move(impl)});
-}
-
-EnvironmentImpl& EnvironmentImpl::AfterRequests(Environment& environment) {
-  environment.state_->requests.Drain();
-  return *environment.state_->impl;
-}
-
-EnvironmentImpl& EnvironmentImpl::AfterShutdown(Environment& environment) {
-  environment.state_->requests.Shutdown();
-  return *environment.state_->impl;
-}
-
 absl::StatusOr<Environment> Make(const EnvironmentSpec& spec, const ServiceOptions& options,
                                  const EpisodeOptions& episodes) {
   ASSIGN_OR_RETURN(auto launcher, internal::Launcher::Create(spec, options));
-  ASSIGN_OR_RETURN(std::unique_ptr<EnvironmentImpl> impl,
-                   EnvironmentImpl::Start(std::move(launcher), episodes));
-  return EnvironmentImpl::Wrap(std::move(impl));
+  return EnvironmentImpl::Start(std::move(launcher), episodes);
 }
 
 Request<Environment> MakeAsync(EnvironmentSpec spec, ServiceOptions options,
@@ -69,72 +29,78 @@ Request<Environment> MakeAsync(EnvironmentSpec spec, ServiceOptions options,
       std::move(callback));
 }
 
-void Environment::Deleter::operator()(State* state) const {
-  state->mark.inherited() ? internal::Abandon(state) : delete state;
-}
-
-Environment::Environment(State* state) : state_(state) {}
+Environment::Environment(EnvironmentImpl* impl) : impl_(impl) {}
 Environment::Environment(Environment&&) noexcept = default;
 
 Environment& Environment::operator=(Environment&& other) noexcept {
   // Callbacks may use this object until they have ended.
-  if (state_ && this != &other) state_->requests.Shutdown();
-  state_ = std::move(other.state_);
+  if (impl_ && this != &other) impl_->requests_.Shutdown();
+  impl_ = std::move(other.impl_);
   return *this;
 }
 
 Environment::~Environment() {
-  if (state_) state_->requests.Shutdown();
+  if (impl_) impl_->requests_.Shutdown();
 }
 
 absl::StatusOr<Event> Environment::Reset(const EpisodeOptions& changes) {
-  RETURN_IF_ERROR(state_->AwaitRequests());
-  return state_->impl->Reset(changes);
+  RETURN_IF_ERROR(impl_->AwaitRequests());
+  return impl_->Reset(changes);
 }
 
 absl::StatusOr<StepResult> Environment::Step(const Action& action) { return Multistep({action}); }
 
 absl::StatusOr<StepResult> Environment::Multistep(const std::vector<Action>& actions) {
-  RETURN_IF_ERROR(state_->AwaitRequests());
-  return state_->impl->Multistep(actions);
+  RETURN_IF_ERROR(impl_->AwaitRequests());
+  return impl_->Multistep(actions);
 }
 
 absl::StatusOr<Event> Environment::Observe(std::string_view name) {
-  RETURN_IF_ERROR(state_->AwaitRequests());
-  return state_->impl->Observe(name);
+  RETURN_IF_ERROR(impl_->AwaitRequests());
+  return impl_->Observe(name);
 }
 
 absl::StatusOr<double> Environment::Reward(std::string_view name) {
-  RETURN_IF_ERROR(state_->AwaitRequests());
-  return state_->impl->Reward(name);
+  RETURN_IF_ERROR(impl_->AwaitRequests());
+  return impl_->Reward(name);
 }
 
 absl::StatusOr<Environment> Environment::Fork() {
-  RETURN_IF_ERROR(state_->AwaitRequests());
-  return ForkOf(*state_->impl, /*own_process=*/false);
+  RETURN_IF_ERROR(impl_->AwaitRequests());
+  return impl_->Fork(/*own_process=*/false);
 }
 
 absl::StatusOr<Environment> Environment::ForkIntoOwnProcess() {
-  RETURN_IF_ERROR(state_->AwaitRequests());
-  return ForkOf(*state_->impl, /*own_process=*/true);
+  RETURN_IF_ERROR(impl_->AwaitRequests());
+  return impl_->Fork(/*own_process=*/true);
 }
 
 absl::StatusOr<std::string> Environment::SendParameter(std::string_view key, std::string_view value,
                                                        ParameterScope scope) {
-  RETURN_IF_ERROR(state_->AwaitRequests());
-  return state_->impl->SendParameter(key, value, scope);
+  RETURN_IF_ERROR(impl_->AwaitRequests());
+  return impl_->SendParameter(key, value, scope);
+}
+
+absl::StatusOr<EpisodeSnapshot> Environment::Snapshot() {
+  RETURN_IF_ERROR(impl_->AwaitRequests());
+  return impl_->Snapshot();
+}
+
+absl::StatusOr<StepResult> Environment::Restore(const EpisodeSnapshot& snapshot) {
+  RETURN_IF_ERROR(impl_->AwaitRequests());
+  return impl_->Restore(snapshot);
 }
 
 absl::Status Environment::Close() {
-  if (state_->mark.inherited()) return internal::InheritedError();
-  state_->requests.Shutdown();
-  const std::scoped_lock lock(state_->closing);
-  return state_->impl->Close();
+  if (impl_->mark_.inherited()) return internal::InheritedError();
+  impl_->requests_.Shutdown();
+  const std::scoped_lock lock(impl_->closing_);
+  return impl_->Close();
 }
 
 Request<Event> Environment::ResetAsync(EpisodeOptions changes, Callback<Event> callback) {
-  return state_->requests.Submit<Event>(
-      [&impl = *state_->impl, changes = std::move(changes)] { return impl.Reset(changes); },
+  return impl_->requests_.Submit<Event>(
+      [&impl = *impl_, changes = std::move(changes)] { return impl.Reset(changes); },
       std::move(callback));
 }
 
@@ -144,83 +110,91 @@ Request<StepResult> Environment::StepAsync(Action action, Callback<StepResult> c
 
 Request<StepResult> Environment::MultistepAsync(std::vector<Action> actions,
                                                 Callback<StepResult> callback) {
-  return state_->requests.Submit<StepResult>(
-      [&impl = *state_->impl, actions = std::move(actions)] { return impl.Multistep(actions); },
+  return impl_->requests_.Submit<StepResult>(
+      [&impl = *impl_, actions = std::move(actions)] { return impl.Multistep(actions); },
       std::move(callback));
 }
 
 Request<Event> Environment::ObserveAsync(std::string name, Callback<Event> callback) {
-  return state_->requests.Submit<Event>(
-      [&impl = *state_->impl, name = std::move(name)] { return impl.Observe(name); },
-      std::move(callback));
+  return impl_->requests_.Submit<Event>(
+      [&impl = *impl_, name = std::move(name)] { return impl.Observe(name); }, std::move(callback));
 }
 
 Request<double> Environment::RewardAsync(std::string name, Callback<double> callback) {
-  return state_->requests.Submit<double>(
-      [&impl = *state_->impl, name = std::move(name)] { return impl.Reward(name); },
-      std::move(callback));
+  return impl_->requests_.Submit<double>(
+      [&impl = *impl_, name = std::move(name)] { return impl.Reward(name); }, std::move(callback));
 }
 
 Request<Environment> Environment::ForkAsync(Callback<Environment> callback) {
-  return state_->requests.Submit<Environment>(
-      [&impl = *state_->impl] { return ForkOf(impl, /*own_process=*/false); }, std::move(callback));
+  return impl_->requests_.Submit<Environment>(
+      [&impl = *impl_] { return impl.Fork(/*own_process=*/false); }, std::move(callback));
 }
 
 Request<Environment> Environment::ForkIntoOwnProcessAsync(Callback<Environment> callback) {
-  return state_->requests.Submit<Environment>(
-      [&impl = *state_->impl] { return ForkOf(impl, /*own_process=*/true); }, std::move(callback));
+  return impl_->requests_.Submit<Environment>(
+      [&impl = *impl_] { return impl.Fork(/*own_process=*/true); }, std::move(callback));
 }
 
 Request<std::string> Environment::SendParameterAsync(std::string key, std::string value,
                                                      ParameterScope scope,
                                                      Callback<std::string> callback) {
-  return state_->requests.Submit<std::string>(
-      [&impl = *state_->impl, key = std::move(key), value = std::move(value), scope] {
+  return impl_->requests_.Submit<std::string>(
+      [&impl = *impl_, key = std::move(key), value = std::move(value), scope] {
         return impl.SendParameter(key, value, scope);
       },
       std::move(callback));
 }
 
 Request<void> Environment::CloseAsync(Callback<void> callback) {
-  return state_->requests.Submit<void>([&impl = *state_->impl] { return impl.Close(); },
+  return impl_->requests_.Submit<void>([&impl = *impl_] { return impl.Close(); },
                                        std::move(callback));
 }
 
-const Benchmark& Environment::benchmark() const { return *state_->impl->setup().benchmark; }
+const EnvironmentSpec& Environment::spec() const { return impl_->spec(); }
+uint64_t Environment::spaces_id() const { return impl_->play_.setup.identity; }
+const Benchmark& Environment::benchmark() const { return *impl_->play_.setup.benchmark; }
 
 const ActionSpace& Environment::action_space() const {
-  if (const internal::Journal* journal = state_->impl->journal()) return journal->table().space();
+  if (impl_->play_.episode) return impl_->play_.episode->journal().table().space();
   const auto& list = spaces().action_space_list();
   return list.empty() ? ActionSpace::default_instance()
-                      : list[state_->impl->setup().selection.action_space];
+                      : list[impl_->play_.setup.selection.action_space];
 }
 
 const compiler_gym::GetSpacesReply& Environment::spaces() const {
-  return state_->impl->setup().catalog->spaces;
+  return impl_->play_.setup.catalog->spaces;
 }
 
 const std::vector<RewardSpace>& Environment::reward_spaces() const {
-  return state_->impl->setup().catalog->rewards;
+  return impl_->play_.setup.catalog->rewards;
 }
 
 const ObservationSpace* Environment::observation_space() const {
-  const std::optional<int> index = state_->impl->setup().selection.observation;
+  const std::optional<int> index = impl_->play_.setup.selection.observation;
   return index ? &spaces().observation_space_list(*index) : nullptr;
 }
 
 const RewardSpace* Environment::reward_space() const {
-  const std::optional<int> index = state_->impl->setup().selection.reward;
+  const std::optional<int> index = impl_->play_.setup.selection.reward;
   return index ? &reward_spaces()[*index] : nullptr;
 }
 
 std::vector<std::string> Environment::actions() const {
-  const internal::Journal* journal = state_->impl->journal();
-  return journal ? journal->action_names() : std::vector<std::string>();
+  const auto& episode = impl_->play_.episode;
+  return episode ? episode->journal().action_names() : std::vector<std::string>();
 }
 
-double Environment::episode_reward() const { return state_->impl->total_reward(); }
-int Environment::recoveries() const { return state_->impl->recoveries(); }
-Placement Environment::placement() const { return state_->impl->placement(); }
-pid_t Environment::pid() const { return state_->impl->pid(); }
+double Environment::episode_reward() const { return impl_->play_.total_reward; }
+int Environment::recoveries() const { return impl_->recoveries_.count; }
+
+Placement Environment::placement() const {
+  const internal::Setup& setup = impl_->play_.setup;
+  return setup.restarter ? impl_->PlacementOf(setup) : impl_->last_placement_;
+}
+
+pid_t Environment::pid() const {
+  const auto& restarter = impl_->play_.setup.restarter;
+  return restarter ? restarter->current().service->pid() : 0;
+}
 
 }  // namespace spotter

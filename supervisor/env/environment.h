@@ -1,12 +1,12 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "supervisor/env/service.h"
+#include "supervisor/model/snapshot.h"
 #include "supervisor/model/spec.h"
 #include "supervisor/model/step.h"
 
@@ -14,6 +14,7 @@ namespace spotter {
 namespace internal {
 class EnvironmentImpl;
 }  // namespace internal
+class Pool;
 
 // Episodes on a service. Shares that service with its forks, and stops it with the last of them.
 //
@@ -56,6 +57,16 @@ class Environment {
   absl::StatusOr<std::string> SendParameter(std::string_view key, std::string_view value,
                                             ParameterScope scope = ParameterScope::kThisEpisode);
 
+  // The episode so far, and the choices behind it. It makes no call, and its time is in proportion
+  // to the episode's length.
+  absl::StatusOr<EpisodeSnapshot> Snapshot();
+
+  // Starts an episode, and replays `snapshot` in it. The result has the last observation, and the
+  // sum of the rewards. Actions after one that ends the episode are never taken. REPLAY_DIVERGED if
+  // a fingerprint differs. A snapshot with no benchmark extends the present episode instead, and
+  // after an error that episode stands after the last call that succeeded.
+  absl::StatusOr<StepResult> Restore(const EpisodeSnapshot& snapshot);
+
   // Does what destruction does, and returns Service::Stop()'s error. Later calls fail with CLOSED.
   absl::Status Close();
 
@@ -80,9 +91,12 @@ class Environment {
   Request<void> CloseAsync(Callback<void> callback = nullptr);
 
   // References last until the next call that is not const.
+  const EnvironmentSpec& spec() const;
   const Benchmark& benchmark() const;
   const ActionSpace& action_space() const;
   const compiler_gym::GetSpacesReply& spaces() const;
+  // A number that changes whenever spaces() does, as it can when Reset() replaces the service.
+  uint64_t spaces_id() const;
   const std::vector<RewardSpace>& reward_spaces() const;
   // Null if none is selected.
   const ObservationSpace* observation_space() const;
@@ -94,19 +108,15 @@ class Environment {
   int recoveries() const;
   // Where the benchmark runs.
   Placement placement() const;
-  // That of the latest service. 0 if it is attached or closed.
+  // The process id of the latest service. 0 if it is attached or closed.
   pid_t pid() const;
 
  private:
   friend internal::EnvironmentImpl;
-  struct State;
-  // Spares an inherited State its destructor.
-  struct Deleter {
-    void operator()(State* state) const;
-  };
-  explicit Environment(State* state);
+  friend Pool;
+  explicit Environment(internal::EnvironmentImpl* impl);
 
-  std::unique_ptr<State, Deleter> state_;
+  internal::ForkSafePtr<internal::EnvironmentImpl> impl_;
 };
 
 // Starts or reaches the service, and checks the choices against it. Call Reset() next. Thread-safe.

@@ -1,6 +1,8 @@
 #include "supervisor/env/environment_impl.h"
 
 #include <algorithm>
+#include <span>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
@@ -16,7 +18,7 @@ namespace {
 using compiler_gym::SessionParameter;
 using compiler_gym::StepReply;
 
-// The selected observation first and the selected reward's last. They may be one and the same.
+// Lists the selected observation, and then the selected reward's, unless that is the same one.
 std::vector<int> SelectedObservations(const Setup& setup) {
   std::vector<int> indices;
   if (setup.selection.observation) indices.push_back(*setup.selection.observation);
@@ -27,7 +29,7 @@ std::vector<int> SelectedObservations(const Setup& setup) {
   return indices;
 }
 
-// Empty if none of them is an alias, as is usual.
+// Returns the actions with their aliases resolved. To spare a copy, it is empty if there are none.
 std::vector<Action> Rename(const std::vector<Action>& actions,
                            const std::map<std::string, std::string>& aliases) {
   std::vector<Action> renamed;
@@ -47,91 +49,92 @@ bool IsTiming(const SpaceCatalog& catalog, int observation) {
          std::ranges::count(catalog.reward_observations, observation) > 0;
 }
 
+std::map<std::string, uint64_t> FingerprintsByName(const Episode& episode,
+                                                   const SpaceCatalog& catalog) {
+  std::map<std::string, uint64_t> by_name;
+  for (const auto& [index, hash] : episode.fingerprints())
+    by_name[index < 0 ? "" : catalog.spaces.observation_space_list(index).name()] = hash;
+  return by_name;
+}
+
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<EnvironmentImpl>> EnvironmentImpl::Start(
-    std::shared_ptr<Launcher> launcher, const EpisodeOptions& choices,
-    std::shared_ptr<DeviceTurns> turns) {
-  std::unique_ptr<EnvironmentImpl> impl(new EnvironmentImpl(std::move(launcher), std::move(turns)));
-  impl->setup_.names.observation_space = impl->spec().observation_space;
-  ASSIGN_OR_RETURN(impl->setup_, impl->Reconfigure(choices));
-  return impl;
+absl::StatusOr<Environment> EnvironmentImpl::Start(std::shared_ptr<Launcher> launcher,
+                                                   const EpisodeOptions& choices,
+                                                   std::shared_ptr<DeviceTurns> turns) {
+  Environment environment(new EnvironmentImpl(std::move(launcher), std::move(turns)));
+  EnvironmentImpl& impl = *environment.impl_;
+  impl.play_.setup.names.observation_space = impl.spec().observation_space;
+  ASSIGN_OR_RETURN(Setup setup, impl.Reconfigure(choices));
+  impl.Adopt({std::move(setup)});
+  return environment;
 }
+
+EnvironmentImpl::~EnvironmentImpl() { LogFailure(Close()); }
 
 absl::StatusOr<Event> EnvironmentImpl::Reset(const EpisodeOptions& changes) {
   RETURN_IF_ERROR(CheckOpen());
-  // The old episode is given up only once the new one stands.
-  ASSIGN_OR_RETURN(Gate::Pass turn, AwaitTurn(setup_));
-  ASSIGN_OR_RETURN(Setup setup, Reconfigure(changes));
-  ASSIGN_OR_RETURN(std::unique_ptr<Episode> episode, NewEpisode(setup));
-  const std::vector<int> observations = SelectedObservations(setup);
+  ASSIGN_OR_RETURN(Gate::Pass turn, AwaitTurn(play_.setup));
+  Play play;
+  ASSIGN_OR_RETURN(play.setup, Reconfigure(changes));
+  ASSIGN_OR_RETURN(play.episode, NewEpisode(play.setup));
   turn = nullptr;
-  ASSIGN_OR_RETURN(turn, AwaitTurn(setup, observations));
-  Progress progress;
-  ASSIGN_OR_RETURN(StepResult first, TakeStep(setup, *episode, {}, observations, progress));
-  setup.restarter->CountEpisode();
-  recoveries_.unreported = Recovery::kNone;
-  episode_ = std::move(episode);
-  setup_ = std::move(setup);
-  progress_ = std::move(progress);
+  ASSIGN_OR_RETURN(StepResult first, Advance(play, {}));
+  Adopt(std::move(play));
   return std::move(first.observation);
 }
 
-absl::StatusOr<StepResult> EnvironmentImpl::Multistep(const std::vector<Action>& given) {
+absl::StatusOr<StepResult> EnvironmentImpl::Multistep(const std::vector<Action>& actions) {
   RETURN_IF_ERROR(CheckInEpisode());
-  const std::vector<Action> renamed = Rename(given, spec().action_aliases);
-  const std::vector<Action>& actions = renamed.empty() ? given : renamed;
-  if (progress_.done) return UsageError("the episode has ended", "Call Reset() to start another.");
-  const std::vector<int> observations = SelectedObservations(setup_);
-  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(setup_, observations));
-  ASSIGN_OR_RETURN(StepResult result,
-                   TakeStep(setup_, *episode_, actions, observations, progress_));
+  if (play_.done)
+    return UsageError("the episode has ended", "Call " + ResetName() + " to start another.");
+  ASSIGN_OR_RETURN(StepResult result, Advance(play_, actions));
   result.recovery = std::exchange(recoveries_.unreported, Recovery::kNone);
   return result;
 }
 
 absl::StatusOr<Event> EnvironmentImpl::Observe(std::string_view name) {
   RETURN_IF_ERROR(CheckInEpisode());
-  ASSIGN_OR_RETURN(const int index, setup_.catalog->FindObservation(name));
-  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(setup_, {index}));
-  ASSIGN_OR_RETURN(StepReply reply, episode_->Step({}, {index}));
-  return std::move(*reply.mutable_observation(0));
+  return Observe(play_, name);
 }
 
 absl::StatusOr<double> EnvironmentImpl::Reward(std::string_view name) {
   RETURN_IF_ERROR(CheckInEpisode());
-  ASSIGN_OR_RETURN(const int reward, setup_.catalog->FindReward(name));
-  const std::vector<int> observations = {setup_.catalog->reward_observations[reward]};
-  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(setup_, observations));
+  const SpaceCatalog& catalog = *play_.setup.catalog;
+  ASSIGN_OR_RETURN(const int reward, catalog.FindReward(name));
+  const std::vector<int> observations = {catalog.reward_observations[reward]};
+  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(play_.setup, observations));
   const auto read = [&](Episode& episode) -> absl::StatusOr<double> {
-    ASSIGN_OR_RETURN(const StepReply reply, episode.Step({}, observations));
-    return ReadReward(setup_, reward, reply, progress_);
+    ASSIGN_OR_RETURN(const StepReply reply, episode.Step({}, observations, /*rewarded=*/true));
+    return play_.rewards.Read(catalog.rewards[reward], reply);
   };
-  if (!progress_.last_read.contains(reward)) {
+  if (!play_.rewards.readings.contains(std::string(name))) {
     // Reset() measures only the selected reward, so another's starting value is found now.
-    ASSIGN_OR_RETURN(const std::unique_ptr<Episode> untouched, NewEpisode(setup_));
+    ASSIGN_OR_RETURN(const std::unique_ptr<Episode> untouched, NewEpisode(play_.setup));
     RETURN_IF_ERROR(read(*untouched).status());
   }
-  RETURN_IF_ERROR(FindScale(setup_, reward, *episode_, progress_));
-  return read(*episode_);
+  RETURN_IF_ERROR(play_.rewards.FindScale(catalog, reward, *play_.episode));
+  return read(*play_.episode);
 }
 
-absl::StatusOr<std::unique_ptr<EnvironmentImpl>> EnvironmentImpl::Fork(bool own_process) {
+absl::StatusOr<Environment> EnvironmentImpl::Fork(bool own_process) {
   RETURN_IF_ERROR(CheckOpen());
   if (own_process && !spec().address.empty())
     return UsageError(
         "Spotter cannot give a fork its own process of a service that it did not start");
-  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(setup_));
-  std::unique_ptr<EnvironmentImpl> fork(new EnvironmentImpl(launcher_, turns_));
-  fork->setup_ = setup_;
-  fork->progress_ = progress_;
+  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(play_.setup));
+  Environment fork(new EnvironmentImpl(launcher_, turns_));
+  Play copy{play_.setup, nullptr, play_.rewards, play_.total_reward, play_.done};
   if (own_process) {
-    ASSIGN_OR_RETURN(fork->setup_.restarter,
-                     Restarter::Start(launcher_, setup_.restarter->device()));
+    ASSIGN_OR_RETURN(copy.setup.restarter,
+                     Restarter::Start(launcher_, play_.setup.restarter->device()));
   }
-  if (episode_) {
-    ASSIGN_OR_RETURN(fork->episode_, episode_->Fork(fork->setup_.restarter, fork->recoveries_));
+  if (play_.episode) {
+    ASSIGN_OR_RETURN(copy.episode,
+                     play_.episode->Fork(copy.setup.restarter, fork.impl_->recoveries_));
   }
+  copy.setup.restarter->AddUser();
+  fork.impl_->play_ = std::move(copy);
   return fork;
 }
 
@@ -141,64 +144,99 @@ absl::StatusOr<std::string> EnvironmentImpl::SendParameter(std::string_view key,
   RETURN_IF_ERROR(scope == ParameterScope::kEveryEpisode ? CheckOpen() : CheckInEpisode());
   if (ValidUtf8(key) != key || ValidUtf8(value) != value)
     return UsageError("a parameter's key and value must be UTF-8");
-  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(setup_));
+  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(play_.setup));
   SessionParameter parameter;
   parameter.set_key(key);
   parameter.set_value(value);
   // Only a session can check a parameter and reply to it.
   std::unique_ptr<Episode> trial;
-  if (!episode_) {
-    ASSIGN_OR_RETURN(trial, NewEpisode(setup_));
+  if (!play_.episode) {
+    ASSIGN_OR_RETURN(trial, NewEpisode(play_.setup));
   }
-  ASSIGN_OR_RETURN(std::string reply, (trial ? trial : episode_)->SendParameter(parameter));
+  ASSIGN_OR_RETURN(std::string reply, (trial ? trial : play_.episode)->SendParameter(parameter));
   if (scope == ParameterScope::kEveryEpisode) {
-    std::erase_if(setup_.parameters,
+    std::erase_if(play_.setup.parameters,
                   [&](const SessionParameter& older) { return older.key() == key; });
-    setup_.parameters.push_back(std::move(parameter));
+    play_.setup.parameters.push_back(std::move(parameter));
   }
   return reply;
 }
 
+EpisodeSnapshot EnvironmentImpl::Snapshot() const {
+  const auto& [catalog, selection] = std::tie(*play_.setup.catalog, play_.setup.selection);
+  EpisodeSnapshot snapshot{.benchmark = play_.setup.benchmark,
+                           .kept_parameters = play_.setup.parameters,
+                           .in_episode = play_.episode != nullptr,
+                           .reward_readings = play_.rewards.readings};
+  if (!catalog.spaces.action_space_list().empty())
+    snapshot.action_space = catalog.spaces.action_space_list(selection.action_space).name();
+  if (selection.observation)
+    snapshot.observation_space =
+        catalog.spaces.observation_space_list(*selection.observation).name();
+  if (selection.reward) snapshot.reward_space = catalog.rewards[*selection.reward].name;
+  if (!play_.episode) return snapshot;
+  snapshot.calls = play_.episode->journal().ToCalls();
+  snapshot.fingerprints = FingerprintsByName(*play_.episode, catalog);
+  return snapshot;
+}
+
+absl::StatusOr<StepResult> EnvironmentImpl::Restore(const EpisodeSnapshot& snapshot) {
+  RETURN_IF_ERROR(snapshot.benchmark ? CheckOpen() : CheckInEpisode());
+  if (!snapshot.benchmark) return Replay(play_, snapshot, 0);
+  EpisodeOptions choices{
+      *snapshot.benchmark, {}, snapshot.observation_space, snapshot.reward_space};
+  if (!snapshot.action_space.empty()) choices.action_space = snapshot.action_space;
+  Play play;
+  ASSIGN_OR_RETURN(play.setup, Reconfigure(choices));
+  StepResult result;
+  if (snapshot.in_episode) {
+    // The kept parameters that lead the calls came with the Reset(), before its first reading.
+    play.setup.parameters.clear();
+    for (const SessionParameter& kept : snapshot.kept_parameters) {
+      const size_t next = play.setup.parameters.size();
+      const auto* sent = next < snapshot.calls.size()
+                             ? std::get_if<SessionParameter>(&snapshot.calls[next])
+                             : nullptr;
+      if (sent && sent->key() == kept.key()) play.setup.parameters.push_back(*sent);
+    }
+    ASSIGN_OR_RETURN(play.episode, NewEpisode(play.setup));
+    RETURN_IF_ERROR(Advance(play, {}).status());
+    ASSIGN_OR_RETURN(result, Replay(play, snapshot, play.setup.parameters.size()));
+  }
+  play.setup.parameters = snapshot.kept_parameters;
+  for (const auto& [name, value] : snapshot.reward_readings) play.rewards.readings[name] = value;
+  Adopt(std::move(play));
+  return result;
+}
+
 absl::Status EnvironmentImpl::Close() {
-  if (!setup_.restarter) return absl::OkStatus();
-  last_placement_ = placement();
-  DropEpisode();
-  const std::shared_ptr<Restarter> restarter = std::move(setup_.restarter);
-  return restarter.use_count() == 1 ? restarter->Stop() : absl::OkStatus();
-}
-
-Placement EnvironmentImpl::placement() const {
-  return setup_.restarter ? PlacementOf(setup_) : last_placement_;
-}
-
-pid_t EnvironmentImpl::pid() const {
-  return setup_.restarter ? setup_.restarter->current().service->pid() : 0;
+  if (!play_.setup.restarter) return absl::OkStatus();
+  last_placement_ = PlacementOf(play_.setup);
+  const std::shared_ptr<Restarter> restarter = std::move(play_.setup.restarter);
+  if (play_.episode && restarter->has_one_user() && spec().address.empty())
+    play_.episode->ForgetSession();
+  play_.episode = nullptr;
+  return restarter->RemoveUser() ? restarter->Stop() : absl::OkStatus();
 }
 
 absl::Status EnvironmentImpl::CheckOpen() const {
-  if (setup_.restarter) return absl::OkStatus();
-  return ToStatus(
-      NewError(ServiceError::CALL, ServiceError::CLOSED, "this environment has been closed"));
+  return play_.setup.restarter ? absl::OkStatus() : ClosedError("environment");
 }
 
 absl::Status EnvironmentImpl::CheckInEpisode() const {
   RETURN_IF_ERROR(CheckOpen());
-  return episode_ ? absl::OkStatus()
-                  : UsageError("no episode has been started", "Call Reset() first.");
+  if (play_.episode) return absl::OkStatus();
+  return UsageError("no episode has been started", "Call " + ResetName() + " first.");
 }
 
-bool EnvironmentImpl::IsSoleOwner() const {
-  return setup_.restarter.use_count() == (episode_ ? 2 : 1);
-}
-
-void EnvironmentImpl::DropEpisode() {
-  // The service is about to be stopped anyway.
-  if (episode_ && IsSoleOwner() && spec().address.empty()) episode_->ForgetSession();
-  episode_ = nullptr;
+absl::Status EnvironmentImpl::AwaitRequests() {
+  if (mark_.inherited()) return InheritedError();
+  requests_.Drain();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Setup> EnvironmentImpl::Reconfigure(const EpisodeOptions& changes) {
-  std::shared_ptr<const Benchmark> benchmark = setup_.benchmark;
+  std::shared_ptr<const Benchmark> benchmark = play_.setup.benchmark;
   if (changes.benchmark) {
     if (changes.benchmark->uri().empty()) return UsageError("the benchmark has no URI");
     auto given = std::make_shared<Benchmark>(*changes.benchmark);
@@ -206,10 +244,10 @@ absl::StatusOr<Setup> EnvironmentImpl::Reconfigure(const EpisodeOptions& changes
     benchmark = std::move(given);
   }
   const std::string uri = benchmark ? benchmark->uri() : "";
-  ASSIGN_OR_RETURN(std::shared_ptr<Restarter> restarter, Provision(uri));
+  ASSIGN_OR_RETURN(std::shared_ptr<Restarter> restarter, ChooseService(uri));
   RETURN_IF_ERROR(CheckCpuIsAllowed(spec(), launcher_->options(), uri));
 
-  Setup setup = setup_;
+  Setup setup = play_.setup;
   setup.restarter = std::move(restarter);
   const std::shared_ptr<RunningService> service = setup.restarter->current().service;
   if (!setup.catalog || setup.identity != service->identity()) {
@@ -227,27 +265,35 @@ absl::StatusOr<Setup> EnvironmentImpl::Reconfigure(const EpisodeOptions& changes
   return setup;
 }
 
-absl::StatusOr<std::shared_ptr<Restarter>> EnvironmentImpl::Provision(std::string_view uri) {
-  Restarter* const current = setup_.restarter.get();
+absl::StatusOr<std::shared_ptr<Restarter>> EnvironmentImpl::ChooseService(std::string_view uri) {
+  Restarter* const current = play_.setup.restarter.get();
   const bool can_run_it =
       current && (current->device() != Device::kCpu || DeviceOf(spec(), uri) != Device::kCuda);
   if (can_run_it && !current->IsDueForRecycling()) {
     absl::Status revived = current->EnsureRunningForReset().status();
-    if (revived.ok()) return setup_.restarter;
-    // Between episodes it may go to another kind of device.
+    if (revived.ok()) return play_.setup.restarter;
+    // Between episodes, the environment may go to another kind of device.
     if (GetServiceError(revived).phase() != ServiceError::PLACE ||
         launcher_->options().device != Device::kAuto) {
       return revived;
     }
   }
   ASSIGN_OR_RETURN(const Device device, DeviceToStartOn(spec(), launcher_->options(), uri));
-  // The new service may need its place. If this Reset() fails, the old episode is replayed.
-  if (current && IsSoleOwner() && (can_run_it || launcher_->options().recovery.enabled)) {
+  // The new service may need the old one's place. If this Reset() fails, the old episode is
+  // replayed.
+  if (current && current->has_one_user() && (can_run_it || launcher_->options().recovery.enabled)) {
     Log(LogLevel::kInfo, "replacing " + current->current().service->name());
-    if (const absl::Status stopped = current->Stop(); !stopped.ok())
-      Log(LogLevel::kWarning, GetServiceError(stopped).summary());
+    LogFailure(current->Stop());
   }
   return Restarter::Start(launcher_, device);
+}
+
+void EnvironmentImpl::Adopt(Play play) {
+  play.setup.restarter->AddUser();
+  if (play.episode) play.setup.restarter->CountEpisode();
+  if (play_.setup.restarter) play_.setup.restarter->RemoveUser();
+  recoveries_.unreported = Recovery::kNone;
+  play_ = std::move(play);
 }
 
 absl::StatusOr<std::unique_ptr<Episode>> EnvironmentImpl::NewEpisode(const Setup& setup) {
@@ -256,6 +302,73 @@ absl::StatusOr<std::unique_ptr<Episode>> EnvironmentImpl::NewEpisode(const Setup
   for (const SessionParameter& parameter : setup.parameters)
     RETURN_IF_ERROR(episode->SendParameter(parameter).status());
   return episode;
+}
+
+absl::StatusOr<StepResult> EnvironmentImpl::Advance(Play& play,
+                                                    const std::vector<Action>& actions) const {
+  const auto& [catalog, selection] = std::tie(*play.setup.catalog, play.setup.selection);
+  const std::vector<Action> renamed = Rename(actions, spec().action_aliases);
+  const std::vector<int> observations = SelectedObservations(play.setup);
+  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(play.setup, observations));
+  if (selection.reward && !actions.empty())
+    RETURN_IF_ERROR(play.rewards.FindScale(catalog, *selection.reward, *play.episode));
+  ASSIGN_OR_RETURN(StepReply reply, play.episode->Step(renamed.empty() ? actions : renamed,
+                                                       observations, selection.reward.has_value()));
+  StepResult result{.done = reply.end_of_session(),
+                    .action_had_no_effect = reply.action_had_no_effect(),
+                    .action_space_changed = reply.has_new_action_space()};
+  if (selection.reward)
+    result.reward = play.rewards.Read(catalog.rewards[*selection.reward], reply);
+  if (selection.observation) result.observation = std::move(*reply.mutable_observation(0));
+  play.total_reward += result.reward;
+  play.done = result.done;
+  return result;
+}
+
+absl::StatusOr<Event> EnvironmentImpl::Observe(const Play& play, std::string_view name) const {
+  ASSIGN_OR_RETURN(const int index, play.setup.catalog->FindObservation(name));
+  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(play.setup, {index}));
+  ASSIGN_OR_RETURN(StepReply reply, play.episode->Step({}, {index}));
+  return std::move(*reply.mutable_observation(0));
+}
+
+absl::StatusOr<StepResult> EnvironmentImpl::Replay(Play& play, const EpisodeSnapshot& snapshot,
+                                                   size_t first) const {
+  const double reward_before = play.total_reward;
+  StepResult result;
+  bool observed = false;
+  for (const EpisodeSnapshot::Call& call : std::span(snapshot.calls).subspan(first)) {
+    if (const auto* parameter = std::get_if<SessionParameter>(&call)) {
+      RETURN_IF_ERROR(play.episode->SendParameter(*parameter).status());
+      observed = false;
+    } else if (!play.done) {
+      std::vector<Action> actions;
+      for (const auto& [event, name] : std::get<0>(call))
+        actions.push_back(name.empty() ? Action(event) : Action(name));
+      ASSIGN_OR_RETURN(result, Advance(play, actions));
+      observed = true;
+    }
+  }
+  const SpaceCatalog& catalog = *play.setup.catalog;
+  if (const std::optional<int> selected = play.setup.selection.observation; selected && !observed) {
+    ASSIGN_OR_RETURN(result.observation,
+                     Observe(play, catalog.spaces.observation_space_list(*selected).name()));
+  }
+  result.reward = play.total_reward - reward_before;
+
+  for (const auto& [name, expected] : snapshot.fingerprints) {
+    if (!name.empty() && !FingerprintsByName(*play.episode, catalog).contains(name))
+      RETURN_IF_ERROR(Observe(play, name).status());
+    const auto found = FingerprintsByName(*play.episode, catalog);
+    if (!found.contains(name) || found.at(name) == expected) continue;
+    return ToStatus(
+        NewError(ServiceError::CALL, ServiceError::REPLAY_DIVERGED,
+                 absl::StrCat("after the same actions on ", play.setup.benchmark->uri(), ", ",
+                              name.empty() ? "the state" : name, " is not the same"),
+                 "The service may be another version, or not deterministic. A saved state is "
+                 "applied without this check."));
+  }
+  return result;
 }
 
 Placement EnvironmentImpl::PlacementOf(const Setup& setup) const {
@@ -278,55 +391,8 @@ absl::StatusOr<Gate::Pass> EnvironmentImpl::AwaitTurn(const Setup& setup,
           .Enter(std::ranges::any_of(observations, is_timing) ? Gate::kAlone : Gate::kTogether,
                  Deadline(absl::InfiniteDuration(), launcher_->options().cancellation.get()));
   if (pass) return pass;
-  return ToStatus(NewError(ServiceError::CALL, ServiceError::CANCELLED,
-                           "the call was cancelled as it waited for its turn on the device"));
-}
-
-absl::StatusOr<StepResult> EnvironmentImpl::TakeStep(const Setup& setup, Episode& episode,
-                                                     const std::vector<Action>& actions,
-                                                     const std::vector<int>& observations,
-                                                     Progress& progress) {
-  if (setup.selection.reward && !actions.empty())
-    RETURN_IF_ERROR(FindScale(setup, *setup.selection.reward, episode, progress));
-  ASSIGN_OR_RETURN(StepReply reply, episode.Step(actions, observations));
-  StepResult result{.done = reply.end_of_session(),
-                    .action_had_no_effect = reply.action_had_no_effect(),
-                    .action_space_changed = reply.has_new_action_space()};
-  progress.done = result.done;
-  if (setup.selection.reward) {
-    ASSIGN_OR_RETURN(result.reward, ReadReward(setup, *setup.selection.reward, reply, progress));
-    progress.total_reward += result.reward;
-  }
-  if (setup.selection.observation) result.observation = std::move(*reply.mutable_observation(0));
-  return result;
-}
-
-absl::StatusOr<double> EnvironmentImpl::ReadReward(const Setup& setup, int reward,
-                                                   const StepReply& reply, Progress& progress) {
-  const RewardSpace& space = setup.catalog->rewards[reward];
-  const std::optional<double> value = AsNumber(*reply.observation().rbegin());
-  if (!value) {
-    return ToStatus(NewError(ServiceError::CALL, ServiceError::PROTOCOL,
-                             absl::StrCat("the service declared ", space.observation,
-                                          " as a number, but sent something else")));
-  }
-  const double before =
-      std::exchange(progress.last_read.try_emplace(reward, *value).first->second, *value);
-  const auto scale = progress.scales.find(reward);
-  return (space.goal == RewardSpace::Goal::kMaximize ? *value - before : before - *value) /
-         (scale == progress.scales.end() ? 1 : scale->second);
-}
-
-absl::Status EnvironmentImpl::FindScale(const Setup& setup, int reward, Episode& episode,
-                                        Progress& progress) {
-  const std::vector<int>& observations = setup.catalog->reward_scales[reward];
-  if (observations.empty() || progress.scales.contains(reward)) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const StepReply reply, episode.Step({}, observations));
-  const auto value = [&](int i) {
-    return i < reply.observation_size() ? AsNumber(reply.observation(i)).value_or(0) : 0;
-  };
-  progress.scales[reward] = std::max(value(0) - value(1), 1.0);
-  return absl::OkStatus();
+  return CancelledError(ServiceError::CALL,
+                        "the call was cancelled as it waited for its turn on the device");
 }
 
 }  // namespace spotter::internal

@@ -23,7 +23,7 @@ namespace {
 
 constexpr int kMaxSize = 10'000;
 
-// Any more would only slow each other, until they all timed out.
+// More starts at once would only slow each other, until they all timed out.
 int StartsAtOnce() { return static_cast<int>(std::max(std::thread::hardware_concurrency(), 16U)); }
 
 }  // namespace
@@ -34,10 +34,7 @@ class Pool::State {
   State(const State&) = delete;
   State& operator=(const State&) = delete;
 
-  ~State() {
-    if (const absl::Status closed = Close(); !closed.ok())
-      internal::Log(LogLevel::kWarning, GetServiceError(closed).summary());
-  }
+  ~State() { internal::LogFailure(Close()); }
 
   bool inherited() const { return mark_.inherited(); }
   int size() const { return static_cast<int>(environments_.size()); }
@@ -45,22 +42,21 @@ class Pool::State {
 
   absl::Status Fill(const PoolOptions& pool, const EpisodeOptions& episodes) {
     const auto turns = pool.measure_alone ? std::make_shared<internal::DeviceTurns>() : nullptr;
-    std::vector<std::unique_ptr<EnvironmentImpl>> impls(pool.size);
-    // The tasks all run on one thread, so they need no lock for these.
-    auto next = impls.begin();
+    std::vector<std::optional<Environment>> slots(pool.size);
+    // The tasks all run on one thread, so they share these variables with no lock.
+    auto next = slots.begin();
     absl::Status failure;
     const absl::Status ran = requests_.RunTogether(std::min(pool.size, StartsAtOnce()), [&](int) {
-      while (next != impls.end() && failure.ok()) {
-        std::unique_ptr<EnvironmentImpl>& place = *next++;
-        absl::StatusOr<std::unique_ptr<EnvironmentImpl>> impl =
-            EnvironmentImpl::Start(launcher_, episodes, turns);
-        failure.Update(impl.status());
-        place = std::move(impl).value_or(nullptr);
+      while (next != slots.end() && failure.ok()) {
+        std::optional<Environment>& slot = *next++;
+        absl::StatusOr<Environment> started = EnvironmentImpl::Start(launcher_, episodes, turns);
+        failure.Update(started.status());
+        if (started.ok()) slot = *std::move(started);
       }
       return absl::OkStatus();
     });
-    for (std::unique_ptr<EnvironmentImpl>& impl : impls) {
-      if (impl) environments_.push_back(EnvironmentImpl::Wrap(std::move(impl)));
+    for (std::optional<Environment>& slot : slots) {
+      if (slot) environments_.push_back(*std::move(slot));
     }
     outstanding_.resize(size());
     RETURN_IF_ERROR(failure);
@@ -76,7 +72,7 @@ class Pool::State {
     std::vector<Request<T>> requests;
     requests.reserve(size());
     for (int slot = 0; slot < size(); ++slot) {
-      EnvironmentImpl& impl = EnvironmentImpl::AfterRequests(environment(slot));
+      EnvironmentImpl& impl = Idle(slot);
       requests.push_back(requests_.Submit<T>([&call, &impl, slot] { return call(impl, slot); }));
     }
     std::vector<absl::StatusOr<T>> results;
@@ -93,8 +89,9 @@ class Pool::State {
                         absl::StrCat("Choose from 0 to ", size() - 1, "."));
     }
     if (outstanding_[slot]) return StillOutstanding(slot);
-    EnvironmentImpl& impl = EnvironmentImpl::AfterRequests(environment(slot));
-    // Not in a callback, which would cost a hand-over to another thread.
+    EnvironmentImpl& impl = Idle(slot);
+    // The task queues the outcome itself, since a callback would cost a hand-over to another
+    // thread.
     const Request<void> request =
         requests_.Submit<void>([this, slot, &impl, call = std::move(call)] {
           Outcome outcome{slot, call(impl)};
@@ -135,11 +132,9 @@ class Pool::State {
     if (std::exchange(closed_, true)) return absl::OkStatus();
     requests_.CancelAll();
     launcher_->StopSpares();
-    std::vector<EnvironmentImpl*> impls(size());
-    std::ranges::transform(environments_, impls.begin(),
-                           [](Environment& each) { return &EnvironmentImpl::AfterShutdown(each); });
+    for (Environment& each : environments_) each.impl_->requests_.Shutdown();
     absl::Status closed =
-        requests_.RunTogether(size(), [&](int slot) { return impls[slot]->Close(); });
+        requests_.RunTogether(size(), [&](int slot) { return environment(slot).impl_->Close(); });
     requests_.Shutdown();
     return closed;
   }
@@ -147,9 +142,14 @@ class Pool::State {
  private:
   absl::Status CheckOpen() const {
     if (inherited()) return internal::InheritedError();
-    if (!closed_) return absl::OkStatus();
-    return internal::ToStatus(
-        internal::NewError(ServiceError::CALL, ServiceError::CLOSED, "this pool has been closed"));
+    return closed_ ? internal::ClosedError("pool") : absl::OkStatus();
+  }
+
+  // Waits for the slot's own requests. It must run on the caller's thread, which may be the one
+  // that runs their callbacks.
+  EnvironmentImpl& Idle(int slot) {
+    environment(slot).impl_->requests_.Drain();
+    return *environment(slot).impl_;
   }
 
   static absl::Status StillOutstanding(int64_t slot) {
@@ -160,7 +160,7 @@ class Pool::State {
   const internal::ForkMark mark_;
   const std::shared_ptr<internal::Launcher> launcher_;
   std::vector<Environment> environments_;
-  // By slot: it has been sent a call whose outcome has not been received.
+  // By slot: whether it has been sent a call whose outcome has not been received.
   std::vector<bool> outstanding_;
   int outstanding_count_ = 0;
   bool closed_ = false;
@@ -168,15 +168,11 @@ class Pool::State {
   std::mutex mutex_;
   internal::Condition arrived_;
   std::deque<Outcome> finished_;
-  // How many the latest Recv() wants. To wake it for fewer would only take a CPU from a service.
+  // How many outcomes Recv() waits for. Waking it for fewer would only take a CPU from a service.
   int awaited_ = 0;
 
   RequestQueue requests_{RequestQueue::kAllAtOnce};
 };
-
-void Pool::Deleter::operator()(State* state) const {
-  state->inherited() ? internal::Abandon(state) : delete state;
-}
 
 absl::StatusOr<Pool> Pool::Create(const EnvironmentSpec& spec, const PoolOptions& pool,
                                   const ServiceOptions& options, const EpisodeOptions& episodes) {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "supervisor/env/environment.h"
+#include "supervisor/guest/fork.h"
 
 namespace spotter {
 
@@ -72,12 +72,9 @@ class Pool {
 
  private:
   class State;
-  struct Deleter {
-    void operator()(State* state) const;
-  };
   explicit Pool(State* state);
 
-  std::unique_ptr<State, Deleter> state_;
+  internal::ForkSafePtr<State> state_;
 };
 
 }  // namespace spotter

@@ -50,10 +50,6 @@ class Service::State {
   RequestQueue requests_{RequestQueue::kAllAtOnce};
 };
 
-void Service::Deleter::operator()(State* state) const {
-  state->inherited() ? internal::Abandon(state) : delete state;
-}
-
 absl::StatusOr<Service> Service::Start(const Program& program, const ServiceOptions& options) {
   ASSIGN_OR_RETURN(RunningService::Owner running, RunningService::Start(program, options));
   return Service(new State(std::move(running)));

@@ -2,12 +2,12 @@
 
 #include <sys/types.h>
 
-#include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "proto/compiler_gym.pb.h"
 #include "proto/host.pb.h"
+#include "supervisor/guest/fork.h"
 #include "supervisor/guest/request.h"
 #include "supervisor/model/options.h"
 
@@ -95,13 +95,9 @@ class Service {
 
  private:
   class State;
-  // Spares an inherited State its destructor.
-  struct Deleter {
-    void operator()(State* state) const;
-  };
   explicit Service(State* state);
 
-  std::unique_ptr<State, Deleter> state_;
+  internal::ForkSafePtr<State> state_;
 };
 
 }  // namespace spotter

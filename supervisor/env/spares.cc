@@ -8,18 +8,12 @@
 
 namespace spotter {
 
-using internal::EnvironmentImpl;
-
 struct WarmSpares::State {
   ~State() { launcher->StopSpares(); }
 
   const std::shared_ptr<internal::Launcher> launcher;
   const internal::ForkMark mark;
 };
-
-void WarmSpares::Deleter::operator()(State* state) const {
-  state->mark.inherited() ? internal::Abandon(state) : delete state;
-}
 
 absl::StatusOr<WarmSpares> WarmSpares::Create(const EnvironmentSpec& spec, int count,
                                               const ServiceOptions& options) {
@@ -36,9 +30,7 @@ WarmSpares::~WarmSpares() = default;
 
 absl::StatusOr<Environment> WarmSpares::Make(const EpisodeOptions& episodes) {
   if (state_->mark.inherited()) return internal::InheritedError();
-  ASSIGN_OR_RETURN(std::unique_ptr<EnvironmentImpl> impl,
-                   EnvironmentImpl::Start(state_->launcher, episodes));
-  return EnvironmentImpl::Wrap(std::move(impl));
+  return internal::EnvironmentImpl::Start(state_->launcher, episodes);
 }
 
 int WarmSpares::Await() { return state_->mark.inherited() ? 0 : state_->launcher->AwaitSpares(); }

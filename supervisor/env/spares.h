@@ -1,9 +1,8 @@
 #pragma once
 
-#include <memory>
-
 #include "absl/status/statusor.h"
 #include "supervisor/env/environment.h"
+#include "supervisor/guest/fork.h"
 
 namespace spotter {
 
@@ -32,12 +31,9 @@ class WarmSpares {
 
  private:
   struct State;
-  struct Deleter {
-    void operator()(State* state) const;
-  };
   explicit WarmSpares(State* state);
 
-  std::unique_ptr<State, Deleter> state_;
+  internal::ForkSafePtr<State> state_;
 };
 
 }  // namespace spotter

@@ -161,12 +161,13 @@ ServiceError DiagnoseExit(ServiceError::Phase phase, const ExitEvidence& evidenc
 ServiceError DiagnoseMemoryLimit(ServiceError::Phase phase, std::string_view name,
                                  std::string_view when, uint64_t used, uint64_t limit) {
   constexpr uint64_t kMebibyte = 1 << 20;
-  ServiceError error = NewError(
-      phase, ServiceError::OUT_OF_MEMORY,
-      absl::StrCat(name, " was killed for holding ", (used + kMebibyte - 1) / kMebibyte,
-                   " MiB, over its limit of ", limit / kMebibyte, " MiB", when.empty() ? "" : ", ",
-                   when),
-      "Allow it more (--memory-limit). If it leaks from one episode to the next, recycle it.");
+  ServiceError error =
+      NewError(phase, ServiceError::OUT_OF_MEMORY,
+               absl::StrCat(name, " was killed for holding ", (used + kMebibyte - 1) / kMebibyte,
+                            " MiB, over its limit of ", limit / kMebibyte, " MiB",
+                            when.empty() ? "" : ", ", when),
+               "Allow it more (" + OptionName("memory-limit") +
+                   "). If it leaks from one episode to the next, recycle it.");
   error.set_signal("SIGKILL");
   return error;
 }

@@ -8,6 +8,7 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/io.h"
 #include "supervisor/error/text.h"
@@ -16,6 +17,8 @@ namespace spotter {
 namespace {
 
 constexpr std::string_view kPayloadUrl = "type.googleapis.com/spotter.ServiceError";
+
+constinit bool python_spelling = false;
 
 absl::StatusCode CodeOf(const ServiceError& error) {
   using Code = absl::StatusCode;
@@ -123,12 +126,31 @@ absl::Status SystemError(ServiceError::Phase phase, std::string_view attempt, in
                            SystemHint(error_number)));
 }
 
+absl::Status CancelledError(ServiceError::Phase phase, std::string_view summary) {
+  return ToStatus(NewError(phase, ServiceError::CANCELLED, summary));
+}
+
+absl::Status ClosedError(std::string_view what) {
+  return ToStatus(NewError(ServiceError::CALL, ServiceError::CLOSED,
+                           absl::StrCat("this ", what, " has been closed")));
+}
+
 absl::Status InheritedError(std::string_view what) {
   return ToStatus(
       NewError(ServiceError::CALL, ServiceError::CLOSED,
                absl::StrCat("this ", what, " belongs to the process that this one was forked from"),
                "Make a new one after the fork."));
 }
+
+void UsePythonSpelling() { python_spelling = true; }
+
+std::string OptionName(std::string_view flag, std::string_view value) {
+  if (!python_spelling) return absl::StrCat("--", flag, value.empty() ? "" : " ", value);
+  const char* quote = value.empty() ? "" : "\"";
+  return absl::StrCat(absl::StrReplaceAll(flag, {{"-", "_"}}), "=", quote, value, quote);
+}
+
+std::string ResetName() { return python_spelling ? "reset()" : "Reset()"; }
 
 }  // namespace internal
 }  // namespace spotter

@@ -18,7 +18,7 @@ ServiceError NewError(ServiceError::Phase phase, ServiceError::Cause cause,
 // The status's message is the rendered error, so that merely logging it loses nothing.
 absl::Status ToStatus(const ServiceError& error);
 
-// As Render(), with nothing left out.
+// Like Render(), but leaves nothing out.
 std::string RenderInFull(const ServiceError& error);
 
 // The summary, less the program's name at its start.
@@ -35,7 +35,21 @@ absl::Status UnknownChoice(std::string_view kind, std::string_view name,
 // The host could not `attempt` ("create a socket"), for the reason in `error_number`.
 absl::Status SystemError(ServiceError::Phase phase, std::string_view attempt, int error_number);
 
+absl::Status CancelledError(ServiceError::Phase phase, std::string_view summary);
+
+// `what` ("environment") has been closed.
+absl::Status ClosedError(std::string_view what);
+
 // For a handle that a forked child inherited.
 absl::Status InheritedError(std::string_view what = "handle");
+
+// Makes this process's errors spell options and methods as Python does. Call it before any other.
+void UsePythonSpelling();
+
+// An option as the user would type it: "--when-full wait", or in Python, when_full="wait".
+std::string OptionName(std::string_view flag, std::string_view value = "");
+
+// "Reset()", or in Python, "reset()".
+std::string ResetName();
 
 }  // namespace spotter::internal

@@ -7,6 +7,7 @@ spotter_layer(
     exclude = ["fiber.*"],
     public = [
         "cancellation.h",
+        "fork.h",
         "log.h",
         "request.h",
     ],

@@ -24,15 +24,14 @@ Cancellation::~Cancellation() = default;
 
 void Cancellation::Cancel() {
   const int interrupted_errno = errno;
-  cancelled_ = true;
+  ++pending_;
   eventfd_write(event_->get(), 1);
   errno = interrupted_errno;
 }
 
 void Cancellation::Reset() {
-  cancelled_ = false;
   eventfd_t count = 0;
-  eventfd_read(event_->get(), &count);
+  if (eventfd_read(event_->get(), &count) == 0) pending_ -= count;
 }
 
 }  // namespace spotter

@@ -24,14 +24,16 @@ class Cancellation {
   // Cancels the calls in flight, and every later one until Reset(). Async-signal-safe.
   void Cancel();
   void Reset();
-  bool cancelled() const { return cancelled_; }
+  bool cancelled() const { return pending_ > 0; }
 
  private:
   friend internal::CancellationAccess;
   explicit Cancellation(std::unique_ptr<internal::HostFd> event);
 
   std::unique_ptr<internal::HostFd> event_;
-  std::atomic<bool> cancelled_ = false;
+  // Calls of Cancel() that no Reset() has taken back. A flag could be cleared while a racing
+  // Cancel() left the descriptor readable, but this count always follows the descriptor's own.
+  std::atomic<uint64_t> pending_ = 0;
 };
 
 }  // namespace spotter

@@ -12,7 +12,8 @@ constinit std::atomic<uint64_t> forks = 0;
 constinit std::mutex fork_mutex;
 constinit thread_local bool spawning = false;
 
-// Both are guarded by fork_mutex, and never destroyed: other threads may outlive main().
+// These two vectors are guarded by fork_mutex, and never destroyed: other threads may outlive
+// main().
 constinit std::vector<bool>* close_on_fork = nullptr;
 constinit std::vector<const void*>* abandoned = nullptr;
 

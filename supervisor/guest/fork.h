@@ -12,7 +12,7 @@
 
 namespace spotter::internal {
 
-// Remembers which process made it.
+// Remembers which process created the mark.
 class ForkMark {
  public:
   ForkMark();
@@ -42,6 +42,17 @@ class ScopedSpawn {
 // Keeps `object` allocated for good, where a leak checker can see it. For inherited objects,
 // which another thread may have been changing at the moment of the fork.
 void Abandon(const void* object);
+
+template <typename T>
+struct DeleteUnlessInherited {
+  void operator()(T* object) const { mark.inherited() ? Abandon(object) : delete object; }
+
+  ForkMark mark;
+};
+
+// Owns an object in the process that made it. A forked child abandons the object instead.
+template <typename T>
+using ForkSafePtr = std::unique_ptr<T, DeleteUnlessInherited<T>>;
 
 // This process's T, made on first use and never destroyed. A forked child gets a fresh one.
 template <typename T>

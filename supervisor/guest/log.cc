@@ -7,37 +7,49 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
+#include "supervisor/error/service_error.h"
 #include "supervisor/error/text.h"
 #include "supervisor/guest/fork.h"
 
 namespace spotter {
 namespace {
 
-using SharedCallback = std::shared_ptr<const LogCallback>;
+using SharedSink = std::shared_ptr<const internal::LogSink>;
 
 // Guarded by HoldOffFork().
-SharedCallback& CurrentCallback() {
-  static auto* const callback = new SharedCallback;
-  return *callback;
+SharedSink& CurrentSink() {
+  static auto* const sink = new SharedSink;
+  return *sink;
 }
 
 }  // namespace
 
 void SetLogCallback(LogCallback callback) {
-  SharedCallback other = callback ? std::make_shared<LogCallback>(std::move(callback)) : nullptr;
-  const auto held = internal::HoldOffFork();
-  CurrentCallback().swap(other);
+  if (!callback) return internal::SetLogSink(nullptr);
+  internal::SetLogSink([callback = std::move(callback)](const internal::LogLine& line) {
+    callback(line.level, line.text);
+  });
 }
 
-void internal::Log(LogLevel level, std::string_view message) {
+void internal::SetLogSink(LogSink sink) {
+  SharedSink other = sink ? std::make_shared<LogSink>(std::move(sink)) : nullptr;
+  const auto held = HoldOffFork();
+  CurrentSink().swap(other);
+}
+
+void internal::Log(LogLevel level, std::string_view message, bool is_fallback) {
   auto held = HoldOffFork();
-  const SharedCallback callback = CurrentCallback();
+  const SharedSink sink = CurrentSink();
   held.unlock();
-  if (callback) {
-    (*callback)(level, Printable(message));
+  if (sink) {
+    (*sink)({level, Printable(message), is_fallback});
   } else if (level == LogLevel::kWarning) {
     WriteAll(STDERR_FILENO, absl::StrCat("spotter: ", Printable(message), "\n"));
   }
+}
+
+void internal::LogFailure(const absl::Status& status) {
+  if (!status.ok()) Log(LogLevel::kWarning, GetServiceError(status).summary());
 }
 
 }  // namespace spotter

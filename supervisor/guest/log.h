@@ -3,7 +3,10 @@
 #pragma once
 
 #include <functional>
+#include <string>
 #include <string_view>
+
+#include "absl/status/status.h"
 
 namespace spotter {
 
@@ -18,7 +21,22 @@ using LogCallback = std::function<void(LogLevel level, std::string_view line)>;
 void SetLogCallback(LogCallback callback);
 
 namespace internal {
-void Log(LogLevel level, std::string_view message);
+
+struct LogLine {
+  LogLevel level;
+  std::string text;
+  // The line says that a service got the CPU for want of a GPU, or Xvfb for want of a display.
+  bool is_fallback;
+};
+
+// SetLogCallback(), for a host that needs every field.
+using LogSink = std::function<void(LogLine line)>;
+void SetLogSink(LogSink sink);
+
+void Log(LogLevel level, std::string_view message, bool is_fallback = false);
+// Warns of an error that nobody can be given, such as a destructor's. Does nothing for OK.
+void LogFailure(const absl::Status& status);
+
 }  // namespace internal
 
 }  // namespace spotter

@@ -42,8 +42,7 @@ std::string FindDriverDirectory() {
 }
 
 absl::Status ProbeCancelled() {
-  return ToStatus(
-      NewError(ServiceError::PLACE, ServiceError::CANCELLED, "the CUDA probe was cancelled"));
+  return CancelledError(ServiceError::PLACE, "the CUDA probe was cancelled");
 }
 
 struct ProbeCache {

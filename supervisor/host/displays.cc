@@ -57,8 +57,7 @@ absl::Status AddServers(const std::vector<std::string>& names, bool named,
   const Deadline deadline(kHandshakeTimeout, cancellation);
   for (size_t i = 0; i < names.size(); ++i) {
     if (WaitFor(probes[i]->exit_fd(), POLLIN, deadline) == Wake::kCancelled) {
-      return ToStatus(NewError(ServiceError::PLACE, ServiceError::CANCELLED,
-                               "the search for a display was cancelled"));
+      return CancelledError(ServiceError::PLACE, "the search for a display was cancelled");
     }
     for (DisplayReport& report : JudgeDisplay({names[i], named, geteuid(), probes[i]->Exit()})) {
       if (std::ranges::count(reports, report.name(), &DisplayReport::name) == 0)

@@ -19,19 +19,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kHarmlessVariables[] = {
-    "CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES", "LANG",        "LC_ALL",
-    "OMP_NUM_THREADS",   "SPOTTER_GCC",          "SPOTTER_LLVM"};
-
-void DescribeVariables(const VariableChanges& changes, CrashReport::Launch& launch) {
-  for (const char* name : kHarmlessVariables) {
+void DescribeVariables(const Program& program, const VariableChanges& changes,
+                       CrashReport::Launch& launch) {
+  const std::set<std::string> harmless = HarmlessVariables(program);
+  for (const std::string& name : harmless) {
     std::optional<std::string> value;
-    if (const char* inherited = getenv(name)) value = inherited;
+    if (const char* inherited = getenv(name.c_str())) value = inherited;
     if (const auto changed = changes.find(name); changed != changes.end()) value = changed->second;
     if (value) (*launch.mutable_variables())[name] = ValidUtf8(*value);
   }
   for (const auto& [name, value] : changes) {
-    if (!IsHarmlessVariable(name)) launch.add_withheld_variables(ValidUtf8(name));
+    if (!harmless.contains(name)) launch.add_withheld_variables(ValidUtf8(name));
   }
 }
 
@@ -62,8 +60,10 @@ CrashReport FillIn(CrashReport report, const ServiceError& error, const CallCont
 
 }  // namespace
 
-bool IsHarmlessVariable(std::string_view name) {
-  return std::ranges::count(kHarmlessVariables, name) > 0;
+std::set<std::string> HarmlessVariables(const Program& program) {
+  std::set<std::string> names(program.recorded_variables.begin(), program.recorded_variables.end());
+  names.insert({"CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES", "LANG", "LC_ALL", "OMP_NUM_THREADS"});
+  return names;
 }
 
 CrashReporter::CrashReporter(const Program& program, const std::string& address,
@@ -87,7 +87,7 @@ CrashReporter::CrashReporter(const Program& program, const std::string& address,
   launch.set_cpus(options.resources.cpus);
   launch.set_display(options.resources.display);
   launch.set_memory_limit(options.resources.memory_limit);
-  DescribeVariables(options.variables, launch);
+  DescribeVariables(program, options.variables, launch);
 
   utsname system = {};
   uname(&system);

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <set>
 #include <string>
-#include <string_view>
 
 #include "proto/crash_report.pb.h"
 #include "supervisor/model/call_context.h"
@@ -14,7 +14,7 @@ inline constexpr char kMinimizeAdvice[] =
     "\nFind the fewest actions that cause it: spotter replay --minimize ";
 
 // People attach reports to public bug reports, so no other variable's value is ever stored.
-bool IsHarmlessVariable(std::string_view name);
+std::set<std::string> HarmlessVariables(const Program& program);
 
 // Stores the crash reports of one service.
 class CrashReporter {

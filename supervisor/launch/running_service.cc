@@ -1,7 +1,6 @@
 #include "supervisor/launch/running_service.h"
 
 #include <algorithm>
-#include <functional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -50,10 +49,7 @@ RunningService::RunningService(Started started, ServiceOptions options, CrashRep
   if (const ProcessTree* tree = started_.connection->service()) pid_ = tree->pid();
 }
 
-RunningService::~RunningService() {
-  if (const absl::Status stopped = Stop(); !stopped.ok())
-    Log(LogLevel::kWarning, GetServiceError(stopped).summary());
-}
+RunningService::~RunningService() { LogFailure(Stop()); }
 
 std::string RunningService::Miscount(int got, int asked, std::string_view things) {
   return got == asked ? "" : absl::StrCat(got, " ", things, " in place of ", asked);
@@ -63,34 +59,41 @@ absl::Status RunningService::Exchange(frames::Method method, const std::string& 
                                       absl::FunctionRef<std::string(const std::string&)> parse,
                                       Describe describe, CallTrace& trace) {
   trace = {};
-  const auto annotate = [&](ServiceError& error, bool fatal) {
-    trace.found_death = fatal;
-    Annotate(error, fatal, describe(trace.sent));
-  };
   ASSIGN_OR_RETURN(const std::shared_ptr<Connection> connection, Acquire());
-  RETURN_IF_ERROR(connection->Check({ServiceError::CALL, "while idle", "", std::ref(annotate)}));
-  const std::string_view name = frames::MethodName(method);
-  const Connection::CallSite site{ServiceError::CALL, absl::StrCat("during ", name), name,
-                                  std::ref(annotate)};
+  CallSite site{ServiceError::CALL, "while idle"};
+  const auto explain = [&](const absl::Status& status) {
+    trace.found_death = site.found_death;
+    return status.ok() ? status : Explain(*connection, status, site, describe(trace.sent));
+  };
+  RETURN_IF_ERROR(explain(connection->Check(site)));
+  site.method = frames::MethodName(method);
+  site.when = absl::StrCat("during ", site.method);
   const Deadline deadline = DeadlineFor(method);
-  RETURN_IF_ERROR(connection->CheckSendable(request, site, deadline));
+  RETURN_IF_ERROR(explain(connection->CheckSendable(request, site, deadline)));
 
   trace.sent = true;
   ++calls_in_flight_;
   const absl::Cleanup done = [&] { --calls_in_flight_; };
-  ASSIGN_OR_RETURN(const std::string reply, connection->Call(method, request, site, deadline));
-  const std::string fault = parse(reply);
-  return fault.empty() ? absl::OkStatus() : connection->FailBadReply(site, fault);
+  const absl::StatusOr<std::string> reply = connection->Call(method, request, site, deadline);
+  if (!reply.ok()) return explain(reply.status());
+  const std::string fault = parse(*reply);
+  return fault.empty() ? absl::OkStatus() : explain(connection->FailBadReply(site, fault));
 }
 
 absl::Status RunningService::Check() {
   ASSIGN_OR_RETURN(const std::shared_ptr<Connection> connection, Acquire());
-  return connection->Check(OutsideCalls(ServiceError::CALL, "while idle"));
+  CallSite site{ServiceError::CALL, "while idle"};
+  return Explain(*connection, connection->Check(site), site);
 }
 
 absl::Status RunningService::failure() {
   ASSIGN_OR_RETURN(const std::shared_ptr<Connection> connection, Acquire());
-  return connection->failure();
+  absl::Status unexplained = connection->failure();
+  if (unexplained.ok() || CauseOf(unexplained) == ServiceError::CLOSED) return unexplained;
+  // The call that found the death may still be storing its report.
+  std::unique_lock lock(mutex_);
+  explained_.Await(lock, [&] { return !failure_.ok(); });
+  return failure_;
 }
 
 absl::Status RunningService::Stop() {
@@ -99,12 +102,12 @@ absl::Status RunningService::Stop() {
   if (!connection.ok()) return absl::OkStatus();
   // A death before now is the service's status, not a failure of the stop.
   Check().IgnoreError();
-  absl::Status stopped = (*connection)
-                             ->Stop(options_.stop_grace,
-                                    OutsideCalls(ServiceError::STOP, "while it was being stopped"));
-  absl::Status final_status = Check();
+  CallSite site{ServiceError::STOP, "while it was being stopped"};
+  absl::Status stopped =
+      Explain(**connection, (*connection)->Stop(options_.stop_grace, site), site);
+  absl::Status final_status = failure();
   const std::scoped_lock lock(mutex_);
-  final_status_ = std::move(final_status);
+  failure_ = std::move(final_status);
   // Calls in flight keep the descriptors open until they have seen the stop.
   started_.connection = nullptr;
   return stopped;
@@ -116,32 +119,33 @@ uint64_t RunningService::MeasureMemory() {
   return measurable ? connection->service()->MeasureMemory() : 0;
 }
 
-void RunningService::Annotate(ServiceError& error, bool fatal, const CallContext& context) const {
+absl::Status RunningService::Explain(Connection& connection, const absl::Status& status,
+                                     const CallSite& site, const CallContext& context) {
+  if (status.ok()) return status;
+  if (!site.found_death && status == connection.failure()) return failure();
+  ServiceError error = GetServiceError(status);
   AddContext(context, error);
-  if (!fatal) return;
+  if (!site.found_death) return ToStatus(error);
   if (const int calls = calls_in_flight_; calls > 1) {
     absl::StrAppend(error.mutable_hint(), "\n", calls,
                     " calls were in flight, so another may be to blame.");
   }
   reporter_.File(error, context);
-}
-
-Connection::CallSite RunningService::OutsideCalls(ServiceError::Phase phase,
-                                                  std::string when) const {
-  return {phase, std::move(when), "",
-          [this](ServiceError& error, bool fatal) { Annotate(error, fatal, {}); }};
+  const std::scoped_lock lock(mutex_);
+  explained_.NotifyAll();
+  return failure_ = ToStatus(error);
 }
 
 Deadline RunningService::DeadlineFor(frames::Method method) const {
   const Deadline usual(options_.call_timeout, options_.cancellation.get());
-  // Cleaning up follows a cancellation, and a service that outlives us would keep the session.
+  // A session is ended even after a cancellation, since a service that outlives us would keep it.
   const bool cleaning_up = method == frames::Method::kEndSession && usual.cancelled();
   return cleaning_up ? Deadline(std::min(options_.call_timeout, kCleanUpTimeout)) : usual;
 }
 
 absl::StatusOr<std::shared_ptr<Connection>> RunningService::Acquire() {
   const std::scoped_lock lock(mutex_);
-  if (!started_.connection) return final_status_;
+  if (!started_.connection) return failure_;
   return started_.connection;
 }
 

@@ -21,8 +21,8 @@ struct CallTrace {
   bool found_death = false;
 };
 
-// One service's life, under both Service and Environment. It behaves as service.h describes, except
-// that in a forked child it must be abandoned.
+// One service from its start to its end, under both Service and Environment. It behaves as
+// service.h describes, except that a forked child must abandon it.
 class RunningService {
  public:
   using Owner = std::unique_ptr<RunningService>;
@@ -33,7 +33,7 @@ class RunningService {
   // Calls Stop(), and logs its error.
   ~RunningService();
 
-  // Says what the call was doing, for its error. Unless it was `sent`, it has done nothing.
+  // Gives the context for a call's error. It is a function, since the context is costly to copy.
   using Describe = absl::FunctionRef<CallContext(bool sent)>;
 
   template <typename Request, typename Reply>
@@ -46,9 +46,9 @@ class RunningService {
     return Exchange(method, request.SerializeAsString(), parse, describe, trace);
   }
 
-  // OK while it lives. Looks at the process.
+  // OK while the service lives. Looks at the process.
   absl::Status Check();
-  // The same, from what has been found so far.
+  // Like Check(), but goes by what has been found so far.
   absl::Status failure();
   absl::Status Stop();
 
@@ -57,7 +57,7 @@ class RunningService {
 
   const std::string& name() const { return name_; }
   const compiler_gym::GetSpacesReply& spaces() const { return started_.spaces; }
-  // The same for services that have the same spaces and versions.
+  // A hash of the spaces and the versions.
   uint64_t identity() const { return identity_; }
   const Placement& placement() const { return started_.placement; }
   pid_t pid() const { return pid_; }
@@ -89,8 +89,10 @@ class RunningService {
   absl::Status Exchange(frames::Method method, const std::string& request,
                         absl::FunctionRef<std::string(const std::string&)> parse, Describe describe,
                         CallTrace& trace);
-  void Annotate(ServiceError& error, bool fatal, const CallContext& context) const;
-  Connection::CallSite OutsideCalls(ServiceError::Phase phase, std::string when) const;
+  // Adds `context` to an error of the connection's. If it is the service's death, stores the crash
+  // report, and returns the one error that every call gets from then on.
+  absl::Status Explain(Connection& connection, const absl::Status& status, const CallSite& site,
+                       const CallContext& context = {});
   Deadline DeadlineFor(frames::Method method) const;
   absl::StatusOr<std::shared_ptr<Connection>> Acquire();
 
@@ -102,10 +104,12 @@ class RunningService {
   std::atomic<int> calls_in_flight_ = 0;
 
   Mutex stop_mutex_;
-  // Guards started_.connection and final_status_.
+  // Guards started_.connection and failure_.
   std::mutex mutex_;
   Started started_;
-  absl::Status final_status_;
+  // The connection's fatal error, once it has been explained.
+  absl::Status failure_;
+  Condition explained_;
 };
 
 }  // namespace spotter::internal

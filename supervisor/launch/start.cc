@@ -29,8 +29,7 @@ absl::Status Validate(const ServiceOptions& options) {
 
 absl::StatusOr<Started> AskForSpaces(std::unique_ptr<Connection> connection,
                                      const Deadline& deadline) {
-  const Connection::CallSite site{ServiceError::START, "during its first call, GetSpaces",
-                                  "GetSpaces"};
+  CallSite site{ServiceError::START, "during its first call, GetSpaces", "GetSpaces"};
   RETURN_IF_ERROR(connection->CheckSendable("", site, deadline));
   ASSIGN_OR_RETURN(const std::string reply,
                    connection->Call(frames::Method::kGetSpaces, "", site, deadline));
@@ -38,7 +37,7 @@ absl::StatusOr<Started> AskForSpaces(std::unique_ptr<Connection> connection,
   if (!started.spaces.ParseFromString(reply)) return started.connection->FailBadReply(site);
 
   // For crash reports, and so asked while the service can still answer. It may refuse.
-  const Connection::CallSite next{ServiceError::START, "during GetVersion", "GetVersion"};
+  CallSite next{ServiceError::START, "during GetVersion", "GetVersion"};
   const absl::StatusOr<std::string> version =
       started.connection->Call(frames::Method::kGetVersion, "", next, deadline);
   if (!version.ok() && CauseOf(version.status()) != ServiceError::REJECTED) return version.status();

@@ -8,6 +8,7 @@ spotter_layer(
         "benchmark.h",
         "options.h",
         "recovery.h",
+        "snapshot.h",
         "spec.h",
         "step.h",
     ],

@@ -14,7 +14,7 @@ ActionTable::ActionTable(ActionSpace space)
 
 absl::StatusOr<Event> ActionTable::Resolve(const Action& action) const {
   if (const auto* name = std::get_if<std::string>(&action.value)) {
-    // A pass used to be a flag.
+    // CompilerGym names its actions as flags, so a leading dash may be left over.
     if (name->starts_with('-') && std::ranges::count(names_, *name) == 0) {
       if (const auto found = std::ranges::find(names_, name->substr(1)); found != names_.end())
         return Int64Event(found - names_.begin());
@@ -39,6 +39,12 @@ std::string ActionTable::NameOf(const Event& action) const {
   if (!action.has_int64_value()) return action.ShortDebugString();
   const int64_t index = action.int64_value();
   return index >= 0 && index < std::ssize(names_) ? names_[index] : absl::StrCat(index);
+}
+
+std::string ActionTable::UniqueName(const Event& action) const {
+  if (!action.has_int64_value()) return "";
+  const auto found = std::ranges::find(names_, NameOf(action));
+  return found != names_.end() && found - names_.begin() == action.int64_value() ? *found : "";
 }
 
 }  // namespace spotter::internal

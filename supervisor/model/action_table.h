@@ -33,6 +33,8 @@ class ActionTable {
   const ActionSpace& space() const { return space_; }
   absl::StatusOr<Event> Resolve(const Action& action) const;
   std::string NameOf(const Event& action) const;
+  // The name that resolves to this action, or "" if there is none.
+  std::string UniqueName(const Event& action) const;
 
  private:
   ActionSpace space_;

@@ -53,4 +53,21 @@ CrashReport::Episode Journal::ToProto() const {
   return episode;
 }
 
+std::vector<EpisodeSnapshot::Call> Journal::ToCalls() const {
+  using Batch = std::vector<EpisodeSnapshot::TakenAction>;
+  std::vector<EpisodeSnapshot::Call> calls;
+  const ActionTable* table = nullptr;
+  for (const Entry& entry : entries_) {
+    if (const auto* action = std::get_if<TakenAction>(&entry)) {
+      if (std::exchange(table, action->table.get()) != action->table.get())
+        calls.emplace_back(Batch());
+      std::get<Batch>(calls.back()).push_back({action->event, table->UniqueName(action->event)});
+    } else {
+      table = nullptr;
+      calls.emplace_back(std::get<compiler_gym::SessionParameter>(entry));
+    }
+  }
+  return calls;
+}
+
 }  // namespace spotter::internal

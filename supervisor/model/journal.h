@@ -7,17 +7,18 @@
 
 #include "proto/crash_report.pb.h"
 #include "supervisor/model/action_table.h"
+#include "supervisor/model/snapshot.h"
 
 namespace spotter::internal {
 
-// All that has made one session what it is. A plain value.
+// One session's history: its benchmark, and every action and parameter in order. A plain value.
 class Journal {
  public:
   struct TakenAction {
     Event event;
     // The space that it was taken in, which names it.
     std::shared_ptr<const ActionTable> table;
-    // Its share of its call's time.
+    // The action's share of its call's time.
     absl::Duration took;
   };
   using Entry = std::variant<TakenAction, compiler_gym::SessionParameter>;
@@ -41,10 +42,12 @@ class Journal {
   const std::vector<Entry>& entries() const { return entries_; }
   std::vector<std::string> action_names() const;
 
-  // With only its first `count` entries.
+  // A copy with only the first `count` entries.
   Journal Prefix(size_t count) const;
 
   CrashReport::Episode ToProto() const;
+  // Neighbouring actions of one action space make one call.
+  std::vector<EpisodeSnapshot::Call> ToCalls() const;
 
  private:
   std::shared_ptr<const Benchmark> benchmark_;

@@ -26,6 +26,8 @@ struct Program {
   GpuUse gpu_use = GpuUse::kUnknown;
   // Files whose ends join each error, as those in its logs/ do. Absolute, or relative to DIR.
   std::vector<std::string> log_files;
+  // Variables that steer this program and hold no secret. Crash reports store their values.
+  std::vector<std::string> recorded_variables;
 };
 
 enum class Transport {

@@ -34,7 +34,7 @@ struct SpaceCatalog {
   std::vector<RewardSpace> rewards;
   // The index of each reward's observation.
   std::vector<int> reward_observations;
-  // And those of its scale: none, one or two.
+  // The indices of the observations that scale each reward: none, one or two.
   std::vector<std::vector<int>> reward_scales;
 };
 

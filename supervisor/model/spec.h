@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,10 +16,36 @@ struct RewardSpace {
   std::string name;
   std::string observation;
   Goal goal = Goal::kMinimize;
-  // If the first is set, the gain is divided by that observation less the second, or by 1 if that
-  // is more. Both must be numbers that no action changes.
+  // If `scale_from` is set, each gain is divided by max(scale_from - scale_to, 1). They name
+  // numeric observations that no action changes.
   std::string scale_from;
   std::string scale_to;
+};
+
+// What Tune() should know of a service that drives a real compiler. The service must have the
+// observations "command_line", "code_size" and "validation", as gcc-v0 and llvm-v0 do.
+struct TuningRecipe {
+  // How promising the actions are whose whole names match a regular expression.
+  struct Prior {
+    std::string pattern;
+    // Passes are drawn in proportion to their weights. Settings are tried by falling weight, and
+    // never with a weight of 0.
+    double weight = 1;
+    // For a setting: how many times in a row to take the action.
+    std::vector<int> counts = {1};
+  };
+
+  // The action space to search, unless the user names one.
+  std::string action_space;
+  // The action to beat, and what people call it.
+  std::string baseline;
+  std::string baseline_name;
+  // The observation that holds the compiled result.
+  std::string product;
+  // The actions are settings, whose order hardly matters, and not passes.
+  bool settings = false;
+  // The first that matches an action counts. An action that matches none has the defaults.
+  std::vector<Prior> priors;
 };
 
 // All that Make() needs to know of one kind of environment.
@@ -48,6 +75,13 @@ struct EnvironmentSpec {
 
   // Other names for actions.
   std::map<std::string, std::string> action_aliases;
+
+  // The name of the installed compiler that the service drives, if any. `spotter doctor` then shows
+  // its version, and the service must take the flag --compiler=WHICH.
+  std::string compiler;
+  // The same actions always give the same default observation and reward.
+  bool deterministic = true;
+  std::optional<TuningRecipe> recipe;
 };
 
 }  // namespace spotter

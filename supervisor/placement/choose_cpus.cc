@@ -4,6 +4,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "supervisor/error/errors.h"
 #include "supervisor/placement/decide.h"
 
 namespace spotter::internal {
@@ -54,7 +55,9 @@ absl::Status Reserve(int count, bool pin, const Machine& machine, Decision& deci
     return NoCapacity(
         absl::StrCat("a child needs ", count, count == 1 ? " CPU" : " CPUs", ", but ", left, " of ",
                      budget.report.count(), " are free (by ", budget.report.source(), ")"),
-        later ? "Run fewer at once, or let it wait (--when-full wait)." : "Ask for fewer.", later);
+        later ? "Run fewer at once, or let it wait (" + OptionName("when-full", "wait") + ")."
+              : "Ask for fewer.",
+        later);
   }
   for (int i = 0; i < count; ++i) {
     if (i == 0 || free[i] != free[i - 1] + 1)

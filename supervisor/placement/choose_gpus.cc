@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "supervisor/error/errors.h"
 #include "supervisor/host/visible_devices.h"
 #include "supervisor/placement/decide.h"
 
@@ -79,7 +80,7 @@ absl::Status ChooseGpus(const Resources& wanted, const Machine& machine, Decisio
                      mib > 0 ? absl::StrCat(" with ", mib, " MiB") : "",
                      wanted.exclusive_gpus ? " to itself" : "", ", but ",
                      absl::StrJoin(reasons, ", ")),
-        later ? "Run fewer at once, or let it wait (--when-full wait)."
+        later ? "Run fewer at once, or let it wait (" + OptionName("when-full", "wait") + ")."
               : "Ask for less. `spotter doctor` shows the GPUs.",
         later);
   }

@@ -19,8 +19,8 @@ namespace {
 // No event tells when a program that is not ours leaves a GPU.
 constexpr absl::Duration kLookAgainAfter = absl::Seconds(2);
 
-// `kind` tells one warning from another.
-void WarnOnce(const std::string& kind, std::string_view text) {
+// Gives only the first warning of each `kind`.
+void WarnOnce(const std::string& kind, std::string_view text, bool is_fallback = false) {
   struct Warnings {
     std::mutex mutex;
     std::set<std::string> given;
@@ -29,15 +29,17 @@ void WarnOnce(const std::string& kind, std::string_view text) {
   std::unique_lock lock(warnings.mutex);
   const bool is_new = warnings.given.insert(kind).second;
   lock.unlock();
-  if (is_new) Log(LogLevel::kWarning, text);
+  if (is_new) Log(LogLevel::kWarning, text, is_fallback);
 }
 
 void WarnOfFallbacks(const Placement& placement, const Machine& machine) {
   const CudaReport& cuda = machine.cuda.report;
   if (!placement.fallback_reason().empty()) {
-    // The figures in a lack of capacity differ each time.
-    WarnOnce("CPU " + cuda.reason(), absl::StrCat("using the CPU, because ",
-                                                  placement.fallback_reason(), ". ", cuda.hint()));
+    // The reason is no use as the kind, since its figures of free memory differ each time.
+    WarnOnce(
+        "CPU " + cuda.reason(),
+        absl::StrCat("using the CPU, because ", placement.fallback_reason(), ". ", cuda.hint()),
+        /*is_fallback=*/true);
   } else if (!cuda.visibility_problem().empty()) {
     WarnOnce(cuda.visibility_problem(), cuda.visibility_problem());
   }
@@ -46,14 +48,15 @@ void WarnOfFallbacks(const Placement& placement, const Machine& machine) {
     WarnOnce("Xvfb",
              absl::StrCat(
                  "using a private Xvfb, which renders in software, because no display is usable (",
-                 skipped, ")"));
+                 skipped, ")"),
+             /*is_fallback=*/true);
   } else if (!machine.displays.empty() && !skipped.empty()) {
     WarnOnce(skipped,
              absl::StrCat("using the display ", placement.display(), ", and skipping ", skipped));
   }
 }
 
-// All but what changes from moment to moment.
+// Describes the machine, except for what changes from moment to moment.
 absl::StatusOr<Machine> Survey(const PlaceRequest& request, absl::Duration probe_limit,
                                const Cancellation* cancellation) {
   RETURN_IF_ERROR(ValidateRequest(request));
@@ -87,8 +90,7 @@ absl::Status Refresh(const PlaceRequest& request, const Cancellation* cancellati
 }
 
 absl::Status WaitCancelled() {
-  return ToStatus(NewError(ServiceError::PLACE, ServiceError::CANCELLED,
-                           "the wait for a free place was cancelled"));
+  return CancelledError(ServiceError::PLACE, "the wait for a free place was cancelled");
 }
 
 absl::StatusOr<Decision> DecideOrWait(const PlaceRequest& request, const Cancellation* cancellation,

@@ -64,8 +64,7 @@ absl::StatusOr<std::shared_ptr<const Xvfb>> Start(const Variables& variables,
     if (byte == '\n') return xvfb;
   }
   if (wake == Wake::kCancelled)
-    return ToStatus(
-        NewError(ServiceError::PLACE, ServiceError::CANCELLED, "the start of Xvfb was cancelled"));
+    return CancelledError(ServiceError::PLACE, "the start of Xvfb was cancelled");
   if (wake == Wake::kReady) WaitFor(xvfb->server->exit_fd(), POLLIN, deadline);
   ServiceError error = Unavailable(tried, "Xvfb did not start",
                                    "Xvfb needs xkbcomp and the XKB data. See its output.");

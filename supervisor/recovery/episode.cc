@@ -14,28 +14,19 @@ namespace {
 
 namespace gym = ::compiler_gym;
 
-// A batch must not time out on a machine that has grown this much busier.
+// A replayed batch must not time out on a machine that has become this many times slower.
 constexpr int kBatchesPerTimeout = 4;
 
-bool GaveUpWaiting(const ServiceError& death) {
-  return death.cause() == ServiceError::TIMED_OUT || death.cause() == ServiceError::CANCELLED;
-}
-
-// Not by their stacks, since a fault that corrupts memory can end anywhere.
-bool EndAlike(const ServiceError& one, const ServiceError& other) {
-  return one.cause() == other.cause() && one.signal() == other.signal() &&
-         one.exit_code() == other.exit_code();
-}
-
-absl::Status Blame(ServiceError error, const ServiceError& first, bool replaying) {
-  error.set_hint(absl::StrCat(
-      replaying
-          ? "The episode's earlier actions no longer fit, even on a new service. Call Reset().\n"
+absl::Status ErrorOfGuiltyCall(ServiceError death, const Attempt& attempt) {
+  death.set_hint(absl::StrCat(
+      attempt.replaying
+          ? "The episode's earlier actions no longer fit, even on a new service. Call " +
+                ResetName() + ".\n"
           : "It failed again when it was tried alone on a new service. The episode stands as "
             "it did before this call.\n",
-      error.hint()));
-  *error.add_attempts() = first;
-  return ToStatus(error);
+      death.hint()));
+  *death.add_attempts() = attempt.suspected_of.value_or(ServiceError());
+  return ToStatus(death);
 }
 
 }  // namespace
@@ -48,14 +39,16 @@ Episode::Episode(std::shared_ptr<Restarter> restarter, std::shared_ptr<const Ben
       identity_(generation_.service->identity()),
       journal_(std::move(benchmark), generation_.service->spaces(), action_space) {}
 
+Episode::~Episode() { EndSession(); }
+
 absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
-                                             const std::vector<int>& observations) {
+                                             const std::vector<int>& observations, bool rewarded) {
   gym::StepRequest request;
   request.mutable_observation_space()->Assign(observations.begin(), observations.end());
   gym::StepReply reply;
   absl::Duration took;
   RETURN_IF_ERROR(CallWithRecovery([&](Attempt& attempt) {
-    // Only now, since a session may start with an action space of its own.
+    // The actions are resolved only now, since a session may start with an action space of its own.
     request.clear_action();
     for (const Action& action : actions) {
       ASSIGN_OR_RETURN(*request.add_action(), journal_.table().Resolve(action));
@@ -63,8 +56,17 @@ absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
     const Deadline stopwatch(absl::InfiniteDuration());
     absl::Status status = session_->Step(request, reply, attempt);
     took = stopwatch.elapsed();
-    if (!actions.empty() && !status.ok() && CauseOf(status) == ServiceError::REJECTED)
-      session_ = nullptr;
+    bool may_have_acted = !status.ok() && CauseOf(status) == ServiceError::REJECTED;
+    if (status.ok() && rewarded && !AsNumber(*reply.observation().rbegin())) {
+      may_have_acted = true;
+      status = ToStatus(NewError(
+          ServiceError::CALL, ServiceError::PROTOCOL,
+          absl::StrCat(
+              "the service declared ",
+              generation_.service->spaces().observation_space_list(observations.back()).name(),
+              " as a number, but sent something else")));
+    }
+    if (may_have_acted && !actions.empty()) session_ = nullptr;
     return status;
   }));
 
@@ -74,8 +76,8 @@ absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
   if (reply.has_new_action_space() && actions.size() > 1 &&
       std::any_of(actions.begin() + 1, actions.end(), by_name)) {
     // Those names may have been looked up in a space that no longer stood.
-    session_ = nullptr;
-    return StepOneByOne(actions, observations);
+    EndSession();
+    return StepOneByOne(actions, observations, rewarded);
   }
   journal_.Add(request, took);
   journal_.Follow(reply);
@@ -84,7 +86,8 @@ absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
 }
 
 absl::StatusOr<gym::StepReply> Episode::StepOneByOne(const std::vector<Action>& actions,
-                                                     const std::vector<int>& observations) {
+                                                     const std::vector<int>& observations,
+                                                     bool rewarded) {
   Journal journal = journal_;
   Checkpoint checkpoint = checkpoint_;
   const auto take_all = [&]() -> absl::StatusOr<gym::StepReply> {
@@ -95,7 +98,7 @@ absl::StatusOr<gym::StepReply> Episode::StepOneByOne(const std::vector<Action>& 
       had_no_effect = had_no_effect && step.action_had_no_effect();
       ended = step.end_of_session();
     }
-    ASSIGN_OR_RETURN(gym::StepReply reply, Step({}, observations));
+    ASSIGN_OR_RETURN(gym::StepReply reply, Step({}, observations, rewarded));
     reply.set_action_had_no_effect(had_no_effect);
     reply.set_end_of_session(ended);
     *reply.mutable_new_action_space() = journal_.table().space();
@@ -103,7 +106,7 @@ absl::StatusOr<gym::StepReply> Episode::StepOneByOne(const std::vector<Action>& 
   };
   absl::StatusOr<gym::StepReply> reply = take_all();
   if (!reply.ok()) {
-    session_ = nullptr;
+    EndSession();
     journal_ = std::move(journal);
     checkpoint_ = std::move(checkpoint);
   }
@@ -124,7 +127,11 @@ absl::StatusOr<std::string> Episode::SendParameter(const gym::SessionParameter& 
 absl::StatusOr<std::unique_ptr<Episode>> Episode::Fork(std::shared_ptr<Restarter> restarter,
                                                        RecoveryLog& log) {
   RETURN_IF_ERROR(lost_);
-  std::unique_ptr<Episode> fork = Copy(std::move(restarter), log);
+  auto fork = std::make_unique<Episode>(std::move(restarter), nullptr, 0, log);
+  fork->identity_ = identity_;
+  fork->journal_ = journal_;
+  fork->checkpoint_ = checkpoint_;
+  fork->begun_ = begun_;
   if (fork->restarter_ == restarter_) {
     RETURN_IF_ERROR(CallWithRecovery([&](Attempt& attempt) {
       fork->generation_ = generation_;
@@ -140,59 +147,58 @@ void Episode::ForgetSession() {
   if (session_) session_->Forget();
 }
 
-std::unique_ptr<Episode> Episode::Copy(std::shared_ptr<Restarter> restarter,
-                                       RecoveryLog& log) const {
-  auto copy = std::make_unique<Episode>(std::move(restarter), nullptr, 0, log);
-  copy->identity_ = identity_;
-  copy->journal_ = journal_;
-  copy->checkpoint_ = checkpoint_;
-  copy->begun_ = begun_;
-  return copy;
+void Episode::EndSession() {
+  Gate::Pass pass;
+  if (session_ && generation_.service->failure().ok()) {
+    pass = restarter_->gate().Enter(Gate::kTogether, UntilCancelled());
+    if (!pass) session_->Forget();
+  }
+  session_ = nullptr;
+}
+
+Deadline Episode::UntilCancelled() const {
+  return {absl::InfiniteDuration(), restarter_->options().cancellation.get()};
 }
 
 absl::Status Episode::CallWithRecovery(absl::FunctionRef<absl::Status(Attempt&)> call) {
   RETURN_IF_ERROR(lost_);
-  const ServiceOptions& options = restarter_->options();
-  const Deadline until_cancelled(absl::InfiniteDuration(), options.cancellation.get());
+  const bool may_recover = restarter_->options().recovery.enabled;
   Attempt attempt;
-  // The generation that `attempt.earlier` ended.
+  // The generation whose death is `attempt.suspected_of`.
   int64_t suspected_generation = 0;
   Gate::Mode company = Gate::kTogether;
 
   for (int deaths = 1;; ++deaths) {
-    const Gate::Pass pass = restarter_->gate().Enter(company, until_cancelled);
-    if (!pass) {
-      return ToStatus(NewError(ServiceError::CALL, ServiceError::CANCELLED,
-                               "the call was cancelled as it waited for another's second try"));
-    }
+    const Gate::Pass pass = restarter_->gate().Enter(company, UntilCancelled());
+    if (!pass)
+      return CancelledError(ServiceError::CALL,
+                            "the call was cancelled as it waited for another's second try");
     attempt.trace = {};
-    if (!session_ && options.recovery.enabled) RETURN_IF_ERROR(FindService());
+    if (!session_ && may_recover) RETURN_IF_ERROR(FindService());
     const bool begun = begun_;
     absl::Status status = session_ ? absl::OkStatus() : Rebuild(attempt);
-    const bool replaying = begun && !status.ok();
+    attempt.replaying = begun && !status.ok();
     if (status.ok()) status = call(attempt);
     if (status.ok() || generation_.service->failure().ok()) {
-      if (death_ && !replaying) ReportRecovery();
+      if (death_ && !attempt.replaying) ReportRecovery();
       return status;
     }
-    if (!options.recovery.enabled) return status;
+    if (!may_recover) return status;
 
     session_ = nullptr;
     ServiceError death = GetServiceError(generation_.service->failure());
     if (!death_) death_ = death;
-    if (attempt.trace.found_death && GaveUpWaiting(death)) return status;
-    if (attempt.trace.sent) company = Gate::kAlone;
-    // These actions have all worked before, so only their memory can be held against them.
-    const bool suspect = attempt.trace.sent && MayBeACallsFault(death) &&
-                         (!replaying || death.cause() == ServiceError::OUT_OF_MEMORY);
-    if (suspect && attempt.earlier && EndAlike(death, *attempt.earlier)) {
+    const Blame blame = AssignBlame(death, attempt);
+    if (blame == Blame::kGaveUp) return status;
+    if (blame == Blame::kGuilty) {
       restarter_->Refund(suspected_generation);
       restarter_->Refund(generation_.number);
-      return Blame(std::move(death), *attempt.earlier, replaying);
+      return ErrorOfGuiltyCall(std::move(death), attempt);
     }
     RETURN_IF_ERROR(restarter_->CheckCrashLoop(deaths, death));
-    if (suspect) {
-      attempt.earlier = std::move(death);
+    if (attempt.trace.sent) company = Gate::kAlone;
+    if (blame == Blame::kSuspect) {
+      attempt.suspected_of = std::move(death);
       suspected_generation = generation_.number;
     }
   }
@@ -225,7 +231,7 @@ absl::Status Episode::Rebuild(Attempt& attempt) {
   };
   const absl::StatusOr<std::string> difference = replay();
   if (begun_ && CauseOf(difference.status()) == ServiceError::REJECTED) {
-    // It may accept them later, so the episode is not given up.
+    // The service may accept the actions later, so the episode is not given up.
     ServiceError error = GetServiceError(difference.status());
     error.set_cause(ServiceError::REPLAY_DIVERGED);
     error.clear_status_code();
@@ -235,7 +241,7 @@ absl::Status Episode::Rebuild(Attempt& attempt) {
   RETURN_IF_ERROR(difference.status());
   if (!difference->empty()) return Diverge(*difference + " is not what it was");
   session_ = std::move(session);
-  // Not only after a death: a fork or a refusal can need a replay too.
+  // A fork or a refusal can need a replay too, and ReportRecovery() sees only deaths.
   if (!checkpoint_.Covers(journal_.entries().size()) && !journal_.action_names().empty())
     log_.unreported = Recovery::kUnverified;
   begun_ = true;
@@ -243,12 +249,13 @@ absl::Status Episode::Rebuild(Attempt& attempt) {
 }
 
 absl::Status Episode::Diverge(std::string_view how) {
-  ServiceError error = NewError(
-      ServiceError::CALL, ServiceError::REPLAY_DIVERGED,
-      absl::StrCat(generation_.service->name(),
-                   " did not reach the same state when the episode was replayed: ", how),
-      "The episode cannot go on, so call Reset(). If the service is meant to be deterministic, "
-      "`spotter check` may show where it is not.");
+  ServiceError error =
+      NewError(ServiceError::CALL, ServiceError::REPLAY_DIVERGED,
+               absl::StrCat(generation_.service->name(),
+                            " did not reach the same state when the episode was replayed: ", how),
+               "The episode cannot go on, so call " + ResetName() +
+                   ". If the service is meant to be deterministic, "
+                   "`spotter check` may show where it is not.");
   AddContext({journal_}, error);
   *error.mutable_placement() = generation_.service->placement();
   if (death_) {

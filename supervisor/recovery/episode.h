@@ -16,11 +16,11 @@ namespace spotter::internal {
 // One environment's recoveries.
 struct RecoveryLog {
   int count = 0;
-  // The worst since the last step was reported.
+  // The least certain recovery that no step has yet reported.
   Recovery unreported = Recovery::kNone;
 };
 
-// A journal of all that has made an episode what it is, and a session that stands for it.
+// One episode: the journal of its calls, and the session on a service that has played them.
 //
 // The journal is the truth. The session is dropped when its service dies, or refuses a step that it
 // may have half taken, and the next call builds another by replay. Not thread-safe.
@@ -31,27 +31,32 @@ class Episode {
           int action_space, RecoveryLog& log);
   Episode(const Episode&) = delete;
   Episode& operator=(const Episode&) = delete;
+  ~Episode();
 
-  // With no actions, only observes.
+  // With no actions, only observes. If `rewarded`, the last observation must be a number. After any
+  // error the episode stands as before.
   absl::StatusOr<compiler_gym::StepReply> Step(const std::vector<Action>& actions,
-                                               const std::vector<int>& observations);
+                                               const std::vector<int>& observations,
+                                               bool rewarded = false);
   absl::StatusOr<std::string> SendParameter(const compiler_gym::SessionParameter& parameter);
   // The copy lives under `restarter`, which may be this one's.
   absl::StatusOr<std::unique_ptr<Episode>> Fork(std::shared_ptr<Restarter> restarter,
                                                 RecoveryLog& log);
 
-  // For when the service is about to be stopped, and may be too stuck to answer.
+  // Skips EndSession, for a service that is about to be stopped and may be too stuck to answer.
   void ForgetSession();
 
   const Journal& journal() const { return journal_; }
-  // Of the present state, for a replay in another host to be checked against.
+  // Hashes of what the present state has shown. See Checkpoint::FingerprintsAt().
   std::map<int, uint64_t> fingerprints() const {
     return checkpoint_.FingerprintsAt(journal_.entries().size());
   }
 
  private:
-  // With no session.
-  std::unique_ptr<Episode> Copy(std::shared_ptr<Restarter> restarter, RecoveryLog& log) const;
+  // Ends the session, if there is one, once no sibling's retry needs the service to itself. Not for
+  // use inside CallWithRecovery(), which has passed the gate already.
+  void EndSession();
+  Deadline UntilCancelled() const;
 
   // Makes `call` once there is a session, and again if the service dies, as docs/recovery.md says.
   absl::Status CallWithRecovery(absl::FunctionRef<absl::Status(Attempt&)> call);
@@ -61,13 +66,14 @@ class Episode {
   void ReportRecovery();
 
   absl::StatusOr<compiler_gym::StepReply> StepOneByOne(const std::vector<Action>& actions,
-                                                       const std::vector<int>& observations);
+                                                       const std::vector<int>& observations,
+                                                       bool rewarded);
 
   const std::shared_ptr<Restarter> restarter_;
   RecoveryLog& log_;
   // The service that the session is on, or was last.
   Restarter::Generation generation_;
-  // That of the service that the episode began on.
+  // The identity() of the service that the episode began on.
   uint64_t identity_;
 
   Journal journal_;
@@ -76,7 +82,7 @@ class Episode {
   bool begun_ = false;
   // The death that the episode has yet to recover from.
   std::optional<ServiceError> death_;
-  // REPLAY_DIVERGED, for good.
+  // Once a replay has diverged, every call gives this error.
   absl::Status lost_;
   std::unique_ptr<RemoteSession> session_;
 };

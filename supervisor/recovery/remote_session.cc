@@ -16,7 +16,7 @@ absl::Status RemoteSession::Call(Method method, Request& request, Reply& reply, 
   if constexpr (requires { request.session_id(); }) request.set_session_id(id_.value_or(-1));
   const auto describe = [&](bool sent) {
     CallContext context = DescribeCall(before(), request, sent);
-    if (attempt.earlier) context.earlier = &*attempt.earlier;
+    if (attempt.suspected_of) context.earlier = &*attempt.suspected_of;
     return context;
   };
   return service_->Call(method, request, reply, describe, attempt.trace);
@@ -35,13 +35,13 @@ absl::StatusOr<gym::StartSessionReply> RemoteSession::Start(bool replayable, Att
   const auto nothing_yet = [&] { return journal_.Prefix(0); };
   gym::StartSessionRequest request;
   request.set_action_space(journal_.action_space());
-  // A program travels every time, so a stale one in the service's cache is never used.
+  // The program is sent every time, so a stale one in the service's cache is never used.
   *request.mutable_benchmark() = journal_.benchmark();
   if (replayable) SetReplayable(request);
   gym::StartSessionReply reply;
   absl::Status started = Call(Method::kStartSession, request, reply, attempt, nothing_yet);
   if (absl::IsNotFound(started)) {
-    // The protocol's own way: a benchmark with no program has to be added first.
+    // The protocol requires a benchmark with no program to be added first.
     gym::AddBenchmarkRequest addition;
     *addition.add_benchmark() = journal_.benchmark();
     gym::AddBenchmarkReply added;
@@ -61,9 +61,12 @@ absl::StatusOr<std::string> RemoteSession::Replay(const Checkpoint& checkpoint,
   gym::StepRequest batch;
   gym::StepReply reply;
   absl::Duration batch_took;
+  // The journal lists all of a multistep, even the actions after one that ended the episode.
+  bool ended = false;
   const auto send_batch = [&] {
     absl::Status status = Call(Method::kStep, batch, reply, attempt, so_far);
     done += batch.action_size();
+    ended = ended || reply.end_of_session();
     batch.Clear();
     batch_took = absl::ZeroDuration();
     return status;
@@ -82,7 +85,9 @@ absl::StatusOr<std::string> RemoteSession::Replay(const Checkpoint& checkpoint,
     }
     if (next == entries.size()) return "";
 
-    if (action) {
+    if (action && ended) {
+      ++done;
+    } else if (action) {
       *batch.add_action() = action->event;
       batch_took += action->took;
     } else {

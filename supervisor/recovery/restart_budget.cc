@@ -12,20 +12,13 @@ namespace {
 
 constexpr int kAttemptsShown = 3;
 
-// The caller has been told, and chose to go on.
+// Such a death costs no restart: the caller has been told of it, and chose to go on.
 bool IsCallersDoing(const ServiceError& death) {
   return death.cause() == ServiceError::CANCELLED || death.cause() == ServiceError::CLOSED ||
          (death.cause() == ServiceError::TIMED_OUT && death.phase() == ServiceError::CALL);
 }
 
 }  // namespace
-
-bool MayBeACallsFault(const ServiceError& death) {
-  if (death.method().empty()) return false;
-  // What is retryable did not come from the call, but the last two may have come from anywhere.
-  return (!death.retryable() && death.cause() != ServiceError::CLOSED) ||
-         death.cause() == ServiceError::OUT_OF_MEMORY || death.cause() == ServiceError::UNREACHABLE;
-}
 
 bool MayStartLater(const ServiceError& failure) {
   return failure.cause() == ServiceError::SYSTEM ||
@@ -68,7 +61,7 @@ ServiceError RestartBudget::GiveUp(const ServiceError& last) const {
   error.set_hint(
       absl::StrCat(last.hint(), last.hint().empty() ? "" : "\n",
                    "The episode is kept, and calls can restart the service again after at most ",
-                   policy_.window, ". Reset() does so at once."));
+                   policy_.window, ". ", ResetName(), " does so at once."));
   error.clear_attempts();
   for (const Death& death : std::views::reverse(deaths_)) {
     if (error.attempts_size() < kAttemptsShown) *error.add_attempts() = death.error;

@@ -1,4 +1,4 @@
-// Decides who is to blame for a death, and whether to restart. Pure.
+// Decides whether to restart a service, and after how long. Pure.
 
 #pragma once
 
@@ -11,9 +11,6 @@
 #include "supervisor/model/recovery.h"
 
 namespace spotter::internal {
-
-// Whether a call could have brought this death about, as it cannot a kill from outside.
-bool MayBeACallsFault(const ServiceError& death);
 
 // Whether a start that failed this way could succeed by being repeated.
 bool MayStartLater(const ServiceError& failure);

@@ -13,12 +13,11 @@
 namespace spotter::internal {
 namespace {
 
-// In the budget, for a start that failed. No generation has this number.
+// The id under which a failed start is charged. No generation has this number.
 constexpr int64_t kFailedStart = -1;
 
 absl::Status RestartCancelled() {
-  return ToStatus(
-      NewError(ServiceError::START, ServiceError::CANCELLED, "the restart was cancelled"));
+  return CancelledError(ServiceError::START, "the restart was cancelled");
 }
 
 }  // namespace
@@ -52,7 +51,7 @@ absl::StatusOr<Restarter::Generation> Restarter::EnsureRunningForReset() {
   Generation generation = current();
   const absl::Status health = generation.service->Check();
   if (health.ok()) return generation;
-  // A death during a call was that call's error. One while idle may be news.
+  // A death during a call was that call's error, but the user has not heard of one while idle.
   const ServiceError death = GetServiceError(health);
   const bool news = death.method().empty() && death.cause() != ServiceError::CLOSED;
   Log(news ? LogLevel::kWarning : LogLevel::kInfo, death.summary() + "; starting again");
@@ -111,7 +110,7 @@ absl::Status Restarter::GiveUp(const absl::Status& death) const {
 // Rewards that are timings would change scale on another kind of device.
 absl::StatusOr<RunningService::Owner> Restarter::LaunchOnSameDevice() const {
   if (placed_ != Placement::CPU) return launcher_->Launch(device());
-  // As it was first asked for, so that its placement still says why it fell back.
+  // The first request is repeated, so that the placement still says why it fell back.
   ASSIGN_OR_RETURN(RunningService::Owner service, launcher_->Launch(asked_));
   if (service->placement().device() == placed_) return service;
   service = nullptr;
@@ -128,7 +127,7 @@ void Restarter::Refund(int64_t generation) {
 
 absl::Status Restarter::CheckCrashLoop(int deaths, const ServiceError& last) {
   const Gate::Pass pass = restarting_.Enter(Gate::kAlone);
-  // Two more, since it takes as many to blame a call.
+  // Two deaths are free, since it takes two to blame a call.
   return deaths - 2 > budget_.LimitFor(last.cause()) ? ToStatus(budget_.GiveUp(last))
                                                      : absl::OkStatus();
 }

@@ -13,7 +13,7 @@ namespace spotter::internal {
 // device that the first one had. It restarts only when it is asked for a service. Thread-safe.
 class Restarter {
  public:
-  // One of its services, and how many came before.
+  // One of the services that it has started, and how many came before that one.
   struct Generation {
     std::shared_ptr<RunningService> service;
     int64_t number = 0;
@@ -22,19 +22,23 @@ class Restarter {
   static absl::StatusOr<std::shared_ptr<Restarter>> Start(std::shared_ptr<Launcher> launcher,
                                                           Device device);
 
-  // The latest, alive or not.
+  // The latest service, alive or not.
   Generation current() const;
 
-  // The latest if it is not known to be dead, and otherwise a new one, as the restart policy
-  // allows.
+  // Returns the latest service, or if that is known to be dead, a new one, as the policy allows.
   absl::StatusOr<Generation> EnsureRunning();
-  // The same for a new episode, which a spent budget does not hold back.
+  // Like EnsureRunning(), for a new episode, which a spent budget does not hold back.
   absl::StatusOr<Generation> EnsureRunningForReset();
 
-  // The death of that generation was a call's fault, and so costs none of the budget.
+  // Takes a generation's death off the restart budget, because a call was to blame for it.
   void Refund(int64_t generation);
-  // CRASH_LOOP if one call has met more deaths than a window may hold, as slow ones can.
+  // CRASH_LOOP if one call has met too many deaths. Slow deaths would never fill the window.
   absl::Status CheckCrashLoop(int deaths, const ServiceError& last);
+
+  // Each environment that shares the service counts as one user. RemoveUser() is true for the last.
+  void AddUser() { ++users_; }
+  bool RemoveUser() { return --users_ == 0; }
+  bool has_one_user() const { return users_ == 1; }
 
   void CountEpisode() { ++episodes_; }
   bool IsDueForRecycling() const;
@@ -60,13 +64,14 @@ class Restarter {
   const Placement::Device placed_;
   const Deadline birth_{absl::InfiniteDuration()};
   Gate gate_;
-  // That the current service has started.
+  std::atomic<int> users_ = 0;
+  // Episodes begun on the current service. Recycling compares this with its limit.
   std::atomic<int> episodes_ = 0;
 
-  // Whoever is inside is restarting, and owns these.
+  // The call that restarts the service holds this, which guards the four members after it.
   Gate restarting_;
   RestartBudget budget_;
-  // The last generation whose death the budget has heard of, and what has failed since.
+  // The last generation whose death has been charged, and the latest death or failed start.
   int64_t accounted_ = -1;
   ServiceError last_failure_;
   std::minstd_rand random_;

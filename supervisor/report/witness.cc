@@ -50,8 +50,8 @@ Witness::Witness(Launch& launch, std::vector<std::string> log_files, Subject sub
 std::string Witness::WhyNotCaptured() const {
   if (!obstacle_.empty()) return obstacle_;
   if (!CaptureWasLoaded(directory_))
-    return "Spotter's capture library was never loaded: the program is set-user-ID, has file "
-           "capabilities, or failed before that";
+    return "Spotter's capture library was never loaded: the program is a truncated file, is "
+           "set-user-ID or has file capabilities";
   return "it was started by a wrapper that Spotter could not follow, or it bypasses the C library";
 }
 

@@ -14,7 +14,7 @@
 #include "supervisor/launch/device_choice.h"
 #include "supervisor/model/space_catalog.h"
 
-namespace spotter::cli {
+namespace spotter::tasks {
 namespace {
 
 namespace gym = ::compiler_gym;
@@ -72,17 +72,16 @@ std::span<const Examiner::Test> Examiner::Tests() {
 }
 
 absl::StatusOr<Verdict> Examiner::Run(const Test& test) {
-  const EnvironmentSpec& spec = options_.spec;
-  const std::string uri = options_.benchmark ? options_.benchmark->uri() : "";
-  ServiceOptions how = options_.service;
-  ASSIGN_OR_RETURN(how.device, internal::DeviceToStartOn(spec, how, uri));
-  ASSIGN_OR_RETURN(Service service, spec.address.empty() ? Service::Start(spec.program, how)
-                                                         : Service::Attach(spec.address, how));
-  RETURN_IF_ERROR(internal::CheckCpuIsAllowed(spec, options_.service, uri));
+  const std::string uri = episodes_.benchmark ? episodes_.benchmark->uri() : "";
+  ServiceOptions how = service_options_;
+  ASSIGN_OR_RETURN(how.device, internal::DeviceToStartOn(spec_, how, uri));
+  ASSIGN_OR_RETURN(Service service, spec_.address.empty() ? Service::Start(spec_.program, how)
+                                                          : Service::Attach(spec_.address, how));
+  RETURN_IF_ERROR(internal::CheckCpuIsAllowed(spec_, service_options_, uri));
   ASSIGN_OR_RETURN(const internal::SpaceCatalog catalog,
                    internal::SpaceCatalog::Create({}, service.spaces()));
   ASSIGN_OR_RETURN(const internal::Selection selection,
-                   catalog.Select({.action_space = options_.action_space}));
+                   catalog.Select({.action_space = episodes_.action_space}));
   action_space_ = selection.action_space;
   observations_.resize(options_.observations.empty() ? catalog.spaces.observation_space_list_size()
                                                      : 0);
@@ -90,8 +89,8 @@ absl::StatusOr<Verdict> Examiner::Run(const Test& test) {
   for (const std::string& name : options_.observations) {
     ASSIGN_OR_RETURN(observations_.emplace_back(), catalog.FindObservation(name));
   }
-  if (!options_.benchmark)
-    options_.benchmark = internal::DefaultBenchmark(options_.spec, service.placement());
+  if (!episodes_.benchmark)
+    episodes_.benchmark = internal::DefaultBenchmark(spec_, service.placement());
 
   absl::StatusOr<Verdict> verdict = (this->*test.run)(service);
   // How it stops is for one test alone to judge.
@@ -130,8 +129,8 @@ absl::StatusOr<Verdict> Examiner::Observations(Service& service) {
                           : service.spaces().action_space_list(action_space_);
   std::mt19937_64 random(options_.seed);
   for (bool ended = false;;) {
-    ASSIGN_OR_RETURN(Snapshot snapshot, Observe(service, session.session_id()));
-    snapshots_.push_back(std::move(snapshot));
+    ASSIGN_OR_RETURN(Reading reading, Observe(service, session.session_id()));
+    readings_.push_back(std::move(reading));
     const int64_t count = CountActions(space).value_or(0);
     if (ended || count < 1 || std::ssize(actions_) == options_.steps) break;
     const Event action = Int64Event(static_cast<int64_t>(random() % count));
@@ -148,11 +147,11 @@ absl::StatusOr<Verdict> Examiner::Observations(Service& service) {
   std::set<std::string> missing;
   for (size_t i = 0; i < observations_.size(); ++i) {
     const ObservationSpace& observed = service.spaces().observation_space_list(observations_[i]);
-    for (const Snapshot& snapshot : snapshots_) {
-      if (snapshot[i].value_case() == Event::VALUE_NOT_SET) {
+    for (const Reading& reading : readings_) {
+      if (reading[i].value_case() == Event::VALUE_NOT_SET) {
         missing.insert(observed.name());
       } else if (const std::string fault =
-                     internal::FindSpaceViolation(snapshot[i], observed.space());
+                     internal::FindSpaceViolation(reading[i], observed.space());
                  !fault.empty()) {
         faults.insert(absl::StrCat(observed.name(), " is outside its space: ", fault));
         break;
@@ -166,12 +165,12 @@ absl::StatusOr<Verdict> Examiner::Observations(Service& service) {
 }
 
 absl::StatusOr<Verdict> Examiner::Determinism(Service& service) {
-  if (snapshots_.empty()) return NoEpisode();
+  if (readings_.empty()) return NoEpisode();
   // The second session shows state that the first has left in the process.
   for (const char* where : {"in a new process, ", "in a second session, "}) {
     ASSIGN_OR_RETURN(const gym::StartSessionReply session, Open(service));
     ASSIGN_OR_RETURN(const std::string difference,
-                     Follow(service, session.session_id(), 0, snapshots_.size() - 1));
+                     Follow(service, session.session_id(), 0, readings_.size() - 1));
     if (!difference.empty())
       return Fail(where, difference, ", though it is declared deterministic");
   }
@@ -182,7 +181,7 @@ absl::StatusOr<Verdict> Examiner::Determinism(Service& service) {
 absl::StatusOr<Verdict> Examiner::Fork(Service& service) {
   if (!repeatable_)
     return Verdict{Verdict::kSkip, "it needs a deterministic episode to compare with"};
-  const size_t end = snapshots_.size() - 1;
+  const size_t end = readings_.size() - 1;
   ASSIGN_OR_RETURN(const gym::StartSessionReply source, Open(service));
   RETURN_IF_ERROR(Follow(service, source.session_id(), 0, end / 2).status());
   const absl::StatusOr<gym::ForkSessionReply> fork = ForkSession(service, source.session_id());
@@ -199,7 +198,7 @@ absl::StatusOr<Verdict> Examiner::Fork(Service& service) {
 absl::StatusOr<Verdict> Examiner::UnknownSessions(Service& service) {
   constexpr int64_t kNeverGiven = 987654321;
   std::vector<std::pair<std::string, int64_t>> sessions = {{"was never started", kNeverGiven}};
-  if (!snapshots_.empty()) {
+  if (!readings_.empty()) {
     ASSIGN_OR_RETURN(const gym::StartSessionReply session, Open(service));
     gym::EndSessionRequest end;
     end.set_session_id(session.session_id());
@@ -224,7 +223,7 @@ absl::StatusOr<Verdict> Examiner::UnknownSessions(Service& service) {
 
 absl::StatusOr<Verdict> Examiner::Shutdown(Service& service) {
   if (service.pid() == 0) return Verdict{Verdict::kSkip, "Spotter did not start it"};
-  if (!snapshots_.empty()) RETURN_IF_ERROR(Open(service).status());
+  if (!readings_.empty()) RETURN_IF_ERROR(Open(service).status());
   RETURN_IF_ERROR(service.Stop());
   return Verdict();
 }
@@ -232,7 +231,7 @@ absl::StatusOr<Verdict> Examiner::Shutdown(Service& service) {
 absl::StatusOr<gym::StartSessionReply> Examiner::Open(Service& service) const {
   gym::StartSessionRequest request;
   request.set_action_space(action_space_);
-  *request.mutable_benchmark() = options_.benchmark.value_or(Benchmark());
+  *request.mutable_benchmark() = episodes_.benchmark.value_or(Benchmark());
   absl::StatusOr<gym::StartSessionReply> reply = service.StartSession(request);
   if (!absl::IsNotFound(reply.status())) return reply;
   gym::AddBenchmarkRequest addition;
@@ -241,25 +240,25 @@ absl::StatusOr<gym::StartSessionReply> Examiner::Open(Service& service) const {
   return service.StartSession(request);
 }
 
-absl::StatusOr<Examiner::Snapshot> Examiner::Observe(Service& service, int64_t session) const {
-  Snapshot snapshot;
+absl::StatusOr<Examiner::Reading> Examiner::Observe(Service& service, int64_t session) const {
+  Reading reading;
   for (const int index : observations_) {
     const absl::StatusOr<gym::StepReply> reply = Step(service, session, nullptr, index);
     if (!reply.ok() && (!Refused(reply.status()) || absl::IsNotFound(reply.status())))
       return reply.status();
-    snapshot.push_back(reply.ok() ? reply->observation(0) : Event());
+    reading.push_back(reply.ok() ? reply->observation(0) : Event());
   }
-  return snapshot;
+  return reading;
 }
 
 absl::StatusOr<std::string> Examiner::Follow(Service& service, int64_t session, size_t begin,
                                              size_t end) const {
   for (size_t taken = begin;; ++taken) {
-    ASSIGN_OR_RETURN(const Snapshot snapshot, Observe(service, session));
-    for (size_t i = 0; i < snapshot.size(); ++i) {
+    ASSIGN_OR_RETURN(const Reading reading, Observe(service, session));
+    for (size_t i = 0; i < reading.size(); ++i) {
       const ObservationSpace& space = service.spaces().observation_space_list(observations_[i]);
       if (space.deterministic() &&
-          !google::protobuf::util::MessageDifferencer::Equals(snapshot[i], snapshots_[taken][i])) {
+          !google::protobuf::util::MessageDifferencer::Equals(reading[i], readings_[taken][i])) {
         return absl::StrCat(space.name(), " differs after ", taken, " actions");
       }
     }
@@ -268,4 +267,4 @@ absl::StatusOr<std::string> Examiner::Follow(Service& service, int64_t session, 
   }
 }
 
-}  // namespace spotter::cli
+}  // namespace spotter::tasks

@@ -1,45 +1,18 @@
+#include "tasks/doctor/doctor.h"
+
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "base/status_macros.h"
-#include "supervisor/spotter.h"
-#include "tools/spotter/commands/commands.h"
 
-namespace spotter::cli {
+namespace spotter {
 namespace {
 
-bool HasUsableDisplay(const HostReport& host) {
-  return std::ranges::any_of(host.displays(), &DisplayReport::usable);
-}
-
-// What each environment's own service finds.
-absl::StatusOr<Json> FindCompilers(const Flags& flags) {
-  Json compilers = Json::array();
-  for (const char* id : {"gcc-v0", "llvm-v0"}) {
-    ASSIGN_OR_RETURN(const EnvironmentSpec spec, FindEnvironment(id));
-    // A short timeout is meant for the probe of CUDA.
-    absl::StatusOr<Service> service = Service::Start(
-        spec.program, {.cancellation = flags.service.cancellation, .crash_reports = false});
-    const auto version = service.ok() ? service->GetVersion() : service.status();
-    const ServiceError error = GetServiceError(version.status());
-    if (error.cause() == ServiceError::CANCELLED) return version.status();
-    compilers.push_back({{"environment", id},
-                         {"found", version.ok() ? version->compiler_version() : ""},
-                         {"reason", error.summary()},
-                         {"hint", error.hint()}});
-  }
-  return compilers;
-}
-
-void AddProblems(const HostReport& host, const Json& compilers, Output& output) {
-  output.json["problems"] = Json::array();
+std::vector<Checkup::Problem> FindProblems(const HostReport& host) {
+  std::vector<Checkup::Problem> problems;
   const auto add = [&](const std::string& problem, const std::string& fix) {
-    output.json["problems"].push_back({{"problem", problem}, {"fix", fix}});
-    output.AddRow("Problem", problem);
-    output.AddRow("  fix", fix);
+    problems.push_back({problem, fix});
   };
   const CudaReport& cuda = host.cuda();
   if (cuda.state() != CudaReport::READY) add(cuda.reason(), cuda.hint());
@@ -61,69 +34,34 @@ void AddProblems(const HostReport& host, const Json& compilers, Output& output) 
     if (!display.usable())
       add(absl::StrCat("display ", display.name(), ": ", display.reason()), display.hint());
   }
-  if (!HasUsableDisplay(host) && host.xvfb().empty()) {
+  if (std::ranges::none_of(host.displays(), &DisplayReport::usable) && host.xvfb().empty()) {
     add("a program that needs an X display cannot run",
         "Install Xvfb: the package is xvfb on Debian and Ubuntu.");
   }
-  for (const Json& compiler : compilers) {
-    if (compiler["found"].get<std::string>().empty()) add(compiler["reason"], compiler["hint"]);
-  }
-  if (!output.text.empty()) output.text += "\n";
-}
-
-void AddCuda(const CudaReport& cuda, Output& output) {
-  const std::string state = absl::StrReplaceAll(
-      absl::AsciiStrToLower(CudaReport::State_Name(cuda.state())), {{"_", " "}});
-  output.AddRow("CUDA",
-                cuda.state() == CudaReport::READY
-                    ? absl::StrCat(state, ": ", cuda.library(), " supports CUDA ", cuda.version())
-                    : state + ": children run on the CPU, unless they ask for CUDA");
-  for (const CudaReport::Gpu& gpu : cuda.devices()) {
-    std::string text = absl::StrCat(gpu.name(), ", ");
-    if (gpu.has_used_memory_mib())
-      absl::StrAppend(&text, std::max(gpu.memory_mib() - gpu.used_memory_mib(), 0),
-                      " MiB free of ");
-    absl::StrAppend(&text, gpu.memory_mib(), " MiB",
-                    gpu.mode() == CudaReport::Gpu::EXCLUSIVE ? ", one process at a time" : "", " (",
-                    gpu.uuid(), ")");
-    // An index is worth showing, and a UUID has been shown.
-    output.AddRow(gpu.selector().size() < 4 ? "  GPU " + gpu.selector() : "  GPU", text);
-  }
+  return problems;
 }
 
 }  // namespace
 
-absl::StatusOr<Output> Doctor(const Flags& flags) {
-  ASSIGN_OR_RETURN(const HostReport host,
-                   InspectHost({.timeout = flags.service.start_timeout,
-                                .cancellation = flags.service.cancellation.get()}));
-  Output output;
-  output.json = MessageToJson(host);
-  ASSIGN_OR_RETURN(const Json compilers, FindCompilers(flags));
-  output.json["compilers"] = compilers;
-  AddProblems(host, compilers, output);
-  AddCuda(host.cuda(), output);
-  output.AddRow("CPUs", absl::StrCat(host.cpu().count(), ", by ", host.cpu().source()));
-
-  std::string screens;
-  for (const DisplayReport& display : host.displays()) {
-    if (display.usable()) absl::StrAppend(&screens, screens.empty() ? "" : ", ", display.name());
-  }
-  output.AddRow("Displays", !screens.empty() ? screens
-                            : host.xvfb().empty()
-                                ? "none"
-                                : "none, so " + host.xvfb() + " would stand in, in software");
-  for (const Json& compiler : compilers) {
-    const std::string found = compiler["found"];
-    output.AddRow(compiler["environment"] == "gcc-v0" ? "GCC" : "LLVM",
-                  found.empty() ? "none" : found);
-  }
+absl::StatusOr<Checkup> Doctor(const ServiceOptions& options) {
+  Checkup checkup;
+  ASSIGN_OR_RETURN(checkup.host, InspectHost({.timeout = options.start_timeout,
+                                              .cancellation = options.cancellation.get()}));
+  checkup.problems = FindProblems(checkup.host);
   for (const EnvironmentSpec& spec : ListEnvironments()) {
-    output.AddRow(output.json.contains("environments") ? "" : "Environments",
-                  absl::StrCat(spec.id, "  ", spec.description));
-    output.json["environments"].push_back(spec.id);
+    if (spec.compiler.empty() ||
+        std::ranges::count(checkup.compilers, spec.compiler, &Checkup::Compiler::name) > 0)
+      continue;
+    absl::StatusOr<Service> service = Service::Start(
+        spec.program, {.cancellation = options.cancellation, .crash_reports = false});
+    const auto version = service.ok() ? service->GetVersion() : service.status();
+    const ServiceError error = GetServiceError(version.status());
+    if (error.cause() == ServiceError::CANCELLED) return version.status();
+    checkup.compilers.push_back(
+        {spec.id, spec.compiler, version.ok() ? version->compiler_version() : "", error});
+    if (!version.ok()) checkup.problems.push_back({error.summary(), error.hint()});
   }
-  return output;
+  return checkup;
 }
 
-}  // namespace spotter::cli
+}  // namespace spotter

@@ -6,7 +6,7 @@
 
 #include "base/status_macros.h"
 
-namespace spotter::cli {
+namespace spotter::tasks {
 namespace {
 
 constexpr int64_t kMaxItemsForPairs = 12;
@@ -49,4 +49,4 @@ absl::Status Minimize(std::vector<int>& items, StillFails still_fails) {
   return absl::OkStatus();
 }
 
-}  // namespace spotter::cli
+}  // namespace spotter::tasks

@@ -5,12 +5,19 @@
 #include <memory>
 #include <numeric>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "supervisor/env/registry.h"
+#include "supervisor/error/errors.h"
+#include "supervisor/guest/log.h"
 #include "supervisor/launch/crash_reporter.h"
 #include "supervisor/process/paths.h"
 #include "supervisor/recovery/episode.h"
+#include "supervisor/report/stack_text.h"
+#include "tasks/replay/minimize.h"
 
-namespace spotter::cli {
+namespace spotter::tasks {
 namespace {
 
 namespace fs = std::filesystem;
@@ -26,11 +33,15 @@ Program ProgramOf(const CrashReport::Launch& launch) {
       path.parent_path().string().ends_with("libexec/spotter") && !fs::exists(path, error)) {
     program.command.front() = internal::HelperPath(path.filename().string());
   }
+  for (const EnvironmentSpec& spec : ListEnvironments())
+    std::ranges::copy(spec.program.recorded_variables,
+                      std::back_inserter(program.recorded_variables));
   return program;
 }
 
-void ReadTimeout(const std::string& text, absl::Duration& timeout) {
-  if (absl::Duration parsed; absl::ParseDuration(text, &parsed)) timeout = parsed;
+absl::Duration ParseTimeout(const std::string& text, absl::Duration otherwise) {
+  absl::Duration parsed;
+  return absl::ParseDuration(text, &parsed) ? parsed : otherwise;
 }
 
 absl::Status PlayEpisode(const std::shared_ptr<internal::Restarter>& restarter,
@@ -53,52 +64,119 @@ absl::Status PlayEpisode(const std::shared_ptr<internal::Restarter>& restarter,
       .status();
 }
 
+bool FailsTheSameWay(const absl::Status& outcome, const ServiceError& expected,
+                     internal::Lines lines) {
+  const ServiceError error = GetServiceError(outcome);
+  // A busy loop is caught at a different place each time.
+  if (expected.cause() == ServiceError::TIMED_OUT)
+    return error.cause() == expected.cause() && error.phase() == expected.phase();
+  return !outcome.ok() &&
+         internal::FailureKey(error, lines) == internal::FailureKey(expected, lines);
+}
+
 }  // namespace
 
-Replayer::Replayer(const CrashReport& report, const Flags& flags)
-    : report_(report), program_(ProgramOf(report.launch())), options_(flags.service) {
-  const CrashReport::Launch& launch = report.launch();
-  if (!flags.program.empty()) {
-    program_.command = flags.program;
+Replayer::Replayer(const internal::LoadedReport& loaded, ReplayOptions options)
+    : loaded_(loaded), program_(ProgramOf(loaded.report.launch())), options_(std::move(options)) {
+  const CrashReport::Launch& launch = loaded.report.launch();
+  if (!options_.command.empty()) {
+    program_.command = options_.command;
     program_.directory.clear();
   }
-  options_.crash_reports = false;
-  options_.recovery.enabled = false;
-  if (!flags.start_timeout) ReadTimeout(launch.start_timeout(), options_.start_timeout);
-  if (!flags.call_timeout) ReadTimeout(launch.call_timeout(), options_.call_timeout);
-  options_.resources = {.gpus = std::max(launch.gpus(), 1),
-                        .cpus = launch.cpus(),
-                        .display = launch.display(),
-                        .memory_limit = options_.resources.memory_limit > 0
-                                            ? options_.resources.memory_limit
-                                            : launch.memory_limit()};
-  if (launch.forced_grpc()) options_.transport = Transport::kGrpc;
-  if (options_.device == Device::kAuto && launch.device() == "cuda")
-    options_.device = Device::kCuda;
-  if (options_.device == Device::kAuto && report.error().placement().device() == Placement::CPU) {
-    options_.device = Device::kCpu;
-  }
+  ServiceOptions& service = options_.service;
+  service.crash_reports = false;
+  service.recovery.enabled = false;
+  service.start_timeout =
+      options_.start_timeout.value_or(ParseTimeout(launch.start_timeout(), service.start_timeout));
+  service.call_timeout =
+      options_.call_timeout.value_or(ParseTimeout(launch.call_timeout(), service.call_timeout));
+  const uint64_t memory_limit = service.resources.memory_limit;
+  service.resources = {.gpus = std::max(launch.gpus(), 1),
+                       .cpus = launch.cpus(),
+                       .display = launch.display(),
+                       .memory_limit = memory_limit > 0 ? memory_limit : launch.memory_limit()};
+  if (launch.forced_grpc()) service.transport = Transport::kGrpc;
+  if (service.device == Device::kAuto && launch.device() == "cuda") service.device = Device::kCuda;
+  if (service.device == Device::kAuto &&
+      loaded.report.error().placement().device() == Placement::CPU)
+    service.device = Device::kCpu;
   for (const auto& [name, value] : launch.variables()) {
-    if (internal::IsHarmlessVariable(name)) options_.variables[name] = value;
+    if (internal::HarmlessVariables(program_).contains(name)) service.variables[name] = value;
   }
 }
 
+absl::Status Replayer::CheckTrust() const {
+  if (!loaded_.in_own_store && !options_.trust) {
+    return internal::UsageError(
+        loaded_.path + " is not in your own store, so nothing was run",
+        "Its command, flags, benchmark and parameters can all run code as you. "
+        "If you trust them, add --trust.");
+  }
+  if (const auto& withheld = loaded_.report.launch().withheld_variables(); !withheld.empty()) {
+    internal::Log(LogLevel::kWarning,
+                  absl::StrCat("the host had changed ", absl::StrJoin(withheld, ", "),
+                               ". Reports hold no such values: set them yourself if they matter."));
+  }
+  return absl::OkStatus();
+}
+
+ReplayResult Replayer::Run() {
+  std::vector<int> entries = AllEntries();
+  ReplayResult result{.recorded = loaded_.report.error(), .outcome = Play(entries)};
+  // Line numbers are ignored, because the report may come from another build.
+  result.reproduced = FailsTheSameWay(result.outcome, result.recorded, internal::Lines::kIgnore);
+  if (result.reproduced && options_.minimize) {
+    const ServiceError failure = GetServiceError(result.outcome);
+    int trials = 0;
+    result.error = Minimize(entries, [&](const std::vector<int>& fewer) -> absl::StatusOr<bool> {
+      if (options_.on_progress)
+        options_.on_progress(
+            absl::StrCat("trial ", ++trials, ": ", entries.size(), " actions left"));
+      absl::Status outcome = Play(fewer);
+      if (internal::CauseOf(outcome) == ServiceError::CANCELLED) return outcome;
+      return FailsTheSameWay(outcome, failure, internal::Lines::kCompare);
+    });
+    // The shortest episode is played once more, to store a report that is worth passing on.
+    options_.service.crash_reports = true;
+    if (const absl::Status again = Play(entries);
+        FailsTheSameWay(again, result.recorded, internal::Lines::kIgnore))
+      result.outcome = again;
+  }
+  for (const int index : entries) {
+    const CrashReport::Episode::Entry& entry = loaded_.report.episode().entries(index);
+    if (entry.has_action()) result.actions.push_back(entry.name());
+  }
+  return result;
+}
+
 std::vector<int> Replayer::AllEntries() const {
-  std::vector<int> entries(report_.episode().entries_size());
+  std::vector<int> entries(loaded_.report.episode().entries_size());
   std::iota(entries.begin(), entries.end(), 0);
   return entries;
 }
 
 absl::Status Replayer::Play(const std::vector<int>& entries) const {
-  const std::string address = program_.command.empty() ? report_.launch().address() : "";
-  ASSIGN_OR_RETURN(auto launcher,
-                   internal::Launcher::Create({.program = program_, .address = address}, options_));
+  const std::string address = program_.command.empty() ? loaded_.report.launch().address() : "";
+  ASSIGN_OR_RETURN(auto launcher, internal::Launcher::Create(
+                                      {.program = program_, .address = address}, options_.service));
   ASSIGN_OR_RETURN(const auto restarter,
-                   internal::Restarter::Start(std::move(launcher), options_.device));
-  if (report_.has_episode()) RETURN_IF_ERROR(PlayEpisode(restarter, report_, entries));
+                   internal::Restarter::Start(std::move(launcher), options_.service.device));
+  if (loaded_.report.has_episode())
+    RETURN_IF_ERROR(PlayEpisode(restarter, loaded_.report, entries));
   // Ending the session may be what fails.
   RETURN_IF_ERROR(restarter->current().service->Check());
   return restarter->Stop();
 }
 
-}  // namespace spotter::cli
+}  // namespace spotter::tasks
+
+namespace spotter {
+
+absl::StatusOr<ReplayResult> ReplayCrash(const std::string& report, const ReplayOptions& options) {
+  ASSIGN_OR_RETURN(const internal::LoadedReport loaded, internal::LoadReport(report));
+  tasks::Replayer replayer(loaded, options);
+  RETURN_IF_ERROR(replayer.CheckTrust());
+  return replayer.Run();
+}
+
+}  // namespace spotter

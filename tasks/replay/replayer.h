@@ -2,33 +2,36 @@
 
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "proto/crash_report.pb.h"
-#include "supervisor/env/service.h"
-#include "tools/spotter/flags.h"
+#include "supervisor/report/store.h"
+#include "tasks/replay/replay.h"
 
-namespace spotter::cli {
+namespace spotter::tasks {
 
 // Does again what a crash report records, or a part of it, each time on a new service.
 class Replayer {
  public:
-  // The flags override the report's command, device, transport and timeouts.
-  // `report` must outlive this.
-  Replayer(const CrashReport& report, const Flags& flags);
+  // `loaded` must outlive this object.
+  Replayer(const internal::LoadedReport& loaded, ReplayOptions options);
 
   const Program& program() const { return program_; }
-  ServiceOptions& options() { return options_; }
+  ServiceOptions& options() { return options_.service; }
+
+  // Fails if the report may not be run. Otherwise warns of any variables that it withheld.
+  absl::Status CheckTrust() const;
+
+  // Replays the whole report, and minimizes it if the options say so.
+  ReplayResult Run();
 
   // The indices of all the episode's entries.
   std::vector<int> AllEntries() const;
 
-  // Makes those actions and parameters' calls, then the call that failed. Returns the first error.
+  // Sends those actions and parameters, then makes the call that failed. Returns the first error.
   absl::Status Play(const std::vector<int>& entries) const;
 
  private:
-  const CrashReport& report_;
+  const internal::LoadedReport& loaded_;
   Program program_;
-  ServiceOptions options_;
+  ReplayOptions options_;
 };
 
-}  // namespace spotter::cli
+}  // namespace spotter::tasks

@@ -6,7 +6,7 @@
 
 #include "absl/strings/escaping.h"
 
-namespace spotter::cli {
+namespace spotter::tasks {
 namespace {
 
 // Printing recurses, so a service must not be able to choose the depth.
@@ -105,4 +105,4 @@ std::string Dump(const Json& json) {
   return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 
-}  // namespace spotter::cli
+}  // namespace spotter::tasks

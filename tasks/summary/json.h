@@ -9,7 +9,7 @@
 
 #include "proto/spaces.h"
 
-namespace spotter::cli {
+namespace spotter::tasks {
 
 using Json = nlohmann::ordered_json;
 
@@ -22,4 +22,4 @@ Json EventToJson(const Event& event);
 // One line of ASCII, which is safe on a terminal.
 std::string Dump(const Json& json);
 
-}  // namespace spotter::cli
+}  // namespace spotter::tasks

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace spotter::cli {
+namespace spotter::tasks {
 namespace {
 
 constexpr size_t kMaxRepeats = 64;
@@ -61,4 +61,4 @@ Plan Mutator::Mutate(Plan plan) {
   return plan;
 }
 
-}  // namespace spotter::cli
+}  // namespace spotter::tasks

@@ -5,7 +5,7 @@
 
 #include "tasks/tune/plan.h"
 
-namespace spotter::cli {
+namespace spotter::tasks {
 
 // Makes random neighbours of a plan, knowing nothing of what its actions mean.
 class Mutator {
@@ -25,4 +25,4 @@ class Mutator {
   std::mt19937_64 random_;
 };
 
-}  // namespace spotter::cli
+}  // namespace spotter::tasks

@@ -8,7 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "supervisor/error/errors.h"
 
-namespace spotter::cli {
+namespace spotter::tasks {
 namespace {
 
 constexpr int kMaxCount = 1'000'000;
@@ -71,4 +71,4 @@ absl::StatusOr<ParsedAction> ParseAction(std::string_view item,
   return ParsedAction{std::string(item), count};
 }
 
-}  // namespace spotter::cli
+}  // namespace spotter::tasks

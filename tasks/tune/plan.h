@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "supervisor/env/environment.h"
 
-namespace spotter::cli {
+namespace spotter::tasks {
 
 // One action, taken `count` times.
 struct Repeat {
@@ -41,4 +41,4 @@ struct ParsedAction {
 absl::StatusOr<ParsedAction> ParseAction(std::string_view item,
                                          const std::vector<std::string>& names);
 
-}  // namespace spotter::cli
+}  // namespace spotter::tasks

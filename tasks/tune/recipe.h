@@ -1,4 +1,4 @@
-// What `tune` knows of the two real compilers, beyond what any service tells it. Pure.
+// Turns a TuningRecipe into a search.
 
 #pragma once
 
@@ -10,29 +10,19 @@
 #include "supervisor/env/environment.h"
 #include "tasks/tune/strategies.h"
 
-namespace spotter::cli {
+namespace spotter::tasks {
 
-// Both have these observations, and this action space.
+// The observations that a service with a recipe must have.
 inline constexpr char kCommandLine[] = "command_line";
 inline constexpr char kCodeSize[] = "code_size";
 inline constexpr char kValidation[] = "validation";
-inline constexpr char kSafeActions[] = "safe";
 
-struct Recipe {
-  // Its actions are settings, whose order hardly matters, and not passes.
-  bool settings = false;
-  // The action to beat, and what people call it.
-  std::string baseline;
-  std::string baseline_flag;
-  // The observation that holds the result.
-  std::string product;
-};
+// Returns the spec's recipe. A service that was given by its command or address has none, so it
+// gets the first registered recipe whose observations it offers.
+std::optional<TuningRecipe> FindRecipe(const Environment& environment);
 
-// Empty for any other service.
-std::optional<Recipe> FindRecipe(const Environment& environment);
-
-// The search that suits it. `actions` are the names of the space in use.
-std::unique_ptr<Strategy> NewStrategyFor(const Recipe& recipe,
+// `actions` are the names in the action space that is in use.
+std::unique_ptr<Strategy> NewStrategyFor(const TuningRecipe& recipe,
                                          const std::vector<std::string>& actions, uint64_t seed);
 
-}  // namespace spotter::cli
+}  // namespace spotter::tasks

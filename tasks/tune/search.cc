@@ -6,7 +6,7 @@
 
 #include "base/status_macros.h"
 
-namespace spotter::cli {
+namespace spotter::tasks {
 namespace {
 
 constexpr size_t kLongPlan = 24;
@@ -149,4 +149,4 @@ absl::Status Search::Confirm(const internal::Deadline& deadline) {
   return absl::OkStatus();
 }
 
-}  // namespace spotter::cli
+}  // namespace spotter::tasks

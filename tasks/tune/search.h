@@ -16,7 +16,7 @@
 #include "tasks/tune/plan.h"
 #include "tasks/tune/strategies.h"
 
-namespace spotter::cli {
+namespace spotter::tasks {
 
 // What a search needs of an environment.
 class Subject {
@@ -100,4 +100,4 @@ class Search {
   std::unordered_set<size_t> seen_states_;
 };
 
-}  // namespace spotter::cli
+}  // namespace spotter::tasks

@@ -10,7 +10,7 @@
 
 #include "tasks/tune/mutate.h"
 
-namespace spotter::cli {
+namespace spotter::tasks {
 namespace {
 
 class Climb final : public Strategy {
@@ -220,4 +220,4 @@ std::unique_ptr<Strategy> NewPassOrdering(std::vector<double> promise, uint64_t 
   return std::make_unique<PassOrdering>(std::move(promise), seed);
 }
 
-}  // namespace spotter::cli
+}  // namespace spotter::tasks

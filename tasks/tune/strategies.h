@@ -10,7 +10,7 @@
 
 #include "tasks/tune/plan.h"
 
-namespace spotter::cli {
+namespace spotter::tasks {
 
 struct Scored {
   Plan plan;
@@ -57,4 +57,4 @@ std::unique_ptr<Strategy> NewGroupTesting(std::vector<Plan> families, uint64_t s
 // `promise` has a weight for each action, to begin with.
 std::unique_ptr<Strategy> NewPassOrdering(std::vector<double> promise, uint64_t seed);
 
-}  // namespace spotter::cli
+}  // namespace spotter::tasks

@@ -6,7 +6,7 @@
 #include "base/status_macros.h"
 #include "supervisor/error/errors.h"
 
-namespace spotter::cli {
+namespace spotter::tasks {
 namespace {
 
 constexpr int kMaxFailedResets = 3;
@@ -89,4 +89,4 @@ void EnvironmentSubject::DropBranch() {
   branch_plan_.reset();
 }
 
-}  // namespace spotter::cli
+}  // namespace spotter::tasks

@@ -7,12 +7,12 @@
 #include "supervisor/env/environment.h"
 #include "tasks/tune/search.h"
 
-namespace spotter::cli {
+namespace spotter::tasks {
 
-// An environment, as a search sees it. It must outlive this.
+// Plays a search's plans on an environment, which must outlive this object.
 class EnvironmentSubject final : public Subject {
  public:
-  // `state` and `metric` are observations. The first may be empty.
+  // `state` and `metric` name observations. `state` may be empty.
   EnvironmentSubject(Environment& environment, std::string state, std::string metric)
       : root_(environment), state_(std::move(state)), metric_(std::move(metric)) {}
 
@@ -21,13 +21,13 @@ class EnvironmentSubject final : public Subject {
   absl::StatusOr<std::string> State() override;
   absl::StatusOr<double> Measure() override;
 
-  // Of the plan that was last played.
+  // Observes the result of the plan that was last played.
   absl::StatusOr<Event> Observe(const std::string& name);
 
   // A call that takes longer than this is given up, as TIMED_OUT.
   void set_timeout(absl::Duration timeout) { timeout_ = timeout; }
 
-  // Most failures are one candidate's. This one would be every candidate's.
+  // A failure that every later candidate would meet too, such as a service that cannot start.
   const absl::Status& fatal_error() const { return fatal_error_; }
 
   int recoveries() const;
@@ -44,7 +44,7 @@ class EnvironmentSubject final : public Subject {
   const std::string metric_;
   absl::Duration timeout_ = absl::InfiniteDuration();
 
-  // The plan that `root_` stands after, if it is known to.
+  // The plan that `root_` has played. It is unset after a failure.
   std::optional<Plan> root_plan_;
   std::optional<Environment> branch_;
   std::optional<Plan> branch_plan_;
@@ -53,4 +53,4 @@ class EnvironmentSubject final : public Subject {
   absl::Status fatal_error_;
 };
 
-}  // namespace spotter::cli
+}  // namespace spotter::tasks

@@ -6,6 +6,7 @@ spotter_library(
     srcs = ["targets.cc"],
     hdrs = ["targets.h"],
     deps = [
+        "//proto:compiler_flags",
         "//proto:validate",
         "//supervisor/channel",
         "//supervisor/env",

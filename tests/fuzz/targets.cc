@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/io.h"
+#include "proto/compiler_flags.h"
 #include "proto/frame.h"
 #include "proto/spaces.h"
 #include "proto/validate.h"
@@ -125,6 +126,15 @@ std::string SmallFile(std::string_view input) {
   return port >= 0 && port <= 65535 ? "" : "a port is in range";
 }
 
+std::string Dependencies(std::string_view input) {
+  size_t bytes = 0;
+  for (const std::string& file : compiler::ParseDependencies(input)) {
+    if (file.empty()) return "a file has a name";
+    bytes += file.size();
+  }
+  return bytes <= input.size() ? "" : "names are no longer than their rule";
+}
+
 // The first byte chooses the ending.
 std::vector<std::string> LastWordsSeeds() {
   return {"\10Traceback (most recent call last):\n  File \"a.py\", line 1, in f\nKeyError: 1\n",
@@ -146,6 +156,7 @@ std::string ObservationSeed() {
 std::vector<FuzzTarget> FuzzTargets() {
   return {
       {"frame", Frame, {"SPOT\3\0\0\0\1\0\0\0\6\0\0\0abc"s}},
+      {"dependencies", Dependencies, {"a.o: a.c my\\ dir/b.h \\\n c$$.h d\\#.h\n"}},
       {"observation", Observation, {ObservationSeed()}},
       {"last_words", LastWords, LastWordsSeeds()},
       {"program",

@@ -1,11 +1,13 @@
 #include "proto/frame.h"
 
+#include <pthread.h>
 #include <sys/socket.h>
 
 #include <array>
 #include <thread>
 
 #include "base/io.h"
+#include "proto/frame_server.h"
 #include "tests/support/assertions.h"
 
 namespace spotter::test {
@@ -75,6 +77,38 @@ TEST_F(FrameTest, OfferIsIgnoredIfAnotherFileHasItsNumber) {
   setenv(frames::kOfferVariable, frames::DescribeOffer(far_.get(), far_.get()).c_str(), 1);
   EXPECT_EQ(frames::TakeOffer().Release(), far_.get());
   EXPECT_EQ(getenv(frames::kOfferVariable), nullptr);
+}
+
+TEST_F(FrameTest, ServerThatCannotStartAThreadRefusesTheCallAndCarriesOn) {
+  const std::jthread server([&] {
+    frames::Serve(far_.get(), [](frames::Method, const std::string& request) {
+      return frames::Reply{0, request};
+    });
+  });
+  std::array<int, 2> fds;
+  socketpair(AF_UNIX, SOCK_STREAM, 0, fds.data());
+  const UniqueFd ours(fds[0]);
+  const UniqueFd theirs(fds[1]);
+  const auto call = [&] {
+    Must(frames::Send(ours.get(), {}, "hello"));
+    return Must(frames::Receive(ours.get()));
+  };
+
+  // No machine has room for a stack of this size.
+  pthread_attr_t usual;
+  pthread_attr_t impossible;
+  pthread_getattr_default_np(&usual);
+  pthread_attr_init(&impossible);
+  pthread_attr_setstacksize(&impossible, size_t{1} << 60);
+  pthread_setattr_default_np(&impossible);
+  Must(frames::SendSocket(near_.get(), theirs.get(), [](int) { return absl::OkStatus(); }));
+  const frames::Frame refusal = call();
+  pthread_setattr_default_np(&usual);
+
+  EXPECT_EQ(refusal.header.status, static_cast<int>(absl::StatusCode::kResourceExhausted));
+  EXPECT_THAT(refusal.payload, HasSubstr("cannot start a thread"));
+  EXPECT_EQ(call().payload, "hello");
+  near_.Reset();
 }
 
 }  // namespace

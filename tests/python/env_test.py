@@ -232,3 +232,29 @@ def test_cancelling_a_task_cancels_its_step(env, fifo):
     env.step("add")
     asyncio.run(cancel())
     assert env.step("add")[0] == 2
+
+
+class Picky(Doubled):
+    """Its observation aborts the service whenever the count is above 1."""
+
+    def __init__(self):
+        super().__init__()
+        self.observation_spaces = ["count", "fatal"]
+
+
+@pytest.mark.parametrize(
+    "take",
+    [
+        lambda env: env.step("add"),
+        lambda env: env.multistep(["noop", "add"]),
+        lambda env: asyncio.run(env.astep("add")),
+    ],
+)
+def test_a_step_whose_reward_fails_is_not_taken(env, take):
+    env.reset(reward_space=Picky())
+    assert env.step("add")[:2] == (1, 2)
+    for _ in range(2):
+        with pytest.raises(spotter.ServiceError, match="SIGABRT"):
+            take(env)
+        assert (env.actions, env.observation["count"], env.episode_reward) == (["add"], 1, 2)
+    assert env.step("noop")[:2] == (1, 0)

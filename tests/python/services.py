@@ -2,6 +2,7 @@
 
 import copy
 import os
+import signal
 import sys
 from typing import ClassVar
 
@@ -92,6 +93,22 @@ class Counter(spotter.Session):
 
     def handle_parameter(self, key, value):
         return value.upper() if key == "shout" else None
+
+
+class StuckCompiler(spotter.Session):
+    """It has what `tune` knows a compiler by, and its first action never ends."""
+
+    action_spaces: ClassVar = {"safe": NamedDiscrete(["hang", "-Os"])}
+    observation_spaces: ClassVar = {"code_size": Scalar(int)} | dict.fromkeys(
+        ("command_line", "validation", "obj"), Text()
+    )
+
+    def apply(self, action):
+        if action == "hang":
+            signal.pause()
+
+    def observe(self, name):
+        return 10 if name == "code_size" else "PASS"
 
 
 class Unfinished(spotter.Session):

@@ -187,5 +187,8 @@ def test_a_header_that_did_not_travel_is_looked_for_where_it_was(tmp_path):
     with spotter.make("gcc-v0", benchmark=tmp_path / "a.c") as env:
         env.reset()
         env.step("-Os")
-        assert len(env.state.benchmark.headers) == 1
-        assert env.validate()
+        state = env.state
+        assert [Path(path).name for path, _ in state.benchmark.headers] == ["a.h", "b.h"]
+        # Older releases stored states that lack the header which a macro names.
+        older = dataclasses.replace(state.benchmark, headers=state.benchmark.headers[:1])
+        assert env.validate(dataclasses.replace(state, benchmark=older))

@@ -3,7 +3,7 @@ import pickle
 import signal
 
 import pytest
-from conftest import needs
+from conftest import needs, python_service
 
 import gym_spotter as spotter
 
@@ -63,3 +63,12 @@ def test_a_registered_reward_is_not_silently_ignored():
     spotter.register("flops-v0", "loop_tool-v0", reward_space="flops")
     with pytest.raises(spotter.UsageError, match="minimize= or maximize="):
         spotter.tune("flops-v0")
+
+
+def test_call_timeout_replaces_the_limit_on_a_slow_candidate():
+    # Without the option, the candidate would be given up after 5 s.
+    options = python_service("StuckCompiler") | {"minimize": "code_size", "search": "greedy"}
+    result = spotter.tune(**options, steps=1, call_timeout=5.5)
+    assert result.crashes == 1
+    assert "5.5" in str(result)
+    assert "given up" not in str(result)

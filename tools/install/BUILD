@@ -51,6 +51,7 @@ cc_shared_library(
         "//supervisor/process",
         "//supervisor/recovery",
         "//supervisor/report",
+        "//tasks",
     ],
 )
 
@@ -78,6 +79,7 @@ sh_binary(
         "//proto:public_headers",
         "//service/runtime:session.h",
         "//supervisor:public_headers",
+        "//tasks:public_headers",
         "//tools/spotter",
         "@conda//:prefix.txt",
     ],

@@ -35,7 +35,7 @@ install_binary() {
 # Our headers name each other from the root of the source tree. Installed, they are under spotter/.
 install_header() {
   mkdir -p "$(dirname "$stage/include/spotter/$2")"
-  sed -E 's,^#include "(proto|service|supervisor)/,#include "spotter/\1/,' "$1" >"$stage/include/spotter/$2"
+  sed -E 's,^#include "(proto|service|supervisor|tasks)/,#include "spotter/\1/,' "$1" >"$stage/include/spotter/$2"
 }
 
 write_pkg_config() {
@@ -62,10 +62,11 @@ for library in tools/install/libspotter*.so; do install_binary "$library" lib; d
 
 while read -r header; do
   install_header "$header" "$header"
-done < <(find proto service supervisor -name '*.h')
+done < <(find proto service supervisor tasks -name '*.h')
 install_header supervisor/spotter.h spotter.h
 install_header service/runtime/session.h session.h
-rm -r "$stage/include/spotter/supervisor/spotter.h" "$stage/include/spotter/service"
+install_header tasks/tasks.h tasks.h
+rm -r "$stage"/include/spotter/{supervisor/spotter.h,service,tasks/tasks.h}
 # Abseil and Protobuf keep no stable ABI, so programs must use the very versions that we did.
 mkdir -p "$stage/include/spotter/third_party"
 cp -rL "$conda"/include/{absl,gflags,glog,google,utf8_range.h,utf8_validity.h} \

@@ -12,7 +12,6 @@
 #include "base/version.h"
 #include "supervisor/env/registry.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/error/text.h"
 #include "tools/spotter/typed_options.h"
 
 namespace spotter::cli {
@@ -27,9 +26,10 @@ constexpr std::pair<const char*, Transport> kTransports[] = {{"auto", Transport:
 
 constexpr std::pair<const char*, WhenFull> kWhenFull[] = {
     {"wait", WhenFull::kWait}, {"fall-back", WhenFull::kFallBack}, {"fail", WhenFull::kFail}};
-constexpr std::pair<const char*, Flags::Search> kSearches[] = {{"auto", Flags::Search::kAuto},
-                                                               {"greedy", Flags::Search::kGreedy},
-                                                               {"random", Flags::Search::kRandom}};
+constexpr std::pair<const char*, TuneOptions::Search> kSearches[] = {
+    {"auto", TuneOptions::Search::kAuto},
+    {"greedy", TuneOptions::Search::kGreedy},
+    {"random", TuneOptions::Search::kRandom}};
 constexpr int kMaxCopies = 10'000;
 
 void AddJson(CLI::App& app) { app.add_flag("--json", "Print one JSON object"); }
@@ -109,7 +109,7 @@ void AddTarget(CLI::App& app, Flags& flags) {
       ->allow_extra_args(false);
   app.add_option("--compiler", flags.compiler, "Which GCC or LLVM: a version or a path")
       ->type_name("C");
-  app.add_option("--action-space", flags.action_space, "Default: the service's first")
+  app.add_option("--action-space", flags.episodes.action_space, "Default: the service's first")
       ->type_name("NAME");
   app.add_option("--log-file", flags.log_files,
                  "A log of the service's, whose end joins each error")
@@ -140,10 +140,10 @@ void AddReport(CLI::App& app, Flags& flags) {
 }
 
 void AddCommands(CLI::App& app, Flags& flags) {
-  using enum Flags::Command;
-  const auto add = [&](const char* name, Flags::Command command, const char* help) -> CLI::App& {
+  using enum Flags::Subcommand;
+  const auto add = [&](const char* name, Flags::Subcommand command, const char* help) -> CLI::App& {
     return *app.add_subcommand(name, help)->callback([&flags, command] {
-      flags.command = command;
+      flags.subcommand = command;
     });
   };
   AddCommon(add("doctor", kDoctor, "Show what this machine offers, and what is wrong with it"),
@@ -172,15 +172,16 @@ void AddCommands(CLI::App& app, Flags& flags) {
   CLI::App& tune = add("tune", kTune, "Search for the best actions");
   AddTarget(tune, flags);
   AddReward(tune, flags);
-  AddCount<int64_t>(tune, "--steps", flags.steps, 1, "Stop after this many candidates");
+  AddCount<int64_t>(tune, "--steps", flags.tune.steps, 1, "Stop after this many candidates");
   AddDuration(
-      tune, "--time", flags.time,
+      tune, "--time", flags.tune.time,
       "Stop searching after this long (8s, or 30s for a compiler, unless --steps is given)");
-  AddCount<uint64_t>(tune, "--seed", flags.seed, 0, "Seeds the search");
-  AddCount<int>(tune, "--jobs", flags.jobs, 1,
+  AddCount<uint64_t>(tune, "--seed", flags.tune.seed, 0, "Seeds the search");
+  AddCount<int>(tune, "--jobs", flags.tune.jobs, 1,
                 "Try this many candidates at once (1, or for a compiler the CPUs)");
-  AddChoice(tune, "--search", flags.search, kSearches, "auto is the strongest for the service");
-  tune.add_option("--output", flags.output, "Write the best object file or bitcode here")
+  AddChoice(tune, "--search", flags.tune.search, kSearches,
+            "auto is the strongest for the service");
+  tune.add_option("--output", flags.tune.output, "Write the best object file or bitcode here")
       ->type_name("FILE");
   AddRecovery(tune, flags);
   Recycling& recycling = flags.service.recovery.recycling;
@@ -209,8 +210,8 @@ void AddCommands(CLI::App& app, Flags& flags) {
       add("check", kCheck, "Test a service against the protocol and the launch contract");
   AddTarget(check, flags);
   AddObserve(check, flags, "Check only these observations");
-  AddCount<int64_t>(check, "--steps", flags.steps, 1, "How many random actions to take (8)");
-  AddCount<uint64_t>(check, "--seed", flags.seed, 0, "Chooses the actions (0)");
+  AddCount<int64_t>(check, "--steps", flags.tune.steps, 1, "How many random actions to take (8)");
+  AddCount<uint64_t>(check, "--seed", flags.tune.seed, 0, "Chooses the actions (0)");
 
   AddJson(add("crashes", kCrashes, "List the crash reports, grouped by stack"));
 
@@ -229,7 +230,7 @@ void AddCommands(CLI::App& app, Flags& flags) {
 }
 
 absl::Status CheckTarget(const Flags& flags) {
-  if (!flags.id.empty() + !flags.address.empty() + !flags.program.empty() == 1)
+  if (!flags.id.empty() + !flags.address.empty() + !flags.command.empty() == 1)
     return absl::OkStatus();
   const std::string ids =
       absl::StrJoin(ListEnvironments(), ", ",
@@ -253,7 +254,7 @@ absl::StatusOr<Flags> ParseFlags(std::vector<std::string> args) {
   Flags flags;
   flags.json = WantsJson(args);
   if (const auto dashes = std::ranges::find(args, "--"); dashes != args.end()) {
-    flags.program.assign(dashes + 1, args.end());
+    flags.command.assign(dashes + 1, args.end());
     args.erase(dashes, args.end());
   }
 
@@ -282,8 +283,8 @@ absl::StatusOr<Flags> ParseFlags(std::vector<std::string> args) {
     }
   }
 
-  using enum Flags::Command;
-  if (flags.command == kHelp) {
+  using enum Flags::Subcommand;
+  if (flags.subcommand == kHelp) {
     std::vector<std::string> names;
     for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
     return first.empty() ? UsageError("give a command",
@@ -291,15 +292,15 @@ absl::StatusOr<Flags> ParseFlags(std::vector<std::string> args) {
                                                    ". See `spotter --help`."))
                          : internal::UnknownChoice("command", first, names);
   }
-  if (flags.command == kRun || flags.command == kTune || flags.command == kCheck) {
+  if (flags.subcommand == kRun || flags.subcommand == kTune || flags.subcommand == kCheck) {
     RETURN_IF_ERROR(CheckTarget(flags));
-  } else if (flags.command == kExec) {
-    if (flags.program.empty())
+  } else if (flags.subcommand == kExec) {
+    if (flags.command.empty())
       return UsageError("exec needs a program", "End the line with -- COMMAND...");
     if (flags.copies == 1) flags.copies.reset();
     if (flags.copies > kMaxCopies)
       return UsageError(absl::StrCat("--copies takes at most ", kMaxCopies));
-  } else if (flags.command != kReplay && !flags.program.empty()) {
+  } else if (flags.subcommand != kReplay && !flags.command.empty()) {
     return UsageError(first + " takes no command");
   }
   if (flags.service.resources.gpus == 0) {
@@ -310,43 +311,13 @@ absl::StatusOr<Flags> ParseFlags(std::vector<std::string> args) {
     flags.service.device = Device::kCpu;
     flags.service.resources.gpus = 1;
   }
-  flags.service.start_timeout = flags.start_timeout.value_or(flags.service.start_timeout);
-  flags.service.call_timeout = flags.call_timeout.value_or(flags.service.call_timeout);
+  flags.ApplyTimeouts();
   return flags;
 }
 
 bool WantsJson(const std::vector<std::string>& args) {
   const auto end = std::ranges::find(args, "--");
   return std::find(args.begin(), end, "--json") != end;
-}
-
-std::vector<std::string> RunArguments(const Flags& flags, const std::string& benchmark,
-                                      const std::string& actions, const std::string& observe) {
-  std::vector<std::string> args = {"run"};
-  const auto add = [&](const char* flag, const std::string& value) {
-    if (!value.empty()) args.insert(args.end(), {flag, value});
-  };
-  if (!flags.id.empty()) args.push_back(flags.id);
-  add("--connect", flags.address);
-  for (const auto& [name, device] : kDevices) {
-    if (device == flags.service.device && device != Device::kAuto) add("--device", name);
-  }
-  const Resources& wanted = flags.service.resources;
-  add("--gpus", wanted.gpus > 1 ? absl::StrCat(wanted.gpus) : "");
-  add("--cpus", wanted.cpus > 0 ? absl::StrCat(wanted.cpus) : "");
-  if (wanted.display) args.emplace_back("--display");
-  add("--benchmark", benchmark);
-  if (!flags.compiler_flags.empty())
-    args.push_back("--cflags=" + internal::ShellJoin(flags.compiler_flags));
-  add("--compiler", flags.compiler.value_or(""));
-  add("--action-space", flags.action_space.value_or(""));
-  add("--maximize", flags.maximize.value_or(""));
-  add("--minimize", flags.minimize.value_or(""));
-  add("--actions", actions);
-  add("--observe", observe);
-  if (!flags.program.empty()) args.emplace_back("--");
-  args.insert(args.end(), flags.program.begin(), flags.program.end());
-  return args;
 }
 
 }  // namespace spotter::cli

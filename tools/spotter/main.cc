@@ -29,33 +29,32 @@ absl::StatusOr<Output> Execute(const std::vector<std::string>& args) {
   ASSIGN_OR_RETURN(Flags flags, ParseFlags(args));
   if (flags.service.verbose) LogVerbosely();
   ASSIGN_OR_RETURN(flags.service.cancellation, CancelOnInterrupt());
-  flags.interrupted = WasInterrupted;
-  switch (flags.command) {
-    case Flags::Command::kDoctor:
+  switch (flags.subcommand) {
+    case Flags::Subcommand::kDoctor:
       return Doctor(flags);
-    case Flags::Command::kRun:
+    case Flags::Subcommand::kRun:
       return OnEachBenchmark(flags, Run);
-    case Flags::Command::kTune:
+    case Flags::Subcommand::kTune:
       return OnEachBenchmark(flags, Tune);
-    case Flags::Command::kExec:
+    case Flags::Subcommand::kExec:
       return Exec(flags);
-    case Flags::Command::kCheck:
+    case Flags::Subcommand::kCheck:
       return Check(flags);
-    case Flags::Command::kCrashes:
+    case Flags::Subcommand::kCrashes:
       return Crashes();
-    case Flags::Command::kExplain:
+    case Flags::Subcommand::kExplain:
       return Explain(flags);
-    case Flags::Command::kReplay:
+    case Flags::Subcommand::kReplay:
       return Replay(flags);
     default:
-      return Output{.json = {{"help", flags.help}}, .text = flags.help};
+      return Output{{.json = {{"help", flags.help}}, .text = flags.help}};
   }
 }
 
 int Main(const std::vector<std::string>& args) {
   ReturnToUserDirectory();
   absl::StatusOr<Output> result = Execute(args);
-  Output output = result.ok() ? *std::move(result) : Output{.late_error = result.status()};
+  Output output = result.ok() ? *std::move(result) : Output{{.late_error = result.status()}};
   const bool failed = !output.late_error.ok();
   const ServiceError error = GetServiceError(output.late_error);
 

@@ -70,6 +70,25 @@ TEST_P(SourcesTest, ResetSeesAHeaderThatHasChanged) {
   }
 }
 
+TEST_P(SourcesTest, ResetSeesAChangeHoweverTheHeaderIsNamed) {
+  Environment environment = Started();
+  const std::vector<std::string> flags = {"-I" + Path("first"), "-I" + Path("my inc"), "-include",
+                                          "config.h"};
+  const auto result_with = [&](const std::string& header, const std::string& text) {
+    WriteFile(header, text);
+    Must(Reset(environment, "a.c", "#include NAMED\nint main(void) { return FORCED + CODE; }",
+               flags));
+    return Text(environment, "validation");
+  };
+  WriteFile("my inc/sub/named.h", "#define CODE 10");
+  const std::string config = "#define NAMED <sub/named.h>\n#define FORCED ";
+  EXPECT_THAT(result_with("my inc/config.h", config + "1"), HasSubstr("code 11"));
+  EXPECT_THAT(result_with("my inc/config.h", config + "2"), HasSubstr("code 12"));
+  EXPECT_THAT(result_with("my inc/sub/named.h", "#define CODE 20"), HasSubstr("code 22"));
+  // A new header in an earlier directory takes the old one's place.
+  EXPECT_THAT(result_with("first/sub/named.h", "#define CODE 30"), HasSubstr("code 32"));
+}
+
 TEST_P(SourcesTest, FindsTheHeadersThatTheCompilerWouldEvenIfTheFileHasGone) {
   WriteFile("p/far.h", "#define FAR 1\n");
   WriteFile("tmp/far.h", "#error this is in the temporary directory\n");

@@ -13,6 +13,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "supervisor/guest/wait.h"
 #include "tests/support/clean_test.h"
 
 namespace spotter::test {
@@ -327,6 +328,29 @@ TEST_F(ThreadlessRequestTest, CallsBackOnTheCallersThreadWithAFlatStack) {
   setrlimit(RLIMIT_NOFILE, &usual);
   EXPECT_EQ(ErrorOf(status).cause(), ServiceError::SYSTEM);
   EXPECT_EQ(end.get_future().wait_for(std::chrono::seconds(0)), std::future_status::ready);
+}
+
+TEST(CancellationTest, CancelThatRacesResetLeavesOneState) {
+  const std::shared_ptr<Cancellation> cancellation = Must(Cancellation::Create());
+  constexpr int kRounds = 20'000;
+  std::barrier together(2);
+  const std::jthread other([&] {
+    for (int round = 0; round < kRounds; ++round) {
+      together.arrive_and_wait();
+      cancellation->Cancel();
+      together.arrive_and_wait();
+    }
+  });
+  int disagreements = 0;
+  for (int round = 0; round < kRounds; ++round) {
+    together.arrive_and_wait();
+    cancellation->Reset();
+    together.arrive_and_wait();
+    const internal::Wake wake =
+        WaitFor(-1, POLLIN, internal::Deadline(absl::ZeroDuration(), cancellation.get()));
+    disagreements += (wake == internal::Wake::kCancelled) != cancellation->cancelled();
+  }
+  EXPECT_EQ(disagreements, 0);
 }
 
 }  // namespace

@@ -21,3 +21,5 @@ spotter_test(name = "start_test")
 spotter_test(name = "pool_test")
 
 spotter_test(name = "recovery_test")
+
+spotter_test(name = "snapshot_test")

@@ -35,8 +35,3 @@ spotter_test(
     name = "exec_test",
     deps = [":command_fixture"],
 )
-
-spotter_test(
-    name = "search_test",
-    deps = ["//tasks"],
-)

@@ -3,24 +3,20 @@
 #pragma once
 
 #include <optional>
-#include <string>
-#include <string_view>
 
 #include "absl/status/statusor.h"
-#include "tasks/summary/json.h"
+#include "tasks/summary/summary.h"
 #include "tools/spotter/flags.h"
 
 namespace spotter::cli {
 
-struct Output {
-  // Adds to `text`, with the label in a column on the left and control characters escaped.
-  void AddRow(std::string_view label, std::string_view value);
+using tasks::DescribePlacement;
+using tasks::Dump;
+using tasks::Json;
+using tasks::MessageToJson;
 
-  Json json = Json::object();
-  std::string text;
-  // A failure that came after there was something worth printing.
-  absl::Status late_error;
-  // In place of the usual one.
+struct Output : tasks::Summary {
+  // If it is set, it replaces the usual exit status.
   std::optional<int> exit_status;
   // If not 0, the command ends by this signal.
   int signal = 0;
@@ -30,13 +26,13 @@ absl::StatusOr<Output> Doctor(const Flags& flags);
 absl::StatusOr<Output> Run(const Flags& flags);
 absl::StatusOr<Output> Tune(const Flags& flags);
 absl::StatusOr<Output> Exec(const Flags& flags);
-absl::StatusOr<Output> Check(const Flags& flags);
+absl::StatusOr<Output> Check(Flags flags);
 absl::StatusOr<Output> Crashes();
 absl::StatusOr<Output> Explain(const Flags& flags);
 absl::StatusOr<Output> Replay(const Flags& flags);
 
-// Runs `command` once, or if the benchmark is a directory, on each of its files.
-absl::StatusOr<Output> OnEachBenchmark(const Flags& flags,
+// Resolves the flags and runs `command`: once, or if the benchmark is a directory, on each file.
+absl::StatusOr<Output> OnEachBenchmark(Flags flags,
                                        absl::StatusOr<Output> (*command)(const Flags&));
 
 }  // namespace spotter::cli

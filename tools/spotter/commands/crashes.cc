@@ -8,7 +8,6 @@
 #include "supervisor/error/errors.h"
 #include "supervisor/report/stack_text.h"
 #include "supervisor/report/store.h"
-#include "tasks/arguments.h"
 #include "tools/spotter/commands/commands.h"
 #include "tools/spotter/output/report_rows.h"
 

@@ -53,7 +53,7 @@ absl::Status NothingToDebug(const absl::Status& outcome) {
 
 }  // namespace
 
-absl::StatusOr<int> ReplayIntoDebugger(Replayer replayer) {
+absl::StatusOr<int> ReplayIntoDebugger(tasks::Replayer replayer) {
   ASSIGN_OR_RETURN(const internal::Variables variables, internal::ChildVariables({}));
   const std::string gdb = internal::FindProgram("gdb", variables);
   if (gdb.empty()) {

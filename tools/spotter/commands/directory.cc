@@ -11,31 +11,36 @@
 #include "supervisor/error/errors.h"
 #include "supervisor/model/benchmark.h"
 #include "tools/spotter/commands/commands.h"
+#include "tools/spotter/signals.h"
 
 namespace spotter::cli {
 
-absl::StatusOr<Output> OnEachBenchmark(const Flags& flags,
+absl::StatusOr<Output> OnEachBenchmark(Flags flags,
                                        absl::StatusOr<Output> (*command)(const Flags&)) {
+  const auto run = [&](Flags one) -> absl::StatusOr<Output> {
+    RETURN_IF_ERROR(one.Resolve());
+    return command(one);
+  };
   std::error_code error;
   if (!flags.benchmark || !std::filesystem::is_directory(*flags.benchmark, error))
-    return command(flags);
-  if (flags.output || !flags.saves.empty())
+    return run(flags);
+  if (flags.tune.output || !flags.saves.empty())
     return internal::UsageError("--output and --save take one benchmark, and not a directory");
   ASSIGN_OR_RETURN(const std::vector<Benchmark> benchmarks,
                    BenchmarksInDirectory(*flags.benchmark));
 
-  Output all{.json = {{"results", Json::array()}}};
+  Output all{{.json = {{"results", Json::array()}}}};
   std::vector<double> log_gains;
   for (const Benchmark& benchmark : benchmarks) {
-    Flags one = flags;
-    one.benchmark = internal::ParseSourceUri(benchmark.uri()).path;
-    absl::StatusOr<Output> result = command(one);
+    flags.benchmark = internal::ParseSourceUri(benchmark.uri()).path;
+    absl::StatusOr<Output> result = run(flags);
     // A mistake on the command line would be every file's.
     if (all.json["results"].empty() && internal::CauseOf(result.status()) == ServiceError::USAGE)
       return result;
-    Output output = result.ok() ? *std::move(result)
-                                : Output{.json = {{"benchmark", benchmark.uri()}},
-                                         .late_error = result.status()};
+    Output output =
+        result.ok()
+            ? *std::move(result)
+            : Output{{.json = {{"benchmark", benchmark.uri()}}, .late_error = result.status()}};
     if (!output.late_error.ok()) {
       const ServiceError failure = GetServiceError(output.late_error);
       if (output.text.empty()) output.AddRow("benchmark", benchmark.uri());
@@ -48,7 +53,7 @@ absl::StatusOr<Output> OnEachBenchmark(const Flags& flags,
       log_gains.push_back(std::abs(std::log(output.json.value("baseline", 0.0) / best)));
     all.json["results"].push_back(std::move(output.json));
     absl::StrAppend(&all.text, all.text.empty() ? "" : "\n", output.text);
-    if (flags.interrupted()) break;
+    if (WasInterrupted()) break;
   }
   if (log_gains.empty()) return all;
   const double mean = std::exp(std::reduce(log_gains.begin(), log_gains.end()) /

@@ -6,7 +6,6 @@
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "supervisor/error/errors.h"
-#include "tasks/arguments.h"
 #include "tasks/output_file.h"
 #include "tasks/tune/plan.h"
 #include "tools/spotter/commands/commands.h"
@@ -14,24 +13,24 @@
 namespace spotter::cli {
 namespace {
 
-// Checked first, so that a slip of the finger does not cost a whole episode.
+// Checks the names and files too, so that a typing mistake does not cost a whole episode.
 absl::StatusOr<std::vector<std::string>> ChooseObservations(const Flags& flags,
-                                                            const Target& target) {
+                                                            const Environment& environment) {
   std::vector<std::string> chosen = flags.observe;
   if (chosen.empty()) {
-    chosen = {target.spec.observation_space, target.spec.state_observation};
-    if (!target.environment.reward_spaces().empty()) {
-      chosen.push_back(target.environment.reward_spaces().front().observation);
+    chosen = {flags.spec.observation_space, flags.spec.state_observation};
+    if (!environment.reward_spaces().empty()) {
+      chosen.push_back(environment.reward_spaces().front().observation);
     }
     std::erase(chosen, "");
   }
   std::vector<std::string> offered;
-  for (const ObservationSpace& space : target.environment.spaces().observation_space_list()) {
+  for (const ObservationSpace& space : environment.spaces().observation_space_list()) {
     offered.push_back(space.name());
   }
   std::vector<std::string> wanted = chosen;
   for (const auto& [name, file] : flags.saves) {
-    RETURN_IF_ERROR(CheckWritable(file, flags));
+    RETURN_IF_ERROR(tasks::CheckOutput(file, flags.episodes.benchmark));
     wanted.push_back(name);
   }
   for (const std::string& name : wanted) {
@@ -41,12 +40,13 @@ absl::StatusOr<std::vector<std::string>> ChooseObservations(const Flags& flags,
   return chosen;
 }
 
-// One at a time, so that an error names the action to blame. Returns whether the episode ended.
+// Takes one action at a time, so that an error blames the right one. Returns whether the episode
+// ended.
 absl::StatusOr<bool> TakeActions(const Flags& flags, Environment& environment) {
   for (const std::string& list : flags.actions) {
     for (const std::string_view item : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
-      ASSIGN_OR_RETURN(const ParsedAction parsed,
-                       ParseAction(item, ActionNames(environment.action_space())));
+      ASSIGN_OR_RETURN(const tasks::ParsedAction parsed,
+                       tasks::ParseAction(item, ActionNames(environment.action_space())));
       for (int i = 0; i < parsed.count; ++i) {
         ASSIGN_OR_RETURN(const StepResult result, environment.Step(parsed.action));
         if (result.done) return true;
@@ -65,9 +65,9 @@ absl::StatusOr<double> ScaleOf(const RewardSpace& reward, Environment& environme
   return std::max(AsNumber(from).value_or(0) - AsNumber(to).value_or(0), 1.0);
 }
 
-absl::StatusOr<Output> PlayEpisode(const Flags& flags, Target& target) {
-  Environment& environment = target.environment;
-  ASSIGN_OR_RETURN(const std::vector<std::string> observations, ChooseObservations(flags, target));
+absl::StatusOr<Output> PlayEpisode(const Flags& flags, Environment& environment) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> observations,
+                   ChooseObservations(flags, environment));
   RETURN_IF_ERROR(environment.Reset().status());
   const bool rewarded = !environment.reward_spaces().empty() && !flags.actions.empty();
   const RewardSpace reward_space = rewarded ? environment.reward_spaces().front() : RewardSpace();
@@ -96,14 +96,14 @@ absl::StatusOr<Output> PlayEpisode(const Flags& flags, Target& target) {
     if (output.json["observations"].contains(name)) continue;
     ASSIGN_OR_RETURN(const Event event, environment.Observe(name));
     if (name == reward_space.observation) after = event;
-    const Json& value = output.json["observations"][name] = EventToJson(event);
+    const Json& value = output.json["observations"][name] = tasks::EventToJson(event);
     output.AddRow(name, event.has_string_value()  ? event.string_value()
                         : value.is_number_float() ? absl::StrCat(value.get<double>())
                                                   : Dump(value));
   }
   for (const auto& [name, file] : flags.saves) {
     ASSIGN_OR_RETURN(const Event event, environment.Observe(name));
-    RETURN_IF_ERROR(Save(event, file));
+    RETURN_IF_ERROR(tasks::WriteOutput(event, file));
   }
   if (!rewarded) return output;
   if (!after) {
@@ -123,9 +123,12 @@ absl::StatusOr<Output> PlayEpisode(const Flags& flags, Target& target) {
 }  // namespace
 
 absl::StatusOr<Output> Run(const Flags& flags) {
-  ASSIGN_OR_RETURN(Target target, OpenTarget(flags));
-  ASSIGN_OR_RETURN(Output output, PlayEpisode(flags, target));
-  const int recoveries = target.environment.recoveries();
+  // With no observation and no reward selected, a step computes nothing.
+  ASSIGN_OR_RETURN(Environment environment,
+                   Make(flags.spec, flags.service,
+                        {flags.episodes.benchmark, flags.episodes.action_space, "", ""}));
+  ASSIGN_OR_RETURN(Output output, PlayEpisode(flags, environment));
+  const int recoveries = environment.recoveries();
   output.json["recoveries"] = recoveries;
   if (recoveries > 0) output.AddRow("recoveries", absl::StrCat(recoveries));
   return output;

@@ -27,7 +27,7 @@ absl::StatusOr<Copy> Copy::Start(const Flags& flags, int index, const internal::
   ASSIGN_OR_RETURN(Relay out, Relay::Create(stdout_fd, prefix, cancellation));
   ASSIGN_OR_RETURN(Relay err, Relay::Create(STDERR_FILENO, prefix, cancellation));
 
-  internal::Launch launch{.command = flags.program,
+  internal::Launch launch{.command = flags.command,
                           .stdio_fds = {-1, out.child_fd(), err.child_fd()},
                           .host_handles_sigterm = true};
   if (alone) {
@@ -50,7 +50,7 @@ absl::StatusOr<Copy> Copy::Start(const Flags& flags, int index, const internal::
   ASSIGN_OR_RETURN(auto tree, internal::ProcessTree::Start(launch));
   out.ReleaseChildEnd();
   err.ReleaseChildEnd();
-  return Copy(std::filesystem::path(flags.program.front()).filename(), std::move(witness),
+  return Copy(std::filesystem::path(flags.command.front()).filename(), std::move(witness),
               std::move(out), std::move(err), std::move(tree));
 }
 

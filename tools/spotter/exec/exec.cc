@@ -12,7 +12,6 @@
 #include "supervisor/error/errors.h"
 #include "supervisor/error/signals.h"
 #include "supervisor/error/text.h"
-#include "tasks/arguments.h"
 #include "tools/spotter/commands/commands.h"
 #include "tools/spotter/exec/copy.h"
 #include "tools/spotter/signals.h"
@@ -101,7 +100,7 @@ absl::StatusOr<Output> RunOne(const Flags& flags, const PlaceRequest& request) {
 
   const Copy::Ending ending = copy->Wait(nullptr, flags.service.stop_grace);
   ForwardSignals(0);
-  Output output{.exit_status = ending.exit.exit_code, .signal = ending.exit.signal};
+  Output output{{}, ending.exit.exit_code, ending.exit.signal};
   output.json["copies"].push_back(ToJson(0, {placed.placement, ending.exit, ending.error}));
   if (ending.error) output.json["error"] = MessageToJson(*ending.error);
   if (const std::string text = ending.error ? Diagnosis(*ending.error) : "";

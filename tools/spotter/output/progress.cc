@@ -19,7 +19,7 @@ bool CanRewriteLine() {
 
 }  // namespace
 
-ProgressLine::ProgressLine(bool wanted) : enabled_(wanted && CanRewriteLine()) {}
+ProgressLine::ProgressLine() : enabled_(CanRewriteLine()) {}
 
 void ProgressLine::Show(std::string_view text) {
   if (!enabled_) return;

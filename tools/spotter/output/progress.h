@@ -6,10 +6,10 @@
 
 namespace spotter::cli {
 
-// One line on stderr that rewrites itself, and is erased at the end. Silent if that is no terminal.
+// One line on stderr that rewrites itself, and is erased at the end. It shows only on a terminal.
 class ProgressLine {
  public:
-  explicit ProgressLine(bool wanted = true);
+  ProgressLine();
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine() { Show(""); }

@@ -11,16 +11,16 @@
 namespace spotter::test {
 namespace {
 
-using cli::Plan;
+using tasks::Plan;
 
 // Scores a plan by how often it takes action 0, up to 5, times `weight`, plus noise.
-class Dial final : public cli::Subject {
+class Dial final : public tasks::Subject {
  public:
   Dial(double weight, double noise) : weight_(weight), noise_(-noise, noise) {}
 
   absl::Status Play(const Plan& plan) override {
     turns_ = 0;
-    for (const cli::Repeat& repeat : plan) turns_ += repeat.action == 0 ? repeat.count : 0;
+    for (const tasks::Repeat& repeat : plan) turns_ += repeat.action == 0 ? repeat.count : 0;
     return absl::OkStatus();
   }
   absl::StatusOr<std::string> State() override { return std::to_string(turns_); }
@@ -35,8 +35,8 @@ class Dial final : public cli::Subject {
   int turns_ = 0;
 };
 
-cli::Search Searched(Dial& dial, cli::Objective objective) {
-  cli::Search search(dial, objective, cli::NewClimb(3, 1));
+tasks::Search Searched(Dial& dial, tasks::Objective objective) {
+  tasks::Search search(dial, objective, tasks::NewClimb(3, 1));
   Must(search.MeasureBaseline());
   for (int i = 0; i < 500; ++i) Must(Must(search.TryCandidate(dial)));
   return search;
@@ -49,7 +49,7 @@ const internal::Deadline& Forever() {
 
 TEST(SearchTest, FindsTheBestAndItsShortestPlan) {
   Dial dial(-1, 0);
-  cli::Search search = Searched(dial, {.maximize = false, .deterministic = true});
+  tasks::Search search = Searched(dial, {.maximize = false, .deterministic = true});
   Must(search.Shorten(Forever()));
   Must(search.Confirm(Forever()));
   EXPECT_EQ(search.best().plan, (Plan{{0, 5}}));
@@ -57,11 +57,11 @@ TEST(SearchTest, FindsTheBestAndItsShortestPlan) {
 }
 
 // Of 60 settings, two save 5 each, and every seventh costs 20.
-class Settings final : public cli::Subject {
+class Settings final : public tasks::Subject {
  public:
   absl::Status Play(const Plan& plan) override {
     chosen_.clear();
-    for (const cli::Repeat& repeat : plan) chosen_.insert(repeat.action);
+    for (const tasks::Repeat& repeat : plan) chosen_.insert(repeat.action);
     return absl::OkStatus();
   }
   absl::StatusOr<std::string> State() override { return ""; }
@@ -79,20 +79,20 @@ class Settings final : public cli::Subject {
 TEST(SearchTest, EveryStrategyFindsGainsAmongHarms) {
   Plan all;
   for (int64_t setting = 0; setting < 60; ++setting) all.push_back({setting});
-  const auto searched = [](std::unique_ptr<cli::Strategy> strategy, int steps) {
+  const auto searched = [](std::unique_ptr<tasks::Strategy> strategy, int steps) {
     Settings settings;
-    cli::Search search(settings, {.deterministic = true}, std::move(strategy));
+    tasks::Search search(settings, {.deterministic = true}, std::move(strategy));
     Must(search.MeasureBaseline());
     while (steps-- > 0 && search.TryCandidate(settings)) continue;
     Must(search.Shorten(Forever()));
     return search.best();
   };
-  for (const cli::Finding& best :
-       {searched(cli::NewGroupTesting({all}, 1), 60), searched(cli::NewGreedy(60), INT32_MAX),
-        searched(cli::NewPassOrdering(std::vector<double>(60, 1), 1), 2000),
-        searched(cli::NewRandom({}, 60, 1), 20'000)}) {
+  for (const tasks::Finding& best :
+       {searched(tasks::NewGroupTesting({all}, 1), 60), searched(tasks::NewGreedy(60), INT32_MAX),
+        searched(tasks::NewPassOrdering(std::vector<double>(60, 1), 1), 2000),
+        searched(tasks::NewRandom({}, 60, 1), 20'000)}) {
     EXPECT_EQ(best.value, 90);
-    EXPECT_THAT(best.plan, ::testing::UnorderedElementsAre(cli::Repeat{9}, cli::Repeat{33}));
+    EXPECT_THAT(best.plan, ::testing::UnorderedElementsAre(tasks::Repeat{9}, tasks::Repeat{33}));
   }
 }
 
@@ -100,7 +100,7 @@ TEST(SearchTest, NoiseIsNotReportedAsGain) {
   Dial dial(0, 10);
   int fooled = 0;
   for (int i = 0; i < 20; ++i) {
-    cli::Search search = Searched(dial, {.maximize = true});
+    tasks::Search search = Searched(dial, {.maximize = true});
     fooled += search.best().value > search.baseline().value;
     Must(search.Confirm(Forever()));
     EXPECT_THAT(search.best().plan, IsEmpty());
@@ -111,29 +111,29 @@ TEST(SearchTest, NoiseIsNotReportedAsGain) {
 
 TEST(SearchTest, RealGainSurvivesNoise) {
   Dial dial(10, 10);
-  cli::Search search = Searched(dial, {.maximize = true});
+  tasks::Search search = Searched(dial, {.maximize = true});
   Must(search.Confirm(Forever()));
   EXPECT_NEAR(search.best().value - search.baseline().value, 50, 10);
 }
 
 TEST(PlanTest, NamesThatWouldNotParseBackBecomeIndices) {
-  EXPECT_EQ(cli::FormatPlan({{0, 3}, {1, 1}, {2, 1}}, {"up", "a,b", "x y"}), "up*3,1,2");
+  EXPECT_EQ(tasks::FormatPlan({{0, 3}, {1, 1}, {2, 1}}, {"up", "a,b", "x y"}), "up*3,1,2");
 }
 
 TEST(PlanTest, ANameBeatsAnIndexAndARepeat) {
   const std::vector<std::string> names = {"1", "a*2"};
-  EXPECT_EQ(std::get<std::string>(Must(cli::ParseAction("1", names)).action.value), "1");
-  EXPECT_EQ(Must(cli::ParseAction("a*2", names)).count, 1);
-  EXPECT_EQ(Must(cli::ParseAction(" a*2*3 ", names)).count, 3);
-  EXPECT_EQ(std::get<Event>(Must(cli::ParseAction("0", names)).action.value).int64_value(), 0);
-  EXPECT_EQ(ErrorOf(cli::ParseAction("a*0", names)).cause(), ServiceError::USAGE);
+  EXPECT_EQ(std::get<std::string>(Must(tasks::ParseAction("1", names)).action.value), "1");
+  EXPECT_EQ(Must(tasks::ParseAction("a*2", names)).count, 1);
+  EXPECT_EQ(Must(tasks::ParseAction(" a*2*3 ", names)).count, 3);
+  EXPECT_EQ(std::get<Event>(Must(tasks::ParseAction("0", names)).action.value).int64_value(), 0);
+  EXPECT_EQ(ErrorOf(tasks::ParseAction("a*0", names)).cause(), ServiceError::USAGE);
 }
 
 TEST(MinimizeTest, DropsActionsThatCanGoOnlyTogether) {
   // Item 40 fails unless an odd number of the toggles, 7 and 31, came before it.
   std::vector<int> items(50);
   std::iota(items.begin(), items.end(), 0);
-  Must(cli::Minimize(items, [](const std::vector<int>& kept) -> absl::StatusOr<bool> {
+  Must(tasks::Minimize(items, [](const std::vector<int>& kept) -> absl::StatusOr<bool> {
     return std::ranges::count(kept, 40) == 1 &&
            std::ranges::count(kept, 7) == std::ranges::count(kept, 31);
   }));

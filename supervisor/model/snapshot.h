@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "proto/spaces.h"
+
+namespace spotter {
+
+// All that leads to one point of an episode. Environment::Snapshot() takes one, and Restore()
+// brings any environment of the same kind to that point. Plain data.
+struct EpisodeSnapshot {
+  struct TakenAction {
+    Event event;
+    // If it is not empty, the name is replayed: indices differ between versions of a compiler.
+    std::string name;
+  };
+  // The actions of one Multistep(), or a parameter.
+  using Call = std::variant<std::vector<TakenAction>, compiler_gym::SessionParameter>;
+
+  // If it is null, Restore() goes on from the present episode, and reads only `calls` and
+  // `fingerprints`.
+  std::shared_ptr<const Benchmark> benchmark;
+  std::string action_space;
+  // For these two, "" means none.
+  std::string observation_space;
+  std::string reward_space;
+  // The parameters that were sent with ParameterScope::kEveryEpisode.
+  std::vector<compiler_gym::SessionParameter> kept_parameters;
+  // False before the first Reset().
+  bool in_episode = true;
+
+  std::vector<Call> calls;
+  // Hashes of what the last state has shown: by observation, and at "" of the state digest. They
+  // compare only within one version of Spotter.
+  std::map<std::string, uint64_t> fingerprints;
+  // By reward: the value that its next gain counts from.
+  std::map<std::string, double> reward_readings;
+};
+
+}  // namespace spotter

@@ -1,0 +1,28 @@
+#include "supervisor/recovery/blame.h"
+
+namespace spotter::internal {
+
+Blame AssignBlame(const ServiceError& death, const Attempt& attempt) {
+  const ServiceError::Cause cause = death.cause();
+  if (attempt.trace.found_death &&
+      (cause == ServiceError::TIMED_OUT || cause == ServiceError::CANCELLED))
+    return Blame::kGaveUp;
+  if (!attempt.trace.sent || death.method().empty()) return Blame::kInnocent;
+
+  // A retryable death came from outside the call, but these two causes can come from anywhere.
+  const bool out_of_memory = cause == ServiceError::OUT_OF_MEMORY;
+  const bool from_outside =
+      death.retryable() && !out_of_memory && cause != ServiceError::UNREACHABLE;
+  // Replayed actions have all worked before, so only their memory can be held against them.
+  if (from_outside || cause == ServiceError::CLOSED || (attempt.replaying && !out_of_memory))
+    return Blame::kInnocent;
+
+  // Stacks are not compared, since a fault that corrupts memory can end anywhere.
+  const std::optional<ServiceError>& earlier = attempt.suspected_of;
+  const bool repeated = earlier && earlier->cause() == cause &&
+                        earlier->signal() == death.signal() &&
+                        earlier->exit_code() == death.exit_code();
+  return repeated ? Blame::kGuilty : Blame::kSuspect;
+}
+
+}  // namespace spotter::internal

@@ -1,0 +1,231 @@
+#include "tasks/summary/summary.h"
+
+#include <algorithm>
+
+#include <re2/re2.h>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "supervisor/env/registry.h"
+#include "supervisor/error/errors.h"
+#include "supervisor/error/text.h"
+
+namespace spotter::tasks {
+namespace {
+
+// Returns ", 1.2x better", or nothing where a ratio means nothing.
+std::string DescribeGain(double baseline, double best) {
+  const auto [low, high] = std::minmax(baseline, best);
+  return low > 0 ? absl::StrFormat(", %.*gx better", high < 2 * low ? 4 : 3, high / low) : "";
+}
+
+// Returns a `spotter run` on the same target and device. Flags with empty values are left out.
+std::string RunCommand(const std::string& spotter, const Arguments& given,
+                       const std::string& benchmark,
+                       const std::vector<std::pair<const char*, std::string>>& more) {
+  std::vector<std::string> words = {"run"};
+  const auto add = [&](const char* flag, const std::string& value) {
+    if (!value.empty()) words.insert(words.end(), {flag, value});
+  };
+  if (!given.id.empty()) words.push_back(given.id);
+  add("--connect", given.address);
+  if (given.service.device != Device::kAuto)
+    add("--device", given.service.device == Device::kCpu ? "cpu" : "cuda");
+  const Resources& wanted = given.service.resources;
+  add("--gpus", wanted.gpus > 1 ? absl::StrCat(wanted.gpus) : "");
+  add("--cpus", wanted.cpus > 0 ? absl::StrCat(wanted.cpus) : "");
+  if (wanted.display) words.emplace_back("--display");
+  add("--benchmark", benchmark);
+  if (!given.compiler_flags.empty())
+    words.push_back("--cflags=" + internal::ShellJoin(given.compiler_flags));
+  add("--compiler", given.compiler.value_or(""));
+  add("--maximize", given.maximize.value_or(""));
+  add("--minimize", given.minimize.value_or(""));
+  for (const auto& [flag, value] : more) add(flag, value);
+  if (!given.command.empty()) words.emplace_back("--");
+  words.insert(words.end(), given.command.begin(), given.command.end());
+  return absl::StrCat(spotter, " ", internal::ShellJoin(words));
+}
+
+void AddSearch(const TuneResult& result, const std::string& state_observation, Summary& output) {
+  output.AddRow("device", DescribePlacement(result.placement));
+  output.AddRow("benchmark", result.benchmark);
+  output.AddRow(
+      "searched",
+      absl::StrCat(result.steps, " candidates, ",
+                   result.jobs > 1 ? absl::StrCat(result.jobs, " at once, ") : "", "seed ",
+                   result.seed, result.interrupted ? ", until interrupted" : ""));
+  if (!result.first_failure.empty()) {
+    output.AddRow("failures", absl::StrCat(result.crashes, " crashed or hung, ", result.refusals,
+                                           " refused. The first:\n", result.first_failure));
+  }
+  if (result.recoveries > 0) output.AddRow("recoveries", absl::StrCat(result.recoveries));
+  if (!result.state.empty()) output.AddRow(state_observation, result.state);
+  const std::string& rival = result.baseline_name;
+  if (result.improved) {
+    output.AddRow(result.metric,
+                  absl::StrCat(result.baseline, rival.empty() ? "" : " with " + rival, " -> ",
+                               result.best, DescribeGain(result.baseline, result.best),
+                               result.confirmed ? " (measured again)"
+                                                : " (not measured again: may be noise)"));
+  } else {
+    output.AddRow(result.metric, absl::StrCat(result.best, ": nothing reliably beat ",
+                                              rival.empty() ? "the baseline" : rival));
+  }
+}
+
+void AddInspection(const Inspection& inspection, Summary& output) {
+  if (inspection.baseline_code_size && inspection.code_size) {
+    const int64_t before = *inspection.baseline_code_size;
+    const int64_t after = *inspection.code_size;
+    output.json["code_size"] = {{"baseline", before}, {"best", after}};
+    output.AddRow(".text",
+                  absl::StrCat(before, " -> ", after, " bytes",
+                               after > before ? ". To tune for this, use " +
+                                                    internal::OptionName("minimize", "code_size")
+                                              : ""));
+  }
+  output.json["validation"] = inspection.validation.ToText();
+  output.json["command"] = inspection.command;
+  output.AddRow("validation", inspection.validation.ToText());
+  if (!inspection.rejected_command.empty()) {
+    output.json["rejected_command"] = inspection.rejected_command;
+    output.AddRow(
+        "", "So the baseline stands in for the winner, which was:\n" + inspection.rejected_command);
+  }
+}
+
+void AddCuda(const CudaReport& cuda, Summary& output) {
+  const std::string state = absl::StrReplaceAll(
+      absl::AsciiStrToLower(CudaReport::State_Name(cuda.state())), {{"_", " "}});
+  output.AddRow("CUDA",
+                cuda.state() == CudaReport::READY
+                    ? absl::StrCat(state, ": ", cuda.library(), " supports CUDA ", cuda.version())
+                    : state + ": children run on the CPU, unless they ask for CUDA");
+  for (const CudaReport::Gpu& gpu : cuda.devices()) {
+    std::string text = absl::StrCat(gpu.name(), ", ");
+    if (gpu.has_used_memory_mib())
+      absl::StrAppend(&text, std::max(gpu.memory_mib() - gpu.used_memory_mib(), 0),
+                      " MiB free of ");
+    absl::StrAppend(&text, gpu.memory_mib(), " MiB",
+                    gpu.mode() == CudaReport::Gpu::EXCLUSIVE ? ", one process at a time" : "", " (",
+                    gpu.uuid(), ")");
+    // A short selector is an index. A long one is the UUID, which the text has already.
+    output.AddRow(gpu.selector().size() < 4 ? "  GPU " + gpu.selector() : "  GPU", text);
+  }
+}
+
+}  // namespace
+
+void Summary::AddRow(std::string_view label, std::string_view value) {
+  rows.emplace_back(absl::StripAsciiWhitespace(label), value);
+  for (const std::string_view line : absl::StrSplit(absl::StripSuffix(value, "\n"), '\n')) {
+    absl::StrAppendFormat(&text, "%-13s %s\n", internal::Printable(label),
+                          internal::Printable(line));
+    label = "";
+  }
+}
+
+Summary Summarize(const TuneResult& result, const Arguments& arguments,
+                  const std::string& spotter) {
+  const std::string& state = arguments.spec.state_observation;
+  const std::string reproduce = RunCommand(
+      spotter, arguments,
+      arguments.benchmark.value_or(arguments.id.empty() ? "" : result.benchmark),
+      {{"--action-space", result.baseline_name.empty()
+                              ? arguments.episodes.action_space.value_or("")
+                              : result.action_space},
+       {"--actions", result.action_list},
+       {"--observe", state.empty() ? result.metric : absl::StrCat(state, ",", result.metric)}});
+  Summary output{.late_error = result.error};
+  output.json = {{"placement", MessageToJson(result.placement)},
+                 {"benchmark", result.benchmark},
+                 {"action_space", result.action_space},
+                 {"actions", result.actions},
+                 {"metric", result.metric},
+                 {"baseline", result.baseline},
+                 {"best", result.best},
+                 {"confirmed", result.confirmed},
+                 {"steps", result.steps},
+                 {"history", result.history},
+                 {"crashes", result.crashes},
+                 {"recoveries", result.recoveries},
+                 {"seed", result.seed},
+                 {"reproduce", reproduce}};
+  AddSearch(result, state, output);
+  if (!result.inspection) {
+    output.AddRow("reproduce", reproduce);
+    return output;
+  }
+  AddInspection(*result.inspection, output);
+  // The compiler's command needs a file, so say how to get one for a benchmark that is not a file.
+  if (std::string name = result.benchmark; !name.starts_with("file://")) {
+    RE2::Replace(&name, R"(^generator://(.*)-v\d+/)", R"(\1-)");
+    output.AddRow("source",
+                  RunCommand(spotter, arguments, result.benchmark,
+                             {{"--save", "source=" + name.substr(name.rfind('/') + 1) + ".c"}}));
+  }
+  output.AddRow("command", result.inspection->command);
+  return output;
+}
+
+Summary Summarize(const Checkup& checkup) {
+  const HostReport& host = checkup.host;
+  Summary output{.json = MessageToJson(host)};
+  output.json["compilers"] = Json::array();
+  output.json["problems"] = Json::array();
+  for (const auto& [problem, fix] : checkup.problems) {
+    output.json["problems"].push_back({{"problem", problem}, {"fix", fix}});
+    output.AddRow("Problem", problem);
+    output.AddRow("  fix", fix);
+  }
+  if (!output.text.empty()) output.text += "\n";
+  AddCuda(host.cuda(), output);
+  output.AddRow("CPUs", absl::StrCat(host.cpu().count(), ", by ", host.cpu().source()));
+
+  std::string screens;
+  for (const DisplayReport& display : host.displays()) {
+    if (display.usable()) absl::StrAppend(&screens, screens.empty() ? "" : ", ", display.name());
+  }
+  output.AddRow("Displays", !screens.empty() ? screens
+                            : host.xvfb().empty()
+                                ? "none"
+                                : "none, so " + host.xvfb() + " would stand in, in software");
+  for (const Checkup::Compiler& compiler : checkup.compilers) {
+    output.json["compilers"].push_back({{"environment", compiler.environment},
+                                        {"found", compiler.version},
+                                        {"reason", compiler.error.summary()},
+                                        {"hint", compiler.error.hint()}});
+    output.AddRow(compiler.name, compiler.version.empty() ? "none" : compiler.version);
+  }
+  for (const EnvironmentSpec& spec : ListEnvironments()) {
+    output.AddRow(output.json.contains("environments") ? "" : "Environments",
+                  absl::StrCat(spec.id, "  ", spec.description));
+    output.json["environments"].push_back(spec.id);
+  }
+  return output;
+}
+
+std::string DescribePlacement(const Placement& placement) {
+  if (placement.device() == Placement::UNKNOWN) return "chosen by whoever started the service";
+  std::string text = placement.device() == Placement::CUDA ? "CUDA" : "CPU";
+  // This much of a UUID tells GPUs apart, and CUDA_VISIBLE_DEVICES accepts it.
+  for (const std::string& gpu : placement.gpus()) absl::StrAppend(&text, ", ", gpu.substr(0, 12));
+  absl::StrAppend(&text, ", ", placement.threads(),
+                  placement.threads() == 1 ? " thread" : " threads");
+  if (!placement.pinned_cpus().empty())
+    absl::StrAppend(&text, " on CPU ", absl::StrJoin(placement.pinned_cpus(), ","));
+  if (placement.software_display()) {
+    text += ", a private Xvfb";
+  } else if (!placement.display().empty()) {
+    absl::StrAppend(&text, ", display ", placement.display());
+  }
+  return text + (placement.driver_hidden() ? ", with the CUDA driver hidden" : "");
+}
+
+}  // namespace spotter::tasks

@@ -1,0 +1,3 @@
+load("//tools/build:cc.bzl", "spotter_test")
+
+spotter_test(name = "episode_test")

@@ -1,0 +1,51 @@
+// The commands that run one of the jobs in tasks/, and print its result.
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/status_macros.h"
+#include "tasks/tasks.h"
+#include "tools/spotter/bazel_run.h"
+#include "tools/spotter/commands/commands.h"
+#include "tools/spotter/output/progress.h"
+
+namespace spotter::cli {
+
+absl::StatusOr<Output> Doctor(const Flags& flags) {
+  ASSIGN_OR_RETURN(const Checkup checkup, spotter::Doctor(flags.service));
+  return Output{tasks::Summarize(checkup)};
+}
+
+absl::StatusOr<Output> Tune(const Flags& flags) {
+  ProgressLine line;
+  TuneOptions options = flags.tune;
+  options.on_progress = [&](const TuneProgress& now) {
+    if (!now.stage.empty()) {
+      line.Show(now.stage);
+    } else if (line.due()) {
+      line.Show(absl::StrFormat("%3.0f%%  %d candidates  baseline %.6g  best so far %.6g",
+                                100 * now.done, now.steps, now.baseline, now.best));
+    }
+  };
+  ASSIGN_OR_RETURN(const TuneResult result,
+                   spotter::Tune(flags.spec, options, flags.service, flags.episodes));
+  return Output{tasks::Summarize(result, flags, OwnCommand())};
+}
+
+absl::StatusOr<Output> Check(Flags flags) {
+  RETURN_IF_ERROR(flags.Resolve());
+  ProgressLine line;
+  const CheckOptions options{
+      flags.observe, flags.tune.steps.value_or(CheckOptions().steps), flags.tune.seed.value_or(0),
+      [&](std::string_view name) { line.Show(absl::StrCat("Checking: ", name)); }};
+  ASSIGN_OR_RETURN(const CheckResult result,
+                   CheckService(flags.spec, options, flags.service, flags.episodes));
+  Output output{{.late_error = result.error}};
+  for (const auto& [name, verdict] : result.checks) {
+    const std::string_view word = Verdict::kNames[verdict.result];
+    output.json["checks"].push_back({{"name", name}, {"result", word}, {"detail", verdict.detail}});
+    output.AddRow(name, absl::StrCat(word, verdict.detail.empty() ? "" : "  ", verdict.detail));
+  }
+  return output;
+}
+
+}  // namespace spotter::cli
