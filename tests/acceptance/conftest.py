@@ -1,0 +1,93 @@
+"""Tests of Spotter as it is installed. They know a command, a Python and a prefix, and no build.
+
+    pytest tests/acceptance -m "not python" --spotter PREFIX/bin/spotter --prefix PREFIX
+    VENV/bin/pytest tests/acceptance -m "not prefix" --spotter VENV/bin/spotter
+
+A test without a marker uses only the command, and is part of both runs.
+"""
+
+import ctypes
+import functools
+import gc
+import os
+import shlex
+import signal
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+PR_SET_CHILD_SUBREAPER = 36
+
+# A job that a shell runs in the background inherits SIGINT as ignored, and Python leaves it so.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--spotter", type=os.path.abspath, help="the installed command")
+    parser.addoption("--prefix", type=os.path.abspath, help="the installed C++ library")
+
+
+@pytest.fixture(scope="session")
+def spotter_command(pytestconfig):
+    assert pytestconfig.option.spotter, "Name the command with --spotter."
+    return Path(pytestconfig.option.spotter)
+
+
+@pytest.fixture(scope="session")
+def prefix(pytestconfig):
+    assert pytestconfig.option.prefix, "Give --prefix, or leave these out with -m 'not prefix'."
+    return Path(pytestconfig.option.prefix)
+
+
+@pytest.fixture(scope="session")
+def build_cc(prefix, tmp_path_factory):
+    """Compiles a source once, as docs/library.md says to, and returns the program's path."""
+
+    @functools.cache
+    def build(source_path, package):
+        flags = subprocess.check_output(
+            ["pkg-config", "--cflags", "--libs", package],
+            env=os.environ | {"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")},
+            text=True,
+        )
+        program = tmp_path_factory.mktemp("cc") / Path(source_path).stem
+        subprocess.check_call(
+            ["g++", "-std=c++20", "-O0", source_path, *shlex.split(flags), "-o", program]
+        )
+        return program
+
+    return build
+
+
+@pytest.fixture(autouse=True)
+def leaves_nothing(request, tmp_path, monkeypatch):
+    """Gives a test its own directories, and fails it if a process or scratch directory is left."""
+    scratch = tmp_path / "tmp"
+    scratch.mkdir()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("SPOTTER_LEASE_SCOPE", str(tmp_path))
+    monkeypatch.setenv("SPOTTER_FIND_DISPLAYS", "0")
+    if request.node.get_closest_marker("ray"):
+        # The cluster outlives each test, so these tests look for their own services' ends.
+        yield
+        return
+
+    # As a subreaper, pytest inherits every orphan, so no process can escape the count below.
+    libc = ctypes.CDLL(None)
+    assert libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+    earlier = set(psutil.Process().children(recursive=True))
+    yield
+    gc.collect()
+    started = set(psutil.Process().children(recursive=True)) - earlier
+    # The keeper of a host that has just died needs a moment to clean up.
+    _, left = psutil.wait_procs(started, timeout=30)
+    libc.prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
+    described = [str(process) for process in left]
+    for process in left:
+        process.kill()
+    assert described == []
+    assert list(scratch.glob("spotter-*")) == []
