@@ -3,21 +3,26 @@
     pytest tests/acceptance -m "not python" --spotter PREFIX/bin/spotter --prefix PREFIX
     VENV/bin/pytest tests/acceptance -m "not prefix" --spotter VENV/bin/spotter
 
-A test without a marker uses only the command, and is part of both runs.
+A test without a marker uses only the command, and is part of both runs. Run them in a network
+namespace that has only loopback, with the checkout hidden, as .ci/run does.
 """
 
 import ctypes
 import functools
 import gc
+import json
 import os
+import re
 import shlex
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
 import psutil
 import pytest
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 PR_SET_CHILD_SUBREAPER = 36
 
 # A job that a shell runs in the background inherits SIGINT as ignored, and Python leaves it so.
@@ -29,10 +34,41 @@ def pytest_addoption(parser):
     parser.addoption("--prefix", type=os.path.abspath, help="the installed C++ library")
 
 
+def pytest_ignore_collect(collection_path, config):
+    # This file imports gym_spotter and Ray at its top, and a run that leaves it out may lack them.
+    left_out = re.search("not (python|ray)", config.option.markexpr)
+    return True if left_out and collection_path.name == "ray_test.py" else None
+
+
+def pytest_itemcollected(item):
+    if item.get_closest_marker("python") and item.get_closest_marker("prefix"):
+        raise pytest.UsageError(f"{item.nodeid} has both markers, so neither run would take it.")
+
+
+@pytest.fixture(scope="session")
+def only_loopback():
+    """Guards the tests whose programs ask to listen on every interface."""
+    advice = "Run these in a network namespace, as .ci/run does."
+    assert [name for _, name in socket.if_nameindex()] == ["lo"], advice
+
+
 @pytest.fixture(scope="session")
 def spotter_command(pytestconfig):
     assert pytestconfig.option.spotter, "Name the command with --spotter."
     return Path(pytestconfig.option.spotter)
+
+
+@pytest.fixture(scope="session")
+def spotter_json(spotter_command):
+    """Runs a subcommand with --json, checks its exit status, and returns its object."""
+
+    def run(subcommand, *arguments, status=0):
+        command = [spotter_command, subcommand, "--json", *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+        assert done.returncode == status, done.stdout + done.stderr
+        return json.loads(done.stdout)
+
+    return run
 
 
 @pytest.fixture(scope="session")
@@ -57,6 +93,20 @@ def build_cc(prefix, tmp_path_factory):
             ["g++", "-std=c++20", "-O0", source_path, *shlex.split(flags), "-o", program]
         )
         return program
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def build_example(build_cc, tmp_path_factory):
+    """Compiles examples/NAME.cc, with Spotter's headers under the names that an install gives."""
+    directory = tmp_path_factory.mktemp("examples")
+
+    def build(name, package):
+        text = (EXAMPLES / f"{name}.cc").read_text()
+        source = directory / f"{name}.cc"
+        source.write_text(re.sub(r'#include ".*/(\w+\.h)"', r"#include <spotter/\1>", text))
+        return build_cc(source, package)
 
     return build
 

@@ -15,6 +15,8 @@ from ray.cluster_utils import Cluster
 import gym_spotter as spotter
 import gym_spotter.ray
 
+pytestmark = [pytest.mark.python, pytest.mark.ray, pytest.mark.usefixtures("only_loopback")]
+
 OPTIONS = {"observation_space": "Autophase", "max_episode_steps": 6}
 PASSES = ["mem2reg", "instcombine", "simplifycfg", "reg2mem", "sroa", "gvn"]
 

@@ -1,3 +1,8 @@
+"""The wheel's contents, and how it gets on with the other packages of its virtual environment.
+
+That holds the wheel's file in dist/, and the oldest Gymnasium and numpy that it allows in oldest/.
+"""
+
 import importlib.metadata
 import json
 import os
@@ -8,7 +13,9 @@ from pathlib import Path
 
 import pytest
 
-CHECKOUT = Path(__file__).parents[2]
+pytestmark = [pytest.mark.python, pytest.mark.usefixtures("only_loopback")]
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
 EPISODE = """
 import gym_spotter as spotter
 with spotter.make("llvm-autophase-ic-v0", transport="grpc") as env:
@@ -71,26 +78,20 @@ def test_it_works_with_the_oldest_gymnasium_and_numpy_that_it_allows():
     assert run(sys.executable, "-c", code, env=oldest) == "1.1.0\ndone\n"
 
 
-def test_a_python_service_runs_beside_grpcio_and_the_systems_runtime(tmp_path):
-    example = (CHECKOUT / "examples/counter_service.py").read_text()
+def test_a_python_service_runs_beside_grpcio_and_the_systems_runtime(spotter_command, tmp_path):
+    example = (EXAMPLES / "counter_service.py").read_text()
     (tmp_path / "service.py").write_text(f"import grpc\n{SYSTEM_RUNTIME}{example}")
-    spotter = Path(sys.prefix, "bin/spotter")
     flags = ["--json", "--device=cpu", "--transport=grpc", "--actions=add", "--observe=distance"]
-    output = run(spotter, "run", *flags, "--", sys.executable, tmp_path / "service.py")
+    output = run(spotter_command, "run", *flags, "--", sys.executable, tmp_path / "service.py")
     assert json.loads(output)["observations"] == {"distance": 98}
 
 
-def test_it_runs_with_the_checkout_and_the_build_environment_gone():
-    hide = 'mount -t tmpfs none "$1" && mount -t tmpfs none "$2" && shift 2 && exec "$@"'
-    hidden = ["unshare", "--mount", "sh", "-c", hide, "-", CHECKOUT, os.environ["BUILD_CACHE"]]
+def test_it_needs_no_variable_and_no_particular_directory(spotter_command):
     options = {"cwd": "/", "env": {"PATH": "/usr/bin:/bin"}}
-    assert run(*hidden, sys.executable, "-c", EPISODE, **options) == "done\n"
-    spotter = Path(sys.prefix, "bin/spotter")
-    assert "flops" in run(*hidden, spotter, "run", "loop_tool-v0", "--observe=flops", **options)
+    assert run(sys.executable, "-c", EPISODE, **options) == "done\n"
+    assert "flops" in run(spotter_command, "run", "loop_tool-v0", "--observe=flops", **options)
 
 
-def test_the_command_passes_on_no_ignored_signal():
+def test_the_command_passes_on_no_ignored_signal(spotter_command):
     status = ["grep", "SigIgn", "/proc/self/status"]
-    assert run(Path(sys.prefix, "bin/spotter"), "exec", "--device=cpu", "--", *status) == run(
-        *status
-    )
+    assert run(spotter_command, "exec", "--device=cpu", "--", *status) == run(*status)
