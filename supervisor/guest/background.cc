@@ -1,14 +1,43 @@
 #include "supervisor/guest/background.h"
 
+#include <pthread.h>
+
 #include <condition_variable>
+#include <csignal>
 #include <deque>
+#include <functional>
 #include <mutex>
+#include <system_error>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/status_macros.h"
+#include "supervisor/error/errors.h"
 #include "supervisor/guest/fork.h"
 
 namespace spotter::internal {
+namespace {
+
+// Starts a thread that blocks signals, so that the host's threads get them. `name` has at most 15
+// characters. `body` must own all that it uses, because the thread may be detached.
+absl::StatusOr<std::thread> StartThread(const char* name, std::function<void()> body) {
+  sigset_t blocked;
+  sigset_t previous;
+  sigfillset(&blocked);
+  // Faults stay unblocked, because a blocked one kills the host without running its crash handler.
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
+  pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+  const absl::Cleanup restore = [&] { pthread_sigmask(SIG_SETMASK, &previous, nullptr); };
+  try {
+    std::thread thread(std::move(body));
+    pthread_setname_np(thread.native_handle(), name);
+    return thread;
+  } catch (const std::system_error& error) {
+    return SystemError(ServiceError::NO_PHASE, "start a thread", error.code().value());
+  }
+}
+
+}  // namespace
 
 class Background::Mailbox {
  public:
@@ -50,12 +79,10 @@ absl::StatusOr<std::shared_ptr<Background>> Background::Acquire() {
   const auto scheduler = std::make_shared<Scheduler>(std::move(doorbell));
   const auto mailbox = std::make_shared<Mailbox>();
   std::shared_ptr<Background> fresh(new Background(scheduler, mailbox));
-  ASSIGN_OR_RETURN(GuestThread events,
-                   GuestThread::Start("spotter-events", [scheduler] { scheduler->Run(); }));
-  fresh->event_thread_.emplace(std::move(events));
-  ASSIGN_OR_RETURN(GuestThread callbacks,
-                   GuestThread::Start("spotter-notify", [mailbox] { mailbox->Run(); }));
-  fresh->callback_thread_.emplace(std::move(callbacks));
+  ASSIGN_OR_RETURN(fresh->event_thread_,
+                   StartThread("spotter-events", [scheduler] { scheduler->Run(); }));
+  ASSIGN_OR_RETURN(fresh->callback_thread_,
+                   StartThread("spotter-notify", [mailbox] { mailbox->Run(); }));
   shared.background = fresh;
   return fresh;
 }
@@ -66,6 +93,10 @@ Background::Background(std::shared_ptr<Scheduler> scheduler, std::shared_ptr<Mai
 Background::~Background() {
   scheduler_->Stop();
   mailbox_->Post(nullptr);
+  for (std::thread* thread : {&callback_thread_, &event_thread_}) {
+    if (!thread->joinable()) continue;
+    thread->get_id() == std::this_thread::get_id() ? thread->detach() : thread->join();
+  }
 }
 
 void Background::PostCallback(absl::AnyInvocable<void()> callback) const {

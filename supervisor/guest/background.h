@@ -1,12 +1,11 @@
 #pragma once
 
 #include <memory>
-#include <optional>
+#include <thread>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
 #include "supervisor/guest/scheduler.h"
-#include "supervisor/guest/thread.h"
 
 namespace spotter::internal {
 
@@ -31,8 +30,8 @@ class Background {
 
   const std::shared_ptr<Scheduler> scheduler_;
   const std::shared_ptr<Mailbox> mailbox_;
-  std::optional<GuestThread> event_thread_;
-  std::optional<GuestThread> callback_thread_;
+  std::thread event_thread_;
+  std::thread callback_thread_;
 };
 
 }  // namespace spotter::internal
