@@ -16,7 +16,8 @@ namespace spotter::internal {
 // The host's handle to one keeper process. It owns the control socket, and must reap the keeper.
 class KeeperLink {
  public:
-  // The keeper inherits the request's descriptors. The caller goes on to send it the request.
+  // Starts a keeper, which is the only kind of process that the host itself creates. The keeper
+  // inherits the request's descriptors. The caller goes on to send it the request.
   static absl::StatusOr<KeeperLink> Spawn(KeeperRequest& request);
 
   int fd() const { return control_.get(); }

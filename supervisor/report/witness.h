@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "supervisor/error/service_error.h"
-#include "supervisor/host/oom_counter.h"
+#include "supervisor/host/cgroup.h"
 #include "supervisor/process/process_tree.h"
 
 namespace spotter::internal {
