@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <climits>
 #include <cstring>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -24,20 +25,15 @@ std::optional<T> ReadAt(std::string_view bytes, uint64_t offset) {
 }
 
 std::string MachineName(int machine) {
-  switch (machine) {
-    case EM_386:
-      return "32-bit x86";
-    case EM_AARCH64:
-      return "AArch64";
-    case EM_ARM:
-      return "32-bit Arm";
-    case EM_PPC64:
-      return "PowerPC";
-    case EM_RISCV:
-      return "RISC-V";
-    default:
-      return absl::StrCat("ELF machine ", machine);
+  constexpr std::pair<int, const char*> kMachines[] = {{EM_386, "32-bit x86"},
+                                                       {EM_AARCH64, "AArch64"},
+                                                       {EM_ARM, "32-bit Arm"},
+                                                       {EM_PPC64, "PowerPC"},
+                                                       {EM_RISCV, "RISC-V"}};
+  for (const auto& [number, name] : kMachines) {
+    if (number == machine) return name;
   }
+  return absl::StrCat("ELF machine ", machine);
 }
 
 }  // namespace

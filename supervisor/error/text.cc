@@ -10,7 +10,6 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 
 namespace spotter::internal {
 namespace {
@@ -52,11 +51,6 @@ std::string Printable(std::string_view bytes) {
     }
   }
   return out;
-}
-
-std::string PrintableLines(std::string_view bytes) {
-  return absl::StrJoin(absl::StrSplit(bytes, '\n'), "\n",
-                       [](std::string* out, std::string_view line) { *out += Printable(line); });
 }
 
 std::string Abbreviate(std::string_view bytes, size_t limit) {

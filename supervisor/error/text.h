@@ -15,9 +15,6 @@ std::string ValidUtf8(std::string_view bytes);
 // Returns one line that is safe on a terminal: control characters other than tab become \x escapes.
 std::string Printable(std::string_view bytes);
 
-// Applies Printable() to each line, and keeps the line breaks.
-std::string PrintableLines(std::string_view bytes);
-
 // At most about `limit` bytes of valid UTF-8, with "…" in place of the rest.
 std::string Abbreviate(std::string_view bytes, size_t limit);
 

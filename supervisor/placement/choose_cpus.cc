@@ -4,7 +4,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "supervisor/error/errors.h"
 #include "supervisor/placement/decide.h"
 
 namespace spotter::internal {
@@ -51,13 +50,10 @@ absl::Status Reserve(int count, bool pin, const Machine& machine, Decision& deci
   }
   left = std::clamp<int64_t>(left, 0, std::ssize(free));
   if (count > left) {
-    const bool later = count <= budget.report.count();
     return NoCapacity(
         absl::StrCat("a child needs ", count, count == 1 ? " CPU" : " CPUs", ", but ", left, " of ",
                      budget.report.count(), " are free (by ", budget.report.source(), ")"),
-        later ? "Run fewer at once, or let it wait (" + OptionName("when-full", "wait") + ")."
-              : "Ask for fewer.",
-        later);
+        /*fits_later=*/count <= budget.report.count(), "Ask for fewer.");
   }
   for (int i = 0; i < count; ++i) {
     if (i == 0 || free[i] != free[i - 1] + 1)

@@ -3,7 +3,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "supervisor/error/errors.h"
 #include "supervisor/host/visible_devices.h"
 #include "supervisor/placement/decide.h"
 
@@ -74,15 +73,12 @@ absl::Status ChooseGpus(const Resources& wanted, const Machine& machine, Decisio
   }
   if (std::ssize(fitting) < wanted.gpus) {
     if (reasons.empty()) reasons.push_back(absl::StrCat("only ", fitting.size(), " can be seen"));
-    const bool later = could_fit >= wanted.gpus;
     return NoCapacity(
         absl::StrCat("a child needs ", wanted.gpus, wanted.gpus == 1 ? " GPU" : " GPUs",
                      mib > 0 ? absl::StrCat(" with ", mib, " MiB") : "",
                      wanted.exclusive_gpus ? " to itself" : "", ", but ",
                      absl::StrJoin(reasons, ", ")),
-        later ? "Run fewer at once, or let it wait (" + OptionName("when-full", "wait") + ")."
-              : "Ask for less. `spotter doctor` shows the GPUs.",
-        later);
+        /*fits_later=*/could_fit >= wanted.gpus, "Ask for less. `spotter doctor` shows the GPUs.");
   }
 
   std::ranges::stable_sort(fitting, {}, [&](const Load& load) {

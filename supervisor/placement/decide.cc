@@ -125,7 +125,9 @@ bool NamesGpu(const std::string& name, const CudaReport::Gpu& gpu) {
   return name == gpu.selector() || (name.size() > 4 && gpu.uuid().starts_with(name));
 }
 
-absl::Status NoCapacity(std::string_view summary, std::string_view hint, bool fits_later) {
+absl::Status NoCapacity(std::string_view summary, bool fits_later, std::string hint) {
+  if (fits_later)
+    hint = "Run fewer at once, or let it wait (" + OptionName("when-full", "wait") + ").";
   ServiceError error = NewError(ServiceError::PLACE, ServiceError::NO_CAPACITY, summary, hint);
   error.set_retryable(fits_later);
   return ToStatus(error);

@@ -59,6 +59,7 @@ absl::Status ChooseCpus(const Resources& wanted, const Machine& machine, Decisio
 // Whether `name`, from Resources::gpu_of_screen, means this GPU.
 bool NamesGpu(const std::string& name, const CudaReport::Gpu& gpu);
 
-absl::Status NoCapacity(std::string_view summary, std::string_view hint, bool fits_later);
+// If the child `fits_later`, the error is retryable and its hint is to wait, in place of `hint`.
+absl::Status NoCapacity(std::string_view summary, bool fits_later, std::string hint);
 
 }  // namespace spotter::internal

@@ -39,10 +39,6 @@ int Hold(const HostFd& socket, std::string_view name) {
   return error != 0 || listen(socket.get(), SOMAXCONN) == 0 ? error : errno;
 }
 
-int Watch(const HostFd& socket, std::string_view name) {
-  return CallWithAddress(connect, socket, name);
-}
-
 }  // namespace
 
 int64_t Digest(std::string_view text) { return static_cast<uint32_t>(absl::ComputeCrc32c(text)); }
@@ -73,7 +69,7 @@ absl::Status Ledger::Lock() {
   for (const Deadline deadline(kLockTimeout); deadline.remaining() > absl::ZeroDuration();) {
     ASSIGN_OR_RETURN(lock_, HostFd::Socket());
     if (Hold(lock_, name) != EADDRINUSE) break;
-    if (Watch(lock_, name) == 0) {
+    if (CallWithAddress(connect, lock_, name) == 0) {
       WaitFor(lock_.get(), POLLIN, deadline);
     } else {
       // The lock's holder is between bind() and listen(), or has just released it.
@@ -114,7 +110,7 @@ Wake Ledger::Await(const Deadline& deadline) {
   for (const auto& [name, lease] : active_) {
     if (watches_.contains(name) || watches_.size() == kMaxWatches) continue;
     absl::StatusOr<HostFd> socket = HostFd::Socket();
-    const int error = socket.ok() ? Watch(*socket, name) : EMFILE;
+    const int error = socket.ok() ? CallWithAddress(connect, *socket, name) : EMFILE;
     if (error == ECONNREFUSED) return Wake::kReady;
     if (error == 0) watches_[name] = *std::move(socket);
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "absl/strings/str_split.h"
 #include "base/io.h"
 #include "proto/compiler_flags.h"
 #include "proto/frame.h"
@@ -28,11 +29,17 @@ namespace {
 
 using namespace std::string_literals;  // NOLINT(google-build-using-namespace)
 
+std::string CheckPrintable(std::string_view text) {
+  for (const std::string_view line : absl::StrSplit(text, '\n')) {
+    if (internal::Printable(line) != line) return "a rendered error is printable";
+  }
+  return "";
+}
+
 std::string CheckError(const ServiceError& error) {
   if (GetServiceError(internal::ToStatus(error)).summary() != error.summary())
     return "an error survives a status";
-  const std::string text = internal::RenderInFull(error) + Render(error);
-  return internal::PrintableLines(text) == text ? "" : "a rendered error is printable";
+  return CheckPrintable(internal::RenderInFull(error) + Render(error));
 }
 
 std::string Frame(std::string_view input) {
@@ -104,8 +111,7 @@ std::string Report(std::string_view input) {
   if (report->format_version() != internal::kReportFormatVersion)
     return "only a known version is read";
   internal::FailureKey(report->error());
-  const std::string text = internal::RenderInFull(report->error());
-  return internal::PrintableLines(text) == text ? "" : "a rendered error is printable";
+  return CheckPrintable(internal::RenderInFull(report->error()));
 }
 
 std::string Probe(std::string_view input) {
