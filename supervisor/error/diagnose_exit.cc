@@ -39,7 +39,7 @@ std::optional<Finding> Match(const LastWords& words, const RE2& pattern, std::st
   return finding;
 }
 
-// The last such message, wherever it stands.
+// Matches the last occurrence of the message in `text`, even if other output follows it.
 std::optional<Finding> MatchAnywhere(const LastWords& words, std::string_view text) {
   std::optional<Finding> last;
   const RE2 pattern(words.pattern);
@@ -54,13 +54,14 @@ std::optional<Finding> MatchAnywhere(const LastWords& words, std::string_view te
 std::optional<Finding> FromLastWords(int ending, std::string_view text,
                                      const ExitEvidence& evidence) {
   const std::string_view frames = evidence.native_stack;
-  // Only then does a frame's absence mean anything. libc hides its inner functions' names.
+  // A missing frame means something only if every frame has a name. libc's frames are exempt,
+  // because it hides the names of its inner functions.
   const bool all_named =
       !evidence.native_stack.empty() &&
       !RE2::PartialMatch(frames, R"((?m)^0x\w+(?:$| in (?:[^l]|l[^i]|lib[^c]|libc[^.-])))");
   for (const LastWords& words : KnownLastWords()) {
     if (!EndsAs(words, ending)) continue;
-    // Python was watched, and ended with no exception.
+    // A traceback is not the cause if Python was monitored and had no uncaught exception.
     if (words.is_traceback && evidence.python_exception == "") continue;
     const bool proven = words.proof && RE2::PartialMatch(frames, words.proof);
     if (words.proof && !proven && all_named) continue;

@@ -11,7 +11,7 @@
 
 namespace spotter::internal {
 
-// Also decides `retryable`, from the cause.
+// Builds an error, and sets `retryable` from its cause.
 ServiceError NewError(ServiceError::Phase phase, ServiceError::Cause cause,
                       std::string_view summary, std::string_view hint = "");
 
@@ -37,13 +37,13 @@ absl::Status SystemError(ServiceError::Phase phase, std::string_view attempt, in
 
 absl::Status CancelledError(ServiceError::Phase phase, std::string_view summary);
 
-// `what` ("environment") has been closed.
+// The error for a call on a closed object. `what` is its kind, such as "environment".
 absl::Status ClosedError(std::string_view what);
 
-// For a handle that a forked child inherited.
+// The error for a call on a handle that a forked child inherited.
 absl::Status InheritedError(std::string_view what = "handle");
 
-// Makes this process's errors spell options and methods as Python does. Call it before any other.
+// Makes this process's errors spell options and methods as Python does. Call it at start-up.
 void UsePythonSpelling();
 
 // An option as the user would type it: "--when-full wait", or in Python, when_full="wait".

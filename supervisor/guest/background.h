@@ -9,16 +9,17 @@
 
 namespace spotter::internal {
 
-// The host's two threads of ours. The event thread runs every asynchronous call as a task. The
-// callback thread runs users' code, which may be slow, or need a whole stack.
+// The library's two threads in the host. The event thread runs every asynchronous call as a task.
+// The callback thread runs users' code, which may be slow, or need a whole stack.
 //
-// They exist only while someone holds this. Thread-safe. A forked child must Abandon() its holder.
+// The threads run only while this object lives. Thread-safe. A forked child must Abandon() its
+// pointer to the object.
 class Background {
  public:
   // Fails with SYSTEM.
   static absl::StatusOr<std::shared_ptr<Background>> Acquire();
 
-  // Returns once what was handed to the threads has run, unless it is called on one of them.
+  // Waits for each thread to finish its work. If called on one of them, it detaches that one.
   ~Background();
 
   Scheduler& scheduler() const { return *scheduler_; }

@@ -12,8 +12,7 @@ constinit std::atomic<uint64_t> forks = 0;
 constinit std::mutex fork_mutex;
 constinit thread_local bool spawning = false;
 
-// These two vectors are guarded by fork_mutex, and never destroyed: other threads may outlive
-// main().
+// fork_mutex guards both vectors. They are never destroyed, as other threads may outlive main().
 constinit std::vector<bool>* close_on_fork = nullptr;
 constinit std::vector<const void*>* abandoned = nullptr;
 

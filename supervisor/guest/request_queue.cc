@@ -19,7 +19,8 @@
 namespace spotter::internal {
 namespace {
 
-// How many callbacks this thread is inside. One that waits must run those that it waits for.
+// How many callbacks this thread is inside. A callback that waits for a request must run that
+// request's callback itself.
 constinit thread_local int callback_depth = 0;
 
 void RunUsersCode(absl::AnyInvocable<void()> callback) {
@@ -31,12 +32,13 @@ void RunUsersCode(absl::AnyInvocable<void()> callback) {
   } catch (...) {
     Log(LogLevel::kWarning, "a request's callback threw");
   }
-  // Its captures may own the very object that it was called for.
+  // Destroy the callback before leaving it: its captures may own the object that it was called for.
   callback = nullptr;
   --callback_depth;
 }
 
-// For when there is no callback thread. In a chain each waits its turn, so the stack stays flat.
+// Runs `job` on this thread, when no task can be started for it. A job that another job submits is
+// queued until that one returns, so a long chain does not deepen the stack.
 void RunHere(absl::AnyInvocable<void()> job) {
   static thread_local std::deque<absl::AnyInvocable<void()>>* backlog = nullptr;
   if (backlog) return backlog->push_back(std::move(job));
@@ -64,22 +66,22 @@ class RequestQueue::Core {
   // The size of `pending`, for a look without the lock.
   std::atomic<size_t> count = 0;
 
-  // Guards these, and every Operation.
+  // The mutex guards the members below, and every Operation.
   std::mutex mutex;
   Condition changed;
-  // Those that are not complete, oldest first.
+  // The requests that are not complete, oldest first.
   std::list<std::shared_ptr<Operation>> pending;
-  // Held from the first request to the shutdown, so that the threads do not come and go.
+  // The queue holds the threads from its first request to its shutdown, to avoid restarting them.
   std::shared_ptr<Background> background;
   bool closed = false;
 };
 
-// Its stages, and who ends each:
+// One request. The table gives its stages, and who ends each:
 //
 //   kQueued     whoever finds that its turn has come
 //   kWorking    its task, or if there can be none, whoever began it
 //   kFinished   the callback thread, or a callback that waits for it. With no callback, its task
-//   kCalling    the same
+//   kCalling    whoever ended kFinished
 //   kComplete
 class RequestQueue::Operation final : public Ticket,
                                       public std::enable_shared_from_this<Operation> {
@@ -157,7 +159,7 @@ class RequestQueue::Operation final : public Ticket,
     return stage_ == kCalling && callback_depth > 0 && caller_ == std::this_thread::get_id();
   }
 
-  // These three may let go of the lock for a while.
+  // Begin(), Work() and CallBack() may release the lock for a while.
 
   void Begin(Lock& lock) {
     stage_ = kWorking;
@@ -197,7 +199,7 @@ class RequestQueue::Operation final : public Ticket,
     if (parts_.callback) caller_ = std::this_thread::get_id();
     lock.unlock();
     if (parts_.callback) RunUsersCode(std::move(parts_.callback));
-    // Before anyone sees the end, so that it is they who join the threads.
+    // Release the threads before the request completes, so that its owner is the one to join them.
     background = nullptr;
     lock.lock();
 

@@ -15,7 +15,7 @@ class RequestQueue {
  public:
   enum Order {
     kAllAtOnce,
-    // Each begins when the one before is complete, or its callback waits for a later one.
+    // A request begins when the previous one is complete, or its callback waits for a later one.
     kInTurn,
   };
 
@@ -30,13 +30,13 @@ class RequestQueue {
     return Package<T>(this, std::move(work), std::move(callback));
   }
 
-  // The same, for a call that is made on no object.
+  // Like Submit(), for a call that belongs to no object and so has no queue.
   template <typename T, typename Work>
   static Request<T> SubmitAlone(Work work, Callback<T> callback = nullptr) {
     return Package<T>(nullptr, std::move(work), std::move(callback));
   }
 
-  // Returns once every request is complete, but those whose callbacks this thread is inside.
+  // Returns once every request is complete, except those whose callbacks this thread is inside.
   void Drain();
 
   // Runs job(0) to job(count - 1) as tasks, which share one thread. Returns when all have, with the
@@ -45,7 +45,7 @@ class RequestQueue {
 
   // Cancels every request, and drains.
   void CancelAll();
-  // The same, and later requests give CLOSED.
+  // Like CancelAll(), and also makes later requests fail with CLOSED.
   void Shutdown();
 
  private:

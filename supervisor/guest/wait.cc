@@ -12,7 +12,7 @@ namespace spotter::internal {
 namespace {
 
 constexpr absl::Duration kShortWait = absl::Microseconds(40);
-// Where polling only keeps the service from the CPU, it is then tried on few of the calls.
+// Polling can keep the service from the CPU. Requiring a streak makes it rare where that happens.
 constexpr int kShortWaitsBeforePolling = 16;
 
 constinit thread_local const Heartbeat* heartbeat = nullptr;
@@ -38,7 +38,7 @@ absl::Duration Heartbeat::Slice(absl::Duration timeout) {
 }
 
 void Heartbeat::Beat() {
-  // What it runs may itself wait.
+  // The beat may itself wait, so unset the heartbeat meanwhile to prevent recursion.
   const Heartbeat* const current = std::exchange(heartbeat, nullptr);
   if (current) current->beat_();
   heartbeat = current;
@@ -87,7 +87,7 @@ Wake WaitForAny(std::span<pollfd> fds, const Deadline& deadline) {
 }
 
 Wake ShortWaits::Wait(std::span<pollfd> fds, const Deadline& deadline) {
-  // A task would hold up all the others.
+  // A task must not poll in a loop, because that would hold up all the other tasks.
   if (Task::Current()) return WaitForAny(fds, deadline);
   const Deadline brief(kShortWait);
   const int streak = streak_.load(std::memory_order_relaxed);

@@ -15,12 +15,12 @@
 
 namespace spotter::internal {
 
-// Runs on the monotonic clock, so setting the time neither shortens nor extends it.
+// A time limit on the monotonic clock, so setting the time neither shortens nor extends it.
 class Deadline {
  public:
-  // For waits that must run their course, such as those of a clean-up.
+  // This form cannot be cancelled. Use it for waits that must finish, such as those of a clean-up.
   explicit Deadline(absl::Duration budget) : budget_(budget) {}
-  // Ends early at `cancellation`, which may be null, or when the request that waits is cancelled.
+  // This form ends early at `cancellation`, which may be null, or when its request is cancelled.
   Deadline(absl::Duration budget, const Cancellation* cancellation)
       : budget_(budget), cancellation_(cancellation), cancellable_(true) {}
 
@@ -63,7 +63,7 @@ class Heartbeat {
   bool interrupted_ = false;
 };
 
-// CLOSED if it came through a fork, and so could wake no wait. It may be null.
+// Fails with CLOSED if `cancellation` came through a fork, and so cannot wake a wait. Null is OK.
 absl::Status CheckNotInherited(const Cancellation* cancellation);
 
 enum class Wake { kReady, kTimedOut, kCancelled };
@@ -77,11 +77,11 @@ Wake WaitFor(int fd, int events, const Deadline& deadline);
 // since being woken takes as long as a quick service's whole answer. Thread-safe.
 class ShortWaits {
  public:
-  // As WaitForAny().
+  // Waits as WaitForAny() does.
   Wake Wait(std::span<pollfd> fds, const Deadline& deadline);
 
  private:
-  // How many in a row have been short, up to the number that is needed.
+  // The number of consecutive short waits, capped at the number that turns polling on.
   std::atomic<int> streak_ = 0;
 };
 

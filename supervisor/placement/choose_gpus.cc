@@ -87,7 +87,7 @@ absl::Status ChooseGpus(const Resources& wanted, const Machine& machine, Decisio
     return std::tuple(load.children, !has_screen, -load.available_mib());
   });
   fitting.resize(wanted.gpus);
-  // The child sees them in the order that the host does.
+  // The child sees its GPUs in the order that the host does.
   std::vector<const Gpu*> chosen;
   for (const Gpu& gpu : machine.cuda.report.devices()) {
     const auto load = std::ranges::find(fitting, &gpu, &Load::gpu);

@@ -33,7 +33,8 @@ absl::Status ChooseDevice(const PlaceRequest& request, const Machine& machine, D
   return absl::OkStatus();
 }
 
-// The least loaded screen: of the child's own GPUs, or else of no known GPU, or else of any.
+// Chooses the least loaded screen. Screens of the child's own GPUs come first, then screens whose
+// GPU is unknown, then the rest.
 void ChooseScreen(const Resources& wanted, const Machine& machine, Decision& decision) {
   std::map<std::string, int> distance;
   for (const auto& [screen, name] : wanted.gpu_of_screen) {
@@ -62,7 +63,7 @@ void ChooseScreen(const Resources& wanted, const Machine& machine, Decision& dec
 }
 
 absl::Status CheckScreenMap(const PlaceRequest& request, const CudaReport& cuda) {
-  // The map may then describe a whole machine, of which this job has only some GPUs.
+  // A job under CUDA_VISIBLE_DEVICES sees only some GPUs, while the map may name all of them.
   if (request.variables.contains("CUDA_VISIBLE_DEVICES") || cuda.devices().empty())
     return absl::OkStatus();
   for (const auto& [screen, name] : request.resources.gpu_of_screen) {
@@ -104,7 +105,7 @@ absl::StatusOr<Decision> Decide(const PlaceRequest& request, const Machine& mach
   Decision decision{.variables = request.variables};
   absl::Status device = ChooseDevice(request, machine, decision);
   absl::Status cpus = ChooseCpus(request.resources, machine, decision);
-  // Waiting for one is pointless if the other can never fit.
+  // Waiting for a GPU is pointless if the CPUs can never fit.
   if (!cpus.ok() && !GetServiceError(cpus).retryable()) return cpus;
   RETURN_IF_ERROR(device);
   RETURN_IF_ERROR(cpus);

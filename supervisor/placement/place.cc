@@ -35,7 +35,7 @@ void WarnOnce(const std::string& kind, std::string_view text, bool is_fallback =
 void WarnOfFallbacks(const Placement& placement, const Machine& machine) {
   const CudaReport& cuda = machine.cuda.report;
   if (!placement.fallback_reason().empty()) {
-    // The reason is no use as the kind, since its figures of free memory differ each time.
+    // The fallback reason cannot be the kind, since its figures of free memory differ each time.
     WarnOnce(
         "CPU " + cuda.reason(),
         absl::StrCat("using the CPU, because ", placement.fallback_reason(), ". ", cuda.hint()),
@@ -98,7 +98,7 @@ absl::StatusOr<Decision> DecideOrWait(const PlaceRequest& request, const Cancell
   const Deadline patience(request.resources.wait_timeout, cancellation);
   for (bool first = true;; first = false) {
     RETURN_IF_ERROR(Refresh(request, cancellation, ledger, machine));
-    // After the leases are read, since a place may be free only because its holder was cancelled.
+    // Check after reading the leases: a place may be free only because its holder was cancelled.
     if (patience.cancelled()) return WaitCancelled();
     absl::StatusOr<Decision> decision = Decide(request, machine);
     ServiceError error = GetServiceError(decision.status());
@@ -110,7 +110,7 @@ absl::StatusOr<Decision> DecideOrWait(const PlaceRequest& request, const Cancell
       error.set_hint("Run fewer at once, or allow a longer wait.");
       return ToStatus(error);
     }
-    // The lock goes first: a log callback may be slow.
+    // Unlock the ledger before logging, because a log callback may be slow.
     ledger.Close();
     if (first) WarnOnce("wait", "waiting, because " + error.summary());
     const Deadline pause(std::min(patience.remaining(), kLookAgainAfter), cancellation);

@@ -13,7 +13,7 @@ namespace spotter::internal {
 // Folds recursion, bounds the size, and drops the frames that every stack has.
 std::string TidyStack(std::string_view frames);
 
-// Joins a few distinct stacks: of the threads that are serving a call, or of any if none is.
+// Joins a few distinct stacks. If any threads are serving a call, only their stacks are used.
 std::string ChooseStuckThreads(const std::vector<std::string>& stacks);
 
 // The first few functions that are the program's own, without addresses or lines. It is the same

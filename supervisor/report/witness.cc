@@ -23,10 +23,10 @@ namespace fs = std::filesystem;
 
 constexpr int kMaxLogs = 6;
 constexpr size_t kLogTailBytes = 8192;
-// Enough to find the start of a long message or report.
+// The diagnosis reads this much of stderr, to find the start of a long message or report.
 constexpr size_t kEvidenceBytes = size_t{1} << 18;
 
-// A crash may have been some helper's, which the service survived.
+// Whether `crash` caused `exit`. The crash may have been a helper's, which the service survived.
 bool Explains(const Crash& crash, const ProcessExit& exit) {
   return crash.is_service || exit.exit_code == 128 + crash.signal ||
          (crash.in_chain && exit.signal == crash.signal);
@@ -102,7 +102,7 @@ void Witness::Conclude(ProcessTree& tree, ServiceError& error) const {
   if (!hung) return;
   if (stuck.was_stopped)
     error.set_hint("It was not slow: someone had suspended it, with SIGSTOP or a debugger.");
-  // The dump is of our making, and no part of what the service had to say.
+  // FreezeAndLook() caused Python's dump, so remove it from the service's own output.
   const FaultDump dump = FindFaultDump(error.stderr_tail());
   error.set_stderr_tail(error.stderr_tail().substr(0, dump.start));
   error.set_stack(JoinStacks(dump.all_threads, stuck.stack));
@@ -121,7 +121,7 @@ void Witness::AddLogs(ServiceError& error) const {
     by_age.emplace_back(fs::last_write_time(fs::path(directory_) / "logs" / name, ignored),
                         "logs/" + name);
   }
-  // Newest first. Of a file's several names, the shortest.
+  // Sort the newest first. If a file has several names, its shortest comes first.
   std::ranges::sort(by_age, [](const auto& a, const auto& b) {
     return std::pair(b.first, a.second.size()) < std::pair(a.first, b.second.size());
   });

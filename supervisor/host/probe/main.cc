@@ -77,7 +77,7 @@ void Probe() {
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     Device device = 0;
     if (!Check(Call(kDeviceGet, &device, ordinal))) return;
-    // These calls print no "calling" line, so that many GPUs still fit in the tail the host keeps.
+    // The next two calls print no "calling" line, so that many GPUs fit in the tail of the output.
     int mode = 0;
     size_t bytes = 0;
     kDeviceGetAttribute(&mode, kComputeModeAttribute, device);

@@ -20,7 +20,7 @@ namespace spotter::internal {
 //
 //                    running                       stopping
 //   program ends     report it, kill the rest      report it, SIGTERM to the orphans
-//   over its limit   kill the tree                 the same
+//   over its limit   kill the tree                 kill the tree
 //   no child left    wait for the host             finish
 //   stop, SIGTERM    SIGTERM to the tree           -
 //   grace ends       -                             finish

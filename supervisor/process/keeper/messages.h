@@ -1,4 +1,4 @@
-// What the host and its keeper say to each other. Both come from one build, so nothing here is
+// What the host and its keeper say to each other. They come from one build, so nothing here is
 // versioned. In order:
 //
 //   host -> keeper   a KeeperRequest, as a 64-bit size and Encode()'s bytes
