@@ -156,25 +156,19 @@ absl::Status Connection::FailLostPeer(std::string_view detail, CallSite& site) {
     const bool crashed = witness_->ServiceHasCrashed();
     WaitForAny(ends, Deadline(crashed ? kWrapperTimeout : kExitNoticeTimeout));
     if (const auto exit = service_->Exit(); exit || crashed) {
-      return Record(
-          [&] {
-            return witness_->ExplainExit(site.phase, name_, site.when,
-                                         exit.value_or(ProcessExit()));
-          },
-          site);
+      const auto diagnose = [&] {
+        return witness_->ExplainExit(site.phase, name_, site.when, exit.value_or(ProcessExit()));
+      };
+      return Record(diagnose, site);
     }
   }
   if (const auto exit = bridge_ ? bridge_->Exit() : std::nullopt; exit && exit->exit_code != 0) {
-    return Record(
-        [&] {
-          ServiceError error =
-              DiagnoseExit(site.phase, {"the bridge to " + name_, site.when, exit->exit_code,
-                                        exit->signal, exit->stderr_tail});
-          error.add_logs()->set_path("the bridge's stderr");
-          error.mutable_logs(0)->set_tail(ValidUtf8(exit->stderr_tail));
-          return error;
-        },
-        site);
+    ServiceError error = DiagnoseExit(
+        site.phase,
+        {"the bridge to " + name_, site.when, exit->exit_code, exit->signal, exit->stderr_tail});
+    error.add_logs()->set_path("the bridge's stderr");
+    error.mutable_logs(0)->set_tail(ValidUtf8(exit->stderr_tail));
+    return Record([&] { return error; }, site);
   }
   if (!bridge_) {
     return Fail(ServiceError::PROTOCOL, "closed its connection but kept running", site,

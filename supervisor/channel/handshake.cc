@@ -6,14 +6,16 @@
 #include <filesystem>
 #include <utility>
 
+#include <re2/re2.h>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "base/io.h"
 #include "base/status_macros.h"
 #include "proto/frame.pb.h"
-#include "supervisor/channel/exposure.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/error/text.h"
 #include "supervisor/guest/log.h"
@@ -202,6 +204,16 @@ std::optional<int> ParsePortFile(std::string_view text) {
   int port = 0;
   if (!absl::SimpleAtoi(text, &port) || port < 1 || port > 65535) return std::nullopt;
   return port;
+}
+
+bool ListensBeyondLoopback(std::string_view table, int port) {
+  // Addresses are little-endian words in hexadecimal, and state 0A is "listening".
+  const RE2 listener(absl::StrFormat(R"(: ([0-9A-F]+):%04X [0-9A-F:]+ 0A )", port));
+  const RE2 loopback("(?:0{16}FFFF0000)?[0-9A-F]{6}7F|0{24}01000000");
+  for (std::string_view address; RE2::FindAndConsume(&table, listener, &address);) {
+    if (!RE2::FullMatch(address, loopback)) return true;
+  }
+  return false;
 }
 
 absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch,

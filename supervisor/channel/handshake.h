@@ -37,4 +37,8 @@ absl::StatusOr<std::unique_ptr<Connection>> ConnectToService(const std::string& 
 // The port in a port.txt, or 0 if it is still blank. Empty if it holds anything else. Pure.
 std::optional<int> ParsePortFile(std::string_view text);
 
+// Whether `table`, the text of /proc/net/tcp or tcp6, shows a listener on `port` at an address
+// other than loopback. Pure.
+bool ListensBeyondLoopback(std::string_view table, int port);
+
 }  // namespace spotter::internal

@@ -41,9 +41,6 @@ absl::StatusOr<std::shared_ptr<Launcher>> Launcher::Create(EnvironmentSpec spec,
   return std::shared_ptr<Launcher>(new Launcher(std::move(spec), std::move(options)));
 }
 
-Launcher::Launcher(EnvironmentSpec spec, ServiceOptions options)
-    : spec_(std::move(spec)), options_(std::move(options)) {}
-
 absl::StatusOr<RunningService::Owner> Launcher::Launch(Device device) {
   RunningService::Owner service = TakeSpare(device);
   if (!service) {

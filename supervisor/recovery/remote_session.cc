@@ -10,12 +10,12 @@ namespace spotter::internal {
 namespace gym = ::compiler_gym;
 using frames::Method;
 
-template <typename Request, typename Reply, typename Before>
+template <typename Request, typename Reply>
 absl::Status RemoteSession::Call(Method method, Request& request, Reply& reply, Attempt& attempt,
-                                 const Before& before) {
+                                 std::optional<size_t> played) {
   if constexpr (requires { request.session_id(); }) request.set_session_id(id_.value_or(-1));
   const auto describe = [&](bool sent) {
-    CallContext context = DescribeCall(before(), request, sent);
+    CallContext context = DescribeCall(played ? journal_.Prefix(*played) : journal_, request, sent);
     if (attempt.suspected_of) context.earlier = &*attempt.suspected_of;
     return context;
   };
@@ -28,25 +28,24 @@ RemoteSession::~RemoteSession() {
   gym::EndSessionReply reply;
   Attempt attempt;
   // If the service dies of this, its next call finds out.
-  Call(Method::kEndSession, request, reply, attempt, [&] { return journal_; }).IgnoreError();
+  Call(Method::kEndSession, request, reply, attempt).IgnoreError();
 }
 
 absl::StatusOr<gym::StartSessionReply> RemoteSession::Start(bool replayable, Attempt& attempt) {
-  const auto nothing_yet = [&] { return journal_.Prefix(0); };
   gym::StartSessionRequest request;
   request.set_action_space(journal_.action_space());
   // The program is sent every time, so a stale one in the service's cache is never used.
   *request.mutable_benchmark() = journal_.benchmark();
   if (replayable) SetReplayable(request);
   gym::StartSessionReply reply;
-  absl::Status started = Call(Method::kStartSession, request, reply, attempt, nothing_yet);
+  absl::Status started = Call(Method::kStartSession, request, reply, attempt, /*played=*/0);
   if (absl::IsNotFound(started)) {
     // The protocol requires a benchmark with no program to be added first.
     gym::AddBenchmarkRequest addition;
     *addition.add_benchmark() = journal_.benchmark();
     gym::AddBenchmarkReply added;
-    RETURN_IF_ERROR(Call(Method::kAddBenchmark, addition, added, attempt, nothing_yet));
-    started = Call(Method::kStartSession, request, reply, attempt, nothing_yet);
+    RETURN_IF_ERROR(Call(Method::kAddBenchmark, addition, added, attempt, /*played=*/0));
+    started = Call(Method::kStartSession, request, reply, attempt, /*played=*/0);
   }
   RETURN_IF_ERROR(started);
   id_ = reply.session_id();
@@ -57,14 +56,13 @@ absl::StatusOr<std::string> RemoteSession::Replay(const Checkpoint& checkpoint,
                                                   absl::Duration batch_time, Attempt& attempt) {
   const std::vector<Journal::Entry>& entries = journal_.entries();
   size_t done = 0;
-  const auto so_far = [&] { return journal_.Prefix(done); };
   gym::StepRequest batch;
   gym::StepReply reply;
   absl::Duration batch_took;
   // The journal lists all of a multistep, even the actions after one that ended the episode.
   bool ended = false;
   const auto send_batch = [&] {
-    absl::Status status = Call(Method::kStep, batch, reply, attempt, so_far);
+    absl::Status status = Call(Method::kStep, batch, reply, attempt, done);
     done += batch.action_size();
     ended = ended || reply.end_of_session();
     batch.Clear();
@@ -94,7 +92,7 @@ absl::StatusOr<std::string> RemoteSession::Replay(const Checkpoint& checkpoint,
       gym::SendSessionParameterRequest request;
       *request.add_parameter() = std::get<gym::SessionParameter>(entries[next]);
       gym::SendSessionParameterReply ignored;
-      RETURN_IF_ERROR(Call(Method::kSendSessionParameter, request, ignored, attempt, so_far));
+      RETURN_IF_ERROR(Call(Method::kSendSessionParameter, request, ignored, attempt, done));
       ++done;
     }
   }
@@ -102,20 +100,19 @@ absl::StatusOr<std::string> RemoteSession::Replay(const Checkpoint& checkpoint,
 
 absl::Status RemoteSession::Step(gym::StepRequest& request, gym::StepReply& reply,
                                  Attempt& attempt) {
-  return Call(Method::kStep, request, reply, attempt, [&] { return journal_; });
+  return Call(Method::kStep, request, reply, attempt);
 }
 
 absl::Status RemoteSession::SendParameter(gym::SendSessionParameterRequest& request,
                                           gym::SendSessionParameterReply& reply, Attempt& attempt) {
-  return Call(Method::kSendSessionParameter, request, reply, attempt, [&] { return journal_; });
+  return Call(Method::kSendSessionParameter, request, reply, attempt);
 }
 
 absl::StatusOr<std::unique_ptr<RemoteSession>> RemoteSession::Fork(const Journal& copy,
                                                                    Attempt& attempt) {
   gym::ForkSessionRequest request;
   gym::ForkSessionReply reply;
-  const absl::Status forked =
-      Call(Method::kForkSession, request, reply, attempt, [&] { return journal_; });
+  const absl::Status forked = Call(Method::kForkSession, request, reply, attempt);
   if (absl::IsUnimplemented(forked)) return nullptr;
   RETURN_IF_ERROR(forked);
   auto fork = std::make_unique<RemoteSession>(service_, copy);

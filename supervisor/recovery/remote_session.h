@@ -42,10 +42,10 @@ class RemoteSession {
   void Forget() { id_.reset(); }
 
  private:
-  // `before` gives the journal, and is called only for an error.
-  template <typename Request, typename Reply, typename Before>
+  // An error quotes the first `played` entries of the journal, or by default all of them.
+  template <typename Request, typename Reply>
   absl::Status Call(frames::Method method, Request& request, Reply& reply, Attempt& attempt,
-                    const Before& before);
+                    std::optional<size_t> played = std::nullopt);
 
   const std::shared_ptr<RunningService> service_;
   const Journal& journal_;

@@ -11,7 +11,6 @@
 #include "proto/frame.h"
 #include "proto/spaces.h"
 #include "proto/validate.h"
-#include "supervisor/channel/exposure.h"
 #include "supervisor/channel/handshake.h"
 #include "supervisor/error/diagnose_exit.h"
 #include "supervisor/error/diagnose_spawn.h"

@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "base/io.h"
-#include "supervisor/channel/exposure.h"
+#include "supervisor/channel/handshake.h"
 #include "tests/support/isolated_test.h"
 
 namespace spotter::test {
