@@ -1,8 +1,324 @@
 #include "tasks/check/check.h"
 
+#include <numeric>
+#include <optional>
+#include <random>
+#include <set>
+#include <span>
+
+#include <google/protobuf/util/message_differencer.h>
+
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/status_macros.h"
+#include "proto/validate.h"
 #include "supervisor/error/errors.h"
-#include "tasks/check/examiner.h"
+#include "supervisor/launch/device_choice.h"
+#include "supervisor/model/space_catalog.h"
+
+namespace spotter::tasks {
+namespace {
+
+namespace gym = ::compiler_gym;
+
+template <typename... Parts>
+Verdict Fail(const Parts&... parts) {
+  return {Verdict::kFail, absl::StrCat(parts...)};
+}
+
+Verdict NoEpisode() { return {Verdict::kSkip, "no episode could be played"}; }
+
+bool Refused(const absl::Status& status) {
+  return internal::CauseOf(status) == ServiceError::REJECTED;
+}
+
+absl::StatusOr<gym::StepReply> Step(Service& service, int64_t session, const Event* action,
+                                    std::optional<int> observation = {}) {
+  gym::StepRequest request;
+  request.set_session_id(session);
+  if (action) *request.add_action() = *action;
+  if (observation) request.add_observation_space(*observation);
+  return service.Step(request);
+}
+
+absl::StatusOr<gym::ForkSessionReply> ForkSession(Service& service, int64_t session) {
+  gym::ForkSessionRequest request;
+  request.set_session_id(session);
+  return service.ForkSession(request);
+}
+
+template <typename Spaces>
+std::string FindFaultInNames(const Spaces& spaces, std::string_view kind) {
+  std::set<std::string> names;
+  for (const auto& space : spaces) {
+    if (space.name().empty()) return absl::StrCat("an ", kind, " space has no name");
+    if (!names.insert(space.name()).second)
+      return absl::StrCat("two ", kind, " spaces are named ", space.name());
+    if (space.space().value_case() == gym::Space::VALUE_NOT_SET)
+      return absl::StrCat("the ", kind, " space ", space.name(), " has no type");
+  }
+  return "";
+}
+
+// The tests behind `spotter check`. Each gets a service of its own, so that one fault does not
+// hide the next. If a test returns an error, the service has failed it.
+class Examiner {
+ public:
+  struct Test {
+    const char* name;
+    absl::StatusOr<Verdict> (Examiner::*run)(Service& service);
+  };
+  // Returns the tests in the order in which they must run.
+  static std::span<const Test> Tests();
+
+  // `spec`, `options` and `service` must outlive this object.
+  Examiner(const EnvironmentSpec& spec, const CheckOptions& options, const ServiceOptions& service,
+           EpisodeOptions episodes)
+      : spec_(spec), options_(options), service_options_(service), episodes_(std::move(episodes)) {}
+
+  absl::StatusOr<Verdict> Run(const Test& test);
+
+ private:
+  // The chosen observations at one point. A refused one holds no value.
+  using Reading = std::vector<Event>;
+
+  absl::StatusOr<Verdict> Handshake(Service& service);
+  absl::StatusOr<Verdict> Spaces(Service& service);
+  absl::StatusOr<Verdict> Observations(Service& service);
+  absl::StatusOr<Verdict> Determinism(Service& service);
+  absl::StatusOr<Verdict> Fork(Service& service);
+  absl::StatusOr<Verdict> UnknownSessions(Service& service);
+  absl::StatusOr<Verdict> Shutdown(Service& service);
+
+  absl::StatusOr<compiler_gym::StartSessionReply> Open(Service& service) const;
+  absl::StatusOr<Reading> Observe(Service& service, int64_t session) const;
+  // Takes the recorded actions from `begin` to `end`, and compares each point with the record.
+  // Returns the first difference, or "".
+  absl::StatusOr<std::string> Follow(Service& service, int64_t session, size_t begin,
+                                     size_t end) const;
+
+  const EnvironmentSpec& spec_;
+  const CheckOptions& options_;
+  const ServiceOptions& service_options_;
+  EpisodeOptions episodes_;
+  int action_space_ = 0;
+  std::vector<int> observations_;
+  // The episode that Observations() has played. There is a reading before each action and after
+  // the last.
+  std::vector<Event> actions_;
+  std::vector<Reading> readings_;
+  bool repeatable_ = false;
+};
+
+std::span<const Examiner::Test> Examiner::Tests() {
+  static constexpr Test kTests[] = {{"handshake", &Examiner::Handshake},
+                                    {"spaces", &Examiner::Spaces},
+                                    {"observations", &Examiner::Observations},
+                                    {"determinism", &Examiner::Determinism},
+                                    {"fork", &Examiner::Fork},
+                                    {"sessions", &Examiner::UnknownSessions},
+                                    {"shutdown", &Examiner::Shutdown}};
+  return kTests;
+}
+
+absl::StatusOr<Verdict> Examiner::Run(const Test& test) {
+  const std::string uri = episodes_.benchmark ? episodes_.benchmark->uri() : "";
+  ServiceOptions how = service_options_;
+  ASSIGN_OR_RETURN(how.device, internal::DeviceToStartOn(spec_, how, uri));
+  ASSIGN_OR_RETURN(Service service, spec_.address.empty() ? Service::Start(spec_.program, how)
+                                                          : Service::Attach(spec_.address, how));
+  RETURN_IF_ERROR(internal::CheckCpuIsAllowed(spec_, service_options_, uri));
+  ASSIGN_OR_RETURN(const internal::SpaceCatalog catalog,
+                   internal::SpaceCatalog::Create({}, service.spaces()));
+  ASSIGN_OR_RETURN(const internal::Selection selection,
+                   catalog.Select({.action_space = episodes_.action_space}));
+  action_space_ = selection.action_space;
+  observations_.resize(options_.observations.empty() ? catalog.spaces.observation_space_list_size()
+                                                     : 0);
+  std::iota(observations_.begin(), observations_.end(), 0);
+  for (const std::string& name : options_.observations) {
+    ASSIGN_OR_RETURN(observations_.emplace_back(), catalog.FindObservation(name));
+  }
+  if (!episodes_.benchmark)
+    episodes_.benchmark = internal::DefaultBenchmark(spec_, service.placement());
+
+  absl::StatusOr<Verdict> verdict = (this->*test.run)(service);
+  // How it stops is for one test alone to judge.
+  service.Stop().IgnoreError();
+  return verdict;
+}
+
+absl::StatusOr<Verdict> Examiner::Handshake(Service& service) {
+  RETURN_IF_ERROR(service.GetVersion().status());
+  return Verdict();
+}
+
+absl::StatusOr<Verdict> Examiner::Spaces(Service& service) {
+  const gym::GetSpacesReply& spaces = service.spaces();
+  if (spaces.action_space_list().empty()) return Fail("there is no action space");
+  for (const std::string& fault :
+       {FindFaultInNames(spaces.action_space_list(), "action"),
+        FindFaultInNames(spaces.observation_space_list(), "observation")}) {
+    if (!fault.empty()) return Fail(fault);
+  }
+  for (const ActionSpace& space : spaces.action_space_list()) {
+    const std::vector<std::string> names = ActionNames(space);
+    if (CountActions(space).value_or(1) < 1)
+      return Fail("the action space ", space.name(), " is empty");
+    if (std::set(names.begin(), names.end()).size() != names.size())
+      return Fail("two actions in ", space.name(), " have the same name");
+  }
+  return Verdict();
+}
+
+absl::StatusOr<Verdict> Examiner::Observations(Service& service) {
+  if (service.spaces().action_space_list().empty()) return NoEpisode();
+  ASSIGN_OR_RETURN(const gym::StartSessionReply session, Open(service));
+  ActionSpace space = session.has_new_action_space()
+                          ? session.new_action_space()
+                          : service.spaces().action_space_list(action_space_);
+  std::mt19937_64 random(options_.seed);
+  for (bool ended = false;;) {
+    ASSIGN_OR_RETURN(Reading reading, Observe(service, session.session_id()));
+    readings_.push_back(std::move(reading));
+    const int64_t count = CountActions(space).value_or(0);
+    if (ended || count < 1 || std::ssize(actions_) == options_.steps) break;
+    const Event action = Int64Event(static_cast<int64_t>(random() % count));
+    const absl::StatusOr<gym::StepReply> reply = Step(service, session.session_id(), &action);
+    // That is its right, but it leaves the session's state unknown.
+    if (Refused(reply.status())) break;
+    RETURN_IF_ERROR(reply.status());
+    actions_.push_back(action);
+    if (reply->has_new_action_space()) space = reply->new_action_space();
+    ended = reply->end_of_session();
+  }
+
+  std::set<std::string> faults;
+  std::set<std::string> missing;
+  for (size_t i = 0; i < observations_.size(); ++i) {
+    const ObservationSpace& observed = service.spaces().observation_space_list(observations_[i]);
+    for (const Reading& reading : readings_) {
+      if (reading[i].value_case() == Event::VALUE_NOT_SET) {
+        missing.insert(observed.name());
+      } else if (const std::string fault =
+                     internal::FindSpaceViolation(reading[i], observed.space());
+                 !fault.empty()) {
+        faults.insert(absl::StrCat(observed.name(), " is outside its space: ", fault));
+        break;
+      }
+    }
+  }
+  if (!faults.empty()) return Fail(absl::StrJoin(faults, "\n"));
+  return Verdict{Verdict::kPass, absl::StrCat("over ", actions_.size(), " actions",
+                                              missing.empty() ? "" : "; it gave no ",
+                                              absl::StrJoin(missing, ", "))};
+}
+
+absl::StatusOr<Verdict> Examiner::Determinism(Service& service) {
+  if (readings_.empty()) return NoEpisode();
+  // The second session shows state that the first has left in the process.
+  for (const char* where : {"in a new process, ", "in a second session, "}) {
+    ASSIGN_OR_RETURN(const gym::StartSessionReply session, Open(service));
+    ASSIGN_OR_RETURN(const std::string difference,
+                     Follow(service, session.session_id(), 0, readings_.size() - 1));
+    if (!difference.empty())
+      return Fail(where, difference, ", though it is declared deterministic");
+  }
+  repeatable_ = true;
+  return Verdict();
+}
+
+absl::StatusOr<Verdict> Examiner::Fork(Service& service) {
+  if (!repeatable_)
+    return Verdict{Verdict::kSkip, "it needs a deterministic episode to compare with"};
+  const size_t end = readings_.size() - 1;
+  ASSIGN_OR_RETURN(const gym::StartSessionReply source, Open(service));
+  RETURN_IF_ERROR(Follow(service, source.session_id(), 0, end / 2).status());
+  const absl::StatusOr<gym::ForkSessionReply> fork = ForkSession(service, source.session_id());
+  if (absl::IsUnimplemented(fork.status()))
+    return Verdict{Verdict::kSkip, "it cannot fork, so clients replay the episode"};
+  RETURN_IF_ERROR(fork.status());
+  ASSIGN_OR_RETURN(std::string difference, Follow(service, fork->session_id(), end / 2, end));
+  if (!difference.empty()) return Fail("in a fork made after ", end / 2, " actions, ", difference);
+  ASSIGN_OR_RETURN(difference, Follow(service, source.session_id(), end / 2, end));
+  if (!difference.empty()) return Fail("a fork's actions changed its source: ", difference);
+  return Verdict();
+}
+
+absl::StatusOr<Verdict> Examiner::UnknownSessions(Service& service) {
+  constexpr int64_t kNeverGiven = 987654321;
+  std::vector<std::pair<std::string, int64_t>> sessions = {{"was never started", kNeverGiven}};
+  if (!readings_.empty()) {
+    ASSIGN_OR_RETURN(const gym::StartSessionReply session, Open(service));
+    gym::EndSessionRequest end;
+    end.set_session_id(session.session_id());
+    RETURN_IF_ERROR(service.EndSession(end).status());
+    sessions.emplace_back("has ended", session.session_id());
+  }
+  for (const auto& [state, id] : sessions) {
+    gym::SendSessionParameterRequest parameters;
+    parameters.set_session_id(id);
+    for (const auto& [method, status] :
+         {std::pair("Step", Step(service, id, nullptr).status()),
+          {"ForkSession", ForkSession(service, id).status()},
+          {"SendSessionParameter", service.SendSessionParameter(parameters).status()}}) {
+      if (!status.ok() && !Refused(status)) return status;
+      if (absl::IsNotFound(status) || absl::IsUnimplemented(status)) continue;
+      return Fail(method, " on a session that ", state, " gave ",
+                  absl::StatusCodeToString(status.code()), " in place of NOT_FOUND");
+    }
+  }
+  return Verdict();
+}
+
+absl::StatusOr<Verdict> Examiner::Shutdown(Service& service) {
+  if (service.pid() == 0) return Verdict{Verdict::kSkip, "Spotter did not start it"};
+  if (!readings_.empty()) RETURN_IF_ERROR(Open(service).status());
+  RETURN_IF_ERROR(service.Stop());
+  return Verdict();
+}
+
+absl::StatusOr<gym::StartSessionReply> Examiner::Open(Service& service) const {
+  gym::StartSessionRequest request;
+  request.set_action_space(action_space_);
+  *request.mutable_benchmark() = episodes_.benchmark.value_or(Benchmark());
+  absl::StatusOr<gym::StartSessionReply> reply = service.StartSession(request);
+  if (!absl::IsNotFound(reply.status())) return reply;
+  gym::AddBenchmarkRequest addition;
+  *addition.add_benchmark() = request.benchmark();
+  RETURN_IF_ERROR(service.AddBenchmark(addition).status());
+  return service.StartSession(request);
+}
+
+absl::StatusOr<Examiner::Reading> Examiner::Observe(Service& service, int64_t session) const {
+  Reading reading;
+  for (const int index : observations_) {
+    const absl::StatusOr<gym::StepReply> reply = Step(service, session, nullptr, index);
+    if (!reply.ok() && (!Refused(reply.status()) || absl::IsNotFound(reply.status())))
+      return reply.status();
+    reading.push_back(reply.ok() ? reply->observation(0) : Event());
+  }
+  return reading;
+}
+
+absl::StatusOr<std::string> Examiner::Follow(Service& service, int64_t session, size_t begin,
+                                             size_t end) const {
+  for (size_t taken = begin;; ++taken) {
+    ASSIGN_OR_RETURN(const Reading reading, Observe(service, session));
+    for (size_t i = 0; i < reading.size(); ++i) {
+      const ObservationSpace& space = service.spaces().observation_space_list(observations_[i]);
+      if (space.deterministic() &&
+          !google::protobuf::util::MessageDifferencer::Equals(reading[i], readings_[taken][i])) {
+        return absl::StrCat(space.name(), " differs after ", taken, " actions");
+      }
+    }
+    if (taken == end) return "";
+    RETURN_IF_ERROR(Step(service, session, &actions_[taken]).status());
+  }
+}
+
+}  // namespace
+}  // namespace spotter::tasks
 
 namespace spotter {
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -12,10 +13,6 @@ namespace spotter::tasks {
 namespace {
 
 constexpr int kMaxCount = 1'000'000;
-
-bool IsName(std::string_view text, const std::vector<std::string>& names) {
-  return std::ranges::find(names, text) != names.end();
-}
 
 }  // namespace
 
@@ -57,8 +54,9 @@ std::string FormatPlan(const Plan& plan, const std::vector<std::string>& names) 
 absl::StatusOr<ParsedAction> ParseAction(std::string_view item,
                                          const std::vector<std::string>& names) {
   int count = 1;
-  if (!IsName(item, names)) item = absl::StripAsciiWhitespace(item);
-  if (const size_t star = item.rfind('*'); star != item.npos && !IsName(item, names)) {
+  if (!absl::c_linear_search(names, item)) item = absl::StripAsciiWhitespace(item);
+  if (const size_t star = item.rfind('*');
+      star != item.npos && !absl::c_linear_search(names, item)) {
     if (!absl::SimpleAtoi(item.substr(star + 1), &count) || count < 1 || count > kMaxCount) {
       return internal::UsageError(
           absl::StrCat("\"", item, "\" is not a repeated action"),
@@ -67,7 +65,8 @@ absl::StatusOr<ParsedAction> ParseAction(std::string_view item,
     item = absl::StripAsciiWhitespace(item.substr(0, star));
   }
   int64_t index = 0;
-  if (!IsName(item, names) && absl::SimpleAtoi(item, &index)) return ParsedAction{index, count};
+  if (!absl::c_linear_search(names, item) && absl::SimpleAtoi(item, &index))
+    return ParsedAction{index, count};
   return ParsedAction{std::string(item), count};
 }
 

@@ -8,19 +8,16 @@
 #include <random>
 #include <utility>
 
-#include "tasks/tune/mutate.h"
-
 namespace spotter::tasks {
 namespace {
 
 class Climb final : public Strategy {
  public:
-  Climb(int64_t action_count, uint64_t seed) : mutator_(action_count, seed) {}
+  Climb(int64_t action_count, uint64_t seed) : action_count_(action_count), random_(seed) {}
 
   std::optional<Proposal> Propose(const Scored& best) override {
-    const Plan& parent =
-        mutator_.Below(2) == 0 ? best.plan : branches_[mutator_.Below(std::ssize(branches_))];
-    return Proposal{.more = mutator_.Mutate(parent)};
+    const Plan& parent = Below(2) == 0 ? best.plan : branches_[Below(std::ssize(branches_))];
+    return Proposal{.more = Mutate(parent)};
   }
 
   void Learn(const Proposal& proposal, std::optional<double> cost, const Scored&) override {
@@ -29,14 +26,72 @@ class Climb final : public Strategy {
       branches_.push_back(proposal.more);
     } else {
       // The empty plan stays first, so that the search can always start over.
-      branches_[1 + mutator_.Below(kMaxBranches - 1)] = proposal.more;
+      branches_[1 + Below(kMaxBranches - 1)] = proposal.more;
     }
   }
 
  private:
   static constexpr int64_t kMaxBranches = 256;
+  static constexpr size_t kMaxRepeats = 64;
+  static constexpr int kMaxMutatedCount = 1024;
+  // A few actions are the buttons of a dial, which take many presses. Many are passes, which do
+  // not.
+  static constexpr int64_t kFewActions = 16;
 
-  Mutator mutator_;
+  int64_t Below(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
+
+  int RandomCount() {
+    if (action_count_ > kFewActions || Below(3) > 0) return 1;
+    return 2 + static_cast<int>(Below(int64_t{1} << Below(10)));
+  }
+
+  void Insert(Plan& plan, int64_t position, int64_t length) {
+    for (int64_t i = position; i < position + length; ++i) {
+      int64_t action = Below(action_count_);
+      // The same action again would only lengthen its neighbour.
+      if (i > 0 && action_count_ > 1 && action == plan[i - 1].action) {
+        action = (action + 1 + Below(action_count_ - 1)) % action_count_;
+      }
+      plan.insert(plan.begin() + i, {action, RandomCount()});
+    }
+  }
+
+  // Returns a random neighbour of `plan`, knowing nothing of what its actions mean.
+  Plan Mutate(Plan plan) {
+    do {
+      const int64_t size = std::ssize(plan);
+      const int64_t at = size > 0 ? Below(size) : 0;
+      switch (size > 0 ? Below(6) : 0) {
+        case 0:
+        case 1:
+          Insert(plan, size, 1 + Below(16));
+          break;
+        case 2:
+          Insert(plan, at, 1 + Below(3));
+          break;
+        case 3:
+          plan.erase(plan.begin() + at, plan.begin() + std::min(size, at + 1 + Below(3)));
+          break;
+        case 4:
+          plan[at].count = RandomCount();
+          break;
+        default:
+          // Dials often gain only when they turn together.
+          for (Repeat& repeat : plan) {
+            if (repeat.count > 3 && Below(2) == 0)
+              repeat.count = repeat.count * static_cast<int>(2 + Below(8)) / 4;
+          }
+      }
+    } while (Below(3) == 0);
+
+    plan = Normalize(plan);
+    plan.resize(std::min(plan.size(), kMaxRepeats));
+    for (Repeat& repeat : plan) repeat.count = std::min(repeat.count, kMaxMutatedCount);
+    return plan;
+  }
+
+  const int64_t action_count_;
+  std::mt19937_64 random_;
   // A sample of the plans that reached new states.
   std::vector<Plan> branches_ = {Plan()};
 };
