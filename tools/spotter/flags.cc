@@ -42,9 +42,10 @@ void AddCommon(CLI::App& app, Flags& flags) {
               "For a start, and for the CUDA probe (30s)");
 }
 
-void AddMemoryLimit(CLI::App& app, Flags& flags) {
+void AddMemoryLimitAndDevice(CLI::App& app, Flags& flags) {
   AddBytes(app, "--memory-limit", flags.service.resources.memory_limit,
            "Kill it once it and its children hold more than this");
+  AddChoice(app, "--device", flags.service.device, kDevices, "auto falls back to the CPU");
 }
 
 void AddRecovery(CLI::App& app, Flags& flags) {
@@ -54,8 +55,7 @@ void AddRecovery(CLI::App& app, Flags& flags) {
 }
 
 void AddServiceOptions(CLI::App& app, Flags& flags) {
-  AddMemoryLimit(app, flags);
-  AddChoice(app, "--device", flags.service.device, kDevices, "auto falls back to the CPU");
+  AddMemoryLimitAndDevice(app, flags);
   AddChoice(app, "--transport", flags.service.transport, kTransports,
             "auto uses frames where it can");
   AddDuration(app, "--call-timeout", flags.call_timeout, "For each call (5m)");
@@ -64,16 +64,10 @@ void AddServiceOptions(CLI::App& app, Flags& flags) {
 
 void AddResources(CLI::App& app, Flags& flags) {
   Resources& wanted = flags.service.resources;
-  AddParsed(app, "--gpus", "N", "How many GPUs it sees (1). 0 means --device cpu",
-            "a whole number from 0", [&](const std::string& text) {
-              return absl::SimpleAtoi(text, &wanted.gpus) && wanted.gpus >= 0;
-            });
+  AddCount<int>(app, "--gpus", wanted.gpus, 0, "How many GPUs it sees (1). 0 means --device cpu");
   AddBytes(app, "--gpu-memory", wanted.gpu_memory, "What it needs on each GPU");
   app.add_flag("--exclusive", wanted.exclusive_gpus, "It shares its GPUs with nobody");
-  AddParsed(app, "--cpus", "N", "How many threads it runs", "a whole number from 1",
-            [&](const std::string& text) {
-              return absl::SimpleAtoi(text, &wanted.cpus) && wanted.cpus >= 1;
-            });
+  AddCount<int>(app, "--cpus", wanted.cpus, 1, "How many threads it runs");
   app.add_flag("--pin", wanted.pin, "Confine it to CPUs of its own");
   app.add_flag("--display", wanted.display, "Give it an X display, or else a private Xvfb");
   AddParsed(app, "--screens", "SCREEN=GPU,...", "Which GPU drives which screen. Implies --display",
@@ -185,11 +179,8 @@ void AddCommands(CLI::App& app, Flags& flags) {
       ->type_name("FILE");
   AddRecovery(tune, flags);
   Recycling& recycling = flags.service.recovery.recycling;
-  AddParsed(tune, "--recycle-after", "N", "Replace a service after this many episodes",
-            "a whole number from 1", [&](const std::string& text) {
-              return absl::SimpleAtoi(text, &recycling.after_episodes) &&
-                     recycling.after_episodes >= 1;
-            });
+  AddCount<int>(tune, "--recycle-after", recycling.after_episodes, 1,
+                "Replace a service after this many episodes");
   AddBytes(tune, "--recycle-above", recycling.above_memory,
            "Replace a service that holds more than this between episodes");
 
@@ -201,8 +192,7 @@ void AddCommands(CLI::App& app, Flags& flags) {
   });
   AddCount<int>(exec, "--copies", flags.copies, 1, "Run this many. The counts below are for each");
   AddResources(exec, flags);
-  AddMemoryLimit(exec, flags);
-  AddChoice(exec, "--device", flags.service.device, kDevices, "auto falls back to the CPU");
+  AddMemoryLimitAndDevice(exec, flags);
   exec.add_flag("--dry-run", flags.dry_run, "Print the plan, and run nothing");
   AddCommon(exec, flags);
 

@@ -61,12 +61,16 @@ void AddDuration(CLI::App& app, const std::string& name, Value& value, const std
             });
 }
 
-template <typename Integer>
-void AddCount(CLI::App& app, const std::string& name, std::optional<Integer>& value, Integer least,
+// `value` is an Integer, or an optional one.
+template <typename Integer, typename Value>
+void AddCount(CLI::App& app, const std::string& name, Value& value, Integer least,
               const std::string& help) {
   AddParsed(app, name, "N", help, absl::StrCat("a whole number from ", least),
             [&value, least](const std::string& text) {
-              return absl::SimpleAtoi(text, &value.emplace()) && *value >= least;
+              Integer count = 0;
+              if (!absl::SimpleAtoi(text, &count)) return false;
+              value = count;
+              return count >= least;
             });
 }
 

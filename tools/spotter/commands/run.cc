@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
-#include "supervisor/error/errors.h"
+#include "supervisor/model/action_table.h"
 #include "tasks/output_file.h"
 #include "tasks/tune/plan.h"
 #include "tools/spotter/commands/commands.h"
@@ -24,18 +24,15 @@ absl::StatusOr<std::vector<std::string>> ChooseObservations(const Flags& flags,
     }
     std::erase(chosen, "");
   }
-  std::vector<std::string> offered;
-  for (const ObservationSpace& space : environment.spaces().observation_space_list()) {
-    offered.push_back(space.name());
-  }
   std::vector<std::string> wanted = chosen;
   for (const auto& [name, file] : flags.saves) {
     RETURN_IF_ERROR(tasks::CheckOutput(file, flags.episodes.benchmark));
     wanted.push_back(name);
   }
+  const auto& offered = environment.spaces().observation_space_list();
   for (const std::string& name : wanted) {
-    if (std::ranges::find(offered, name) == offered.end())
-      return internal::UnknownChoice("observation", name, offered);
+    RETURN_IF_ERROR(
+        internal::IndexOf("observation", name, offered, &ObservationSpace::name).status());
   }
   return chosen;
 }

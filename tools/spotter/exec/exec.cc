@@ -80,8 +80,7 @@ absl::StatusOr<Output> ShowPlan(const Flags& flags, const PlaceRequest& request)
 }
 
 absl::Status NeverStarted() {
-  return internal::ToStatus(
-      internal::NewError(ServiceError::PLACE, ServiceError::CANCELLED, "it never started"));
+  return internal::CancelledError(ServiceError::PLACE, "it never started");
 }
 
 absl::StatusOr<Output> RunOne(const Flags& flags, const PlaceRequest& request) {
