@@ -39,7 +39,6 @@ class Connection {
   const std::string& name() const { return name_; }
   ProcessTree* service() const { return service_.get(); }
   const Witness* witness() const { return witness_.get(); }
-  ProcessTree* bridge() const { return bridge_.get(); }
   void SetBridge(std::unique_ptr<ProcessTree> bridge) { bridge_ = std::move(bridge); }
   void Open(HostFd offered) { channel_ = std::make_unique<Channel>(std::move(offered)); }
 

@@ -9,6 +9,7 @@
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/fork.h"
 #include "supervisor/guest/request_queue.h"
+#include "supervisor/model/action_table.h"
 #include "supervisor/model/space_catalog.h"
 
 namespace spotter {
@@ -43,12 +44,10 @@ std::vector<EnvironmentSpec> ListEnvironments() {
 }
 
 absl::StatusOr<EnvironmentSpec> FindEnvironment(std::string_view id) {
-  std::vector<std::string> ids;
-  for (EnvironmentSpec& spec : ListEnvironments()) {
-    if (spec.id == id) return std::move(spec);
-    ids.push_back(spec.id);
-  }
-  return internal::UnknownChoice("environment", id, ids);
+  std::vector<EnvironmentSpec> specs = ListEnvironments();
+  ASSIGN_OR_RETURN(const int index,
+                   internal::IndexOf("environment", id, specs, &EnvironmentSpec::id));
+  return std::move(specs[index]);
 }
 
 absl::StatusOr<Environment> Make(std::string_view id, const ServiceOptions& options,

@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "supervisor/model/space_catalog.h"
 #include "supervisor/recovery/episode.h"
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/functional/any_invocable.h"
 #include "base/status_macros.h"
 #include "supervisor/env/session_history.h"
 #include "supervisor/error/errors.h"
@@ -36,7 +37,8 @@ class Service::State {
   }
 
   template <typename Reply, typename Message>
-  Request<Reply> Submit(Method method, Message request, Callback<Reply> callback) {
+  Request<Reply> Submit(Method method, Message request,
+                        absl::AnyInvocable<void(absl::StatusOr<Reply>&)> callback) {
     return requests_.Submit<Reply>(
         [this, method, request = std::move(request)] { return Call<Reply>(method, request); },
         std::move(callback));
@@ -145,48 +147,41 @@ Request<Service> Service::AttachAsync(std::string address, ServiceOptions option
 }
 
 Request<gym::GetVersionReply> Service::GetVersionAsync(Callback<gym::GetVersionReply> callback) {
-  return state_->Submit<gym::GetVersionReply>(Method::kGetVersion, gym::GetVersionRequest(),
-                                              std::move(callback));
+  return state_->Submit(Method::kGetVersion, gym::GetVersionRequest(), std::move(callback));
 }
 
 Request<gym::GetSpacesReply> Service::GetSpacesAsync(Callback<gym::GetSpacesReply> callback) {
-  return state_->Submit<gym::GetSpacesReply>(Method::kGetSpaces, gym::GetSpacesRequest(),
-                                             std::move(callback));
+  return state_->Submit(Method::kGetSpaces, gym::GetSpacesRequest(), std::move(callback));
 }
 
 Request<gym::StartSessionReply> Service::StartSessionAsync(
     gym::StartSessionRequest request, Callback<gym::StartSessionReply> callback) {
-  return state_->Submit<gym::StartSessionReply>(Method::kStartSession, std::move(request),
-                                                std::move(callback));
+  return state_->Submit(Method::kStartSession, std::move(request), std::move(callback));
 }
 
 Request<gym::ForkSessionReply> Service::ForkSessionAsync(gym::ForkSessionRequest request,
                                                          Callback<gym::ForkSessionReply> callback) {
-  return state_->Submit<gym::ForkSessionReply>(Method::kForkSession, std::move(request),
-                                               std::move(callback));
+  return state_->Submit(Method::kForkSession, std::move(request), std::move(callback));
 }
 
 Request<gym::EndSessionReply> Service::EndSessionAsync(gym::EndSessionRequest request,
                                                        Callback<gym::EndSessionReply> callback) {
-  return state_->Submit<gym::EndSessionReply>(Method::kEndSession, std::move(request),
-                                              std::move(callback));
+  return state_->Submit(Method::kEndSession, std::move(request), std::move(callback));
 }
 
 Request<gym::StepReply> Service::StepAsync(gym::StepRequest request,
                                            Callback<gym::StepReply> callback) {
-  return state_->Submit<gym::StepReply>(Method::kStep, std::move(request), std::move(callback));
+  return state_->Submit(Method::kStep, std::move(request), std::move(callback));
 }
 
 Request<gym::AddBenchmarkReply> Service::AddBenchmarkAsync(
     gym::AddBenchmarkRequest request, Callback<gym::AddBenchmarkReply> callback) {
-  return state_->Submit<gym::AddBenchmarkReply>(Method::kAddBenchmark, std::move(request),
-                                                std::move(callback));
+  return state_->Submit(Method::kAddBenchmark, std::move(request), std::move(callback));
 }
 
 Request<gym::SendSessionParameterReply> Service::SendSessionParameterAsync(
     gym::SendSessionParameterRequest request, Callback<gym::SendSessionParameterReply> callback) {
-  return state_->Submit<gym::SendSessionParameterReply>(Method::kSendSessionParameter,
-                                                        std::move(request), std::move(callback));
+  return state_->Submit(Method::kSendSessionParameter, std::move(request), std::move(callback));
 }
 
 Request<void> Service::StopAsync(Callback<void> callback) {

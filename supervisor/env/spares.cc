@@ -1,6 +1,6 @@
 #include "supervisor/env/spares.h"
 
-#include <utility>
+#include <memory>
 
 #include "base/status_macros.h"
 #include "supervisor/env/environment_impl.h"

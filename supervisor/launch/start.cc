@@ -1,13 +1,10 @@
 #include "supervisor/launch/start.h"
 
-#include <optional>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "supervisor/channel/handshake.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/log.h"
 #include "supervisor/host/cuda.h"
