@@ -92,7 +92,7 @@ absl::Status Connection::Stop(absl::Duration grace, CallSite& site) {
   if (!service_) return absl::OkStatus();
 
   const ProcessExit exit = service_->Terminate(grace);
-  // Most stops are spared the cost of a diagnosis.
+  // A clean exit needs no diagnosis, which would be slow.
   const bool clean = exit.exit_code == 0 || exit.signal == SIGTERM || grace == absl::ZeroDuration();
   ServiceError error;
   if (!clean) error = witness_->ExplainExit(site.phase, name_, site.when, exit);
@@ -102,7 +102,7 @@ absl::Status Connection::Stop(absl::Duration grace, CallSite& site) {
         absl::StrCat(name_, " was still running ", grace, " after SIGTERM, so it was killed"),
         "Make it exit on SIGTERM, or allow a longer stop grace."));
   }
-  // Any exit code will do: CompilerGym's services use 1 and 6 for harmless things.
+  // Any exit code is accepted, since CompilerGym's services use 1 and 6 for harmless things.
   const bool harmless = error.cause() == ServiceError::KILLED ||
                         (error.has_exit_code() && error.cause() != ServiceError::CHECK_FAILED);
   if (clean || harmless) {

@@ -14,10 +14,10 @@
 
 namespace spotter::internal {
 
-// Where in a service's life an operation takes place, for its errors.
+// Says where in a service's life an operation takes place. The operation's errors quote it.
 struct CallSite {
   ServiceError::Phase phase;
-  // Ends a summary: "during Step".
+  // The words that end an error's summary, such as "during Step".
   std::string when;
   std::string_view method;
   // Set by Connection for the one operation that first found a fatal error.
@@ -33,7 +33,7 @@ class Connection {
   // `name` starts each summary. `context` holds the command and placement for each error.
   Connection(std::string name, ServiceError context, std::unique_ptr<ProcessTree> service,
              Witness witness);
-  // For a service that someone else runs.
+  // Makes a connection for a service that someone else runs.
   explicit Connection(std::string name) : name_(std::move(name)) {}
 
   const std::string& name() const { return name_; }
@@ -42,7 +42,7 @@ class Connection {
   void SetBridge(std::unique_ptr<ProcessTree> bridge) { bridge_ = std::move(bridge); }
   void Open(HostFd offered) { channel_ = std::make_unique<Channel>(std::move(offered)); }
 
-  // Why a call must not be sent, or OK. Such an error costs the service nothing.
+  // Returns why a call must not be sent, or OK. Such an error is not fatal.
   absl::Status CheckSendable(std::string_view request, CallSite& site,
                              const Deadline& deadline) const;
 
@@ -50,26 +50,26 @@ class Connection {
   absl::StatusOr<std::string> Call(frames::Method method, std::string_view request, CallSite& site,
                                    const Deadline& deadline);
 
-  // OK while the service lives. Never waits for it.
+  // Returns OK while the service lives. Never waits for it.
   absl::Status Check(CallSite& idle);
 
   // The fatal error, if one has been found.
   absl::Status failure();
 
-  // SIGTERM, then SIGKILL. An error if it took SIGKILL, or the service crashed on its way out.
+  // Sends SIGTERM, then SIGKILL. Fails if SIGKILL was needed, or the service crashed as it stopped.
   absl::Status Stop(absl::Duration grace, CallSite& site);
 
   // Waits for `fd`. Fails, without a ServiceError, if the deadline or the service ends first.
   absl::Status Await(int fd, int events, const Deadline& deadline) const;
 
-  // Fatal: explains an error of Await() or of the frame transport.
+  // Records an error of Await() or of the frame transport as the fatal error.
   absl::Status FailTransport(const absl::Status& failure, CallSite& site, const Deadline& deadline);
 
-  // Fatal. `what` follows the service's name in the summary.
+  // Records a fatal error. `what` follows the service's name in the summary.
   absl::Status Fail(ServiceError::Cause cause, std::string_view what, CallSite& site,
                     std::string_view hint);
 
-  // Fatal: a reply arrived whole, but breaks the protocol as `what` says.
+  // Records a fatal error for a reply that arrived whole, but breaks the protocol as `what` says.
   absl::Status FailBadReply(CallSite& site,
                             std::string_view what = "a reply that cannot be parsed");
 
@@ -78,7 +78,7 @@ class Connection {
   // Adds the command, the placement and the method to an error.
   absl::Status Finish(ServiceError error, const CallSite& site) const;
   // Kills the processes and records what `diagnose` says, unless another fatal error came first.
-  // Returns the first of the two.
+  // Returns the first fatal error.
   absl::Status Record(absl::FunctionRef<ServiceError()> diagnose, CallSite& site);
 
   const std::string name_;

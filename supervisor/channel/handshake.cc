@@ -24,7 +24,7 @@
 namespace spotter::internal {
 namespace {
 
-// A tree that has been offered frames, and our end of the offer.
+// A process tree that was passed a socket for frames, and the host's end of that socket.
 struct Offered {
   std::unique_ptr<ProcessTree> tree;
   HostFd socket;
@@ -38,7 +38,7 @@ absl::StatusOr<Offered> StartWithOffer(Launch launch) {
   return Offered{std::move(tree), std::move(ends.first)};
 }
 
-// Waits for whichever of the service and its bridge first has a greeting to give.
+// Waits for a greeting from the service or from its bridge, whichever comes first.
 class Handshake {
  public:
   Handshake(Connection& connection, const Deadline& deadline)
@@ -113,7 +113,8 @@ class Handshake {
     watch_.Close();
     port_ = 0;
     progress_ = "it greeted Spotter, but does not answer over gRPC";
-    // Relative to the bridge's directory, since a socket's path is limited to 107 bytes.
+    // The path is relative to the bridge's directory, since a socket's path is limited to 107
+    // bytes.
     return StartBridge("--wait", "unix:" + greeting.grpc_socket());
   }
 
@@ -132,7 +133,7 @@ class Handshake {
           absl::StrCat("wrote \"", Printable(absl::StripAsciiWhitespace(text)), "\" to port.txt"),
           site_, "That file must hold the service's port, a decimal number from 1 to 65535.");
     }
-    // The file may be written in pieces, so a port stands only until it changes.
+    // The file may be written in pieces, so the bridge is restarted whenever the port changes.
     if (*port == 0 || *port == std::exchange(port_, *port)) return absl::OkStatus();
     progress_ = absl::StrCat("it wrote port ", port_, " to port.txt, but does not answer there");
     return StartBridge("--wait", absl::StrCat("127.0.0.1:", port_));
@@ -221,7 +222,7 @@ absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch,
                                                           const Deadline& deadline) {
   const Placement& placement = service.placement;
   if (launch.echo) {
-    // What CompilerGym's own client passes when it is debugging.
+    // CompilerGym's own client passes these flags when it is debugging.
     launch.command.insert(launch.command.end(), {"--alsologtostderr", "-v=1", "--logbuflevel=-1"});
     launch.variables.try_emplace("COMPILER_GYM_DEBUG", "3");
   }

@@ -25,8 +25,8 @@ absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch,
                                                           const ServiceLaunch& service,
                                                           const Deadline& deadline);
 
-// What follows the loss of the network connection to a service. Whatever answers at its address
-// next may be a new process, which gives old sessions' ids to new ones.
+// What to do after losing the network connection to a service. The next process to answer at that
+// address may be a new one, which reuses the ids of the old sessions.
 enum class OnDisconnect { kCarryOn, kFail };
 
 // Reaches a gRPC service that someone else runs.
@@ -34,7 +34,7 @@ absl::StatusOr<std::unique_ptr<Connection>> ConnectToService(const std::string& 
                                                              OnDisconnect on_disconnect,
                                                              const Deadline& deadline);
 
-// The port in a port.txt, or 0 if it is still blank. Empty if it holds anything else. Pure.
+// Returns the port in a port.txt, 0 if the file is still blank, or nullopt if it is invalid. Pure.
 std::optional<int> ParsePortFile(std::string_view text);
 
 // Whether `table`, the text of /proc/net/tcp or tcp6, shows a listener on `port` at an address

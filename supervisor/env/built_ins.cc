@@ -57,7 +57,7 @@ EnvironmentSpec LlvmSpec() {
   const std::vector<TuningRecipe::Prior> priors = {
       // Each of these passes takes as long as fifty others.
       {"default<.*|attributor", 0.2},
-      // These passes remove or merge code, or reshape it so that the others can.
+      // The next passes remove or merge code, or reshape it so that other passes can.
       {"instcombine|instsimplify|aggressive-instcombine|simplifycfg.*|(?:new)?gvn.*|early-cse.*|"
        "sroa|mem2reg|reg2mem|jump-threading|correlated-propagation|dse|[ab]dce|(?:ip)?sccp|"
        "global(?:opt|dce)|inline|mergefunc|iroutliner|(?:nary-)?reassociate|licm|sink|loop-rotate|"

@@ -10,8 +10,8 @@
 
 namespace spotter::internal {
 
-// A gate for each device that some environments share, so that one can take a timing alone.
-// Thread-safe.
+// Holds a gate for each shared device, so that an environment can have the device to itself while
+// it takes a timing. Thread-safe.
 class DeviceTurns {
  public:
   Gate& GateOf(const Placement& placement) {

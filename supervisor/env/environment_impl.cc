@@ -29,7 +29,7 @@ std::vector<int> SelectedObservations(const Setup& setup) {
   return indices;
 }
 
-// Returns the actions with their aliases resolved. To spare a copy, it is empty if there are none.
+// Returns the actions with their aliases resolved, or to avoid a copy, nothing if none is an alias.
 std::vector<Action> Rename(const std::vector<Action>& actions,
                            const std::map<std::string, std::string>& aliases) {
   std::vector<Action> renamed;
@@ -190,7 +190,7 @@ absl::StatusOr<StepResult> EnvironmentImpl::Restore(const EpisodeSnapshot& snaps
   ASSIGN_OR_RETURN(play.setup, Reconfigure(choices));
   StepResult result;
   if (snapshot.in_episode) {
-    // The kept parameters that lead the calls came with the Reset(), before its first reading.
+    // Reset() sent the kept parameters that lead `calls`, before it first read the reward.
     play.setup.parameters.clear();
     for (const SessionParameter& kept : snapshot.kept_parameters) {
       const size_t next = play.setup.parameters.size();

@@ -21,7 +21,7 @@ struct Setup {
   uint64_t identity = 0;
   std::shared_ptr<const SpaceCatalog> catalog;
   std::shared_ptr<const Benchmark> benchmark;
-  // The names behind `selection`, kept for when a new service has other indices.
+  // The names that `selection` was made from. A new service may give them other indices.
   EpisodeOptions names;
   Selection selection;
   // The parameters of ParameterScope::kEveryEpisode, oldest first.
@@ -83,7 +83,7 @@ class EnvironmentImpl {
   // Takes the actions, and reads the selected observation and reward.
   absl::StatusOr<StepResult> Advance(Play& play, const std::vector<Action>& actions) const;
   absl::StatusOr<Event> Observe(const Play& play, std::string_view name) const;
-  // Makes the snapshot's calls from the `first` on, and checks its fingerprints.
+  // Makes the snapshot's calls, starting at index `first`, and checks its fingerprints.
   absl::StatusOr<StepResult> Replay(Play& play, const EpisodeSnapshot& snapshot,
                                     size_t first) const;
 
@@ -95,7 +95,7 @@ class EnvironmentImpl {
   const ForkMark mark_;
   const std::shared_ptr<Launcher> launcher_;
   const std::shared_ptr<DeviceTurns> turns_;
-  // What placement() gives once the environment is closed.
+  // The value that placement() returns once the environment is closed.
   Placement last_placement_;
   RecoveryLog recoveries_;
   Play play_;

@@ -160,7 +160,7 @@ class Pool::State {
   const internal::ForkMark mark_;
   const std::shared_ptr<internal::Launcher> launcher_;
   std::vector<Environment> environments_;
-  // By slot: whether it has been sent a call whose outcome has not been received.
+  // For each slot, whether it has been sent a call whose outcome has not been received.
   std::vector<bool> outstanding_;
   int outstanding_count_ = 0;
   bool closed_ = false;

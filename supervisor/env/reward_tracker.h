@@ -12,13 +12,13 @@ namespace spotter::internal {
 // Turns one episode's numeric observations into rewards. `reward` is an index into the catalog.
 struct RewardTracker {
   // Asks the episode for the reward's scale, unless it is known. Call it before the step, so that
-  // its failure costs no action.
+  // no action has been taken if it fails.
   absl::Status FindScale(const SpaceCatalog& catalog, int reward, Episode& episode);
 
   // Returns what has been gained since the last reading. The reward's observation ends `reply`.
   double Read(const RewardSpace& space, const compiler_gym::StepReply& reply);
 
-  // By reward: its observation's value when it was last read, and what its gains are divided by.
+  // Each reward's last observed value, and the divisor of its gains, by the reward's name.
   std::map<std::string, double> readings;
   std::map<std::string, double> scales;
 };

@@ -48,7 +48,7 @@ class Service::State {
   const internal::ForkMark mark_;
   const RunningService::Owner running_;
   internal::SessionHistory history_{running_->spaces()};
-  // Last, so that its requests end first.
+  // The queue is declared last, so that its requests end before the other members do.
   RequestQueue requests_{RequestQueue::kAllAtOnce};
 };
 

@@ -73,7 +73,7 @@ class SessionHistory {
   const compiler_gym::GetSpacesReply& spaces_;
   std::mutex mutex_;
   std::map<int64_t, Journal> journals_;
-  // The last few with a program, for sessions that name one by its URI alone.
+  // The latest benchmarks that carried a program. A later session may name one by its URI alone.
   std::deque<std::shared_ptr<const Benchmark>> benchmarks_;
 };
 

@@ -9,11 +9,11 @@
 
 namespace spotter::internal {
 
-// Ends the hint of an error that has a report, and is followed by the report's id.
+// The advice that ends the hint of an error with a report. The report's id follows it.
 inline constexpr char kMinimizeAdvice[] =
     "\nFind the fewest actions that cause it: spotter replay --minimize ";
 
-// People attach reports to public bug reports, so no other variable's value is ever stored.
+// Returns the variables whose values a report may store. People attach reports to public bugs.
 std::set<std::string> HarmlessVariables(const Program& program);
 
 // Stores the crash reports of one service.
@@ -24,8 +24,8 @@ class CrashReporter {
 
   void SetVersions(const compiler_gym::GetVersionReply& reply);
 
-  // If the service was at fault, stores a report and adds its path and a hint to `error`. A report
-  // that cannot be stored is a warning, and never costs the error.
+  // If the service was at fault, stores a report and adds its path and a hint to `error`. If the
+  // report cannot be stored, it logs a warning and leaves `error` as it was.
   void File(ServiceError& error, const CallContext& context = {}) const;
 
  private:

@@ -14,7 +14,7 @@ std::string MoveToDataset(std::string_view uri, std::string_view from, std::stri
   return absl::StrCat(to, uri.substr(from.size()));
 }
 
-// The CUDA_UNAVAILABLE that names the same benchmark for the CPU, or OK.
+// Returns OK if CUDA can be used, or else a CUDA_UNAVAILABLE that suggests the CPU's benchmark.
 absl::Status RequireCuda(const EnvironmentSpec& spec, const ServiceOptions& options,
                          std::string_view uri) {
   PlaceRequest request;

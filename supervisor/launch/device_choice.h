@@ -16,8 +16,8 @@ Device DeviceOf(const EnvironmentSpec& spec, std::string_view uri);
 // Pure.
 Benchmark DefaultBenchmark(const EnvironmentSpec& spec, const Placement& placement);
 
-// The device to start a service on, so that it can run `uri`, which may be empty. Fails if that
-// needs CUDA, and the machine or the options rule it out.
+// Returns the device on which a service can run `uri`, which may be empty. Fails if `uri` needs
+// CUDA, and the machine or the options rule CUDA out.
 absl::StatusOr<Device> DeviceToStartOn(const EnvironmentSpec& spec, const ServiceOptions& options,
                                        std::string_view uri);
 

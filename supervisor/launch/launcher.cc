@@ -48,7 +48,7 @@ absl::StatusOr<RunningService::Owner> Launcher::Launch(Device device) {
     options.device = device;
     ASSIGN_OR_RETURN(service, Start(options));
   }
-  // Only now, or a spare could take the place that this one needs.
+  // Spares are replaced only now, or one could take the resources that this service needs.
   Replenish();
   return service;
 }
@@ -117,8 +117,8 @@ std::vector<Request<void>> Launcher::Replenish() {
 
 absl::Status Launcher::AddSpare() {
   ServiceOptions options = options_;
-  // It must neither queue for a place that a service in use will want back, nor stand in on the CPU
-  // for one that has a GPU.
+  // A spare must not queue for resources that a service in use will want back. Nor may it fall back
+  // to the CPU, since it may have to replace a service that has a GPU.
   if (spec_.address.empty()) options.resources.when_full = WhenFull::kFail;
   absl::StatusOr<RunningService::Owner> spare = Start(options);
   if (!spare.ok())

@@ -22,13 +22,13 @@ class Launcher {
   const EnvironmentSpec& spec() const { return spec_; }
   const ServiceOptions& options() const { return options_; }
 
-  // A spare that will do for `device`, or else a new service.
+  // Returns a spare that suits `device`, or else starts a new service.
   absl::StatusOr<RunningService::Owner> Launch(Device device);
 
-  // Returns once `count` spares are ready. From then on, each that is taken is replaced in the
+  // Returns once `count` spares are ready. From then on, a spare that is taken is replaced in the
   // background.
   absl::Status KeepSpares(int count);
-  // Returns how many are ready, once none is still starting.
+  // Waits for the spares that are starting, and returns how many are ready.
   int AwaitSpares();
   void StopSpares();
 
@@ -48,7 +48,7 @@ class Launcher {
   int wanted_ = 0;
   int starting_ = 0;
   std::deque<RunningService::Owner> spares_;
-  // Last, so that its requests end first.
+  // The queue is declared last, so that its requests end before the other members do.
   RequestQueue starts_{RequestQueue::kAllAtOnce};
 };
 

@@ -21,8 +21,8 @@ struct CallTrace {
   bool found_death = false;
 };
 
-// One service from its start to its end, under both Service and Environment. It behaves as
-// service.h describes, except that a forked child must abandon it.
+// One service from its start to its end. Service and Environment are both built on this class. It
+// behaves as service.h describes, except that a forked child must abandon it.
 class RunningService {
  public:
   using Owner = std::unique_ptr<RunningService>;
@@ -46,13 +46,13 @@ class RunningService {
     return Exchange(method, request.SerializeAsString(), parse, describe, trace);
   }
 
-  // OK while the service lives. Looks at the process.
+  // Returns OK while the service lives. It looks at the process.
   absl::Status Check();
-  // Like Check(), but goes by what has been found so far.
+  // Like Check(), but returns only a failure that has been found already.
   absl::Status failure();
   absl::Status Stop();
 
-  // 0 for an attached or dead service.
+  // Returns the bytes that the service's processes hold, or 0 for an attached or dead service.
   uint64_t MeasureMemory();
 
   const std::string& name() const { return name_; }
@@ -68,7 +68,7 @@ class RunningService {
   static absl::StatusOr<Owner> Adopt(absl::StatusOr<Started> started, const ServiceOptions& options,
                                      CrashReporter reporter);
 
-  // What is wrong with a reply that holds `got` things where `asked` were asked for, or "".
+  // Describes a reply that holds `got` things in place of `asked`. Returns "" if the counts match.
   static std::string Miscount(int got, int asked, std::string_view things);
 
   template <typename Request, typename Reply>
@@ -89,8 +89,8 @@ class RunningService {
   absl::Status Exchange(frames::Method method, const std::string& request,
                         absl::FunctionRef<std::string(const std::string&)> parse, Describe describe,
                         CallTrace& trace);
-  // Adds `context` to an error of the connection's. If it is the service's death, stores the crash
-  // report, and returns the one error that every call gets from then on.
+  // Adds `context` to an error from the connection. If the error is the service's death, stores the
+  // crash report, and returns the one error that every call gets from then on.
   absl::Status Explain(Connection& connection, const absl::Status& status, const CallSite& site,
                        const CallContext& context = {});
   Deadline DeadlineFor(frames::Method method) const;

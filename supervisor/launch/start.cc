@@ -33,7 +33,7 @@ absl::StatusOr<Started> AskForSpaces(std::unique_ptr<Connection> connection,
   Started started{std::move(connection)};
   if (!started.spaces.ParseFromString(reply)) return started.connection->FailBadReply(site);
 
-  // For crash reports, and so asked while the service can still answer. It may refuse.
+  // Crash reports need the version, so ask while the service can still answer. It may refuse.
   CallSite next{ServiceError::START, "during GetVersion", "GetVersion"};
   const absl::StatusOr<std::string> version =
       started.connection->Call(frames::Method::kGetVersion, "", next, deadline);
@@ -64,8 +64,8 @@ absl::StatusOr<Started> TryStart(const Program& program, const ServiceOptions& o
   return started;
 }
 
-// The user is told of the failure that they would see by hand, and never of a missing library that
-// we made to go missing.
+// Merges the failures with the driver visible and hidden. The first leads, since the user would see
+// it when running the service by hand. The hidden driver is never reported as a missing library.
 ServiceError CombineFailures(ServiceError visible, ServiceError hidden) {
   if (hidden.cause() == ServiceError::MISSING_LIBRARY && DriverMayBeToBlame(hidden)) {
     const Placement placement = hidden.placement();

@@ -1,4 +1,4 @@
-// Starts a service on a device that it can live with, or attaches to one.
+// Starts a service on a suitable device, or attaches to a running one.
 
 #pragma once
 

@@ -13,7 +13,7 @@
 
 namespace spotter::internal {
 
-// The index of the item with this name. The error lists the names of that `kind`.
+// Returns the index of the item with this name. The error lists the names of all the items.
 template <typename Items, typename NameOf>
 absl::StatusOr<int> IndexOf(std::string_view kind, std::string_view name, const Items& items,
                             NameOf name_of) {

@@ -6,7 +6,7 @@
 namespace spotter::internal {
 namespace {
 
-// A file's name, or else the whole URI.
+// Returns the file's name for a file:// URI, and any other URI whole.
 std::string_view ShortName(std::string_view uri) {
   if (!uri.starts_with("file://")) return uri;
   uri = uri.substr(0, uri.rfind("?crc32c="));

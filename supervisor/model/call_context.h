@@ -13,14 +13,15 @@ namespace spotter::internal {
 struct CallContext {
   // The session's history, ending with the call's own actions or parameters.
   std::optional<Journal> journal;
-  // How many of its actions are the call's own.
+  // How many of the journal's actions belong to this call.
   int own_actions = 0;
   std::vector<int> observations;
   // The error of the same call's last attempt, whose report need not be stored twice.
   const ServiceError* earlier = nullptr;
 };
 
-// For `request`, on a session that `before` has made. If it was not `sent`, it is no part of that.
+// Describes `request`, made on a session with the history `before`. A request that was not `sent`
+// is left out of the history.
 template <typename Request>
 CallContext DescribeCall(Journal before, const Request& request, bool sent) {
   CallContext context{std::move(before)};

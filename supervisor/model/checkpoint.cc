@@ -14,7 +14,7 @@ namespace gym = ::compiler_gym;
 
 uint64_t Hash(std::string_view bytes) { return std::hash<std::string_view>()(bytes); }
 
-// Every step pays for this, so the common and the large kinds are not serialised.
+// Every step calls this function, so the common and the large kinds of event are not serialised.
 uint64_t FingerprintOf(const gym::Event& event) {
   if (event.has_int64_value()) return event.int64_value();
   if (event.has_string_value()) return Hash(event.string_value());
@@ -51,7 +51,7 @@ void Checkpoint::Note(size_t position, const gym::GetSpacesReply& spaces,
 void Checkpoint::Note(size_t position, std::optional<uint64_t> digest) {
   if (!digest) return;
   digest_ = {position, *digest};
-  // It says more than they do, and some take a compilation to repeat.
+  // A digest replaces older observations: it says more, and some take a compilation to repeat.
   std::erase_if(observations_, [&](const auto& seen) { return seen.second.position < position; });
 }
 

@@ -13,8 +13,8 @@ namespace spotter::internal {
 // A hash that is the same for equal messages, within one host.
 uint64_t Fingerprint(const google::protobuf::Message& message);
 
-// The last that a session showed of its state through each deterministic observation and through
-// its digest, for a replay to be checked against. A plain value.
+// Hashes of a session's latest state digest, and of the latest value of each deterministic
+// observation. A replay is checked against them. A plain value.
 //
 // A position is a count of the journal's entries.
 class Checkpoint {
@@ -23,16 +23,16 @@ class Checkpoint {
             const compiler_gym::StepRequest& request, const compiler_gym::StepReply& reply);
   void Note(size_t position, std::optional<uint64_t> digest);
 
-  // Whether anything was shown there.
+  // Returns whether any hash was recorded at `position`.
   bool Covers(size_t position) const;
 
-  // The observations that a replay must ask for there.
+  // Returns the observations that a replay must ask for at `position`.
   std::vector<int> ObservationsAt(size_t position) const;
 
-  // Hashes of what was shown there: by observation, and at -1 of the digest.
+  // Returns the hashes recorded at `position`, by observation index. The digest's key is -1.
   std::map<int, uint64_t> FingerprintsAt(size_t position) const;
 
-  // What differs in the reply to that, or "".
+  // Returns what differs in `reply`, which must answer ObservationsAt(position), or "".
   std::string FindDifference(size_t position, const compiler_gym::GetSpacesReply& spaces,
                              const compiler_gym::StepReply& reply) const;
 
@@ -43,7 +43,7 @@ class Checkpoint {
   };
 
   std::optional<Sighting> digest_;
-  // By index.
+  // The key is the observation's index.
   std::map<int, Sighting> observations_;
 };
 

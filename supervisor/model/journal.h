@@ -16,7 +16,7 @@ class Journal {
  public:
   struct TakenAction {
     Event event;
-    // The space that it was taken in, which names it.
+    // The action space in which the action was taken, which gives the action its name.
     std::shared_ptr<const ActionTable> table;
     // The action's share of its call's time.
     absl::Duration took;
@@ -29,7 +29,7 @@ class Journal {
   void Add(const compiler_gym::StepRequest& request, absl::Duration took = absl::ZeroDuration());
   void Add(const compiler_gym::SendSessionParameterRequest& request);
 
-  // Takes on the action space in a reply, if it has one.
+  // Switches to the reply's new action space, if it has one.
   template <typename Reply>
   void Follow(const Reply& reply) {
     if (reply.has_new_action_space())

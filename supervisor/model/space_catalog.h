@@ -27,7 +27,7 @@ struct SpaceCatalog {
 
   absl::StatusOr<int> FindObservation(std::string_view name) const;
   absl::StatusOr<int> FindReward(std::string_view name) const;
-  // What `options` leaves unset is the first action space, no observation and the first reward.
+  // Unset options default to the first action space, no observation and the first reward.
   absl::StatusOr<Selection> Select(const EpisodeOptions& options) const;
 
   compiler_gym::GetSpacesReply spaces;

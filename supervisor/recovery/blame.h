@@ -12,7 +12,7 @@ namespace spotter::internal {
 struct Attempt {
   // How far the last request got.
   CallTrace trace;
-  // That request was replaying the episode's earlier actions.
+  // Whether the last request was replaying the episode's earlier actions.
   bool replaying = false;
   // The last death that this call was suspected of.
   std::optional<ServiceError> suspected_of;

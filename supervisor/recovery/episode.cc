@@ -75,7 +75,7 @@ absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
   };
   if (reply.has_new_action_space() && actions.size() > 1 &&
       std::any_of(actions.begin() + 1, actions.end(), by_name)) {
-    // Those names may have been looked up in a space that no longer stood.
+    // The later names may have been looked up in an action space that an earlier action replaced.
     EndSession();
     return StepOneByOne(actions, observations, rewarded);
   }

@@ -39,7 +39,7 @@ class Episode {
                                                const std::vector<int>& observations,
                                                bool rewarded = false);
   absl::StatusOr<std::string> SendParameter(const compiler_gym::SessionParameter& parameter);
-  // The copy lives under `restarter`, which may be this one's.
+  // The fork runs on the service of `restarter`, which may be this episode's own restarter.
   absl::StatusOr<std::unique_ptr<Episode>> Fork(std::shared_ptr<Restarter> restarter,
                                                 RecoveryLog& log);
 
@@ -53,8 +53,8 @@ class Episode {
   }
 
  private:
-  // Ends the session, if there is one, once no sibling's retry needs the service to itself. Not for
-  // use inside CallWithRecovery(), which has passed the gate already.
+  // Ends the session, if there is one, after waiting for any fork's retry that needs the service to
+  // itself. Do not call it inside CallWithRecovery(), which holds the gate already.
   void EndSession();
   Deadline UntilCancelled() const;
 
@@ -71,14 +71,14 @@ class Episode {
 
   const std::shared_ptr<Restarter> restarter_;
   RecoveryLog& log_;
-  // The service that the session is on, or was last.
+  // The service that the session is on, or was last on.
   Restarter::Generation generation_;
   // The identity() of the service that the episode began on.
   uint64_t identity_;
 
   Journal journal_;
   Checkpoint checkpoint_;
-  // Some service has accepted all of the journal.
+  // Whether some service has accepted the whole journal.
   bool begun_ = false;
   // The death that the episode has yet to recover from.
   std::optional<ServiceError> death_;

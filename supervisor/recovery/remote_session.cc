@@ -27,7 +27,7 @@ RemoteSession::~RemoteSession() {
   gym::EndSessionRequest request;
   gym::EndSessionReply reply;
   Attempt attempt;
-  // If the service dies of this, its next call finds out.
+  // If this call kills the service, the next call on that service reports the death.
   Call(Method::kEndSession, request, reply, attempt).IgnoreError();
 }
 

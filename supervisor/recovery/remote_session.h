@@ -24,8 +24,8 @@ class RemoteSession {
   // Must be called first. For `replayable`, see SetReplayable() in extras.h.
   absl::StatusOr<compiler_gym::StartSessionReply> Start(bool replayable, Attempt& attempt);
 
-  // Takes a session that has just started through the journal, in batches that each took less than
-  // `batch_time` before. Returns what differs from `checkpoint`, or "".
+  // Replays the journal on a session that has just started, in batches that each took less than
+  // `batch_time` originally. Returns what differs from `checkpoint`, or "".
   absl::StatusOr<std::string> Replay(const Checkpoint& checkpoint, absl::Duration batch_time,
                                      Attempt& attempt);
 
@@ -35,10 +35,10 @@ class RemoteSession {
   absl::Status SendParameter(compiler_gym::SendSessionParameterRequest& request,
                              compiler_gym::SendSessionParameterReply& reply, Attempt& attempt);
 
-  // Null if the service cannot copy a session.
+  // Returns null if the service cannot copy a session.
   absl::StatusOr<std::unique_ptr<RemoteSession>> Fork(const Journal& copy, Attempt& attempt);
 
-  // Leaves the session without ending it, for a service that cannot be asked to.
+  // Abandons the session without calling EndSession, for a service that cannot take the call.
   void Forget() { id_.reset(); }
 
  private:

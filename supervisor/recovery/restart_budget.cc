@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kAttemptsShown = 3;
 
-// Such a death costs no restart: the caller has been told of it, and chose to go on.
+// A death that the caller caused is not charged: the caller was told of it, and chose to go on.
 bool IsCallersDoing(const ServiceError& death) {
   return death.cause() == ServiceError::CANCELLED || death.cause() == ServiceError::CLOSED ||
          (death.cause() == ServiceError::TIMED_OUT && death.phase() == ServiceError::CALL);

@@ -20,19 +20,19 @@ class RestartBudget {
  public:
   explicit RestartBudget(RestartPolicy policy) : policy_(std::move(policy)) {}
 
-  // `id` tells one death from another.
+  // Counts a death against the budget. `id` identifies the death to Refund().
   void Charge(int64_t id, ServiceError death, absl::Duration now);
   void Refund(int64_t id);
   void Clear() { deaths_.clear(); }
 
-  // How long to wait before a restart for `cause`, or nothing if its budget is spent. `random` is
-  // from 0 to 1.
+  // Returns how long to wait before a restart for `cause`, or nullopt if that cause's budget is
+  // spent. `random` is from 0 to 1.
   std::optional<absl::Duration> Backoff(ServiceError::Cause cause, absl::Duration now,
                                         double random) const;
 
   int LimitFor(ServiceError::Cause cause) const;
 
-  // The CRASH_LOOP that follows `last`, with its evidence.
+  // Returns the CRASH_LOOP error for the death `last`, with the latest deaths as its attempts.
   ServiceError GiveUp(const ServiceError& last) const;
 
  private:

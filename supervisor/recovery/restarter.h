@@ -13,7 +13,7 @@ namespace spotter::internal {
 // device that the first one had. It restarts only when it is asked for a service. Thread-safe.
 class Restarter {
  public:
-  // One of the services that it has started, and how many came before that one.
+  // A service that the Restarter has started. `number` counts the services before it.
   struct Generation {
     std::shared_ptr<RunningService> service;
     int64_t number = 0;
@@ -32,7 +32,8 @@ class Restarter {
 
   // Takes a generation's death off the restart budget, because a call was to blame for it.
   void Refund(int64_t generation);
-  // CRASH_LOOP if one call has met too many deaths. Slow deaths would never fill the window.
+  // Fails with CRASH_LOOP if one call has met too many deaths. The budget alone would miss deaths
+  // that come too slowly to fill its window.
   absl::Status CheckCrashLoop(int deaths, const ServiceError& last);
 
   // Each environment that shares the service counts as one user. RemoveUser() is true for the last.
@@ -45,10 +46,10 @@ class Restarter {
   // Stops the service, to free its place. EnsureRunning() starts another.
   absl::Status Stop() const { return current().service->Stop(); }
 
-  // Every call passes this, so that one which is under suspicion can run alone.
+  // Every call enters this gate, so that a call which is suspected of a crash can run alone.
   Gate& gate() { return gate_; }
   const ServiceOptions& options() const { return launcher_->options(); }
-  // What Start() needs for another service on the same kind of device.
+  // Returns the device to give to Start() for another service on the same kind of device.
   Device device() const;
 
  private:

@@ -45,7 +45,8 @@ class Bridge {
  public:
   explicit Bridge(const std::string& address) : channel_(OpenChannel(address)), stub_(channel_) {}
 
-  // Call this only when connected. It starts a thread that uses the bridge, so never destroy that.
+  // Call this only when connected. It starts a thread that uses the Bridge, so never destroy the
+  // Bridge afterwards.
   void NeverReconnect() {
     std::thread([this] {
       channel_->WaitForStateChange(GRPC_CHANNEL_READY, gpr_inf_future(GPR_CLOCK_MONOTONIC));
