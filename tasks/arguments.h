@@ -15,14 +15,14 @@ struct Arguments {
   // Applies the timeouts, fills in `spec`, and reads `benchmark` unless `episodes` has one already.
   absl::Status Resolve();
 
-  // The target is exactly one of these three.
+  // Exactly one of `id`, `address` and `command` is set.
   std::string id;
   std::string address;
   std::vector<std::string> command;
 
   std::vector<std::string> log_files;
   std::optional<std::string> compiler;
-  // At most one of these two is set.
+  // At most one of `maximize` and `minimize` is set.
   std::optional<std::string> maximize;
   std::optional<std::string> minimize;
   // A timeout that was given overrides a crash report's, and tune's limit on a slow candidate.
@@ -38,7 +38,7 @@ struct Arguments {
   TuneOptions tune;
 };
 
-// A URI may leave out its scheme, as in cbench-v1/qsort. A dataset's name ends in its version.
+// Tells a URI from a path. A URI may omit its scheme if it has a version, as cbench-v1/qsort does.
 bool LooksLikeUri(const std::string& text);
 
 }  // namespace spotter::tasks

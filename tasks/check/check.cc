@@ -79,7 +79,7 @@ class Examiner {
   absl::StatusOr<Verdict> Run(const Test& test);
 
  private:
-  // The chosen observations at one point. A refused one holds no value.
+  // The chosen observations at one point of the episode. A refused observation holds no value.
   using Reading = std::vector<Event>;
 
   absl::StatusOr<Verdict> Handshake(Service& service);
@@ -143,7 +143,7 @@ absl::StatusOr<Verdict> Examiner::Run(const Test& test) {
     episodes_.benchmark = internal::DefaultBenchmark(spec_, service.placement());
 
   absl::StatusOr<Verdict> verdict = (this->*test.run)(service);
-  // How it stops is for one test alone to judge.
+  // Only the shutdown test judges how the service stops.
   service.Stop().IgnoreError();
   return verdict;
 }
@@ -185,7 +185,7 @@ absl::StatusOr<Verdict> Examiner::Observations(Service& service) {
     if (ended || count < 1 || std::ssize(actions_) == options_.steps) break;
     const Event action = Int64Event(static_cast<int64_t>(random() % count));
     const absl::StatusOr<gym::StepReply> reply = Step(service, session.session_id(), &action);
-    // That is its right, but it leaves the session's state unknown.
+    // A service may refuse an action, but the session's state is then unknown.
     if (Refused(reply.status())) break;
     RETURN_IF_ERROR(reply.status());
     actions_.push_back(action);

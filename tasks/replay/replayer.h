@@ -7,7 +7,7 @@
 
 namespace spotter::tasks {
 
-// Does again what a crash report records, or a part of it, each time on a new service.
+// Replays all or part of a crash report, each time on a new service.
 class Replayer {
  public:
   // `loaded` must outlive this object.
@@ -25,7 +25,7 @@ class Replayer {
   // The indices of all the episode's entries.
   std::vector<int> AllEntries() const;
 
-  // Sends those actions and parameters, then makes the call that failed. Returns the first error.
+  // Sends the entries with these indices, then makes the call that failed. Returns the first error.
   absl::Status Play(const std::vector<int>& entries) const;
 
  private:

@@ -18,7 +18,7 @@
 namespace spotter::tasks {
 namespace {
 
-// Returns ", 1.2x better", or nothing where a ratio means nothing.
+// Returns text such as ", 1.2x better", or "" unless both values are positive.
 std::string DescribeGain(double baseline, double best) {
   const auto [low, high] = std::minmax(baseline, best);
   return low > 0 ? absl::StrFormat(", %.*gx better", high < 2 * low ? 4 : 3, high / low) : "";
@@ -214,7 +214,7 @@ Summary Summarize(const Checkup& checkup) {
 std::string DescribePlacement(const Placement& placement) {
   if (placement.device() == Placement::UNKNOWN) return "chosen by whoever started the service";
   std::string text = placement.device() == Placement::CUDA ? "CUDA" : "CPU";
-  // This much of a UUID tells GPUs apart, and CUDA_VISIBLE_DEVICES accepts it.
+  // Twelve characters of a UUID tell GPUs apart, and CUDA_VISIBLE_DEVICES accepts such a prefix.
   for (const std::string& gpu : placement.gpus()) absl::StrAppend(&text, ", ", gpu.substr(0, 12));
   absl::StrAppend(&text, ", ", placement.threads(),
                   placement.threads() == 1 ? " thread" : " threads");

@@ -28,7 +28,7 @@ struct Summary {
 Summary Summarize(const TuneResult& result, const Arguments& arguments, const std::string& spotter);
 Summary Summarize(const Checkup& checkup);
 
-// Such as "CPU, 8 threads".
+// Returns text such as "CPU, 8 threads".
 std::string DescribePlacement(const Placement& placement);
 
 }  // namespace spotter::tasks

@@ -36,8 +36,8 @@ struct ParsedAction {
   int count;
 };
 
-// Parses one item of the list. A name beats any other reading. Whether the action exists is left
-// to the environment, which can list the choices.
+// Parses one item of the list. An item that is an action's name is always read as that name. The
+// environment checks that the action exists, since it can list the choices.
 absl::StatusOr<ParsedAction> ParseAction(std::string_view item,
                                          const std::vector<std::string>& names);
 

@@ -27,7 +27,7 @@ absl::StatusOr<double> Search::PlayAndMeasure(const Plan& plan) {
   return subject_.Measure();
 }
 
-// A lucky value would block every true gain below it.
+// One lucky measurement would otherwise hide every true gain that is smaller than its luck.
 absl::Status Search::Steady(Subject& subject, double& value) const {
   if (objective_.deterministic) return absl::OkStatus();
   ASSIGN_OR_RETURN(const double second, subject.Measure());
@@ -98,8 +98,8 @@ absl::StatusOr<bool> Search::TryShorter(const Plan& plan) {
 absl::Status Search::Shorten(const internal::Deadline& deadline) {
   if (!objective_.deterministic && best_.state.empty()) return absl::OkStatus();
   if (best_.plan == baseline_.plan) return absl::OkStatus();
-  // A cycle of actions can go only as a whole, so short runs of every length are tried. A long plan
-  // has no time for that.
+  // A cycle of actions can be dropped only as a whole, so short runs of every length are tried. In
+  // a long plan that would take too long.
   const auto next_length = [&](int64_t length) {
     return length > 8 || (length > 2 && best_.plan.size() > kLongPlan) ? length / 2 : length - 1;
   };
@@ -116,7 +116,8 @@ absl::Status Search::Shorten(const internal::Deadline& deadline) {
       }
     }
     for (size_t at = 0; at < best_.plan.size(); ++at) {
-      // Short counts one by one, for actions that cycle. Then ever smaller cuts.
+      // Small counts are tried one by one, for actions that cycle. Larger counts are found by
+      // bisection.
       for (int count = 1; count < best_.plan[at].count && in_time();
            count += count < 4 ? 1 : (best_.plan[at].count - count + 1) / 2) {
         Plan plan = best_.plan;

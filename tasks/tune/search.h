@@ -25,9 +25,9 @@ class Subject {
 
   // Starts afresh and takes the actions.
   virtual absl::Status Play(const Plan& plan) = 0;
-  // The same for both plans in turn. It may start from a fork that it made after `base`.
+  // Plays `base` and then `more`. It may start from a fork that it made after `base`.
   virtual absl::Status Extend(const Plan& base, const Plan& more) { return Play(Join(base, more)); }
-  // Text that is the same for plans with the same effect. Empty if there is no telling.
+  // Returns text that is equal for plans with the same effect, or "" if the subject cannot tell.
   virtual absl::StatusOr<std::string> State() = 0;
   virtual absl::StatusOr<double> Measure() = 0;
 };
@@ -46,7 +46,7 @@ struct Finding {
   double value = 0;
 };
 
-// A call that fails leaves best() as it was.
+// Keeps the best plan that a strategy has found. A call that fails leaves best() as it was.
 class Search {
  public:
   // The result is never worse than the plan `baseline`.
@@ -57,11 +57,11 @@ class Search {
         strategy_(std::move(strategy)),
         baseline_{std::move(baseline)} {}
 
-  // Comes first.
+  // Call this before any other method.
   absl::Status MeasureBaseline();
 
-  // Tasks that share a thread may each try one at once, on subjects of their own.
-  // Empty if the strategy has none left.
+  // Tries the strategy's next candidate, or returns nullopt if it has none left. Tasks that share a
+  // thread may call this at once, each with its own subject.
   std::optional<absl::Status> TryCandidate(Subject& subject);
 
   // Drops actions from the best plan while it stays as good.
@@ -72,7 +72,7 @@ class Search {
   // baseline takes its place.
   absl::Status Confirm(const internal::Deadline& deadline);
 
-  // Gives the best up.
+  // Replaces the best plan with the baseline.
   void FallBack() { best_ = baseline_; }
 
   const Finding& baseline() const { return baseline_; }
@@ -84,7 +84,7 @@ class Search {
   }
   double CostOf(double value) const { return objective_.maximize ? -value : value; }
   Scored ScoredBest() const { return {best_.plan, CostOf(best_.value)}; }
-  // Empty if it leads to a state that has been seen.
+  // Plays and measures the proposal. Returns nullopt if it leads to a state that has been seen.
   absl::StatusOr<std::optional<Finding>> Try(Subject& subject, const Proposal& proposal);
   absl::StatusOr<double> PlayAndMeasure(const Plan& plan);
   // Replaces one noisy measurement of the current plan with the median of three.

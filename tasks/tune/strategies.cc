@@ -34,8 +34,8 @@ class Climb final : public Strategy {
   static constexpr int64_t kMaxBranches = 256;
   static constexpr size_t kMaxRepeats = 64;
   static constexpr int kMaxMutatedCount = 1024;
-  // A few actions are the buttons of a dial, which take many presses. Many are passes, which do
-  // not.
+  // A small action space usually adjusts numbers, so its actions are worth repeating many times. A
+  // large one usually holds compiler passes, which are not.
   static constexpr int64_t kFewActions = 16;
 
   int64_t Below(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
@@ -48,7 +48,7 @@ class Climb final : public Strategy {
   void Insert(Plan& plan, int64_t position, int64_t length) {
     for (int64_t i = position; i < position + length; ++i) {
       int64_t action = Below(action_count_);
-      // The same action again would only lengthen its neighbour.
+      // Repeating the previous action would only raise that action's count.
       if (i > 0 && action_count_ > 1 && action == plan[i - 1].action) {
         action = (action + 1 + Below(action_count_ - 1)) % action_count_;
       }
@@ -76,7 +76,8 @@ class Climb final : public Strategy {
           plan[at].count = RandomCount();
           break;
         default:
-          // Dials often gain only when they turn together.
+          // Several counts are scaled at once, since numbers often help only when they change
+          // together.
           for (Repeat& repeat : plan) {
             if (repeat.count > 3 && Below(2) == 0)
               repeat.count = repeat.count * static_cast<int>(2 + Below(8)) / 4;
@@ -140,7 +141,7 @@ class GroupTesting final : public Strategy {
       : families_(std::move(families)), random_(seed) {}
 
   std::optional<Proposal> Propose(const Scored& best) override {
-    // What did nothing may do something now that others have been added.
+    // A setting that had no effect may have one now that other settings have been added.
     if (tests_.empty()) DealGroups();
     if (tests_.empty()) return std::nullopt;
     const Test& test = out_[++last_tag_] = std::move(tests_.front());
@@ -151,15 +152,15 @@ class GroupTesting final : public Strategy {
   void Learn(const Proposal& proposal, std::optional<double> cost, const Scored& best) override {
     const Test test = std::move(out_.extract(proposal.tag).mapped());
     const double harm = cost ? *cost - proposal.base.cost : kUnknown;
-    // Effects nearly add up, so the other half's is known without a test.
+    // Effects nearly add up, so the effect of the other half is known without a test.
     if (!test.other_half.empty()) Follow(test.other_half, test.harm_of_both - harm);
-    // Another job's gain has overtaken this one, which is yet to be added to it.
+    // A gain is tested again if another job has changed the best plan in the meantime.
     if (harm >= 0 || proposal.base.plan != best.plan || !cost) Follow(test.settings, harm);
   }
 
  private:
   static constexpr size_t kGroupSize = 6;
-  // Arithmetic with this gives it again.
+  // An unknown harm is NaN, so that any harm computed from it is unknown too.
   static constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 
   struct Test {
@@ -201,7 +202,7 @@ class PassOrdering final : public Strategy {
 
   std::optional<Proposal> Propose(const Scored& best) override {
     if (++proposals_ == 1) climbers_[0] = best;
-    // In long turns, since a change of base costs a replay.
+    // The two climbers take long turns, since a change of base plan costs a replay.
     if (proposals_ % kTurn == 1 && proposals_ > 1) {
       const bool leader = climbers_[1].cost < climbers_[0].cost;
       current_ = proposals_ < kEvenTurns * kTurn ? !current_ : Below(4) == 0 ? !leader : leader;

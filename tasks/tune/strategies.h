@@ -17,11 +17,12 @@ struct Scored {
   double cost = 0;
 };
 
-// The candidate is `base` and then `more`. Many in a row with one base can each start from a fork.
+// The candidate is `base` and then `more`. Consecutive proposals with one base can start from
+// forks.
 struct Proposal {
   Scored base;
   Plan more;
-  // The strategy's own.
+  // A value that the strategy may set, to recognise the proposal in Learn().
   int64_t tag = 0;
 };
 
@@ -30,11 +31,11 @@ class Strategy {
  public:
   virtual ~Strategy() = default;
 
-  // Empty once it has nothing left to try.
+  // Returns nullopt once the strategy has nothing left to try.
   virtual std::optional<Proposal> Propose(const Scored& best) = 0;
 
-  // `cost` is empty if the candidate failed, or led to a state that had been seen. `best` is as it
-  // stood before.
+  // `cost` is empty if the candidate failed, or led to a state that had been seen. `best` is the
+  // best plan from before this result.
   virtual void Learn(const Proposal& /*proposal*/, std::optional<double> /*cost*/,
                      const Scored& /*best*/) {}
 };
@@ -45,7 +46,7 @@ std::unique_ptr<Strategy> NewClimb(int64_t action_count, uint64_t seed);
 // Tries every action after the best plan, and again after the new best, until none helps.
 std::unique_ptr<Strategy> NewGreedy(int64_t action_count);
 
-// Random actions after `start`.
+// Tries random actions after `start`.
 std::unique_ptr<Strategy> NewRandom(Plan start, int64_t action_count, uint64_t seed);
 
 // For settings, of which most do nothing and the rest add up. It tries them in groups, one family

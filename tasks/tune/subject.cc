@@ -38,7 +38,7 @@ absl::Status EnvironmentSubject::Play(const Plan& plan) {
 }
 
 absl::Status EnvironmentSubject::Extend(const Plan& base, const Plan& more) {
-  // A branch that has become the base goes on from where it is, which spares a replay.
+  // If the branch has played the new base, it becomes the root, which saves a replay.
   if (branch_ && branch_plan_ == base) {
     std::swap(root_, *branch_);
     root_plan_ = base;

@@ -10,7 +10,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The variables alone prove nothing, since they are inherited.
+// Bazel's variables alone prove nothing, since any descendant of `bazel run` inherits them.
 bool StartedByBazel() {
   std::error_code error;
   static const bool started =

@@ -14,7 +14,7 @@ namespace {
 
 std::atomic<bool> interrupted = false;
 std::atomic<pid_t> forward_to = 0;
-// Never destroyed, since the signal can come at any time.
+// The cancellation is never destroyed, since a signal can come at any time.
 std::shared_ptr<Cancellation>* target = nullptr;
 
 constinit std::vector<int> ignored;

@@ -15,17 +15,17 @@ namespace spotter::cli {
 // Makes SIGINT cancel the returned object. Call it once.
 absl::StatusOr<std::shared_ptr<Cancellation>> CancelOnInterrupt();
 
-// Makes `signal` do the same, unless the command was started with it ignored.
+// Makes `signal` cancel that object too, unless the command was started with `signal` ignored.
 void AlsoCancelOn(int signal);
 
-// Those that were ignored when CancelOnInterrupt() was called, as under nohup.
+// Returns the signals that were ignored when CancelOnInterrupt() was called, as under nohup.
 const std::vector<int>& InheritedIgnoredSignals();
 
-// Whether a signal has ever cancelled it.
+// Returns whether a signal has ever cancelled the command.
 bool WasInterrupted();
 
-// From now on passes to `pid` the signals that are sent to us, or with 0 ignores them. Those from
-// the terminal are not passed on: it shares our process group, and has had them already.
+// Forwards later signals to `pid`, or ignores them if `pid` is 0. Signals from the terminal are not
+// forwarded: the child shares our process group, and has had them already.
 void ForwardSignals(pid_t pid);
 
 // Ends this process as `signal` ended a child, without a core file of our own.

@@ -74,8 +74,8 @@ void AddCount(CLI::App& app, const std::string& name, Value& value, Integer leas
             });
 }
 
-// Splits at spaces, and reads quotes and backslashes, as a shell does. It expands nothing. Empty if
-// a quote is left open.
+// Splits at spaces, and reads quotes and backslashes, as a shell does. It expands nothing. Returns
+// nullopt if a quote is left open.
 inline std::optional<std::vector<std::string>> SplitWords(std::string_view line) {
   std::vector<std::string> words;
   bool in_word = false;

@@ -1,4 +1,4 @@
-// The subcommands. Each returns what to print in both forms, and main() prints one.
+// The subcommands. Each returns its result as both text and JSON, and main() prints one form.
 
 #pragma once
 
@@ -16,9 +16,9 @@ using tasks::Json;
 using tasks::MessageToJson;
 
 struct Output : tasks::Summary {
-  // If it is set, it replaces the usual exit status.
+  // An exit status to use in place of the usual one.
   std::optional<int> exit_status;
-  // If not 0, the command ends by this signal.
+  // The signal by which the command must end, or 0.
   int signal = 0;
 };
 

@@ -16,7 +16,7 @@ namespace {
 
 struct Group {
   std::string key;
-  // The newest report's.
+  // `error` and `time` come from the group's newest report.
   ServiceError error;
   std::string time;
   std::vector<std::string> ids;

@@ -34,7 +34,7 @@ absl::StatusOr<Output> OnEachBenchmark(Flags flags,
   for (const Benchmark& benchmark : benchmarks) {
     flags.benchmark = internal::ParseSourceUri(benchmark.uri()).path;
     absl::StatusOr<Output> result = run(flags);
-    // A mistake on the command line would be every file's.
+    // A mistake on the command line would fail every file, so it is reported only once.
     if (all.json["results"].empty() && internal::CauseOf(result.status()) == ServiceError::USAGE)
       return result;
     Output output =

@@ -72,7 +72,7 @@ absl::StatusOr<int> ReplayIntoDebugger(tasks::Replayer replayer) {
   ServiceOptions& options = replayer.options();
   options.variables[capture::kDebuggerVariable] =
       absl::StrCat("/proc/", getpid(), "/fd/", writer.get());
-  // Otherwise it exits, and takes no signal to stop at.
+  // By default ASan exits on an error, and raises no signal for gdb to stop at.
   options.variables["ASAN_OPTIONS"] =
       internal::ValueOf(variables, "ASAN_OPTIONS") + ":abort_on_error=1";
   // Neither the time that the user takes nor their Ctrl-C in gdb may end the service.

@@ -13,7 +13,8 @@
 namespace spotter::cli {
 namespace {
 
-// Checks the names and files too, so that a typing mistake does not cost a whole episode.
+// Returns the observations to print. It checks their names and the files of --save first, so that a
+// typing mistake does not cost a whole episode.
 absl::StatusOr<std::vector<std::string>> ChooseObservations(const Flags& flags,
                                                             const Environment& environment) {
   std::vector<std::string> chosen = flags.observe;

@@ -21,7 +21,7 @@ using internal::Witness;
 absl::StatusOr<Copy> Copy::Start(const Flags& flags, int index, const internal::Placed& placed) {
   const bool alone = !flags.copies;
   const std::string prefix = alone ? "" : absl::StrCat("[", index, "] ");
-  // With --json, standard output is for that one object.
+  // With --json, standard output is reserved for the JSON object.
   const int stdout_fd = flags.json ? STDERR_FILENO : STDOUT_FILENO;
   const Cancellation* cancellation = flags.service.cancellation.get();
   ASSIGN_OR_RETURN(Relay out, Relay::Create(stdout_fd, prefix, cancellation));
@@ -31,7 +31,8 @@ absl::StatusOr<Copy> Copy::Start(const Flags& flags, int index, const internal::
                           .stdio_fds = {-1, out.child_fd(), err.child_fd()},
                           .host_handles_sigterm = true};
   if (alone) {
-    // The diagnosis needs stderr, but a program on a terminal must be able to tell that it is.
+    // The diagnosis needs a copy of stderr, but a terminal is passed on so that isatty() stays
+    // true.
     launch.stdio_fds = {STDIN_FILENO, stdout_fd,
                         isatty(STDERR_FILENO) ? STDERR_FILENO : err.child_fd()};
     launch.foreground = true;
@@ -41,7 +42,7 @@ absl::StatusOr<Copy> Copy::Start(const Flags& flags, int index, const internal::
   launch.variables["SPOTTER_COPY"] = absl::StrCat(index);
   launch.variables["SPOTTER_COPIES"] = absl::StrCat(flags.copies.value_or(1));
   ASSIGN_OR_RETURN(launch.scratch, internal::ChooseScratchPath(launch.variables));
-  // What it holds is for its own children to share out. They must not queue behind it.
+  // The program's children share out the program's resources, and must not queue behind its leases.
   const Resources& wanted = flags.service.resources;
   if (!placed.placement.gpus().empty() || wanted.cpus > 0 || wanted.pin)
     launch.variables["SPOTTER_LEASE_SCOPE"] = launch.scratch;
@@ -57,7 +58,7 @@ absl::StatusOr<Copy> Copy::Start(const Flags& flags, int index, const internal::
 Copy::Ending Copy::Wait(const Cancellation* cancellation, absl::Duration stop_grace) {
   const bool cancelled = Carry(Deadline(absl::InfiniteDuration(), cancellation)) != Wake::kReady;
   if (cancelled) {
-    // Not by Terminate(), under which its last words could fill the pipes.
+    // Terminate() would not drain the pipes, so the program's last output could block it.
     kill(-pid(), SIGTERM);
     Carry(Deadline(stop_grace));
   }
@@ -86,7 +87,7 @@ Wake Copy::Carry(const Deadline& deadline) {
     if (wake != Wake::kReady || fds[2].revents) return wake;
     if (fds[0].revents) out_.Pump();
     if (fds[1].revents) err_.Pump();
-    // A program that never pauses would otherwise hide both of these.
+    // A program that writes without pause would otherwise hide a cancellation or the deadline.
     if (deadline.cancelled()) return Wake::kCancelled;
     if (deadline.remaining() == absl::ZeroDuration()) return Wake::kTimedOut;
   }

@@ -16,18 +16,18 @@ namespace spotter::cli {
 // One running copy of the program that `spotter exec` was given. Destruction kills it.
 class Copy {
  public:
-  // Without --copies it shares our standard input and output, and our terminal.
+  // Without --copies, the program shares the command's standard input, output and terminal.
   static absl::StatusOr<Copy> Start(const Flags& flags, int index, const internal::Placed& placed);
 
   pid_t pid() const { return tree_->pid(); }
 
   struct Ending {
     ProcessExit exit;
-    // Empty if it exited with 0.
+    // The error is unset if the program exited with 0.
     std::optional<ServiceError> error;
   };
 
-  // Carries its output until it ends. A cancellation stops it.
+  // Relays the program's output until the program ends. A cancellation stops the program.
   Ending Wait(const Cancellation* cancellation, absl::Duration stop_grace);
 
  private:
@@ -39,7 +39,7 @@ class Copy {
         err_(std::move(err)),
         tree_(std::move(tree)) {}
 
-  // Until the program ends or the deadline passes.
+  // Relays output until the program ends or the deadline passes.
   internal::Wake Carry(const internal::Deadline& deadline);
 
   std::string name_;

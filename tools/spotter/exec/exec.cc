@@ -24,9 +24,9 @@ using internal::Placed;
 using internal::PlaceRequest;
 
 struct Result {
-  // Unset if it was never placed.
+  // The placement is unset if the copy was never placed.
   std::optional<Placement> placement;
-  // Unset if it never ran.
+  // The exit is unset if the copy never ran.
   std::optional<ProcessExit> exit;
   std::optional<ServiceError> error;
 };
@@ -41,7 +41,7 @@ Json ToJson(int index, const Result& result) {
   return json;
 }
 
-// A plain exit or a kill speaks for itself, and the program's own words have been seen already.
+// Returns "" for a plain exit or a kill. Leaves out stderr, which the user has seen already.
 std::string Diagnosis(ServiceError error) {
   constexpr ServiceError::Cause kPlain[] = {ServiceError::EXITED, ServiceError::KILLED,
                                             ServiceError::CANCELLED};
@@ -86,7 +86,7 @@ absl::Status NeverStarted() {
 absl::StatusOr<Output> RunOne(const Flags& flags, const PlaceRequest& request) {
   ASSIGN_OR_RETURN(Placed placed,
                    Place(request, flags.service.start_timeout, flags.service.cancellation.get()));
-  // Held back until there is someone to pass them to.
+  // Signals are blocked until there is a child to forward them to.
   sigset_t all;
   sigset_t previous;
   sigfillset(&all);
@@ -139,7 +139,7 @@ absl::StatusOr<Output> RunMany(const Flags& flags, const PlaceRequest& request, 
   for (const int signal : {SIGHUP, SIGTERM}) AlsoCancelOn(signal);
   std::vector<Result> results(count);
   std::deque<std::future<void>> running;
-  // In order, so that no copy overtakes one that is waiting for a place.
+  // Copies start in order, so that none overtakes one that is waiting for a place.
   for (int index = 0; index < count; ++index) {
     Result& result = results[index];
     const absl::Status started = [&] {
@@ -150,14 +150,14 @@ absl::StatusOr<Output> RunMany(const Flags& flags, const PlaceRequest& request, 
       ASSIGN_OR_RETURN(Copy copy, Copy::Start(flags, index, placed));
       running.push_back(std::async(std::launch::async, [&result, &flags, cancellation,
                                                         copy = std::move(copy)]() mutable {
-        // Moved out, so that its descriptors go as soon as it ends.
+        // The copy is moved out, so that its descriptors close as soon as it ends.
         Copy::Ending ending = Copy(std::move(copy)).Wait(cancellation, flags.service.stop_grace);
         result.exit = std::move(ending.exit);
         result.error = std::move(ending.error);
       }));
       return absl::OkStatus();
     }();
-    // What stops the first would stop them all.
+    // An error that keeps the first copy from starting would stop all the others too.
     if (index == 0) RETURN_IF_ERROR(started);
     if (!started.ok()) result.error = GetServiceError(started);
     std::erase_if(running, [](const auto& copy) {
@@ -175,9 +175,10 @@ absl::StatusOr<Output> Exec(const Flags& flags) {
   request.resources.siblings = flags.copies.value_or(1);
   ASSIGN_OR_RETURN(request.variables, internal::ChildVariables({}));
   if (flags.dry_run) return ShowPlan(flags, request);
-  // A reader that goes away is for the children to find out about.
+  // If the reader of our output goes away, the children get the SIGPIPE, and not this process.
   std::signal(SIGPIPE, SIG_IGN);
-  // Or one of our pipes would take its number, and be passed on as a standard stream.
+  // A closed standard stream is reopened, or one of our pipes would take its number and be passed
+  // on.
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
     if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
   }

@@ -69,14 +69,14 @@ void Relay::WriteLine(std::string_view line) {
 }
 
 void Relay::Write(std::string_view bytes) {
-  // So that no line of one copy lands inside another's.
+  // The mutex keeps one copy's line from landing inside another's.
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
   const internal::Deadline patience(absl::InfiniteDuration(), cancellation_);
   while (!bytes.empty() && WaitFor(target_, POLLOUT, patience) == internal::Wake::kReady) {
     // A pipe that polls as writable takes this much without blocking.
     const ssize_t count = write(target_, bytes.data(), std::min<size_t>(bytes.size(), PIPE_BUF));
-    // The child then finds its reader gone, as it would without us.
+    // Closing the pipe shows the child that its reader is gone, as it would see without the relay.
     if (count < 0 && errno != EAGAIN && errno != EINTR) return pipe_.Reset();
     bytes.remove_prefix(std::max<ssize_t>(count, 0));
   }

@@ -9,11 +9,12 @@
 
 namespace spotter::cli {
 
-// Carries one stream of a child's output to one of ours, losing nothing, and remembers its end.
+// Copies one of a child's output streams to one of ours, losing nothing, and keeps its last bytes.
 class Relay {
  public:
-  // With a prefix, whole lines are written behind it, as text. Without one, the bytes as they are.
-  // After a cancellation, what the target will not take at once is dropped.
+  // With a `prefix`, each whole line is written after it, as printable text. Without one, the bytes
+  // are copied unchanged. After a cancellation, output that `target` cannot take at once is
+  // dropped.
   static absl::StatusOr<Relay> Create(int target, std::string prefix,
                                       const Cancellation* cancellation);
 
@@ -21,7 +22,7 @@ class Relay {
   int child_fd() const { return child_end_.get(); }
   void ReleaseChildEnd() { child_end_.Reset(); }
 
-  // Poll this for input, then call Pump(). -1 once the stream or its target has ended.
+  // Poll this descriptor for input, then call Pump(). It is -1 once the stream or target has ended.
   int fd() const { return pipe_.get(); }
   // Returns whether there was anything to carry.
   bool Pump();

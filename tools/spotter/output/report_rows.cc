@@ -29,7 +29,7 @@ void AddRowsOfWhatRuns(const CrashReport& report, Output& output) {
     add("source", absl::StrCat("the report includes the benchmark's ", bytes, " bytes of source"));
     benchmark.clear_program();
   }
-  // What is left says how to build and run the program.
+  // The benchmark's remaining fields say how to build and run the program.
   benchmark.clear_uri();
   if (benchmark.ByteSizeLong() > 0) add("it carries", Dump(MessageToJson(benchmark)));
 

@@ -10,10 +10,10 @@
 
 namespace spotter::cli {
 
-// Everything in the report that a replay would run or send, in full.
+// Adds rows that show, in full, everything in the report that a replay would run or send.
 void AddRowsOfWhatRuns(const CrashReport& report, Output& output);
 
-// As --actions takes them: "a,b*3".
+// Joins the names in the form that --actions takes, such as "a,b*3".
 std::string JoinActions(const std::vector<std::string>& names);
 
 }  // namespace spotter::cli
