@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "supervisor/channel/handshake.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/log.h"
 #include "supervisor/host/cuda.h"

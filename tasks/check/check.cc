@@ -5,6 +5,9 @@
 #include <random>
 #include <set>
 #include <span>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include <google/protobuf/util/message_differencer.h>
 
