@@ -31,7 +31,7 @@ static_assert(sizeof(WireHeader) == 16 && std::endian::native == std::endian::li
 absl::Status PeerGone() { return absl::UnavailableError("the connection closed"); }
 
 // Sends at least one byte of `message`.
-absl::StatusOr<size_t> SendSome(int socket, const msghdr& message, const Wait* wait) {
+absl::StatusOr<size_t> SendSome(int socket, const msghdr& message, std::optional<Wait> wait) {
   while (true) {
     const ssize_t count = sendmsg(socket, &message, MSG_NOSIGNAL | (wait ? MSG_DONTWAIT : 0));
     if (count >= 0) return count;
@@ -46,7 +46,7 @@ absl::StatusOr<size_t> SendSome(int socket, const msghdr& message, const Wait* w
 
 // Receives at least one byte. `begun` says whether part of this frame has already arrived.
 absl::StatusOr<size_t> ReceiveSome(int socket, char* data, size_t size, bool begun,
-                                   const Wait* wait) {
+                                   std::optional<Wait> wait) {
   while (true) {
     if (wait) RETURN_IF_ERROR((*wait)(POLLIN));
     const ssize_t count = recv(socket, data, size, wait ? MSG_DONTWAIT : 0);
@@ -56,7 +56,28 @@ absl::StatusOr<size_t> ReceiveSome(int socket, char* data, size_t size, bool beg
   }
 }
 
-absl::Status SendFrame(int socket, Header header, std::string_view payload, const Wait* wait) {
+// A message of one byte and one descriptor. It points into itself, so it must not be moved.
+struct SocketMessage {
+  char byte = 0;
+  iovec data{&byte, 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr header{.msg_iov = &data,
+                .msg_iovlen = 1,
+                .msg_control = control.data(),
+                .msg_controllen = control.size()};
+};
+
+}  // namespace
+
+std::string_view MethodName(Method method) {
+  static constexpr std::string_view kNames[] = {
+      "",           "GetVersion", "GetSpaces",    "StartSession",        "ForkSession",
+      "EndSession", "Step",       "AddBenchmark", "SendSessionParameter"};
+  const auto index = static_cast<size_t>(method);
+  return index < std::size(kNames) ? kNames[index] : "";
+}
+
+absl::Status Send(int socket, Header header, std::string_view payload, std::optional<Wait> wait) {
   if (payload.size() > kMaxPayloadBytes) {
     return absl::InvalidArgumentError(absl::StrCat(payload.size(), " bytes do not fit in a frame"));
   }
@@ -74,7 +95,7 @@ absl::Status SendFrame(int socket, Header header, std::string_view payload, cons
   return absl::OkStatus();
 }
 
-absl::StatusOr<Frame> ReceiveFrame(int socket, const Wait* wait) {
+absl::StatusOr<Frame> Receive(int socket, std::optional<Wait> wait) {
   // Most frames fit here, and so cost one system call.
   std::array<char, 4096> start;
   size_t have = 0;
@@ -108,36 +129,6 @@ absl::StatusOr<Frame> ReceiveFrame(int socket, const Wait* wait) {
   return frame;
 }
 
-// A message of one byte and one descriptor. It points into itself, so it must not be moved.
-struct SocketMessage {
-  char byte = 0;
-  iovec data{&byte, 1};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr header{.msg_iov = &data,
-                .msg_iovlen = 1,
-                .msg_control = control.data(),
-                .msg_controllen = control.size()};
-};
-
-}  // namespace
-
-std::string_view MethodName(Method method) {
-  static constexpr std::string_view kNames[] = {
-      "",           "GetVersion", "GetSpaces",    "StartSession",        "ForkSession",
-      "EndSession", "Step",       "AddBenchmark", "SendSessionParameter"};
-  const auto index = static_cast<size_t>(method);
-  return index < std::size(kNames) ? kNames[index] : "";
-}
-
-absl::Status Send(int socket, Header header, std::string_view payload, Wait wait) {
-  return SendFrame(socket, header, payload, &wait);
-}
-absl::Status Send(int socket, Header header, std::string_view payload) {
-  return SendFrame(socket, header, payload, nullptr);
-}
-absl::StatusOr<Frame> Receive(int socket, Wait wait) { return ReceiveFrame(socket, &wait); }
-absl::StatusOr<Frame> Receive(int socket) { return ReceiveFrame(socket, nullptr); }
-
 absl::Status SendSocket(int offered, int socket, Wait wait) {
   SocketMessage message;
   cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
@@ -145,7 +136,7 @@ absl::Status SendSocket(int offered, int socket, Wait wait) {
   rights->cmsg_type = SCM_RIGHTS;
   rights->cmsg_len = CMSG_LEN(sizeof socket);
   std::memcpy(CMSG_DATA(rights), &socket, sizeof socket);
-  return SendSome(offered, message.header, &wait).status();
+  return SendSome(offered, message.header, wait).status();
 }
 
 absl::StatusOr<UniqueFd> ReceiveSocket(int offered) {

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -68,12 +69,10 @@ inline constexpr std::string_view kCutShort = "a frame that was cut short";
 // Send and Receive return Unavailable if the peer has gone, and never raise SIGPIPE. Receive
 // returns DataLoss unless the bytes are exactly one frame, so the peers must take turns to send. It
 // allocates only as bytes arrive, so a false length cannot exhaust memory.
-absl::Status Send(int socket, Header header, std::string_view payload, Wait wait);
-absl::StatusOr<Frame> Receive(int socket, Wait wait);
-
 // Without a `wait`, a transfer blocks for as long as the peer lives.
-absl::Status Send(int socket, Header header, std::string_view payload);
-absl::StatusOr<Frame> Receive(int socket);
+absl::Status Send(int socket, Header header, std::string_view payload,
+                  std::optional<Wait> wait = std::nullopt);
+absl::StatusOr<Frame> Receive(int socket, std::optional<Wait> wait = std::nullopt);
 
 // After the greeting, the offered socket carries only further sockets, on which calls are made.
 absl::Status SendSocket(int offered, int socket, Wait wait);

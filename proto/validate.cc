@@ -137,38 +137,26 @@ std::string FindSpaceViolation(const Event& event, const Space& space) {
     return CheckRange(std::ssize(event.string_value()), space.string_value().length_range(),
                       "the length");
   }
-  if (event.has_boolean_value() && space.has_boolean_value())
-    return CheckRange(event.boolean_value(), space.boolean_value());
-  if (event.has_int64_value() && space.has_int64_value())
-    return CheckRange(event.int64_value(), space.int64_value());
-  if (event.has_float_value() && space.has_float_value())
-    return CheckRange(event.float_value(), space.float_value());
-  if (event.has_double_value() && space.has_double_value())
-    return CheckRange(event.double_value(), space.double_value());
-  if (event.has_boolean_tensor() && space.has_boolean_sequence())
-    return CheckSequence(event.boolean_tensor(), space.boolean_sequence());
-  if (event.has_byte_tensor() && space.has_byte_sequence())
-    return CheckSequence(event.byte_tensor(), space.byte_sequence());
-  if (event.has_int64_tensor() && space.has_int64_sequence())
-    return CheckSequence(event.int64_tensor(), space.int64_sequence());
-  if (event.has_float_tensor() && space.has_float_sequence())
-    return CheckSequence(event.float_tensor(), space.float_sequence());
-  if (event.has_double_tensor() && space.has_double_sequence())
-    return CheckSequence(event.double_tensor(), space.double_sequence());
-  if (event.has_string_tensor() && space.has_string_sequence())
-    return CheckSequence(event.string_tensor(), space.string_sequence());
-  if (event.has_byte_tensor() && space.has_bytes_sequence())
-    return CheckSequence(event.byte_tensor(), space.bytes_sequence());
-  if (event.has_boolean_tensor() && space.has_boolean_box())
-    return CheckBox(event.boolean_tensor(), space.boolean_box());
-  if (event.has_byte_tensor() && space.has_byte_box())
-    return CheckBox(event.byte_tensor(), space.byte_box());
-  if (event.has_int64_tensor() && space.has_int64_box())
-    return CheckBox(event.int64_tensor(), space.int64_box());
-  if (event.has_float_tensor() && space.has_float_box())
-    return CheckBox(event.float_tensor(), space.float_box());
-  if (event.has_double_tensor() && space.has_double_box())
-    return CheckBox(event.double_tensor(), space.double_box());
+#define SPOTTER_MATCH(event_field, space_field, check)        \
+  if (event.has_##event_field() && space.has_##space_field()) \
+  return check(event.event_field(), space.space_field())
+  SPOTTER_MATCH(boolean_value, boolean_value, CheckRange);
+  SPOTTER_MATCH(int64_value, int64_value, CheckRange);
+  SPOTTER_MATCH(float_value, float_value, CheckRange);
+  SPOTTER_MATCH(double_value, double_value, CheckRange);
+  SPOTTER_MATCH(boolean_tensor, boolean_sequence, CheckSequence);
+  SPOTTER_MATCH(byte_tensor, byte_sequence, CheckSequence);
+  SPOTTER_MATCH(int64_tensor, int64_sequence, CheckSequence);
+  SPOTTER_MATCH(float_tensor, float_sequence, CheckSequence);
+  SPOTTER_MATCH(double_tensor, double_sequence, CheckSequence);
+  SPOTTER_MATCH(string_tensor, string_sequence, CheckSequence);
+  SPOTTER_MATCH(byte_tensor, bytes_sequence, CheckSequence);
+  SPOTTER_MATCH(boolean_tensor, boolean_box, CheckBox);
+  SPOTTER_MATCH(byte_tensor, byte_box, CheckBox);
+  SPOTTER_MATCH(int64_tensor, int64_box, CheckBox);
+  SPOTTER_MATCH(float_tensor, float_box, CheckBox);
+  SPOTTER_MATCH(double_tensor, double_box, CheckBox);
+#undef SPOTTER_MATCH
   return "it is of another type than its space";
 }
 

@@ -8,13 +8,11 @@
 #include <memory>
 
 #include <gflags/gflags.h>
+#include <re2/re2.h>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "service/compiler/events.h"
 #include "service/gcc/options.h"
 #include "service/gcc/program.h"
@@ -74,9 +72,8 @@ struct Gcc {
 };
 
 ActionSpace SpaceOf(std::string_view name, const std::vector<Move>& moves) {
-  std::vector<std::string> names;
-  names.reserve(moves.size());
-  for (const Move& move : moves) names.push_back(move.name);
+  std::vector<std::string> names(moves.size());
+  std::ranges::transform(moves, names.begin(), &Move::name);
   return NamedActions(name, names);
 }
 
@@ -90,22 +87,15 @@ ObservationSpace ChoicesObservation(const std::vector<Option>& options) {
 
 // Returns JSON that says how many indented lines start with each word.
 Event CountInstructions(std::string_view assembly) {
-  const auto in_word = [](char c) {
-    return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-';
-  };
+  static const LazyRE2 first_word = {R"(^\t([\w.-]+))", RE2::Latin1};
   std::map<std::string_view, int> counts;
-  for (std::string_view line : absl::StrSplit(assembly, '\n')) {
-    if (!absl::ConsumePrefix(&line, "\t")) continue;
-    const std::string_view word(line.begin(), std::ranges::find_if_not(line, in_word));
-    if (!word.empty()) ++counts[word];
+  for (const std::string_view line : absl::StrSplit(assembly, '\n')) {
+    if (std::string_view word; RE2::PartialMatch(line, *first_word, &word)) ++counts[word];
   }
-  return StringEvent(absl::StrCat("{",
-                                  absl::StrJoin(counts, ", ",
-                                                [](std::string* out, const auto& count) {
-                                                  absl::StrAppend(out, "\"", count.first,
-                                                                  "\": ", count.second);
-                                                }),
-                                  "}"));
+  std::string members;
+  for (const auto& [word, count] : counts)
+    absl::StrAppend(&members, members.empty() ? "" : ", ", "\"", word, "\": ", count);
+  return StringEvent("{" + members + "}");
 }
 
 class GccSession final : public TabledSession<GccSession> {

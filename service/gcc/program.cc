@@ -1,6 +1,5 @@
 #include "service/gcc/program.h"
 
-#include <algorithm>
 #include <atomic>
 
 namespace spotter::gcc {
@@ -93,8 +92,8 @@ Verdict GccBenchmark::Validate(const Recipe& recipe) {
 
 std::string GccBenchmark::CommandLine(const Recipe& recipe) const {
   std::vector<std::string> words = source_.Arguments();
-  words.back() = gcc_;
-  std::rotate(words.begin(), words.end() - 1, words.end());
+  words.pop_back();
+  words.insert(words.begin(), gcc_);
   Append(recipe.flags, words);
   Append({"-w", "-c", source_.name(), "-o", "obj.o"}, words);
   return compiler::QuoteWords(words);

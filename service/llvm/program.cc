@@ -110,20 +110,16 @@ Verdict LlvmBenchmark::Validate(Module& module) {
 }
 
 std::string LlvmBenchmark::CommandLine(const std::vector<std::string>& pipelines) const {
-  std::string input = source_.name();
-  std::string first;
-  if (!source_.text().starts_with("BC\xc0\xde")) {
-    input = "input.bc";
-    first = compiler::QuoteWords(source_.language() == compiler::Language::kIr
-                                     ? std::vector<std::string>{Installed().opt,
-                                                                "-preserve-bc-uselistorder=false",
-                                                                source_.name(), "-o", input}
-                                     : ClangCommand(source_.Arguments(), input)) +
-            " && ";
-  }
-  return first +
-         compiler::QuoteWords({Installed().opt, "-discard-value-names",
-                               "-passes=" + JoinPipelines(pipelines), input, "-o", "output.bc"});
+  const auto optimise = [&](const std::string& input) {
+    return compiler::QuoteWords({Installed().opt, "-discard-value-names",
+                                 "-passes=" + JoinPipelines(pipelines), input, "-o", "output.bc"});
+  };
+  if (source_.text().starts_with("BC\xc0\xde")) return optimise(source_.name());
+  std::vector<std::string> translate = {Installed().opt, "-preserve-bc-uselistorder=false",
+                                        source_.name(), "-o", "input.bc"};
+  if (source_.language() != compiler::Language::kIr)
+    translate = ClangCommand(source_.Arguments(), "input.bc");
+  return compiler::QuoteWords(translate) + " && " + optimise("input.bc");
 }
 
 }  // namespace spotter::llvm

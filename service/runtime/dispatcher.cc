@@ -191,12 +191,8 @@ absl::StatusOr<std::shared_ptr<Dispatcher::Slot>> Dispatcher::Find(int64_t id) {
 
 int64_t Dispatcher::Insert(std::unique_ptr<Session> session, std::optional<int64_t> action_count,
                            bool replayable) {
-  auto slot = std::make_shared<Slot>();
-  slot->session = std::move(session);
-  slot->action_count = action_count;
-  slot->replayable = replayable;
   const std::scoped_lock lock(mutex_);
-  sessions_[next_id_] = std::move(slot);
+  sessions_[next_id_] = std::make_shared<Slot>(std::move(session), action_count, replayable);
   return next_id_++;
 }
 

@@ -31,12 +31,12 @@ class Dispatcher {
 
  private:
   struct Slot {
-    std::mutex mutex;
     std::unique_ptr<Session> session;
     // The number of actions. Empty unless the current action space is discrete.
     std::optional<int64_t> action_count;
     // Whether the client can rebuild the session by replay (see extras.h). It never changes.
     bool replayable = false;
+    std::mutex mutex;
   };
   using Indices = google::protobuf::RepeatedField<int32_t>;
   using Events = google::protobuf::RepeatedPtrField<Event>;

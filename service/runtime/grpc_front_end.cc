@@ -69,11 +69,12 @@ absl::Status ServeGrpc(Dispatcher& dispatcher, const std::string& address, int s
       return CallFor(peer, dispatcher, orphans, request, reply);
     });
   };
-  ASSIGN_OR_RETURN(const std::unique_ptr<GrpcServer> server, GrpcServer::Start(address, answer));
-  VLOG(1) << "Serving gRPC";
-  RETURN_IF_ERROR(on_ready(server->port()));
-  orphans.Watch(stop_fd);
-  return absl::OkStatus();
+  return RunGrpcServer(address, answer, [&](int port) {
+    VLOG(1) << "Serving gRPC";
+    RETURN_IF_ERROR(on_ready(port));
+    orphans.Watch(stop_fd);
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace spotter::runtime

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <list>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -126,7 +127,7 @@ class IncomingCall {
            arrivals.Await();
   }
 
-  void Answer(const GrpcServer::Handler& handler) {
+  void Answer(const GrpcHandler& handler) {
     const std::optional<std::string> request = Receive();
     const std::unique_ptr<char, void (*)(void*)> peer(api.grpc_call_get_peer(call_), api.gpr_free);
     Send(request ? handler(View(details_.method), peer.get(), *request)
@@ -183,18 +184,9 @@ grpc_arg IntegerArgument(const char* key, int value) {
   return {GRPC_ARG_INTEGER, const_cast<char*>(key), {.integer = value}};
 }
 
-// Keeps gRPC initialised for the life of this object.
-class Initialised {
+class GrpcServer {
  public:
-  Initialised() { api.grpc_init(); }
-  Initialised(const Initialised&) = delete;
-  Initialised& operator=(const Initialised&) = delete;
-  ~Initialised() { api.grpc_shutdown(); }
-};
-
-class CoreServer final : public GrpcServer {
- public:
-  CoreServer(const std::string& address, Handler handler) : handler_(std::move(handler)) {
+  GrpcServer(const std::string& address, GrpcHandler handler) : handler_(std::move(handler)) {
     std::array arguments = {
         IntegerArgument(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, frames::kMaxPayloadBytes),
         // With SO_REUSEPORT, a second service on the port would silently take half the calls.
@@ -210,7 +202,7 @@ class CoreServer final : public GrpcServer {
     AddThread();
   }
 
-  ~CoreServer() override {
+  ~GrpcServer() {
     const Completions shutdown;
     api.grpc_server_shutdown_and_notify(server_, shutdown.get(), nullptr);
     if (!shutdown.Await(/*seconds=*/1)) {
@@ -222,7 +214,7 @@ class CoreServer final : public GrpcServer {
     api.grpc_server_destroy(server_);
   }
 
-  int port() const override { return port_; }
+  int port() const { return port_; }
 
  private:
   std::list<std::jthread> TakeThreads() {
@@ -253,8 +245,7 @@ class CoreServer final : public GrpcServer {
     }
   }
 
-  const Initialised initialised_;
-  const Handler handler_;
+  const GrpcHandler handler_;
   const Completions arrivals_;
   grpc_server* server_ = nullptr;
   int port_ = 0;
@@ -267,11 +258,13 @@ class CoreServer final : public GrpcServer {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const std::string& address,
-                                                              Handler handler) {
+absl::Status RunGrpcServer(const std::string& address, GrpcHandler handler,
+                           absl::FunctionRef<absl::Status(int port)> while_serving) {
   RETURN_IF_ERROR(LoadGrpc());
-  std::unique_ptr<GrpcServer> server = std::make_unique<CoreServer>(address, std::move(handler));
-  if (server->port() != 0) return server;
+  api.grpc_init();
+  const absl::Cleanup shut_down = [] { api.grpc_shutdown(); };
+  GrpcServer server(address, std::move(handler));
+  if (server.port() != 0) return while_serving(server.port());
   return absl::UnavailableError("cannot listen on " + address +
                                 ". Is it in use, or not an address of this machine?");
 }
