@@ -40,11 +40,9 @@ class Benchmark:
 
         It then compiles on a machine that lacks them. The installed gcc and clang list them.
         """
-        return (
-            self
-            if self.headers or self.program is None
-            else replace(self, headers=_core.with_headers(self)[2])
-        )
+        if self.headers or self.program is None:
+            return self
+        return replace(self, headers=_core.with_headers(self)[2])
 
     def __deepcopy__(self, memo: object) -> "Benchmark":
         return self

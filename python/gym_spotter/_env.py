@@ -122,7 +122,7 @@ class Env(gymnasium.Env[Any, Any]):
     def multistep(self, actions: Iterable[Any]) -> Transition:
         """Takes several actions, with one round trip and one reward."""
         try:
-            encoded = list(_wire.encode(self.action_space, actions))
+            encoded = _wire.encode(self.action_space, actions)
             return self._after_step(self._core.step(encoded), len(encoded))
         except ServiceError as error:
             return self._after_failure(error)

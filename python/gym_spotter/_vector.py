@@ -138,10 +138,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             if len(set(slots).intersection(range(self.num_envs))) != len(slots):
                 raise TypeError
         except TypeError:
-            last = self.num_envs - 1
-            raise usage_error(
-                f"env_id takes a list of different numbers from 0 to {last}"
-            ) from None
+            summary = f"env_id takes a list of different numbers from 0 to {self.num_envs - 1}"
+            raise usage_error(summary) from None
         self._send(slots, self._check(slots, actions))
 
     def recv(self, count: int = 1, timeout: float | None = None) -> Batch:

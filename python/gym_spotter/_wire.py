@@ -101,9 +101,9 @@ def _range_of(box: spaces.Box) -> Message:
     )
 
 
-def _scalar_word(space: Space[Any]) -> str:
+def _scalar_word(dtype: Any) -> str:
     """The protocol has tensors of bytes, but no single one."""
-    return _word_for(space.dtype).replace("byte", "int64")
+    return _word_for(dtype).replace("byte", "int64")
 
 
 def _tensor(value: Any, word: str) -> Message:
@@ -130,7 +130,7 @@ def from_space(space: Space[Any]) -> Message:
         case spaces.Discrete():
             return {"int64_value": _bounds(int(space.start), int(space.start + space.n - 1))}
         case spaces.Box() if space.shape == ():
-            return {f"{_scalar_word(space)}_value": _range_of(space)}
+            return {f"{_scalar_word(space.dtype)}_value": _range_of(space)}
         case spaces.Box():
             word = _word_for(space.dtype)
             return {
@@ -176,7 +176,7 @@ def _space_holding(value: Any, choices: AnyOf) -> Space[Any]:
             return spaces.Dict({key: AnyOf() for key in value})
         case list() | tuple():
             return spaces.Sequence(AnyOf())
-    element = Scalar(_DTYPES[_word_for(np.asarray(value).dtype).replace("byte", "int64")])
+    element = Scalar(_DTYPES[_scalar_word(np.asarray(value).dtype)])
     return Array(element) if np.ndim(value) else element
 
 
@@ -186,7 +186,7 @@ def to_event(value: Any, space: Space[Any]) -> Message:
         case spaces.Discrete():
             return {"int64_value": operator.index(value)}
         case spaces.Box() if space.shape == ():
-            word = _scalar_word(space)
+            word = _scalar_word(space.dtype)
             [item] = _tensor(value, word)["value"]
             return {f"{word}_value": item}
         case spaces.MultiDiscrete() | spaces.MultiBinary():

@@ -62,6 +62,7 @@ spotter_binary(
     linkshared = True,
     deps = [
         ":values",
+        "//base:io",
         "//service/runtime",
         "@conda//:protobuf",
     ],

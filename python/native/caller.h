@@ -47,8 +47,8 @@ class Caller {
     std::optional<std::invoke_result_t<Call>> result;
     if (auto raised = RunInterruptibly([&] { result.emplace(call()); }, [] {}))
       throw std::move(*raised);
-    return *std::move(
-        result);  // NOLINT(bugprone-unchecked-optional-access): RunInterruptibly() set it.
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): RunInterruptibly() set it.
+    return *std::move(result);
   }
 
   // Cancels the call that another thread is blocked in.

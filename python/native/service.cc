@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/io.h"
 #include "python/native/gil.h"
 #include "python/native/values.h"
 #include "service/runtime/session.h"
@@ -126,10 +127,7 @@ int Serve(const nb::iterable& arguments, const nb::dict& spaces, const nb::str& 
   // glog keeps the program's name.
   static auto& words = *new std::vector<std::string>();
   for (const nb::handle argument : arguments) words.push_back(FromText(argument));
-  std::vector<char*> argv;
-  argv.reserve(words.size() + 1);
-  for (std::string& word : words) argv.push_back(word.data());
-  argv.push_back(nullptr);
+  std::vector<char*> argv = ToArgv(words);
 
   const ReleasedGil gil;
   return ServiceMain(static_cast<int>(words.size()), argv.data(), [&] {
