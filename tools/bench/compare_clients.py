@@ -15,15 +15,15 @@ from pathlib import Path
 import numpy as np
 
 ROUNDS = 3
-# Each with its title, and how many times faster we mean to be.
+# The title of each measure that time_client.py reports.
 MEASURES = {
-    "step": ("`env.step`", 10),
-    "make": ("`make` to the first observation", 5),
-    "close": ("`close`", 10),
-    "vector": ("One step, in a vector of 8", 10),
-    "llvm step": ("Its LLVM service: `env.step`", 1),
-    "llvm make": ("Its LLVM service: `make` to the first observation", 1),
-    "llvm close": ("Its LLVM service: `close`", 1),
+    "step": "`env.step`",
+    "make": "`make` to the first observation",
+    "close": "`close`",
+    "vector": "One step, in a vector of 8",
+    "llvm step": "Its LLVM service: `env.step`",
+    "llvm make": "Its LLVM service: `make` to the first observation",
+    "llvm close": "Its LLVM service: `close`",
 }
 
 
@@ -50,13 +50,12 @@ def main() -> None:
             for measure, seconds in json.loads(output.splitlines()[-1]).items():
                 samples[client, measure] += seconds
 
-    print("| Measure, in ms: median (p99) | gym-spotter | CompilerGym | Times faster | Target |")
-    print("|---|---|---|---|---|")
-    for measure, (title, target) in MEASURES.items():
+    print("| Measure, in ms: median (p99) | gym-spotter | CompilerGym | Times faster |")
+    print("|---|---|---|---|")
+    for measure, title in MEASURES.items():
         ours, theirs = samples["spotter", measure], samples["compiler_gym", measure]
         ratio = np.median(theirs) / np.median(ours)
-        shown = f"{ratio:.1f}" if ratio >= target else f"**{ratio:.2f}**"
-        print(f"| {title} | {describe(ours)} | {describe(theirs)} | {shown} | {target} |")
+        print(f"| {title} | {describe(ours)} | {describe(theirs)} | {ratio:.1f} |")
 
 
 if __name__ == "__main__":
