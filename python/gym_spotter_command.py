@@ -7,7 +7,7 @@ from typing import NoReturn
 
 
 def main() -> NoReturn:
-    # Python ignores these two, and `spotter exec` would pass that on.
+    # Python ignores these signals, and the programs under `spotter exec` would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     program = f"{__file__.removesuffix('_command.py')}/_bundle/bin/spotter"

@@ -1,4 +1,4 @@
-"""`python -m gym_spotter` is the `spotter` command, for when that is not on PATH."""
+"""`python -m gym_spotter` is the `spotter` command, for when the command is not on PATH."""
 
 from gym_spotter_command import main
 

@@ -1,4 +1,4 @@
-"""Ray actors that are replaced when they are lost, and what runs in them."""
+"""Ray actors that are replaced when they are lost, and the worker that runs in each."""
 
 import hashlib
 import socket
@@ -23,9 +23,9 @@ _TRIES = 3
 
 @dataclass
 class Journal:
-    """All that a new actor needs to stand where a lost one did. The driver keeps it."""
+    """The driver's record of an episode, from which a new actor rebuilds a lost one's state."""
 
-    # None until the environment has been made.
+    # The snapshot is None until the environment has been made.
     snapshot: dict[str, Any] | None = None
     # The actions taken since the snapshot, and the fingerprints of the state after them.
     actions: list[Any] = field(default_factory=list)
@@ -38,7 +38,7 @@ class Journal:
 
 @dataclass(frozen=True)
 class Host:
-    """What one actor's service offers. Indices mean the same wherever two of these are equal."""
+    """The actions that an actor offers. If two Hosts are equal, their action indices agree."""
 
     spaces_digest: str
     description: str = field(compare=False)
@@ -52,13 +52,14 @@ class Host:
     def check_matches(self, other: "Host") -> None:
         if self != other:
             raise usage_error(
-                f"two Ray actors have different actions: {self.description}, and {other.description}",
+                f"two Ray actors have different actions: {self.description}, "
+                f"and {other.description}",
                 "Install one version of the compiler on every node, and name it with compiler=.",
             )
 
 
 class Worker:
-    """Runs in the actor. Each method returns its value, and then what the journal needs."""
+    """Runs in the actor. A call on the environment returns its value and a journal update."""
 
     def __init__(self) -> None:
         self._env: _env.Env
@@ -69,7 +70,7 @@ class Worker:
     def run(
         self, journal: Journal | None, host: Host | None, method: str, *args: Any
     ) -> tuple[bool, Any]:
-        """Returns whether `journal` has been caught up with, and the result or the exception."""
+        """Replays `journal` and calls `method`. Returns (replay succeeded, result or exception)."""
         caught_up = False
         try:
             if journal and journal.snapshot:
@@ -114,7 +115,7 @@ class Worker:
             self._env.close()
 
     def tune(self, options: dict[str, Any]) -> tuple[_tune.TuneResult, bytes | None]:
-        """Returns the result, and the bytes for `output` if that was given."""
+        """Returns the result, and the contents of the `output` file if one was asked for."""
 
         def listen(progress: Progress) -> None:
             self._progress = progress
@@ -140,11 +141,11 @@ class Worker:
 
 
 class Actor:
-    """Makes one call at a time. If the actor is lost, a new one catches up and is called again."""
+    """Makes one call at a time. A lost actor's replacement replays the journal, then the call."""
 
     def __init__(self, cpus: int, gpus: int, schedule_timeout: float) -> None:
         self.journal = Journal()
-        # What the first actor offered, which a replacement must offer too.
+        # The actions that the first actor offered, which a replacement must offer too.
         self.host: Host | None = None
         # The second thread answers progress() and stop() during a search.
         self._class: Any = ray.remote(Worker).options(
@@ -154,11 +155,11 @@ class Actor:
         self._schedule_timeout = schedule_timeout
         self.handle: Any = None
         self.call: tuple[Any, ...] = ()
-        # The call in flight, if there is one.
+        # Ray's reference to the reply of the call in flight, or None.
         self.reply: Any = None
         self._caught_up = False
         self._tries = 0
-        # Until Ray is known to have found room for it: a call that shows so, and its deadline.
+        # A probe call, which finishes once Ray has scheduled the actor, and the probe's deadline.
         self._placing: tuple[Any, float] | None = None
 
     def submit(self, *call: Any) -> None:
@@ -182,7 +183,7 @@ class Actor:
         )
 
     def collect(self) -> Any:
-        """For when `reply` is ready. Returns the result or an exception, or None to wait on."""
+        """Takes the ready `reply`. Returns its result or exception, or None if it was retried."""
         reply, self.reply = self.reply, None
         try:
             self._caught_up, result = ray.get(reply)
@@ -201,7 +202,7 @@ class Actor:
         return result
 
     def overdue(self) -> Exception | None:
-        """Gives up on an actor that Ray has found no room for."""
+        """Kills the actor and returns an error, if Ray has not scheduled it in time."""
         if self._placing is None or time.monotonic() < self._placing[1]:
             return None
         probe, self._placing = self._placing[0], None

@@ -14,7 +14,7 @@ Batch = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], di
 
 
 def batch_observations(space: Space[Any], observations: Sequence[Any]) -> Any:
-    # Several times faster than the general way.
+    # np.array() is several times faster than Gymnasium's concatenate().
     if observations and isinstance(space, spaces.Box | spaces.Discrete):
         return np.array(observations, space.dtype)
     empty: Any = create_empty_array(space, len(observations))

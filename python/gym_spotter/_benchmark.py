@@ -21,7 +21,7 @@ class Benchmark:
     uri: str
     program: bytes | None = field(default=None, repr=False)
     headers: tuple[tuple[str, bytes], ...] = field(default=(), repr=False)
-    """The headers that travel with it, by absolute path. See `with_headers`."""
+    """The headers that travel with the program, by absolute path. See `with_headers`."""
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], cflags: CompilerFlags = ()) -> "Benchmark":
@@ -32,13 +32,14 @@ class Benchmark:
     def from_directory(
         cls, path: str | os.PathLike[str], cflags: CompilerFlags = ()
     ) -> list["Benchmark"]:
-        """One for each file of C, C++ or LLVM IR in it and below it, sorted by path."""
+        """Returns a benchmark for each C, C++ or LLVM IR file under `path`, sorted by path."""
         return [cls(*fields) for fields in _core.read_benchmarks(path, split_flags(cflags))]
 
     def with_headers(self) -> "Benchmark":
-        """A copy that carries the headers which the file includes, other than the system's.
+        """Returns a copy that carries the headers which the file includes, except the system's.
 
-        It then compiles on a machine that lacks them. The installed gcc and clang list them.
+        The copy compiles on a machine that lacks those headers. The installed gcc and clang are
+        run to list them.
         """
         if self.headers or self.program is None:
             return self
@@ -62,7 +63,7 @@ def split_flags(cflags: CompilerFlags) -> list[str]:
         for word in words:
             if found := _PATH_FLAG.fullmatch(word):
                 name, value = found[1], found[2] or next(words, "")
-                # The compiler looks for such a header along its search path.
+                # An -include that is not a file here is left for the compiler's search path.
                 names_path = value and (name != "-include" or Path(value).exists())
                 word = name + (str(Path(value).absolute()) if names_path else value)
             flags.append(word)
@@ -97,7 +98,7 @@ def as_benchmark(given: BenchmarkLike, cflags: CompilerFlags = ()) -> Benchmark:
 def as_benchmarks(
     given: BenchmarkLike | Iterable[BenchmarkLike], cflags: CompilerFlags = ()
 ) -> tuple[Benchmark, ...]:
-    """A directory stands for its files."""
+    """Converts one benchmark or several. A directory is replaced by the files in it."""
     benchmarks = []
     for each in [given] if isinstance(given, Benchmark | str | os.PathLike) else given:
         if isinstance(each, str | os.PathLike) and Path(each).is_dir():

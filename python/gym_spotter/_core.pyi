@@ -1,4 +1,4 @@
-"""The C++ library. Messages are dicts by field. Every wait releases the GIL."""
+"""The C++ library. Messages are dicts, keyed by field name. Every wait releases the GIL."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -14,7 +14,7 @@ BenchmarkFields: TypeAlias = tuple[str, bytes | None, tuple[tuple[str, bytes], .
 StepResult: TypeAlias = tuple[Any, float, bool, bool, bool, int]
 # The labels and values that the command prints.
 Rows: TypeAlias = tuple[tuple[str, str], ...]
-# What the command prints with --json, what it prints without, and the same as rows.
+# The command's output in three forms: JSON, text and rows.
 Summary: TypeAlias = tuple[str, str, Rows]
 
 version: str
@@ -35,7 +35,7 @@ class Environment:
     def fork(self, own_process: bool, /) -> Environment: ...
     def send_parameter(self, key: str, value: str, every_episode: bool, /) -> str: ...
     def restore(self, snapshot: dict[str, Any], /) -> StepResult:
-        """Takes any of EpisodeSnapshot's fields. Its calls are `steps`, as journal() gives them."""
+        """Takes any of EpisodeSnapshot's fields, with `steps` (see journal()) for `calls`."""
 
     def undo(self, count: int, /) -> StepResult:
         """Replays the episode without the `count` actions of the last step."""
@@ -52,10 +52,10 @@ class Environment:
         """The episode's actions after the first `count`, as indices or other values."""
 
     def journal(self) -> list[list[str | int | Message] | tuple[str, str]]:
-        """Parameters, and lists of the actions that were taken in one action space."""
+        """The episode in order: (key, value) parameters, and lists of actions from one space."""
 
     def fingerprints(self) -> dict[str, int]:
-        """Hashes of what the present state has shown: by observation, and at "" of its digest."""
+        """Hashes of the present state's observations, by name. The key "" has its digest's."""
 
     def kept_parameters(self) -> dict[str, str]: ...
     def recoveries(self) -> int: ...
@@ -70,13 +70,13 @@ class Environment:
         """The name of the action space that episodes start in."""
 
     def rewards(self) -> dict[str, str]:
-        """The observation behind each reward."""
+        """Maps each reward's name to the observation that it is computed from."""
 
     def selection(self) -> tuple[int, str | None, str | None]:
         """A number that changes with spaces(), and the selected observation and reward."""
 
 class Pool:
-    """A spotter::Pool. Outcomes are appended to `inbox`, each after its slot."""
+    """A spotter::Pool. Outcomes are appended to `inbox` as (slot, outcome) pairs."""
 
     @staticmethod
     def make(
@@ -112,7 +112,7 @@ def tune(
     on_progress: Callable[[float, int, float, float], object],
     /,
 ) -> tuple[Summary, BaseException | None]:
-    """The exception is whatever ended the search early."""
+    """Returns the summary, and the exception that ended the search early, if any."""
 
 def event_value(event: Message, /) -> Any: ...
 def is_failure(verdict: str, /) -> bool: ...

@@ -6,7 +6,7 @@ from gym_spotter import _core, _html
 
 
 class HostReport(Mapping[str, Any]):
-    """It prints as `spotter doctor` does, and has the keys of `spotter doctor --json`."""
+    """A report that prints as `spotter doctor` does, with the keys of `spotter doctor --json`."""
 
     # A report from an older pickle has no rows.
     _rows: "_core.Rows" = ()
@@ -32,5 +32,5 @@ class HostReport(Mapping[str, Any]):
 
 
 def doctor() -> HostReport:
-    """What this machine offers, and what is wrong with it."""
+    """Reports what this machine offers, and what is wrong with it."""
     return HostReport(*_core.doctor())

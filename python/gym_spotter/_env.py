@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Transition = tuple[Any, float, bool, bool, dict[str, Any]]
 _AnyEnv = TypeVar("_AnyEnv", bound=gymnasium.Env[Any, Any])
 
-# What reset() can change.
+# The options that reset() can change.
 CHOICES = ("benchmark", "action_space", "observation_space", "reward_space")
 _RECOVERIES = (None, "verified", "unverified")
 
@@ -44,7 +44,7 @@ def for_core(choices: Mapping[str, Any], cflags: Iterable[str], own: Iterable[st
 
 
 def refuse_assignment(name: str, value: Any) -> None:
-    """CompilerGym's users assign CHOICES. Here that would do nothing, or fail much later."""
+    """Refuses `env.benchmark = x` and the like, which work in CompilerGym but would not here."""
     if name in CHOICES and not isinstance(value, gymnasium.Space):
         raise usage_error(f"{name} cannot be assigned", f"Call reset({name}={value!r}).")
 
@@ -70,14 +70,15 @@ class Env(gymnasium.Env[Any, Any]):
         self._truncate = truncate
         self.observation = ObservationView(core)
         self.reward = RewardView(core, self.observation)
-        # The selected reward, if it is in Python, and the count of actions at each of its updates.
+        # The name of the selected reward, if that reward is written in Python.
         self._own_reward: str | None = None
+        # How many actions had been taken at each update of the Python reward.
         self._updates = [0]
-        # What the episode has gained, beyond the sum that _core keeps.
+        # The part of the episode's reward that _core does not count.
         self._extra_reward = 0.0
         self._last_observation: Any = None
         self._closed = False
-        # What the spaces were made from.
+        # The values from _core that the spaces were last built from, kept to detect a change.
         self._selection: tuple[int, str | None, str | None] = (-1, None, None)
         self._declared_actions: _wire.Message = {}
         self._follow_selection()
@@ -127,12 +128,12 @@ class Env(gymnasium.Env[Any, Any]):
         except ServiceError as error:
             return self._after_failure(error)
         except KeyboardInterrupt:
-            # The step may have finished.
+            # The step may have finished, and changed the action space.
             self._follow_action_space()
             raise
 
     async def astep(self, action: Any) -> Transition:
-        """`step`, for asyncio. It takes no thread, and cancelling the task cancels the step."""
+        """Steps under asyncio, without a thread. Cancelling the task cancels the step."""
         loop = asyncio.get_running_loop()
         finished = asyncio.Event()
         with contextlib.ExitStack() as stack:
@@ -155,7 +156,7 @@ class Env(gymnasium.Env[Any, Any]):
                 return self._after_failure(error)
 
     def fork(self, *, own_process: bool = False) -> "Self":
-        """A copy, in the same episode. It shares the service, unless it is to have its own."""
+        """Returns a copy in the same episode. The copy shares the service, unless `own_process`."""
         return self._fork(own_process, {})
 
     def send_param(self, key: str, value: object, resend_on_reset: bool = False) -> str:
@@ -171,19 +172,19 @@ class Env(gymnasium.Env[Any, Any]):
         return self._state_on(self.benchmark.with_headers())
 
     def apply(self, state: State) -> tuple[Any, dict[str, Any]]:
-        """Starts an episode and brings it to `state`. Returns what `reset` would, there."""
+        """Starts an episode and brings it to `state`. Returns the observation there, and `info`."""
         return _replay.apply(self, state)
 
     def validate(self, state: State | None = None) -> Validation:
-        """Replays `state`, or the present one, beside this episode.
+        """Replays `state`, or the present state, in a fork. This episode is not affected.
 
         The reward must be the same, unless it is a timing. If the service has the observation
-        `validation`, which **runs the program**, that must not fail.
+        `validation`, which **runs the program**, its verdict must not be a failure.
         """
         return _replay.validate(self, self.state if state is None else state)
 
     def close(self) -> None:
-        """Stops the service, unless a fork shares it. It may be repeated."""
+        """Stops the service, unless a fork shares it. Closing twice is harmless."""
         self._core.close()
         self._closed = True
 
@@ -213,7 +214,7 @@ class Env(gymnasium.Env[Any, Any]):
 
     @property
     def pid(self) -> int:
-        """The process id of the latest service. 0 if it is attached or closed."""
+        """The latest service's process id, or 0 for an attached service or after `close`."""
         return self._core.pid()
 
     @property
@@ -304,7 +305,7 @@ class Env(gymnasium.Env[Any, Any]):
         if isinstance(space, NamedDiscrete):
             space._aliases = self._core.action_aliases()
         if old:
-            # So that a seeded run stays repeatable.
+            # Seed the new space from the old one, so that a seeded run stays repeatable.
             space.seed(int(self.action_space.np_random.integers(1 << 31)))
         self.action_space = space
 
@@ -371,7 +372,7 @@ def truncation(observation: Any, error: ServiceError) -> Transition:
 
 
 def start(options: dict[str, Any], truncate: bool = False) -> Env:
-    """`make`, for options that have been resolved."""
+    """Does the work of `make`, given options that have been resolved."""
     choices = for_core(options, options.get("cflags") or (), ())
     core = _core.Environment.make(options, choices)
     try:

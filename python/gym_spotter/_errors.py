@@ -17,14 +17,14 @@ class ServiceError(Exception):
     __module__ = "gym_spotter"
 
     phase: str = "NO_PHASE"
-    """PLACE, SPAWN, START, CALL or STOP."""
+    """When the failure happened: PLACE, SPAWN, START, CALL or STOP."""
     cause: str = "NO_CAUSE"
-    """Such as "CRASHED" or "MISSING_LIBRARY"."""
+    """The kind of failure, such as "CRASHED" or "MISSING_LIBRARY"."""
     summary: str = ""
     hint: str = ""
     exit_code: int | None = None
     signal: str | None = None
-    """A name such as "SIGSEGV"."""
+    """The signal that ended the service, such as "SIGSEGV"."""
     stack: str = ""
     stdout_tail: str = ""
     stderr_tail: str = ""
@@ -35,7 +35,7 @@ class ServiceError(Exception):
     method: str = ""
     benchmark: str = ""
     actions: Sequence[str] = ()
-    """The episode's, up to and including those of the failed call."""
+    """The episode's actions, up to and including those of the failed call."""
     retryable: bool = False
     attempts: Sequence["ServiceError"] = ()
     """The errors of the other attempts at the same start or call."""
@@ -45,7 +45,7 @@ class ServiceError(Exception):
     """The service's own gRPC status, if it answered with an error."""
     status_message: str = ""
     result: "TuneResult | None" = None
-    """What `tune` had found, if this ended it."""
+    """The best result so far, if this error ended a `tune`."""
 
     def _repr_html_(self) -> str:
         message = "" if self.status_message in self.summary else self.status_message
@@ -73,23 +73,23 @@ class RejectedError(ServiceError, ValueError):
 
 
 class ServiceTimeoutError(ServiceError, TimeoutError):
-    """TIMED_OUT."""
+    """TIMED_OUT: the service did not start, answer or stop in time."""
 
 
 class ProgramNotFoundError(ServiceError, FileNotFoundError):
-    """PROGRAM_NOT_FOUND."""
+    """PROGRAM_NOT_FOUND: the program to run does not exist."""
 
 
 class NotExecutableError(ServiceError, PermissionError):
-    """NOT_EXECUTABLE."""
+    """NOT_EXECUTABLE: the program exists, but cannot be executed."""
 
 
 class UnreachableError(ServiceError, ConnectionError):
-    """UNREACHABLE."""
+    """UNREACHABLE: nothing answers at the service's address."""
 
 
 class OutOfMemoryError(ServiceError, MemoryError):
-    """OUT_OF_MEMORY: in the service, not in Python."""
+    """OUT_OF_MEMORY: the service, not Python, ran out of memory."""
 
 
 class FallbackWarning(RuntimeWarning):
@@ -112,7 +112,7 @@ for _type in _TYPES.values():
 
 
 def from_fields(fields: dict[str, Any], text: str) -> ServiceError:
-    """For _core, which gives the message as a dict and as it is rendered."""
+    """Builds an exception for _core, from a ServiceError message and its rendered text."""
     error = _TYPES.get(fields["cause"], ServiceError)(text.rstrip("\n"))
     vars(error).update(fields)
     error.logs = [(log["path"], log["tail"]) for log in fields["logs"]]

@@ -18,7 +18,7 @@ def escape(text: object) -> str:
 
 
 def card(title: str, rows: Iterable[tuple[str, object]], colour: str = BLUE) -> str:
-    """A title over a table. Rows with no value are left out."""
+    """Returns a title over a table. Rows with no value are left out."""
     body = "".join(
         f'<tr><th style="{_CELL};white-space:nowrap">{escape(label)}</th><td style="{_CELL}">'
         '<pre style="margin:0;background:none;font-family:monospace;'

@@ -1,4 +1,4 @@
-"""The keywords that `make`, `make_vec`, `tune` and `register` share, and the ids."""
+"""The keywords that `make`, `make_vec`, `tune` and `register` share, and the registered ids."""
 
 import difflib
 import os
@@ -54,7 +54,7 @@ class ServiceOptions(TypedDict, total=False):
 
 
 class Options(ServiceOptions, total=False):
-    """Adds what each step returns. With None, that observation or reward is not computed."""
+    """Adds the observation and the reward that each step returns. None turns either off."""
 
     observation_space: str | None
     reward_space: str | Reward | None
@@ -73,7 +73,7 @@ _presets: dict[str, dict[str, Any]] = {}
 
 
 def resolve(name: str | None, options: Mapping[str, Any], known: type = Options) -> dict[str, Any]:
-    """Options that mean the same in another process, with no registry and in any directory."""
+    """Checks the options, and makes them independent of `register` and the current directory."""
     if options.get("render_mode") is not None:
         raise TypeError("there is nothing to render. Print an observation, such as 'Ir'.")
     for key in options.keys() - known.__annotations__.keys():
@@ -108,7 +108,7 @@ def _tell_gymnasium(name: str, nondeterministic: bool) -> None:
         entry_point="gym_spotter:make",
         vector_entry_point="gym_spotter:make_vec",
         nondeterministic=nondeterministic,
-        # Env does both jobs itself, and their wrappers would hide its methods.
+        # Env makes these checks itself, and Gymnasium's wrappers for them would hide its methods.
         order_enforce=False,
         disable_env_checker=True,
         kwargs={"environment": name},
@@ -127,7 +127,7 @@ def register(name: str, base: str | None = None, **options: Any) -> None:
         raise usage_error(f"{name} is built in", "Choose another name.")
     if is_path(resolved.get("benchmark")):
         resolved["benchmark"] = Path(resolved["benchmark"]).absolute()
-    # A notebook's cell may be run again.
+    # Registering a name again is allowed, because a notebook's cell may be run twice.
     if name in _presets:
         gymnasium.registry.pop(name, None)
     _tell_gymnasium(name, nondeterministic=True)

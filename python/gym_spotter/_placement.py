@@ -12,7 +12,7 @@ class Placement:
     driver_hidden: bool = False
     """The service runs with libcuda made unloadable."""
     gpus: tuple[str, ...] = ()
-    """The UUIDs of those that it can see."""
+    """The UUIDs of the GPUs that the service can see."""
     threads: int = 0
     display: str = ""
     software_display: bool = False

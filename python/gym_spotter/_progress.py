@@ -13,7 +13,7 @@ _SECONDS_BETWEEN_UPDATES = 0.2
 
 class Progress(NamedTuple):
     done: float
-    """From 0 to 1."""
+    """The fraction of the search that has finished, from 0 to 1."""
     steps: int
     baseline: float
     best: float
@@ -39,7 +39,7 @@ def _throttle(show: Listener) -> Listener:
 
 @contextlib.contextmanager
 def display(wanted: bool | Listener) -> Iterator[Listener]:
-    # If it has not been imported, this is no notebook.
+    # A notebook has always imported IPython already.
     ipython = sys.modules.get("IPython")
     if callable(wanted):
         yield wanted

@@ -1,4 +1,4 @@
-"""Brings an environment to a state that another was in: for `apply`, `validate` and pickles."""
+"""Replays a saved state in an environment, for `apply`, `validate` and pickles."""
 
 import math
 from typing import TYPE_CHECKING, Any
@@ -50,7 +50,7 @@ def validate(env: "Env", state: State) -> Validation:
     return Validation(tuple(problems), tuple(checks))
 
 
-# The attributes that a replay does not give.
+# The attributes of Env that a replay does not rebuild, and that a snapshot therefore copies.
 _COPIED = ("_updates", "action_space", "spec", "_np_random", "_np_random_seed", "_own_reward")
 
 
@@ -71,7 +71,7 @@ def snapshot(env: "Env") -> dict[str, Any]:
 
 
 def restore(kind: type["Env"], saved: dict[str, Any]) -> "Env":
-    """Pickles name this function, so it must stay here."""
+    """Rebuilds an environment from a snapshot. Pickles name this function, so it must not move."""
     state = State.from_json(saved["state"])
     choices = {key: saved[key] for key in ("observation_space", "reward_space")}
     choices |= {"benchmark": state.benchmark, "action_space": state.action_space}
@@ -91,7 +91,7 @@ def restore(kind: type["Env"], saved: dict[str, Any]) -> "Env":
     env.reward._custom = saved["rewards"]
     env._extra_reward = state.reward - core.episode_reward()
     attributes = dict(saved["attributes"])
-    # The saved space has the state of its random sampler, but another compiler has other actions.
+    # Keep the saved space for its sampler's state, unless this compiler has different actions.
     if attributes["action_space"] != env.action_space:
         del attributes["action_space"]
     vars(env).update(attributes)

@@ -28,42 +28,42 @@ class ActionResult:
 class Session(abc.ABC):
     """One episode of compilation. Subclass it, and end the file with `MySession.serve()`.
 
-    Each is made with no arguments. Calls on one never overlap, but different sessions run on
-    different threads. An exception goes to the client as REJECTED, with its traceback, and the
-    service lives on.
+    Each session is constructed with no arguments. Calls on one session never overlap, but
+    different sessions run on different threads. An exception goes to the client as REJECTED, with
+    its traceback, and the service lives on.
     """
 
     action_spaces: ClassVar[Mapping[str, Space[Any]]]
-    """By name. The first is the default."""
+    """The action spaces, by name. The first is the default."""
     observation_spaces: ClassVar[Mapping[str, Space[Any]]]
     nondeterministic: ClassVar[Collection[str]] = ()
     """The observations, such as timings, that the same actions need not give again."""
     compiler_version: ClassVar[str] = ""
 
-    # These are set before start().
+    # The runtime sets the next four attributes before it calls start().
     benchmark: Benchmark
     action_space_name: str
     working_dir: Path
-    """For scratch files. All sessions share it, and it is removed after the service ends."""
+    """A directory for scratch files. All sessions share it, and it goes when the service ends."""
     on_cuda: bool
     """Spotter has placed the service on a GPU, which it found to work."""
 
     def start(self) -> None:  # noqa: B027
-        """Comes before any of the calls below."""
+        """Prepares the session. It is called before any of the methods below."""
 
     @abc.abstractmethod
     def apply(self, action: Any) -> ActionResult | None:
-        """Takes an action. One of a NamedDiscrete comes as its name."""
+        """Takes an action. An action of a NamedDiscrete space arrives as its name."""
 
     @abc.abstractmethod
     def observe(self, name: str) -> Any: ...
 
     def fork(self) -> "Self | None":
-        """A copy, such as `copy.deepcopy(self)`. Without one, clients fork by replaying."""
+        """Returns a copy, such as `copy.deepcopy(self)`. With None, clients fork by replaying."""
         return None
 
     def state_digest(self) -> str | bytes | None:
-        """Anything cheap that is equal for equal states, in any process. It verifies recoveries."""
+        """Returns a cheap value that identifies the state in any process, to verify recoveries."""
         return None
 
     def handle_parameter(self, key: str, value: str) -> str | None:
@@ -73,7 +73,7 @@ class Session(abc.ABC):
     @classmethod
     def serve(cls, argv: Sequence[str] | None = None) -> NoReturn:
         """Serves until SIGTERM, and exits. `argv` has the runtime's flags, as `sys.argv` would."""
-        # Here, because it loads gRPC.
+        # The import is here so that only services load the runtime.
         from gym_spotter import _service
 
         def start(uri: str, program: bytes, space: str, directory: str, on_cuda: bool) -> Adapter:
@@ -86,7 +86,7 @@ class Session(abc.ABC):
             return Adapter(session, cls.action_spaces[space])
 
         spaces = _declare(cls)
-        # Its last words must not wait in a buffer.
+        # Buffered output would be lost in a crash.
         if hasattr(sys.stdout, "reconfigure"):
             sys.stdout.reconfigure(line_buffering=True)
         sys.exit(_service.serve(argv or sys.argv, spaces, cls.compiler_version, start))
@@ -156,7 +156,7 @@ class Adapter:
 
 
 def describe(error: BaseException) -> bytes:
-    """For _service. The exception comes first, since an error's summary shows only the start."""
+    """Formats an exception for _service, message first, since a summary shows only the start."""
     ours = str(Path(__file__).parent)
     frames = [
         f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(ours)

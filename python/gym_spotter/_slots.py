@@ -1,4 +1,4 @@
-"""Where a VectorEnv's environments run. ray.py has the other place."""
+"""The interface that runs a VectorEnv's environments, and its local form. ray.py has another."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
@@ -10,7 +10,7 @@ from gym_spotter._benchmark import Benchmark
 from gym_spotter._env import Env, Transition, for_core
 from gym_spotter._errors import ServiceError
 
-# A slot, and what its call came to. A reset gives a transition with only an observation.
+# A slot, and the result of its call. A reset gives a transition with only an observation.
 Outcome = tuple[int, Transition | Exception]
 
 
@@ -25,13 +25,13 @@ class Slots(Protocol):
     def send_reset(self, slot: int, benchmark: Benchmark | None) -> None: ...
 
     def receive(self, count: int, seconds: float) -> Iterable[Outcome]:
-        """Up to `count` outcomes. It may return early, and with none."""
+        """Returns up to `count` outcomes. It may return early, and with none."""
 
     def cancel(self) -> list[Outcome]:
         """Ends every call that is outstanding, and returns those that had finished."""
 
     def call(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
-        """`call_attribute` on each."""
+        """Runs `call_attribute` on each environment."""
 
     def close(self) -> None: ...
 
@@ -84,7 +84,7 @@ class PoolSlots:
         self._pool.close()
 
     def _read_inbox(self) -> Iterator[Outcome]:
-        # One at a time, so that the rest outlast an interrupt of a reward in Python.
+        # Outcomes are removed one at a time, so that interrupting a Python reward loses none.
         while self._inbox:
             slot, result = self._inbox[0]
             outcome = slot, self._finish(slot, result)
@@ -102,5 +102,5 @@ class PoolSlots:
                 return after_reset(env._after_reset(result[0]))
             return env._after_step(result)
         except Exception as error:
-            # A reward in Python has failed, and the other slots' outcomes must not go with it.
+            # A Python reward has failed. Raising here would lose the other slots' outcomes.
             return error

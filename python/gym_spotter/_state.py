@@ -22,12 +22,12 @@ class Parameter(NamedTuple):
     value: str
 
 
-# An action is its name, or else its index, or else its Event.
+# An action is stored as its name if it has one, or else as its index, or else as its Event.
 Step = Parameter | list[str | int | dict[str, Any]]
 
 
 def steps_from(journal: Iterable[list[Any] | tuple[str, str]], cuts: Container[int]) -> list[Step]:
-    """Also starts a new list after each count of actions in `cuts`."""
+    """Converts _core's journal, and splits its lists after each count of actions in `cuts`."""
     steps: list[Step] = []
     taken = 0
     for entry in journal:
@@ -62,7 +62,7 @@ class State:
     """Parameters, and lists of actions that can be taken by one `multistep`."""
     reward_space: str | None
     reward: float
-    """The episode's so far."""
+    """The sum of the episode's rewards so far."""
 
     @property
     def actions(self) -> list[Any]:
@@ -114,7 +114,7 @@ class Validation:
 
     problems: tuple[str, ...]
     checks: tuple[str, ...]
-    """What was compared, and held."""
+    """The checks that passed."""
 
     def __bool__(self) -> bool:
         return not self.problems
@@ -140,7 +140,7 @@ def _read_step(step: Any) -> Step:
     actions: list[Any] = _field(step, "actions", list)
     if not all(isinstance(action, str | int | dict) for action in actions):
         raise ValueError("an action is not a name, an index or an event")
-    # This checks the events.
+    # Converting the events raises if one is malformed.
     actions_in([actions])
     return actions
 

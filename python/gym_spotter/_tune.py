@@ -35,7 +35,7 @@ class TuneResult:
     baseline: float
     best: float
     confirmed: bool
-    """The best was measured again."""
+    """Whether `baseline` and `best` were measured again."""
     action_space: str
     actions: list[str]
     steps: int
@@ -86,7 +86,7 @@ def _result_from(document: str, text: str, rows: "_core.Rows") -> TuneResult:
 
 
 def search(options: dict[str, Any], listen: Listener) -> TuneResult:
-    """`tune`, for options that have been resolved."""
+    """Does the work of `tune`, given options that have been resolved."""
     if options.get("reward_space") and not (options.get("minimize") or options.get("maximize")):
         raise usage_error(
             "a search cannot use the reward_space that was registered",

@@ -24,26 +24,26 @@ if TYPE_CHECKING:
 
 
 class VectorOptions(Options, total=False):
-    """Those of `make`, and these."""
+    """The options of `make`, and the further ones that a vector takes."""
 
     benchmarks: BenchmarkLike | Iterable[BenchmarkLike]
-    """The episodes take them in turn. A directory stands for its files."""
+    """Episodes take these benchmarks in turn. A directory stands for its files."""
     max_episode_steps: int | None
     autoreset_mode: AutoresetMode | str
 
 
 @dataclass
 class _Episode:
-    """What is known of one slot."""
+    """The state of one slot's episode."""
 
-    # How many episodes it has started since the last seed.
+    # How many episodes the slot has started since the last seed.
     number: int = 0
     steps: int = 0
     observation: Any = None
     started: bool = False
     over: bool = False
     resetting: bool = False
-    # Under SAME_STEP: the last transition, while the next episode starts.
+    # Under SAME_STEP, an episode's last transition is held here while the next episode starts.
     final: Transition | None = None
 
 
@@ -76,7 +76,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self.action_space = batch_space(self.single_action_space, size)
         self._episodes = [_Episode() for _ in range(size)]
         self._running: set[int] = set()
-        # Finished, and yet to be returned. In the order of their finishing.
+        # The results that have yet to be returned, by slot, in the order in which they finished.
         self._ready: dict[int, Transition | Exception] = {}
 
     def reset(
@@ -120,7 +120,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         return batch_observations(self.single_observation_space, observations), {}
 
     def step(self, actions: Any) -> Batch:
-        """Steps them all. If it is interrupted, those that had finished keep their step."""
+        """Steps every environment. After an interrupt, those that had finished keep their step."""
         slots = range(self.num_envs)
         plan = self._check(slots, actions)
         try:
@@ -143,9 +143,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self._send(slots, self._check(slots, actions))
 
     def recv(self, count: int = 1, timeout: float | None = None) -> Batch:
-        """The first `count` steps to finish, or fewer after `timeout` seconds.
+        """Returns the first `count` steps to finish, or fewer after `timeout` seconds.
 
-        `info["env_id"]` says whose they are. An interrupt loses none of them.
+        `info["env_id"]` gives the environment of each step. An interrupt loses no step.
         """
         self._check_open()
         outstanding = len(self._running) + len(self._ready)
@@ -172,7 +172,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         return self.call(name)
 
     def close_extras(self, **kwargs: Any) -> None:
-        # Older versions of Gymnasium close one whose constructor has failed.
+        # Older versions of Gymnasium close a vector whose constructor has failed.
         if hasattr(self, "_slots"):
             self._slots.close()
 
@@ -263,7 +263,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         if isinstance(result, ServiceError) and result.cause != "CLOSED":
             result = truncation(episode.observation, result)
         elif isinstance(result, Exception):
-            # A reward in Python has failed, after its action. So that episode cannot go on.
+            # A Python reward has failed after its action was taken, so the episode cannot go on.
             episode.over, episode.final = True, None
             self._ready[slot] = result
             return
@@ -277,7 +277,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         result = episode.observation, reward, terminated, truncated, info
         if final := episode.final:
             episode.final = None
-            # With the error on top too, so that one place serves every mode.
+            # Copy the error out of final_info, so that info["error"] works in every mode.
             error = {"error": final[4]["error"]} if "error" in final[4] else {}
             info = {**error, **info, "final_obs": final[0], "final_info": final[4]}
             result = episode.observation, final[1], final[2], final[3], info
@@ -299,7 +299,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         return batch_transitions(self.single_observation_space, transitions)
 
     def _abandon(self) -> None:
-        """Leaves nothing outstanding."""
+        """Cancels the calls in flight, and drops the results that have not been returned."""
         for outcome in self._slots.cancel():
             self._settle(outcome, may_reset=False)
         self._running.clear()

@@ -51,7 +51,7 @@ class Reward(abc.ABC):
     ) -> float:
         """Returns the reward for `actions`, which in a discrete space are indices.
 
-        `observations` are those of `observation_spaces`.
+        `observations` has a value for each name in `observation_spaces`.
         """
 
 
@@ -66,11 +66,11 @@ class RewardView:
 
     @property
     def spaces(self) -> Mapping[str, Reward | str]:
-        """By name: a Reward of your own, or the observation whose change gives that reward."""
+        """Maps each name to a Reward of your own, or to the observation whose change it is."""
         return {**self._core.rewards(), **self._custom}
 
     def add_space(self, reward: Reward) -> None:
-        """Offers this very `reward`, counting from now. `reset(reward_space=name)` selects it."""
+        """Adds `reward`, uncopied, to count from now. `reset(reward_space=name)` selects it."""
         if not isinstance(reward, Reward):
             raise usage_error(f"{reward!r} is not a Reward")
         if reward.name in self._core.rewards():

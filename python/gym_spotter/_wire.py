@@ -17,7 +17,7 @@ from gym_spotter.spaces import AnyOf, Array, NamedDiscrete, Scalar, Text
 
 Message = dict[str, Any]
 
-# By the word that starts the names of their fields, as in int64_box.
+# The dtype for each word that starts a field's name in the protocol, as "int64" does in int64_box.
 _DTYPES: dict[str, Any] = {
     "boolean": np.bool_,
     "byte": np.uint8,
@@ -102,7 +102,7 @@ def _range_of(box: spaces.Box) -> Message:
 
 
 def _scalar_word(dtype: Any) -> str:
-    """The protocol has tensors of bytes, but no single one."""
+    """The protocol has tensors of bytes but no scalar byte, so a single byte travels as int64."""
     return _word_for(dtype).replace("byte", "int64")
 
 
@@ -218,7 +218,7 @@ def as_list(actions: Iterable[Any]) -> list[Any]:
 
 
 def encode(space: Space[Any], actions: Iterable[Any]) -> list[Any]:
-    """Actions as _core takes them. It checks those of a discrete space itself."""
+    """Converts actions for _core. Discrete actions pass unchanged, since _core checks them."""
     actions = as_list(actions)
     if isinstance(space, spaces.Discrete):
         return actions

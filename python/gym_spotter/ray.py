@@ -1,8 +1,8 @@
 """`make_vec` and `tune` over Ray's actors. They need the extra, `gym-spotter[ray]`.
 
 Each actor asks Ray for its services' `cpus` (1) and `gpus` (none, or 1 with `device="cuda"`), and
-they use only those. Benchmarks travel with the work, headers included. Every machine needs this
-package and the compilers.
+the services use no more. Benchmarks travel with the work, headers included. Every machine needs
+this package and the compilers.
 """
 
 import contextlib
@@ -54,7 +54,7 @@ def _resolve(environment: str | None, given: Mapping[str, Any], known: type) -> 
 
 
 def _pack(options: dict[str, Any]) -> dict[str, Any]:
-    """The options that an actor gets."""
+    """Returns the options to send to an actor."""
     packed = dict(options)
     # Ray has reserved the CPUs, and may count more of them than Spotter would.
     if not packed.get("pin"):
@@ -73,7 +73,7 @@ def _new_actors(count: int, options: dict[str, Any], schedule_timeout: float) ->
 
 
 class _ActorSlots:
-    """One actor for each environment."""
+    """Implements Slots with one actor for each environment."""
 
     def __init__(
         self,
@@ -82,7 +82,7 @@ class _ActorSlots:
         schedule_timeout: float,
         packed: frozenset[Benchmark],
     ) -> None:
-        # These benchmarks have their headers already, so a reset need not run a compiler for them.
+        # The benchmarks that already carry their headers, so a reset need not list them again.
         self._packed = packed
         self._owner = os.getpid()
         self._actors = _new_actors(size, options, schedule_timeout)
@@ -164,10 +164,10 @@ def make_vec(
     schedule_timeout: float = 120,
     **options: "Unpack[VectorOptions]",
 ) -> VectorEnv:
-    """As `gym_spotter.make_vec`, with an actor for each environment.
+    """Works as `gym_spotter.make_vec` does, with an actor for each environment.
 
-    A lost actor's episode is replayed in a new one. One that Ray has found no room for after
-    `schedule_timeout` seconds is NO_CAPACITY.
+    A lost actor's episode is replayed in a new one. If Ray finds no room for an actor within
+    `schedule_timeout` seconds, the error is NO_CAPACITY.
     """
     size = check_count("num_envs", num_envs)
     resolved = _resolve(environment, options, VectorOptions)
@@ -179,7 +179,7 @@ def make_vec(
 
 
 def _gain(found: Progress | TuneResult) -> float:
-    """No result is worse than its baseline, so the distance serves to minimize and to maximize."""
+    """No result is worse than its baseline, so the distance from it is the gain for either goal."""
     return abs(found.best - found.baseline)
 
 
@@ -196,7 +196,7 @@ def _report(actors: list[Actor], latest: dict[int, Progress], listen: Listener) 
 
 
 def _search(actors: list[Actor], listen: Listener) -> tuple[list[Any], bool]:
-    """Returns what each actor's search came to, and whether the user interrupted them."""
+    """Returns each actor's result or exception, and whether the user interrupted them."""
     results: list[Any] = []
     latest: dict[int, Progress] = {}
     interrupted = False
@@ -227,9 +227,9 @@ def tune(
     progress: bool | Listener = True,
     **options: "Unpack[TuneOptions]",
 ) -> TuneResult:
-    """As `gym_spotter.tune`. Each actor searches from a seed of its own, and the best is returned.
+    """Runs `gym_spotter.tune` in each actor, with a seed of its own, and returns the best result.
 
-    `time`, `steps` and `jobs` (1) are for each. A lost actor's search starts again in a new one.
+    `time`, `steps` and `jobs` (default 1) apply to each actor. A lost actor's search starts again.
     """
     resolved = _resolve(environment, options, TuneOptions)
     resolved["jobs"] = check_count("jobs", resolved.get("jobs", 1))

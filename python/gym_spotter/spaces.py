@@ -15,24 +15,24 @@ __all__ = ["AnyOf", "Array", "NamedDiscrete", "Scalar", "Text"]
 _T = TypeVar("_T")
 
 
-# With no type argument, which Gymnasium takes only from 1.2.2.
+# Discrete has no type argument here, because Gymnasium accepts one only from version 1.2.2.
 class NamedDiscrete(gymnasium.spaces.Discrete):
-    """Indices that have names. `space["mem2reg"]` is one's index, and `step` takes either."""
+    """Indices that have names. `space["mem2reg"]` gives an index. `step` takes either form."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self.names = tuple(names)
-        # The present name for each former one.
+        # Maps the former name of each renamed action to its present name.
         self._aliases: dict[str, str] = {}
         super().__init__(len(self.names))
 
     def __getitem__(self, name: str) -> int:
-        # CompilerGym's passes were flags.
+        # CompilerGym names its passes as flags, such as "-mem2reg".
         for spelling in (self._aliases.get(str(name)), name, str(name).removeprefix("-")):
             if spelling in self.names:
                 return self.names.index(spelling)
         raise unknown_choice("action", name, self.names)
 
-    # Otherwise Python would iterate by __getitem__.
+    # Without this line, Python would try to iterate by calling __getitem__ with integers.
     __iter__ = None
 
     def __eq__(self, other: object) -> bool:
@@ -99,7 +99,7 @@ class Text(_Sized[str]):
 
 
 class Array(_Sized[NDArray[Any]]):
-    """Arrays of one dimension and varying length. Bytes are those of `np.uint8`."""
+    """Arrays of one dimension and varying length. Bytes are an Array of `np.uint8`."""
 
     def __init__(self, element: Scalar, min_length: int = 0, max_length: float = math.inf) -> None:
         super().__init__(element, min_length=min_length, max_length=max_length, dtype=element.dtype)
@@ -120,7 +120,7 @@ class Array(_Sized[NDArray[Any]]):
 
 
 class AnyOf(_Unshaped[Any]):
-    """Values that lie in one of `spaces`, with no tag to say which. With none, any value at all."""
+    """Values that lie in any one of `spaces`, untagged. With no spaces, every value belongs."""
 
     def __init__(self, *spaces: gymnasium.Space[Any]) -> None:
         super().__init__(*spaces)

@@ -21,7 +21,8 @@ __all__ = ["CycleOverBenchmarks", "RestrictActions"]
 
 _Transition = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
-# Nothing here takes an action or starts an episode, so no wrapper in between is bypassed.
+# The attributes that are read straight from the unwrapped Env. None of them takes an action or
+# starts an episode, so skipping the wrappers in between is safe.
 _FORWARDED = {
     "actions",
     "benchmark",
@@ -50,18 +51,18 @@ class _Wrapper(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         super().__setattr__(name, value)
 
     def apply(self, state: State) -> tuple[Any, dict[str, Any]]:
-        """As `Env.apply`, whichever actions the state has taken."""
+        """Calls `Env.apply`. The state may have actions that this wrapper does not offer."""
         return self._below("apply").apply(state)
 
     async def astep(self, action: Any) -> _Transition:
         return await self._below("astep").astep(self._inner_action(action))
 
     def fork(self) -> "Self":
-        """A copy in the same episode, with every wrapper's state."""
+        """Returns a copy in the same episode, with every wrapper's state."""
         return fork(self)
 
     def multistep(self, actions: Iterable[Any]) -> _Transition:
-        """One at a time, if a wrapper below has no `multistep`, and until the episode ends."""
+        """If the wrapper below lacks `multistep`, steps one by one until the episode ends."""
         inner = [self._inner_action(action) for action in _wire.as_list(actions)]
         if not inner or hasattr(self.env, "multistep"):
             batch: Any = self.env if inner else self.unwrapped
@@ -84,7 +85,7 @@ class _Wrapper(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         return self.env.step(self._inner_action(action))
 
     def _below(self, method: str) -> "Env | _Wrapper":
-        """What this wraps, unless calling `method` there would bypass another's wrapper."""
+        """Returns the wrapped environment. Raises if it is a foreign wrapper, without `method`."""
         if isinstance(self.env, Env | _Wrapper):
             return self.env
         raise usage_error(
@@ -126,7 +127,7 @@ class CycleOverBenchmarks(_Wrapper):
         if options.get("benchmark") is None:
             count = len(self.benchmarks)
             index = self._random.integers(count) if self._shuffle else self._next
-            # Now, so that one which does not compile is passed over by the next reset.
+            # Advance before the reset, so that a benchmark which fails is not tried again next.
             self._next = (self._next + 1) % count
             options["benchmark"] = self.benchmarks[index]
         return self.env.reset(seed=seed, options=options)

@@ -1,4 +1,5 @@
-# The extension modules. Both link the shared libraries, since a process may hold each message once.
+# The extension modules. They link the shared libraries, because Protobuf lets a process register
+# each message type only once.
 
 load("//tools/build:cc.bzl", "spotter_binary", "spotter_library")
 

@@ -10,7 +10,7 @@ namespace spotter::python {
 namespace {
 
 std::optional<nb::python_error> RunHandlers(absl::FunctionRef<void()> tick) {
-  // A collection could destroy a fork, which would wait for the very call that is running this.
+  // Garbage collection could destroy a fork, whose destructor would wait for the current call.
   const absl::Cleanup restore = [was_enabled = PyGC_Disable()] {
     if (was_enabled) PyGC_Enable();
   };

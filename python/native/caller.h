@@ -1,4 +1,4 @@
-// Makes the library's blocking calls good Python citizens: they release the GIL, and end at Ctrl-C.
+// Runs the library's blocking calls so that they release the GIL, and end at Ctrl-C.
 
 #pragma once
 

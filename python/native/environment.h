@@ -46,7 +46,7 @@ class EnvironmentHandle {
   int resets_ = 0;
 };
 
-// The observation, the reward, and the other fields in their order.
+// Converts a result to the tuple that _core.pyi calls StepResult.
 nb::tuple ToTuple(StepResult result);
 
 }  // namespace spotter::python

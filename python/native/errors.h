@@ -1,4 +1,4 @@
-// Hands the library's errors and log to Python. All need the GIL.
+// Hands the library's errors and log to Python. Every function needs the GIL.
 
 #pragma once
 
@@ -9,7 +9,7 @@
 
 namespace spotter::python {
 
-// A gym_spotter.ServiceError, with its advice in Python's words.
+// Returns a gym_spotter.ServiceError, whose hint spells options as Python does.
 nb::object ToException(const absl::Status& status);
 
 [[noreturn]] void Raise(const absl::Status& status);
@@ -26,7 +26,7 @@ T Unwrap(absl::StatusOr<T> result) {
 
 // The library logs from threads that must not wait for the GIL, so its lines are queued.
 void QueueLog();
-// Throws if the user has made warnings errors.
+// Passes the queued lines to Python. Throws if the user has turned warnings into errors.
 void FlushLog();
 
 }  // namespace spotter::python

@@ -215,7 +215,7 @@ EpisodeOptions ReadEpisodeOptions(const nb::dict& choices) {
 Action ReadAction(nb::handle action) {
   if (nb::isinstance<nb::str>(action)) return FromText(action);
   if (nb::isinstance<nb::dict>(action)) return FromDict<Event>(action);
-  // As an index into a list: numpy's integers will do, and no float will.
+  // Accept what a list accepts as an index: numpy's integers, but no float.
   const nb::object number = nb::steal(PyNumber_Index(action.ptr()));
   if (int64_t index = 0; number.is_valid() && nb::try_cast(number, index)) return index;
   PyErr_Clear();

@@ -1,4 +1,4 @@
-// Reads the arguments that gym_spotter passes on. All need the GIL, and raise USAGE.
+// Reads the arguments that gym_spotter passes on. Each function needs the GIL, and may raise USAGE.
 
 #pragma once
 
@@ -13,7 +13,7 @@ namespace spotter::python {
 // Reads gym_spotter.Options, and resolves them.
 tasks::Arguments ReadOptions(const nb::dict& options);
 
-// These convert from a gym_spotter.Benchmark, and back to its constructor's arguments.
+// Convert from a gym_spotter.Benchmark, and back to the arguments of its constructor.
 Benchmark ReadBenchmark(nb::handle benchmark);
 nb::tuple BenchmarkFields(const Benchmark& benchmark);
 

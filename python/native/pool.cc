@@ -38,7 +38,7 @@ class PoolHandle {
     Start(slot, [&] { return pool_->SendReset(slot, changes); });
   }
 
-  // Waits only briefly, so that an interrupt finds the interpreter and cancels nothing.
+  // Waits only briefly, so that Python handles an interrupt between waits and no step is cancelled.
   void Receive(int count, double seconds, nb::list& inbox) {
     Collect(count, std::min(absl::Seconds(seconds), internal::Heartbeat::kInterval), inbox);
   }
@@ -89,7 +89,7 @@ class PoolHandle {
     FlushLog();
   }
 
-  // First, so that a slot is the pool's last owner, and destroys it without the GIL.
+  // `slots_` comes first, so that a slot is the pool's last owner and destroys it without the GIL.
   nb::list slots_;
   const std::shared_ptr<Pool> pool_;
   Caller caller_;

@@ -1,5 +1,5 @@
 // gym_spotter._service: the runtime, for services that are written in Python. It is apart from
-// _core so that only they load gRPC.
+// _core so that only services load the runtime.
 
 #include <memory>
 #include <optional>
@@ -42,7 +42,7 @@ struct Description {
 // Owns a gym_spotter._session.Adapter, which deals in messages as dicts.
 class PythonSession final : public Session {
  public:
-  // The last two outlive it.
+  // `start` and `description` must outlive the session.
   PythonSession(nb::object adapter, nb::handle start, const Description& description)
       : adapter_(std::move(adapter)), start_(start), description_(description) {}
   PythonSession(const PythonSession&) = delete;
@@ -115,7 +115,7 @@ class PythonSession final : public Session {
   }
 
  private:
-  // Null until it is started.
+  // The adapter is null until the session has started.
   nb::object adapter_;
   const nb::handle start_;
   const Description& description_;

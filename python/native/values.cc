@@ -54,7 +54,7 @@ nb::object ReadField(const Message& message, const FieldDescriptor* field, int i
   return nb::none();
 }
 
-// Appends, if the field is repeated.
+// Sets the field, or appends to it if it is repeated.
 void WriteField(nb::handle value, const FieldDescriptor* field, Message& message) {
   const Reflection& fields = *message.GetReflection();
 #define SPOTTER_PUT(Type, converted)                                   \
@@ -72,7 +72,7 @@ void WriteField(nb::handle value, const FieldDescriptor* field, Message& message
     case FieldDescriptor::CPPTYPE_BOOL:
       return SPOTTER_PUT(Bool, nb::cast<bool>(value));
     case FieldDescriptor::CPPTYPE_STRING:
-      // Strictly UTF-8, or the message would not parse.
+      // Encode a str as strict UTF-8, or the message would not parse.
       return SPOTTER_PUT(String,
                          FromText(nb::isinstance<nb::str>(value) ? value.attr("encode")() : value));
     case FieldDescriptor::CPPTYPE_MESSAGE:
@@ -90,7 +90,7 @@ nb::object ToArray(Tensor& tensor) {
   const size_t count = owned->value().size();
   std::vector<size_t> shape(owned->shape().begin(), owned->shape().end());
   if (shape.empty() && count != 1) shape = {count};
-  // With no memory, numpy would take the array for one that it is to allocate.
+  // An empty array needs a pointer too, because numpy treats null as a request to allocate.
   void* const data = count == 0 ? static_cast<void*>(owned.get()) : &(*owned->mutable_value())[0];
   const nb::capsule owner(owned.release(),
                           [](void* each) noexcept { delete static_cast<Tensor*>(each); });

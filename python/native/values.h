@@ -1,5 +1,5 @@
-// Converts between the protocol's messages and Python's values. All need the GIL, and throw
-// nanobind's exceptions.
+// Converts between the protocol's messages and Python's values. Every function needs the GIL, and
+// throws nanobind's exceptions.
 
 #pragma once
 
@@ -23,9 +23,10 @@ std::string FromText(nb::handle text);
 
 nb::bytes ToBytes(std::string_view bytes);
 
-// A dict by field, in which an enum is its name. Unset messages and members of oneofs are left out.
+// Returns a dict keyed by field name, with enums as their names. Unset messages and unset members
+// of oneofs are left out.
 nb::dict ToDict(const google::protobuf::Message& message);
-// The reverse, for messages with no enum.
+// Reverses ToDict(), for messages that have no enum.
 void FillFromDict(nb::handle dict, google::protobuf::Message& message);
 
 template <typename Message>
@@ -35,7 +36,7 @@ Message FromDict(nb::handle dict) {
   return message;
 }
 
-// A number, str, tuple, dict or numpy array. An array takes over the event's memory.
+// Returns a number, str, tuple, dict or numpy array. An array takes over the event's memory.
 nb::object ToValue(Event event);
 
 }  // namespace spotter::python
