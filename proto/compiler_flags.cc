@@ -9,10 +9,10 @@
 namespace spotter::compiler {
 namespace {
 
-// These flags take a value, in the same word or the next.
+// The flags that take a value, in the same word or the next.
 constexpr char kValued[] = "(-D|-U|-I|-isystem|-iquote|-idirafter|-include|-x|-l|-L)(.*)";
 
-// No comma can pass, and so neither can -Wl, -Wp, or -Wa,.
+// The flags that stand alone. A -W flag may hold no comma, which rules out -Wl, -Wp, and -Wa,.
 constexpr char kPlain[] =
     R"(-std=[\w+:]+|-stdlib=lib(?:std)?c\+\+|-ansi|-pedantic(?:-errors)?|-w|-W[\w+=-]+|-pipe|)"
     R"(-O(?:[0-3sgz]|fast)?|-g(?:gdb)?[0-3]?|-gdwarf(?:-\d)?|-pthread|-nostdinc(?:\+\+)?|)"

@@ -14,7 +14,7 @@ namespace spotter::compiler {
 struct CompilerFlags {
   std::vector<std::string> compile;
   std::vector<std::string> link;
-  // Where its headers may be, and the files of -include.
+  // The directories to search for headers, and the files that -include names.
   std::vector<std::string> include_directories;
   std::vector<std::string> forced_includes;
   // The value of -x, or empty.
@@ -22,7 +22,7 @@ struct CompilerFlags {
 };
 
 // Allows only known flags, since others can load or run programs, or write files anywhere.
-// INVALID_ARGUMENT names the first.
+// The INVALID_ARGUMENT error names the first flag that is refused.
 absl::StatusOr<CompilerFlags> CheckFlags(const std::vector<std::string>& words);
 
 enum class Language { kC, kCpp, kIr };

@@ -31,8 +31,8 @@ inline std::optional<uint64_t> FindExtra(const google::protobuf::UnknownFieldSet
   return std::nullopt;
 }
 
-// The client can rebuild this session and its forks by replay. So it wants digests, and has no use
-// for the session once its connection is lost.
+// A session is replayable if the client can rebuild it and its forks by replay. Such a client wants
+// digests, and has no use for the session once its connection is lost.
 inline void SetReplayable(compiler_gym::StartSessionRequest& request) {
   request.mutable_unknown_fields()->AddFixed64(kReplayableField, 1);
 }
@@ -40,7 +40,7 @@ inline bool IsReplayable(const compiler_gym::StartSessionRequest& request) {
   return FindExtra(request.unknown_fields(), kReplayableField) == 1;
 }
 
-// In the reply to a Step or a SendSessionParameter: the session's state afterwards.
+// The reply to a Step or a SendSessionParameter carries a digest of the session's new state.
 template <typename Reply>
 void SetStateDigest(Reply& reply, std::optional<uint64_t> digest) {
   if (digest) reply.mutable_unknown_fields()->AddFixed64(kStateDigestField, *digest);

@@ -15,7 +15,7 @@
 namespace spotter::internal {
 
 struct SourceUri {
-  // Empty unless it is a file's.
+  // The path is empty unless the URI names a file.
   std::string path;
   std::vector<std::string> flags;
 };

@@ -4,7 +4,7 @@ load("//tools/build:cc.bzl", "spotter_library")
 
 PROGRAMS = glob(["programs/*.c"])
 
-# Each as an initialiser of its name and its text.
+# Writes each program as a C++ initialiser of its name and its text.
 genrule(
     name = "embed_programs",
     srcs = PROGRAMS,

@@ -18,14 +18,14 @@ Event BooleanEvent(bool value);
 
 ObservationSpace BytesObservation(std::string_view name, ObservationTraits traits = {});
 ObservationSpace BooleanObservation(std::string_view name, ObservationTraits traits = {});
-// An integer from `least`, which is its default too.
+// Declares an integer whose minimum and default are `least`.
 ObservationSpace CountObservation(std::string_view name, int64_t least,
                                   ObservationTraits traits = {});
 
 inline constexpr ObservationTraits kOfThisPlatform{.platform_dependent = true};
 inline constexpr ObservationTraits kOfThisRun{.deterministic = false, .platform_dependent = true};
 
-// Both digests are in hexadecimal.
+// The digests are in hexadecimal.
 std::string Md5(std::string_view bytes);
 std::string Sha1(std::string_view bytes);
 
@@ -36,7 +36,7 @@ struct ObjectSizes {
   int64_t code = 0;
 };
 absl::StatusOr<ObjectSizes> MeasureObject(std::string_view elf);
-// The observation "code_size" of an object file, or the error that took the file's place.
+// Returns the observation "code_size" of an object file. An error in `elf` is passed on.
 absl::StatusOr<Event> CodeSizeEvent(const absl::StatusOr<std::string>& elf);
 
 }  // namespace spotter::compiler

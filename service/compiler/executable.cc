@@ -28,7 +28,7 @@ absl::StatusOr<Executable> Executable::Link(const std::string& driver, const Sou
   if (object.find("_Z") != object.npos || source.language() == Language::kCpp)
     link.words.emplace_back("-lstdc++");
   ASSIGN_OR_RETURN(const Outcome outcome, compiler::Run(link));
-  // The linker says why, and then its driver only that it failed.
+  // Report the linker's own reason. The driver's "error:" line says only that the linker failed.
   if (std::string why;
       !outcome.succeeded() &&
       RE2::PartialMatch(outcome.err, "(undefined reference.*|cannot find.*|unrecogni.*)", &why)) {
@@ -41,7 +41,7 @@ absl::StatusOr<Executable> Executable::Link(const std::string& driver, const Sou
 }
 
 absl::StatusOr<Outcome> Executable::Run(absl::Duration timeout) const {
-  // By a relative name, which is the same for every build if the program prints it.
+  // The name is relative, so that a program which prints it prints the same in every build.
   return compiler::Run({{"./a.out"}, timeout, scratch_.path(), scratch_.path()});
 }
 

@@ -14,14 +14,14 @@ namespace spotter::compiler {
 // How long a benchmark may run.
 inline constexpr absl::Duration kRunTimeout = absl::Seconds(10);
 
-// A benchmark, linked. Its file goes with this object.
+// A linked benchmark. Its file is removed when this object is destroyed.
 class Executable {
  public:
-  // `driver` is gcc or clang. It fails if the object has no main(), or needs other files.
+  // `driver` is gcc or clang. Linking fails if the object has no main(), or needs other files.
   static absl::StatusOr<Executable> Link(const std::string& driver, const Source& source,
                                          std::string_view object);
 
-  // With no arguments and no input, in a directory of its own.
+  // Runs the program with no arguments and no input, in a directory of its own.
   absl::StatusOr<Outcome> Run(absl::Duration timeout = kRunTimeout) const;
 
  private:
@@ -35,7 +35,7 @@ class Validator {
  public:
   using Build = absl::FunctionRef<absl::StatusOr<Executable>()>;
 
-  // Why there is nothing to compare with, or "".
+  // Returns why the unoptimised build cannot serve as a reference, or "" if it can.
   std::string WhyNotRunnable(Build unoptimised);
 
   Verdict Validate(Build unoptimised, Build optimised);

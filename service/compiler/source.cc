@@ -51,7 +51,7 @@ absl::StatusOr<Source> Source::Load(const Benchmark& benchmark, const Path& work
   std::string file_name = Path(source.name_).filename();
   if (file_name.empty() || file_name == "." || file_name == "..") file_name = "source";
   if (file_name.front() == '@') file_name.front() = '_';
-  // Deep, so that no #include "../../x.h" reaches a directory that others can write to.
+  // The root is deep, so that no #include "../../x.h" reaches a directory that others can write to.
   const Path root = source.directory() / "_/_/_/_/_/_/_/_";
   const auto write = [&](const Path& path, std::string_view text) {
     // An absolute path has no ".." left once it is normal.
@@ -105,7 +105,7 @@ absl::Status Source::Generate(std::string_view seed) {
     return absl::FailedPreconditionError(
         "csmith or its headers are missing: install the packages csmith and libcsmith-dev");
   }
-  // It writes platform.info where it runs.
+  // csmith writes platform.info into its working directory.
   ASSIGN_OR_RETURN(
       Outcome outcome,
       Run({{*csmith, "--seed", std::string(seed)}, absl::Minutes(1), directory(), directory()}));
@@ -176,11 +176,12 @@ std::vector<std::string> Source::ArgumentsToCompile() const {
   }
   words.back() = copy_;
   const std::string home = name_.substr(0, name_.rfind('/') + 1);
-  // So that __FILE__ is as it would be. The compilers disagree on a second "=".
+  // Map the copy's directory to the original's, to keep __FILE__ unchanged. A path with "=" is left
+  // out, because GCC and clang split such a flag differently.
   const std::string shown = absl::StrContains(home, '=') ? "" : home;
   words.insert(words.begin(),
                absl::StrCat("-ffile-prefix-map=", copy_.parent_path().string(), "/=", shown));
-  // After the benchmark's own directories, which its headers may rely on.
+  // Search the original's directory after the benchmark's own, whose order its headers may need.
   if (home.starts_with('/')) words.insert(words.end() - 1, "-I" + home);
   return words;
 }
@@ -200,7 +201,7 @@ std::vector<std::string> Source::ArgumentsInMirror() const {
     words.push_back(flag + mirrored);
     if (flag == "-include") continue;
     last_resorts.push_back("-idirafter" + path);
-    // It may hold no header, and yet be where an #include <../x.h> starts.
+    // The directory must exist even if it holds no header, for #include <../x.h> to work.
     std::error_code error;
     fs::create_directories(mirrored, error);
   }

@@ -23,7 +23,7 @@ class Source {
   // Loads the benchmark's own bytes, a built-in program or csmith's. Errors are INVALID_ARGUMENT.
   static absl::StatusOr<Source> Load(const Benchmark& benchmark, const Path& working_dir);
 
-  // Differs if the benchmark's text, its flags or the headers that it carries do.
+  // Returns a key that changes with the benchmark's text, its flags and the headers it carries.
   static std::string KeyOf(const Benchmark& benchmark);
 
   // True for a user's file that is compiled against the headers on this machine.
@@ -32,7 +32,7 @@ class Source {
   }
   // Takes the output of a compiler's -M option, and notes the present state of those headers.
   void WatchHeaders(std::string_view rule);
-  // Also true if it may have local headers, and they have not been listed.
+  // Also returns true if the source may have local headers that have not been listed.
   bool HeadersHaveChanged() const;
 
   const std::string& text() const { return text_; }
@@ -45,16 +45,16 @@ class Source {
   // Where to make the directories of its builds.
   const Path& directory() const { return scratch_.path(); }
 
-  // What a person would give a compiler, ending with name().
+  // Returns the arguments that a person would give a compiler, ending with name().
   std::vector<std::string> Arguments() const;
   // Returns Arguments() while the user's file still holds this text. If it has changed, or the
   // benchmark carries its headers, returns arguments that compile our copy to the same effect.
   std::vector<std::string> ArgumentsToCompile() const;
 
-  // Puts name() for our copy's path, which differs from one process to the next.
+  // Replaces our copy's path, which differs from one process to the next, with name().
   std::string HideCopy(std::string_view text) const;
 
-  // OK if `compiler` succeeded. Otherwise its first error, and then all that it said.
+  // Returns OK if `compiler` succeeded, or else its first error followed by all of its messages.
   absl::Status Judge(std::string_view compiler, const Outcome& outcome) const;
 
  private:
@@ -75,7 +75,7 @@ class Source {
   std::string key_;
   std::string name_;
   Path copy_;
-  // Stands for "/", if the benchmark carries its headers.
+  // The directory that stands for "/" if the benchmark carries its headers. Otherwise it is empty.
   std::string mirror_;
   // The state of each path that could change what is included.
   std::map<std::string, FileState> watched_;

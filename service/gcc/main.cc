@@ -27,12 +27,12 @@ namespace {
 using compiler::kOfThisPlatform;
 using compiler::TextEvent;
 
-// Below the usual call timeout, so that a compiler which hangs costs no restart.
+// This is below the usual call timeout, so that a compiler which hangs costs no restart.
 constexpr absl::Duration kUsualTimeout = absl::Minutes(2);
 
 // The installed GCC, and what every session shares.
 struct Gcc {
-  // Ends the service if there is none.
+  // Exits the service if no GCC is found.
   Gcc() {
     constexpr char kFix[] =
         "Install the package gcc, and g++ for C++, or name another with the compiler option or "
@@ -224,7 +224,7 @@ class GccSession final : public TabledSession<GccSession> {
 
 int main(int argc, char** argv) {
   return spotter::ServiceMain(argc, argv, [] {
-    // Only now have the flags been read.
+    // Gcc is built here because it needs the flags, which ServiceMain() parses.
     static spotter::gcc::Gcc gcc;
     return std::make_unique<spotter::gcc::GccSession>(gcc);
   });

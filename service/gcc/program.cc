@@ -7,7 +7,7 @@ namespace {
 
 using compiler::Executable;
 
-// Past this, for all programs together, one that is compiled forgets what it has made.
+// Once all benchmarks together cache more than this, the next one to compile clears its own cache.
 constexpr size_t kCacheBytes = size_t{128} << 20;
 std::atomic<size_t> cached_bytes = 0;
 

@@ -20,7 +20,7 @@ class GccBenchmark {
 
   struct Recipe {
     std::vector<std::string> flags;
-    // For each run of the compiler.
+    // The timeout applies to each run of the compiler.
     absl::Duration timeout;
   };
 
@@ -32,7 +32,7 @@ class GccBenchmark {
 
   const compiler::Source& source() const { return source_; }
 
-  // A failure has the compiler's message, and leaves none of it running.
+  // An error carries the compiler's message. No compiler process is left running.
   absl::StatusOr<std::string> Make(Product product, const Recipe& recipe);
 
   Verdict Validate(const Recipe& recipe);
@@ -43,7 +43,7 @@ class GccBenchmark {
  private:
   using Key = std::pair<Product, std::vector<std::string>>;
   struct Entry {
-    // Held while it is being made, so that forks do not both make it.
+    // The mutex is held while the product is compiled, so that two forks do not both compile it.
     std::mutex mutex;
     std::optional<std::string> bytes;
   };

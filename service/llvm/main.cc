@@ -168,7 +168,7 @@ class LlvmSession final : public TabledSession<LlvmSession> {
     int warm_up_runs = 0;
   };
 
-  // Notes a pipeline that is about to run.
+  // Adds a pipeline that is about to run to the history, and returns it in the form to run.
   std::string Next(const std::string& pipeline) {
     return JoinPipelines({state_.history.emplace_back(pipeline)});
   }

@@ -42,7 +42,7 @@ absl::Status LlvmBenchmark::Translate() {
   if (source_.language() == compiler::Language::kIr) {
     input_ = source_.text();
     if (input_.starts_with("BC\xc0\xde")) return absl::OkStatus();
-    // Through bitcode, which can be read without its names.
+    // Convert textual IR to bitcode, which can be parsed with its value names discarded.
     ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, NewModule());
     RETURN_IF_ERROR(module->Verify());
     input_ = module->Bitcode();

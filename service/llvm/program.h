@@ -43,7 +43,7 @@ class LlvmBenchmark {
   absl::StatusOr<compiler::Executable> LinkUnoptimised() const;
 
   compiler::Source source_;
-  // What `opt` would read. Reading the same bytes gives uses the same order.
+  // The bitcode that `opt` would read. Parsing the same bytes puts values' uses in the same order.
   std::string input_;
   compiler::Validator validator_;
 

@@ -80,7 +80,7 @@ def main() -> None:
     samples: dict[str, list[float]] = {}
 
     def time_episodes(prefix: str, start: Callable[[], Any], actions: list[Any]) -> None:
-        # The first pays for imports and for the CUDA probe.
+        # The first start pays for imports and for the CUDA probe.
         start().close()
         for _ in range(8):
             began = time.perf_counter()

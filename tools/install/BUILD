@@ -8,7 +8,7 @@ LINK_FLAGS = ABSL_LINK_FLAGS + [
     "-Wl,--no-undefined",
 ]
 
-# Apart from the other two, because a message type may be registered only once in a process.
+# The protocol is a library of its own, because a process may register a message type only once.
 cc_shared_library(
     name = "spotter_protocol",
     user_link_flags = LINK_FLAGS + ["-Wl,-soname,libspotter_protocol.so"],
