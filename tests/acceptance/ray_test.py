@@ -162,3 +162,23 @@ def test_searches_take_turns_where_there_is_room_for_few(caplog):
     result = gym_spotter.ray.tune("llvm-v0", actors=3, cpus=2, steps=3)
     assert result.steps == 3
     assert "search failed" not in caplog.text
+
+
+def test_a_search_never_writes_over_its_benchmark(project):
+    source = project / "sum.c"
+    text = source.read_text()
+    with pytest.raises(spotter.UsageError, match="is the benchmark"):
+        gym_spotter.ray.tune("llvm-v0", benchmark=source, output=source, steps=1)
+    assert source.read_text() == text
+
+
+def test_actors_whose_compilers_differ_are_refused(cluster):
+    # Each of the three nodes has room for one actor, and the new node uses an older LLVM.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPOTTER_LLVM", "14")
+        odd = cluster.grow()
+    try:
+        with pytest.raises(spotter.UsageError, match="two Ray actors have different actions"):
+            gym_spotter.ray.make_vec("llvm-v0", 3, cpus=2)
+    finally:
+        cluster.remove_node(odd)

@@ -1,21 +1,17 @@
-load("//tools/build:cc.bzl", "spotter_library", "spotter_test")
+load("//tools/build:cc.bzl", "spotter_library")
 
 spotter_library(
     name = "targets",
     testonly = True,
     srcs = ["targets.cc"],
     hdrs = ["targets.h"],
+    visibility = ["//tests:__pkg__"],
     deps = [
         "//proto:compiler_flags",
         "//proto:validate",
         "//supervisor/channel",
         "//supervisor/env",
     ],
-)
-
-spotter_test(
-    name = "property_test",
-    deps = [":targets"],
 )
 
 cc_library(

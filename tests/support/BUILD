@@ -9,6 +9,6 @@ spotter_library(
     deps = [
         "//supervisor",
         "//supervisor/process/keeper:shared",
-        "@conda//:gtest_main",
+        "@conda//:gtest",
     ],
 )

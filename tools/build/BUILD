@@ -32,3 +32,8 @@ precompiled_header(
     includes = COMMON + ["gmock/gmock.h"],
     library = "@conda//:protobuf",
 )
+
+config_setting(
+    name = "dev",
+    define_values = {"dev": "1"},
+)

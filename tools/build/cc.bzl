@@ -1,32 +1,27 @@
 """C++ rules for all code that includes Abseil or Protobuf, which cost seconds for each file.
 
 So their headers are precompiled, and a target's files are compiled as one. Names in unnamed
-namespaces must therefore differ within a target. clang-tidy takes each file by itself, and so still
-finds an #include that is missing.
+namespaces must therefore differ within a target, except between test files.
 """
 
 def _combine(name, sources, testonly):
-    """Returns a file that includes `sources`, and a target that provides them."""
-    lines = ["'#include \"%s/%s\"'" % (native.package_name(), source) for source in sources]
+    """Returns a file that holds all of `sources`. Each test file gets a namespace of its own."""
     native.genrule(
         name = name + "_combine",
+        srcs = sources,
         outs = [name + ".combined.cc"],
-        cmd = "printf '%%s\\n' %s >$@" % " ".join(lines),
+        cmd = """awk 'FNR == 1 { files++; print "#line 1 \\"" FILENAME "\\"" }
+            FILENAME ~ /_test.cc$$/ && FILENAME !~ /support/ { sub(/namespace spotter::test/, "&::file" files) }
+            { print }' $(SRCS) >$@""",
         testonly = testonly,
     )
-    native.cc_library(name = name + "_sources", textual_hdrs = sources, testonly = testonly)
-    return name + ".combined.cc", name + "_sources"
+    return name + ".combined.cc"
 
 def _precompiled(rule, name, srcs, copts = [], deps = [], testonly = False, **kwargs):
     headers = "test_headers" if testonly else "common_headers"
     sources = [src for src in srcs if src.endswith(".cc")]
     if len(sources) > 1:
-        combined, provider = _combine(name, sources, testonly)
-        srcs = [combined] + [src for src in srcs if src not in sources]
-        deps = deps + [provider]
-
-        # GCC takes each included file for a header, which must not use an unnamed namespace's types.
-        copts = copts + ["-Wno-subobject-linkage"]
+        srcs = [_combine(name, sources, testonly)] + [src for src in srcs if src not in sources]
 
     # Optimising the assertions would double the build's time. Lines are for the stacks in errors.
     flags = ["-O0", "-g1"] if testonly else []
@@ -56,15 +51,20 @@ def spotter_layer(name, public = [], exclude = [], **kwargs):
 def spotter_binary(**kwargs):
     _precompiled(native.cc_binary, **kwargs)
 
-def spotter_test(name, deps = [], data = [], **kwargs):
-    """Builds `name`.cc, with the tests' helpers and every fake at hand."""
-    _precompiled(
-        native.cc_test,
-        name = name,
-        size = "medium",
-        testonly = True,
-        srcs = [name + ".cc"],
-        data = data + ["//tests/fakes"],
-        deps = deps + ["//tests/support"],
-        **kwargs
-    )
+def spotter_tests(name, srcs, options, **kwargs):
+    """Makes a test target of each file, with any `options` that are given under its name.
+
+    The targets share one program, since most of a test file's build is the same templates again.
+    With --config=dev each has its own, which is quicker after an edit.
+    """
+    spotter_binary(name = name, srcs = srcs, testonly = True, tags = ["manual"], **kwargs)
+    for src in srcs:
+        test = src.removesuffix(".cc")
+        spotter_binary(name = test + "_alone", srcs = [src], testonly = True, tags = ["manual"], **kwargs)
+        native.sh_test(
+            name = test,
+            size = "medium",
+            srcs = select({"//tools/build:dev": [test + "_alone"], "//conditions:default": [name]}),
+            args = ["%s/%s" % (native.package_name(), src)],
+            **options.get(test, {})
+        )

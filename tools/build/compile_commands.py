@@ -1,11 +1,13 @@
-"""Writes compile_commands.json, for clang-tidy and editors. Build first, for generated headers."""
+"""Writes compile_commands.json, for editors. Build first, for the generated headers."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-GCC_ONLY = ("-fno-canonical-system-headers", "-includetools/build/")
+# cc.bzl puts this line before each file that it combines.
+FILE_MARK = re.compile(r'^#line 1 "(.*)"$', re.MULTILINE)
 
 
 def bazel(*args: str) -> str:
@@ -14,41 +16,42 @@ def bazel(*args: str) -> str:
 
 
 def for_clang(arguments: list[str]) -> list[str]:
-    """Drops GCC's own flags, and tells Clang where that GCC keeps its headers."""
-    compiler, *flags = arguments
-    prefix = Path(compiler).parents[1]
+    """Keeps the flags that affect parsing, and tells Clang where that GCC keeps its headers."""
+    prefix = Path(arguments[0]).parents[1]
     [gcc] = prefix.glob("lib/gcc/*/*")
+    flags = re.findall(
+        r"\0(-(?:iquote|isystem)\0[^\0]+|-(?:[DIUW]|include|std=|fopenmp|fPIC)[^\0]*)",
+        "\0".join(arguments),
+    )
     return [
-        "clang++",
         f"--gcc-install-dir={gcc}",
         f"--sysroot={prefix}/x86_64-conda-linux-gnu/sysroot",
         f"-isystem{gcc}/include/c++",
         f"-isystem{gcc}/include/c++/x86_64-conda-linux-gnu",
-        *(flag for flag in flags if not flag.startswith(GCC_ONLY)),
+        *(flag.replace("\0", "") for flag in flags),
     ]
 
 
-def sources_of(compiled: str, execution_root: Path) -> list[str]:
-    """Our own files in what Bazel compiles. See cc.bzl for those that are combined."""
-    if compiled.endswith(".combined.cc"):
-        names = (execution_root / compiled).read_text().split('"')[1::2]
-    else:
-        names = [] if compiled.startswith("bazel-out/") else [compiled]
-    return [str(ROOT / name) for name in names]
+def units() -> tuple[Path, dict[str, list[str]]]:
+    """Returns the directory that Bazel compiles in, and Clang's flags for each file that it compiles."""
+    query = 'mnemonic(CppCompile, filter("(?<!_alone)$", //...))'
+    actions = json.loads(bazel("aquery", "--output=jsonproto", query))["actions"]
+    commands = [action["arguments"] for action in actions]
+    flags = {each[each.index("-c") + 1]: for_clang(each) for each in commands}
+    return Path(bazel("info", "execution_root")), {
+        unit: flags[unit] for unit in flags if ".pb." not in unit
+    }
 
 
-def main() -> None:
-    execution_root = bazel("info", "execution_root")
-    graph = json.loads(bazel("aquery", "--output=jsonproto", "mnemonic(CppCompile, //...)"))
-    commands = {}
-    for action in graph["actions"]:
-        arguments = for_clang(action["arguments"])
-        position = arguments.index("-c") + 1
-        for source in sources_of(arguments[position], Path(execution_root)):
-            own = [*arguments[:position], source, *arguments[position + 1 :]]
-            commands[source] = {"directory": execution_root, "file": source, "arguments": own}
-    (ROOT / "compile_commands.json").write_text(json.dumps(list(commands.values()), indent=1))
+def sources_in(unit: Path) -> list[Path]:
+    return [ROOT / name for name in FILE_MARK.findall(unit.read_text())] or [unit.resolve()]
 
 
 if __name__ == "__main__":
-    main()
+    directory, flags = units()
+    entries = [
+        {"directory": directory, "file": file, "arguments": ["clang++", *flags[unit], file]}
+        for unit in flags
+        for file in sources_in(directory / unit)
+    ]
+    (ROOT / "compile_commands.json").write_text(json.dumps(entries, indent=1, default=str))

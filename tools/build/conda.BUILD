@@ -152,10 +152,9 @@ cc_library(
 )
 
 cc_library(
-    name = "gtest_main",
+    name = "gtest",
     testonly = True,
     linkopts = [
-        "-lgtest_main",
         "-lgmock",
         "-lgtest",
     ],

@@ -1,3 +1,0 @@
-load("//tools/build:cc.bzl", "spotter_test")
-
-spotter_test(name = "error_test")
