@@ -5,6 +5,8 @@ import shlex
 import subprocess
 from pathlib import Path
 
+import pytest
+
 GUN = Path("/usr/share/doc/zlib1g-dev/examples/gun.c")
 
 
@@ -47,3 +49,12 @@ def test_llvm_passes_beat_oz_and_the_program_still_works(spotter_json):
         assert counted["observations"] == {"IrInstructionCount": result["best"]}
     clang = shlex.split(result["command"])[0]
     assert_still_decompresses(clang, "output.bc")
+
+
+@pytest.mark.prefix
+def test_a_cc_program_can_tune(build_cc):
+    program = build_cc(Path(__file__).with_name("hosts") / "tune.cc", "spotter")
+    baseline, best = map(int, subprocess.check_output([program, GUN, "best.o"]).split())
+
+    assert Path("best.o").stat().st_size == best < baseline
+    assert_still_decompresses("gcc", "best.o")
