@@ -17,7 +17,7 @@
 namespace spotter {
 
 struct SessionStart {
-  // Both references last only for the call.
+  // The benchmark and the action space are valid only until Start() returns.
   const Benchmark& benchmark;
   const ActionSpace& action_space;
   // For scratch files. All sessions share it, and it is removed after the service ends.
@@ -41,7 +41,7 @@ class Session {
  public:
   virtual ~Session() = default;
 
-  // These three are called once, on a session that is never started.
+  // The runtime calls each of the next three methods once, on a session that is never started.
   virtual std::vector<ActionSpace> ActionSpaces() const = 0;
   virtual std::vector<ObservationSpace> ObservationSpaces() const = 0;
   virtual std::string CompilerVersion() const { return ""; }

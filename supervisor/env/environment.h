@@ -50,7 +50,7 @@ class Environment {
   // A copy, in the same episode. If the service cannot copy sessions, the episode is replayed.
   absl::StatusOr<Environment> Fork();
 
-  // The same on a new service, so that neither's crash disturbs the other. It costs a replay.
+  // Forks onto a new service, so that neither's crash disturbs the other. It costs a replay.
   absl::StatusOr<Environment> ForkIntoOwnProcess();
 
   // Returns the service's reply. With kEveryEpisode it may come before the first Reset().
@@ -70,12 +70,13 @@ class Environment {
   // Does what destruction does, and returns Service::Stop()'s error. Later calls fail with CLOSED.
   absl::Status Close();
 
-  // The same calls, in the background. See request.h.
+  // Each call above has a form that runs in the background. See request.h.
   //
-  // They run and complete in the order in which they were made, each after the last one's callback,
-  // unless that waits for them. A blocking call waits for those before it. Close() and destruction
-  // cancel them, and wait for their callbacks. These and Close() may be called from several threads
-  // at once. The const methods may be used only in a callback, or while no request is pending.
+  // Requests run and complete in the order in which they were made. Each starts after the previous
+  // one's callback, unless that callback waits for it. A blocking call waits for earlier requests.
+  // Close() and destruction cancel the requests, and wait for their callbacks. The Async methods
+  // and Close() may be called from several threads at once. The const methods may be used only in
+  // a callback, or while no request is pending.
   Request<Event> ResetAsync(EpisodeOptions changes = {}, Callback<Event> callback = nullptr);
   Request<StepResult> StepAsync(Action action, Callback<StepResult> callback = nullptr);
   Request<StepResult> MultistepAsync(std::vector<Action> actions,

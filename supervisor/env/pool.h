@@ -51,14 +51,14 @@ class Pool {
   // For any other call on one slot, from 0 to size() - 1. Not between its Send() and its Recv().
   Environment& operator[](int slot);
 
-  // These return when every slot has finished, with a result for each. They fail as a whole only
-  // with CLOSED or USAGE: for the wrong number of actions, or while an outcome is yet to be
-  // received.
+  // Reset() and Step() return when every slot has finished, with a result for each. They fail as a
+  // whole only with CLOSED or USAGE: for the wrong number of actions, or while an outcome is yet to
+  // be received.
   absl::StatusOr<std::vector<absl::StatusOr<Event>>> Reset(const EpisodeOptions& changes = {});
   absl::StatusOr<std::vector<absl::StatusOr<StepResult>>> Step(const std::vector<Action>& actions);
 
-  // These start a call on one slot, and return at once. USAGE if there is no such slot, or its last
-  // outcome is yet to be received.
+  // Send() and SendReset() start a call on one slot, and return at once. USAGE if there is no such
+  // slot, or its last outcome is yet to be received.
   absl::Status Send(int slot, Action action);
   absl::Status SendReset(int slot, EpisodeOptions changes = {});
 

@@ -54,7 +54,7 @@ class Service {
   // OK while it lives; otherwise why it does not. Never waits for the service.
   absl::Status status() const;
 
-  // These four are fixed at the start. An attached service has pid 0 and no working directory.
+  // The next four values never change. An attached service has pid 0 and no working directory.
   const compiler_gym::GetSpacesReply& spaces() const;
   const Placement& placement() const;
   pid_t pid() const;
@@ -64,8 +64,8 @@ class Service {
   // it is an error if that took SIGKILL or the service crashed on its way out. May be repeated.
   absl::Status Stop();
 
-  // The same calls, in the background and all at once. See request.h. Stop() and destruction return
-  // only when every request is complete.
+  // Each call has a form that runs in the background, and any number run at once. See request.h.
+  // Stop() and destruction return only when every request is complete.
   static Request<Service> StartAsync(Program program, ServiceOptions options = {},
                                      Callback<Service> callback = nullptr);
   static Request<Service> AttachAsync(std::string address, ServiceOptions options = {},

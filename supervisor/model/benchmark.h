@@ -17,7 +17,7 @@ Benchmark BenchmarkFromUri(std::string_view uri);
 // A benchmark that carries the file's bytes, unchanged. USAGE if it cannot be read.
 absl::StatusOr<Benchmark> BenchmarkFromFile(const std::string& path);
 
-// The same, with flags for the compiler of gcc-v0 or llvm-v0, which checks them.
+// Like BenchmarkFromFile(), with flags for the compiler. gcc-v0 and llvm-v0 check those flags.
 absl::StatusOr<Benchmark> BenchmarkFromSource(const std::string& path,
                                               const std::vector<std::string>& flags);
 

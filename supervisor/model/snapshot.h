@@ -26,7 +26,7 @@ struct EpisodeSnapshot {
   // `fingerprints`.
   std::shared_ptr<const Benchmark> benchmark;
   std::string action_space;
-  // For these two, "" means none.
+  // An empty name selects no observation, or no reward.
   std::string observation_space;
   std::string reward_space;
   // The parameters that were sent with ParameterScope::kEveryEpisode.
@@ -35,8 +35,8 @@ struct EpisodeSnapshot {
   bool in_episode = true;
 
   std::vector<Call> calls;
-  // Hashes of what the last state has shown: by observation, and at "" of the state digest. They
-  // compare only within one version of Spotter.
+  // A hash of each observation that was taken of the last state, by name. The key "" holds the hash
+  // of the service's state digest. Hashes compare only within one version of Spotter.
   std::map<std::string, uint64_t> fingerprints;
   // By reward: the value that its next gain counts from.
   std::map<std::string, double> reward_readings;

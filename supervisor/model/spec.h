@@ -79,7 +79,7 @@ struct EnvironmentSpec {
   // The name of the installed compiler that the service drives, if any. `spotter doctor` then shows
   // its version, and the service must take the flag --compiler=WHICH.
   std::string compiler;
-  // The same actions always give the same default observation and reward.
+  // Whether the same actions always give the same default observation and reward.
   bool deterministic = true;
   std::optional<TuningRecipe> recipe;
 };

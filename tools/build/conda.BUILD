@@ -168,7 +168,7 @@ cc_library(
     includes = ["cuda"],
 )
 
-# These two are header-only, and their headers are already on the include path.
+# CLI11 and nlohmann/json are header-only, and their headers are already on the include path.
 cc_library(name = "cli11")
 
 cc_library(name = "json")

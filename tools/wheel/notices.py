@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-# These have no library of their own.
+# The packages that are compiled into our libraries, and so have no file in the wheel.
 COMPILED_IN = {"cli11", "libboost-headers", "nanobind", "nlohmann_json"}
 
 PREAMBLE = """\
