@@ -36,7 +36,7 @@ absl::StatusOr<Executable> Executable::Link(const std::string& driver, const Sou
     return absl::FailedPreconditionError(why +
                                          (library ? "; a library's flag, -lNAME, may help" : ""));
   }
-  RETURN_IF_ERROR(source.Judge("the linker", outcome));
+  RETURN_IF_ERROR(source.CheckOutcome("the linker", outcome));
   return Executable(std::move(scratch));
 }
 

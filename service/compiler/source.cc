@@ -110,7 +110,7 @@ absl::Status Source::Generate(std::string_view seed) {
       Outcome outcome,
       Run({{*csmith, "--seed", std::string(seed)}, absl::Minutes(1), directory(), directory()}));
   name_ = absl::StrCat("csmith-", seed, ".c");
-  RETURN_IF_ERROR(Judge("csmith", outcome));
+  RETURN_IF_ERROR(CheckOutcome("csmith", outcome));
   text_ = std::move(outcome.out);
   return absl::OkStatus();
 }
@@ -215,7 +215,7 @@ std::string Source::HideCopy(std::string_view text) const {
   return copy_.empty() ? std::string(text) : absl::StrReplaceAll(text, {{copy_.string(), name_}});
 }
 
-absl::Status Source::Judge(std::string_view compiler, const Outcome& outcome) const {
+absl::Status Source::CheckOutcome(std::string_view compiler, const Outcome& outcome) const {
   if (outcome.succeeded()) return absl::OkStatus();
   const std::string said = HideCopy(std::string_view(outcome.err).substr(0, kMaxMessageBytes));
   std::string headline = absl::StrCat(compiler, " ", outcome.Ending());

@@ -55,7 +55,7 @@ class Source {
   std::string HideCopy(std::string_view text) const;
 
   // Returns OK if `compiler` succeeded, or else its first error followed by all of its messages.
-  absl::Status Judge(std::string_view compiler, const Outcome& outcome) const;
+  absl::Status CheckOutcome(std::string_view compiler, const Outcome& outcome) const;
 
  private:
   // A file's inode, size and time of last change. All are 0 if there is no such file.

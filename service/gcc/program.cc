@@ -75,7 +75,7 @@ absl::StatusOr<std::string> GccBenchmark::Compile(Product product, const Recipe&
     if (product == kRtl) Append({"-fdump-noaddr", "-fdump-rtl-dfinish=" + output}, words);
   }
   ASSIGN_OR_RETURN(const compiler::Outcome outcome, compiler::Run(command));
-  RETURN_IF_ERROR(source_.Judge("gcc", outcome));
+  RETURN_IF_ERROR(source_.CheckOutcome("gcc", outcome));
   // A file with no function has no dump.
   return product == kRtl ? source_.HideCopy(scratch.Read("output").value_or(""))
                          : scratch.Read("output");

@@ -55,7 +55,7 @@ absl::Status LlvmBenchmark::Translate() {
   words.insert(words.end(), {"-MD", "-MT", "input", "-MF", scratch.path() / "input.d"});
   ASSIGN_OR_RETURN(const compiler::Outcome outcome,
                    compiler::Run({words, kClangTimeout, scratch.path()}));
-  RETURN_IF_ERROR(source_.Judge("clang", outcome));
+  RETURN_IF_ERROR(source_.CheckOutcome("clang", outcome));
   if (const auto rule = scratch.Read("input.d"); rule.ok()) source_.WatchHeaders(*rule);
   ASSIGN_OR_RETURN(input_, scratch.Read("input.bc"));
   return absl::OkStatus();

@@ -109,7 +109,7 @@ absl::Status Connection::Stop(absl::Duration grace, CallSite& site) {
     service_->Stop(absl::ZeroDuration());
     return absl::OkStatus();
   }
-  witness_->Conclude(*service_, error);
+  witness_->KillAndCollect(*service_, error);
   site.found_death = true;
   return Finish(std::move(error), site);
 }
@@ -200,7 +200,7 @@ absl::Status Connection::Record(absl::FunctionRef<ServiceError()> diagnose, Call
   const std::scoped_lock lock(mutex_);
   if (!failure_.ok()) return failure_;
   ServiceError error = diagnose();
-  if (service_) witness_->Conclude(*service_, error);
+  if (service_) witness_->KillAndCollect(*service_, error);
   if (bridge_) bridge_->Stop(absl::ZeroDuration());
   site.found_death = true;
   return failure_ = Finish(std::move(error), site);

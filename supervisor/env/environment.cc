@@ -151,49 +151,49 @@ Request<void> Environment::CloseAsync(Callback<void> callback) {
 }
 
 const EnvironmentSpec& Environment::spec() const { return impl_->spec(); }
-uint64_t Environment::spaces_id() const { return impl_->play_.setup.identity; }
-const Benchmark& Environment::benchmark() const { return *impl_->play_.setup.benchmark; }
+uint64_t Environment::spaces_id() const { return impl_->current_.setup.identity; }
+const Benchmark& Environment::benchmark() const { return *impl_->current_.setup.benchmark; }
 
 const ActionSpace& Environment::action_space() const {
-  if (impl_->play_.episode) return impl_->play_.episode->journal().table().space();
+  if (impl_->current_.episode) return impl_->current_.episode->journal().table().space();
   const auto& list = spaces().action_space_list();
   return list.empty() ? ActionSpace::default_instance()
-                      : list[impl_->play_.setup.selection.action_space];
+                      : list[impl_->current_.setup.selection.action_space];
 }
 
 const compiler_gym::GetSpacesReply& Environment::spaces() const {
-  return impl_->play_.setup.catalog->spaces;
+  return impl_->current_.setup.catalog->spaces;
 }
 
 const std::vector<RewardSpace>& Environment::reward_spaces() const {
-  return impl_->play_.setup.catalog->rewards;
+  return impl_->current_.setup.catalog->rewards;
 }
 
 const ObservationSpace* Environment::observation_space() const {
-  const std::optional<int> index = impl_->play_.setup.selection.observation;
+  const std::optional<int> index = impl_->current_.setup.selection.observation;
   return index ? &spaces().observation_space_list(*index) : nullptr;
 }
 
 const RewardSpace* Environment::reward_space() const {
-  const std::optional<int> index = impl_->play_.setup.selection.reward;
+  const std::optional<int> index = impl_->current_.setup.selection.reward;
   return index ? &reward_spaces()[*index] : nullptr;
 }
 
 std::vector<std::string> Environment::actions() const {
-  const auto& episode = impl_->play_.episode;
+  const auto& episode = impl_->current_.episode;
   return episode ? episode->journal().action_names() : std::vector<std::string>();
 }
 
-double Environment::episode_reward() const { return impl_->play_.total_reward; }
+double Environment::episode_reward() const { return impl_->current_.total_reward; }
 int Environment::recoveries() const { return impl_->recoveries_.count; }
 
 Placement Environment::placement() const {
-  const internal::Setup& setup = impl_->play_.setup;
+  const internal::Setup& setup = impl_->current_.setup;
   return setup.restarter ? impl_->PlacementOf(setup) : impl_->last_placement_;
 }
 
 pid_t Environment::pid() const {
-  const auto& restarter = impl_->play_.setup.restarter;
+  const auto& restarter = impl_->current_.setup.restarter;
   return restarter ? restarter->current().service->pid() : 0;
 }
 

@@ -29,9 +29,10 @@ std::vector<int> SelectedObservations(const Setup& setup) {
   return indices;
 }
 
-// Returns the actions with their aliases resolved, or to avoid a copy, nothing if none is an alias.
-std::vector<Action> Rename(const std::vector<Action>& actions,
-                           const std::map<std::string, std::string>& aliases) {
+// Returns the actions under their own names. If none is an alias the result is empty, which saves
+// most steps a copy.
+std::vector<Action> ResolveAliases(const std::vector<Action>& actions,
+                                   const std::map<std::string, std::string>& aliases) {
   std::vector<Action> renamed;
   for (size_t i = 0; i < actions.size(); ++i) {
     const auto* name = std::get_if<std::string>(&actions[i].value);
@@ -64,7 +65,7 @@ absl::StatusOr<Environment> EnvironmentImpl::Start(std::shared_ptr<Launcher> lau
                                                    std::shared_ptr<DeviceTurns> turns) {
   Environment environment(new EnvironmentImpl(std::move(launcher), std::move(turns)));
   EnvironmentImpl& impl = *environment.impl_;
-  impl.play_.setup.names.observation_space = impl.spec().observation_space;
+  impl.current_.setup.names.observation_space = impl.spec().observation_space;
   ASSIGN_OR_RETURN(Setup setup, impl.Reconfigure(choices));
   impl.Adopt({std::move(setup)});
   return environment;
@@ -74,47 +75,47 @@ EnvironmentImpl::~EnvironmentImpl() { LogFailure(Close()); }
 
 absl::StatusOr<Event> EnvironmentImpl::Reset(const EpisodeOptions& changes) {
   RETURN_IF_ERROR(CheckOpen());
-  ASSIGN_OR_RETURN(Gate::Pass turn, AwaitTurn(play_.setup));
-  Play play;
-  ASSIGN_OR_RETURN(play.setup, Reconfigure(changes));
-  ASSIGN_OR_RETURN(play.episode, NewEpisode(play.setup));
+  ASSIGN_OR_RETURN(Gate::Pass turn, AwaitTurn(current_.setup));
+  EpisodeState state;
+  ASSIGN_OR_RETURN(state.setup, Reconfigure(changes));
+  ASSIGN_OR_RETURN(state.episode, NewEpisode(state.setup));
   turn = nullptr;
-  ASSIGN_OR_RETURN(StepResult first, Advance(play, {}));
-  Adopt(std::move(play));
+  ASSIGN_OR_RETURN(StepResult first, Advance(state, {}));
+  Adopt(std::move(state));
   return std::move(first.observation);
 }
 
 absl::StatusOr<StepResult> EnvironmentImpl::Multistep(const std::vector<Action>& actions) {
   RETURN_IF_ERROR(CheckInEpisode());
-  if (play_.done)
+  if (current_.done)
     return UsageError("the episode has ended", "Call " + ResetName() + " to start another.");
-  ASSIGN_OR_RETURN(StepResult result, Advance(play_, actions));
+  ASSIGN_OR_RETURN(StepResult result, Advance(current_, actions));
   result.recovery = std::exchange(recoveries_.unreported, Recovery::kNone);
   return result;
 }
 
 absl::StatusOr<Event> EnvironmentImpl::Observe(std::string_view name) {
   RETURN_IF_ERROR(CheckInEpisode());
-  return Observe(play_, name);
+  return Observe(current_, name);
 }
 
 absl::StatusOr<double> EnvironmentImpl::Reward(std::string_view name) {
   RETURN_IF_ERROR(CheckInEpisode());
-  const SpaceCatalog& catalog = *play_.setup.catalog;
+  const SpaceCatalog& catalog = *current_.setup.catalog;
   ASSIGN_OR_RETURN(const int reward, catalog.FindReward(name));
   const std::vector<int> observations = {catalog.reward_observations[reward]};
-  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(play_.setup, observations));
+  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(current_.setup, observations));
   const auto read = [&](Episode& episode) -> absl::StatusOr<double> {
     ASSIGN_OR_RETURN(const StepReply reply, episode.Step({}, observations, /*rewarded=*/true));
-    return play_.rewards.Read(catalog.rewards[reward], reply);
+    return current_.rewards.Read(catalog.rewards[reward], reply);
   };
-  if (!play_.rewards.readings.contains(std::string(name))) {
+  if (!current_.rewards.readings.contains(std::string(name))) {
     // Reset() measures only the selected reward, so another's starting value is found now.
-    ASSIGN_OR_RETURN(const std::unique_ptr<Episode> untouched, NewEpisode(play_.setup));
+    ASSIGN_OR_RETURN(const std::unique_ptr<Episode> untouched, NewEpisode(current_.setup));
     RETURN_IF_ERROR(read(*untouched).status());
   }
-  RETURN_IF_ERROR(play_.rewards.FindScale(catalog, reward, *play_.episode));
-  return read(*play_.episode);
+  RETURN_IF_ERROR(current_.rewards.FindScale(catalog, reward, *current_.episode));
+  return read(*current_.episode);
 }
 
 absl::StatusOr<Environment> EnvironmentImpl::Fork(bool own_process) {
@@ -122,19 +123,20 @@ absl::StatusOr<Environment> EnvironmentImpl::Fork(bool own_process) {
   if (own_process && !spec().address.empty())
     return UsageError(
         "Spotter cannot give a fork its own process of a service that it did not start");
-  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(play_.setup));
+  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(current_.setup));
   Environment fork(new EnvironmentImpl(launcher_, turns_));
-  Play copy{play_.setup, nullptr, play_.rewards, play_.total_reward, play_.done};
+  EpisodeState copy{current_.setup, nullptr, current_.rewards, current_.total_reward,
+                    current_.done};
   if (own_process) {
     ASSIGN_OR_RETURN(copy.setup.restarter,
-                     Restarter::Start(launcher_, play_.setup.restarter->device()));
+                     Restarter::Start(launcher_, current_.setup.restarter->device()));
   }
-  if (play_.episode) {
+  if (current_.episode) {
     ASSIGN_OR_RETURN(copy.episode,
-                     play_.episode->Fork(copy.setup.restarter, fork.impl_->recoveries_));
+                     current_.episode->Fork(copy.setup.restarter, fork.impl_->recoveries_));
   }
   copy.setup.restarter->AddUser();
-  fork.impl_->play_ = std::move(copy);
+  fork.impl_->current_ = std::move(copy);
   return fork;
 }
 
@@ -144,88 +146,88 @@ absl::StatusOr<std::string> EnvironmentImpl::SendParameter(std::string_view key,
   RETURN_IF_ERROR(scope == ParameterScope::kEveryEpisode ? CheckOpen() : CheckInEpisode());
   if (ValidUtf8(key) != key || ValidUtf8(value) != value)
     return UsageError("a parameter's key and value must be UTF-8");
-  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(play_.setup));
+  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(current_.setup));
   SessionParameter parameter;
   parameter.set_key(key);
   parameter.set_value(value);
   // Only a session can check a parameter and reply to it.
   std::unique_ptr<Episode> trial;
-  if (!play_.episode) {
-    ASSIGN_OR_RETURN(trial, NewEpisode(play_.setup));
+  if (!current_.episode) {
+    ASSIGN_OR_RETURN(trial, NewEpisode(current_.setup));
   }
-  ASSIGN_OR_RETURN(std::string reply, (trial ? trial : play_.episode)->SendParameter(parameter));
+  ASSIGN_OR_RETURN(std::string reply, (trial ? trial : current_.episode)->SendParameter(parameter));
   if (scope == ParameterScope::kEveryEpisode) {
-    std::erase_if(play_.setup.parameters,
+    std::erase_if(current_.setup.parameters,
                   [&](const SessionParameter& older) { return older.key() == key; });
-    play_.setup.parameters.push_back(std::move(parameter));
+    current_.setup.parameters.push_back(std::move(parameter));
   }
   return reply;
 }
 
 EpisodeSnapshot EnvironmentImpl::Snapshot() const {
-  const auto& [catalog, selection] = std::tie(*play_.setup.catalog, play_.setup.selection);
-  EpisodeSnapshot snapshot{.benchmark = play_.setup.benchmark,
-                           .kept_parameters = play_.setup.parameters,
-                           .in_episode = play_.episode != nullptr,
-                           .reward_readings = play_.rewards.readings};
+  const auto& [catalog, selection] = std::tie(*current_.setup.catalog, current_.setup.selection);
+  EpisodeSnapshot snapshot{.benchmark = current_.setup.benchmark,
+                           .kept_parameters = current_.setup.parameters,
+                           .in_episode = current_.episode != nullptr,
+                           .reward_readings = current_.rewards.readings};
   if (!catalog.spaces.action_space_list().empty())
     snapshot.action_space = catalog.spaces.action_space_list(selection.action_space).name();
   if (selection.observation)
     snapshot.observation_space =
         catalog.spaces.observation_space_list(*selection.observation).name();
   if (selection.reward) snapshot.reward_space = catalog.rewards[*selection.reward].name;
-  if (!play_.episode) return snapshot;
-  snapshot.calls = play_.episode->journal().ToCalls();
-  snapshot.fingerprints = FingerprintsByName(*play_.episode, catalog);
+  if (!current_.episode) return snapshot;
+  snapshot.calls = current_.episode->journal().ToCalls();
+  snapshot.fingerprints = FingerprintsByName(*current_.episode, catalog);
   return snapshot;
 }
 
 absl::StatusOr<StepResult> EnvironmentImpl::Restore(const EpisodeSnapshot& snapshot) {
   RETURN_IF_ERROR(snapshot.benchmark ? CheckOpen() : CheckInEpisode());
-  if (!snapshot.benchmark) return Replay(play_, snapshot, 0);
+  if (!snapshot.benchmark) return Replay(current_, snapshot, 0);
   EpisodeOptions choices{
       *snapshot.benchmark, {}, snapshot.observation_space, snapshot.reward_space};
   if (!snapshot.action_space.empty()) choices.action_space = snapshot.action_space;
-  Play play;
-  ASSIGN_OR_RETURN(play.setup, Reconfigure(choices));
+  EpisodeState state;
+  ASSIGN_OR_RETURN(state.setup, Reconfigure(choices));
   StepResult result;
   if (snapshot.in_episode) {
     // Reset() sent the kept parameters that lead `calls`, before it first read the reward.
-    play.setup.parameters.clear();
+    state.setup.parameters.clear();
     for (const SessionParameter& kept : snapshot.kept_parameters) {
-      const size_t next = play.setup.parameters.size();
+      const size_t next = state.setup.parameters.size();
       const auto* sent = next < snapshot.calls.size()
                              ? std::get_if<SessionParameter>(&snapshot.calls[next])
                              : nullptr;
-      if (sent && sent->key() == kept.key()) play.setup.parameters.push_back(*sent);
+      if (sent && sent->key() == kept.key()) state.setup.parameters.push_back(*sent);
     }
-    ASSIGN_OR_RETURN(play.episode, NewEpisode(play.setup));
-    RETURN_IF_ERROR(Advance(play, {}).status());
-    ASSIGN_OR_RETURN(result, Replay(play, snapshot, play.setup.parameters.size()));
+    ASSIGN_OR_RETURN(state.episode, NewEpisode(state.setup));
+    RETURN_IF_ERROR(Advance(state, {}).status());
+    ASSIGN_OR_RETURN(result, Replay(state, snapshot, state.setup.parameters.size()));
   }
-  play.setup.parameters = snapshot.kept_parameters;
-  for (const auto& [name, value] : snapshot.reward_readings) play.rewards.readings[name] = value;
-  Adopt(std::move(play));
+  state.setup.parameters = snapshot.kept_parameters;
+  for (const auto& [name, value] : snapshot.reward_readings) state.rewards.readings[name] = value;
+  Adopt(std::move(state));
   return result;
 }
 
 absl::Status EnvironmentImpl::Close() {
-  if (!play_.setup.restarter) return absl::OkStatus();
-  last_placement_ = PlacementOf(play_.setup);
-  const std::shared_ptr<Restarter> restarter = std::move(play_.setup.restarter);
-  if (play_.episode && restarter->has_one_user() && spec().address.empty())
-    play_.episode->ForgetSession();
-  play_.episode = nullptr;
+  if (!current_.setup.restarter) return absl::OkStatus();
+  last_placement_ = PlacementOf(current_.setup);
+  const std::shared_ptr<Restarter> restarter = std::move(current_.setup.restarter);
+  if (current_.episode && restarter->has_one_user() && spec().address.empty())
+    current_.episode->ForgetSession();
+  current_.episode = nullptr;
   return restarter->RemoveUser() ? restarter->Stop() : absl::OkStatus();
 }
 
 absl::Status EnvironmentImpl::CheckOpen() const {
-  return play_.setup.restarter ? absl::OkStatus() : ClosedError("environment");
+  return current_.setup.restarter ? absl::OkStatus() : ClosedError("environment");
 }
 
 absl::Status EnvironmentImpl::CheckInEpisode() const {
   RETURN_IF_ERROR(CheckOpen());
-  if (play_.episode) return absl::OkStatus();
+  if (current_.episode) return absl::OkStatus();
   return UsageError("no episode has been started", "Call " + ResetName() + " first.");
 }
 
@@ -236,7 +238,7 @@ absl::Status EnvironmentImpl::AwaitRequests() {
 }
 
 absl::StatusOr<Setup> EnvironmentImpl::Reconfigure(const EpisodeOptions& changes) {
-  std::shared_ptr<const Benchmark> benchmark = play_.setup.benchmark;
+  std::shared_ptr<const Benchmark> benchmark = current_.setup.benchmark;
   if (changes.benchmark) {
     if (changes.benchmark->uri().empty()) return UsageError("the benchmark has no URI");
     auto given = std::make_shared<Benchmark>(*changes.benchmark);
@@ -247,7 +249,7 @@ absl::StatusOr<Setup> EnvironmentImpl::Reconfigure(const EpisodeOptions& changes
   ASSIGN_OR_RETURN(std::shared_ptr<Restarter> restarter, ChooseService(uri));
   RETURN_IF_ERROR(CheckCpuIsAllowed(spec(), launcher_->options(), uri));
 
-  Setup setup = play_.setup;
+  Setup setup = current_.setup;
   setup.restarter = std::move(restarter);
   const std::shared_ptr<RunningService> service = setup.restarter->current().service;
   if (!setup.catalog || setup.identity != service->identity()) {
@@ -266,12 +268,12 @@ absl::StatusOr<Setup> EnvironmentImpl::Reconfigure(const EpisodeOptions& changes
 }
 
 absl::StatusOr<std::shared_ptr<Restarter>> EnvironmentImpl::ChooseService(std::string_view uri) {
-  Restarter* const current = play_.setup.restarter.get();
+  Restarter* const current = current_.setup.restarter.get();
   const bool can_run_it =
       current && (current->device() != Device::kCpu || DeviceOf(spec(), uri) != Device::kCuda);
   if (can_run_it && !current->IsDueForRecycling()) {
     absl::Status revived = current->EnsureRunningForReset().status();
-    if (revived.ok()) return play_.setup.restarter;
+    if (revived.ok()) return current_.setup.restarter;
     // Between episodes, the environment may go to another kind of device.
     if (GetServiceError(revived).phase() != ServiceError::PLACE ||
         launcher_->options().device != Device::kAuto) {
@@ -288,12 +290,12 @@ absl::StatusOr<std::shared_ptr<Restarter>> EnvironmentImpl::ChooseService(std::s
   return Restarter::Start(launcher_, device);
 }
 
-void EnvironmentImpl::Adopt(Play play) {
-  play.setup.restarter->AddUser();
-  if (play.episode) play.setup.restarter->CountEpisode();
-  if (play_.setup.restarter) play_.setup.restarter->RemoveUser();
+void EnvironmentImpl::Adopt(EpisodeState state) {
+  state.setup.restarter->AddUser();
+  if (state.episode) state.setup.restarter->CountEpisode();
+  if (current_.setup.restarter) current_.setup.restarter->RemoveUser();
   recoveries_.unreported = Recovery::kNone;
-  play_ = std::move(play);
+  current_ = std::move(state);
 }
 
 absl::StatusOr<std::unique_ptr<Episode>> EnvironmentImpl::NewEpisode(const Setup& setup) {
@@ -304,66 +306,70 @@ absl::StatusOr<std::unique_ptr<Episode>> EnvironmentImpl::NewEpisode(const Setup
   return episode;
 }
 
-absl::StatusOr<StepResult> EnvironmentImpl::Advance(Play& play,
+absl::StatusOr<StepResult> EnvironmentImpl::Advance(EpisodeState& state,
                                                     const std::vector<Action>& actions) const {
-  const auto& [catalog, selection] = std::tie(*play.setup.catalog, play.setup.selection);
-  const std::vector<Action> renamed = Rename(actions, spec().action_aliases);
-  const std::vector<int> observations = SelectedObservations(play.setup);
-  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(play.setup, observations));
+  const auto& [catalog, selection] = std::tie(*state.setup.catalog, state.setup.selection);
+  const std::vector<Action> renamed = ResolveAliases(actions, spec().action_aliases);
+  const std::vector<int> observations = SelectedObservations(state.setup);
+  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(state.setup, observations));
   if (selection.reward && !actions.empty())
-    RETURN_IF_ERROR(play.rewards.FindScale(catalog, *selection.reward, *play.episode));
-  ASSIGN_OR_RETURN(StepReply reply, play.episode->Step(renamed.empty() ? actions : renamed,
-                                                       observations, selection.reward.has_value()));
+    RETURN_IF_ERROR(state.rewards.FindScale(catalog, *selection.reward, *state.episode));
+  ASSIGN_OR_RETURN(StepReply reply,
+                   state.episode->Step(renamed.empty() ? actions : renamed, observations,
+                                       selection.reward.has_value()));
   StepResult result{.done = reply.end_of_session(),
                     .action_had_no_effect = reply.action_had_no_effect(),
                     .action_space_changed = reply.has_new_action_space()};
   if (selection.reward)
-    result.reward = play.rewards.Read(catalog.rewards[*selection.reward], reply);
+    result.reward = state.rewards.Read(catalog.rewards[*selection.reward], reply);
   if (selection.observation) result.observation = std::move(*reply.mutable_observation(0));
-  play.total_reward += result.reward;
-  play.done = result.done;
+  state.total_reward += result.reward;
+  state.done = result.done;
   return result;
 }
 
-absl::StatusOr<Event> EnvironmentImpl::Observe(const Play& play, std::string_view name) const {
-  ASSIGN_OR_RETURN(const int index, play.setup.catalog->FindObservation(name));
-  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(play.setup, {index}));
-  ASSIGN_OR_RETURN(StepReply reply, play.episode->Step({}, {index}));
+absl::StatusOr<Event> EnvironmentImpl::Observe(const EpisodeState& state,
+                                               std::string_view name) const {
+  ASSIGN_OR_RETURN(const int index, state.setup.catalog->FindObservation(name));
+  ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(state.setup, {index}));
+  ASSIGN_OR_RETURN(StepReply reply, state.episode->Step({}, {index}));
   return std::move(*reply.mutable_observation(0));
 }
 
-absl::StatusOr<StepResult> EnvironmentImpl::Replay(Play& play, const EpisodeSnapshot& snapshot,
+absl::StatusOr<StepResult> EnvironmentImpl::Replay(EpisodeState& state,
+                                                   const EpisodeSnapshot& snapshot,
                                                    size_t first) const {
-  const double reward_before = play.total_reward;
+  const double reward_before = state.total_reward;
   StepResult result;
   bool observed = false;
   for (const EpisodeSnapshot::Call& call : std::span(snapshot.calls).subspan(first)) {
     if (const auto* parameter = std::get_if<SessionParameter>(&call)) {
-      RETURN_IF_ERROR(play.episode->SendParameter(*parameter).status());
+      RETURN_IF_ERROR(state.episode->SendParameter(*parameter).status());
       observed = false;
-    } else if (!play.done) {
+    } else if (!state.done) {
       std::vector<Action> actions;
       for (const auto& [event, name] : std::get<0>(call))
         actions.push_back(name.empty() ? Action(event) : Action(name));
-      ASSIGN_OR_RETURN(result, Advance(play, actions));
+      ASSIGN_OR_RETURN(result, Advance(state, actions));
       observed = true;
     }
   }
-  const SpaceCatalog& catalog = *play.setup.catalog;
-  if (const std::optional<int> selected = play.setup.selection.observation; selected && !observed) {
+  const SpaceCatalog& catalog = *state.setup.catalog;
+  if (const std::optional<int> selected = state.setup.selection.observation;
+      selected && !observed) {
     ASSIGN_OR_RETURN(result.observation,
-                     Observe(play, catalog.spaces.observation_space_list(*selected).name()));
+                     Observe(state, catalog.spaces.observation_space_list(*selected).name()));
   }
-  result.reward = play.total_reward - reward_before;
+  result.reward = state.total_reward - reward_before;
 
   for (const auto& [name, expected] : snapshot.fingerprints) {
-    if (!name.empty() && !FingerprintsByName(*play.episode, catalog).contains(name))
-      RETURN_IF_ERROR(Observe(play, name).status());
-    const auto found = FingerprintsByName(*play.episode, catalog);
+    if (!name.empty() && !FingerprintsByName(*state.episode, catalog).contains(name))
+      RETURN_IF_ERROR(Observe(state, name).status());
+    const auto found = FingerprintsByName(*state.episode, catalog);
     if (!found.contains(name) || found.at(name) == expected) continue;
     return ToStatus(
         NewError(ServiceError::CALL, ServiceError::REPLAY_DIVERGED,
-                 absl::StrCat("after the same actions on ", play.setup.benchmark->uri(), ", ",
+                 absl::StrCat("after the same actions on ", state.setup.benchmark->uri(), ", ",
                               name.empty() ? "the state" : name, " is not the same"),
                  "The service may be another version, or not deterministic. A saved state is "
                  "applied without this check."));

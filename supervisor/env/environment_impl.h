@@ -55,7 +55,7 @@ class EnvironmentImpl {
 
   // A setup, and the episode that runs on it. Reset() and Restore() build a new one on the side, so
   // that a failure leaves the present one as it was.
-  struct Play {
+  struct EpisodeState {
     Setup setup;
     // Null before the first Reset().
     std::unique_ptr<Episode> episode;
@@ -76,15 +76,15 @@ class EnvironmentImpl {
   // Returns the present setup with these changes, on a service that can run it.
   absl::StatusOr<Setup> Reconfigure(const EpisodeOptions& changes);
   absl::StatusOr<std::shared_ptr<Restarter>> ChooseService(std::string_view uri);
-  // Makes `play` the present one, and counts this environment as a user of its service.
-  void Adopt(Play play);
+  // Makes `state` the present one, and counts this environment as a user of its service.
+  void Adopt(EpisodeState state);
 
   absl::StatusOr<std::unique_ptr<Episode>> NewEpisode(const Setup& setup);
   // Takes the actions, and reads the selected observation and reward.
-  absl::StatusOr<StepResult> Advance(Play& play, const std::vector<Action>& actions) const;
-  absl::StatusOr<Event> Observe(const Play& play, std::string_view name) const;
+  absl::StatusOr<StepResult> Advance(EpisodeState& state, const std::vector<Action>& actions) const;
+  absl::StatusOr<Event> Observe(const EpisodeState& state, std::string_view name) const;
   // Makes the snapshot's calls, starting at index `first`, and checks its fingerprints.
-  absl::StatusOr<StepResult> Replay(Play& play, const EpisodeSnapshot& snapshot,
+  absl::StatusOr<StepResult> Replay(EpisodeState& state, const EpisodeSnapshot& snapshot,
                                     size_t first) const;
 
   Placement PlacementOf(const Setup& setup) const;
@@ -98,7 +98,7 @@ class EnvironmentImpl {
   // The value that placement() returns once the environment is closed.
   Placement last_placement_;
   RecoveryLog recoveries_;
-  Play play_;
+  EpisodeState current_;
   Mutex closing_;
   RequestQueue requests_{RequestQueue::kInTurn};
 };

@@ -28,8 +28,8 @@ struct TuningRecipe {
   // How promising the actions are whose whole names match a regular expression.
   struct Prior {
     std::string pattern;
-    // Passes are drawn in proportion to their weights. Settings are tried by falling weight, and
-    // never with a weight of 0.
+    // A search over passes picks each in proportion to its weight. A search over settings tries the
+    // heaviest first, and skips those whose weight is 0.
     double weight = 1;
     // For a setting: how many times in a row to take the action.
     std::vector<int> counts = {1};
@@ -44,7 +44,7 @@ struct TuningRecipe {
   std::string product;
   // The actions are settings, whose order hardly matters, and not passes.
   bool settings = false;
-  // The first that matches an action counts. An action that matches none has the defaults.
+  // An action takes the first prior that matches it, or else the default weight and count.
   std::vector<Prior> priors;
 };
 
@@ -60,8 +60,8 @@ struct EnvironmentSpec {
 
   // The default benchmark's URI. Empty means kDefaultBenchmark.
   std::string benchmark;
-  // URI prefixes, for a service whose benchmarks choose the device. On a GPU, a default benchmark
-  // under the first moves to the second.
+  // For a service whose benchmarks choose the device: the URI prefixes of its CPU and its CUDA
+  // benchmarks. On a GPU, the default benchmark's `cpu_dataset` is replaced with `cuda_dataset`.
   std::string cpu_dataset;
   std::string cuda_dataset;
 

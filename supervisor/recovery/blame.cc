@@ -9,7 +9,8 @@ Blame AssignBlame(const ServiceError& death, const Attempt& attempt) {
     return Blame::kGaveUp;
   if (!attempt.trace.sent || death.method().empty()) return Blame::kInnocent;
 
-  // A retryable death came from outside the call, but these two causes can come from anywhere.
+  // A retryable death usually came from outside the call. The exceptions are running out of memory
+  // and a lost connection, either of which the call itself may have caused.
   const bool out_of_memory = cause == ServiceError::OUT_OF_MEMORY;
   const bool from_outside =
       death.retryable() && !out_of_memory && cause != ServiceError::UNREACHABLE;

@@ -166,10 +166,10 @@ absl::Status Episode::CallWithRecovery(absl::FunctionRef<absl::Status(Attempt&)>
   Attempt attempt;
   // The generation whose death is `attempt.suspected_of`.
   int64_t suspected_generation = 0;
-  Gate::Mode company = Gate::kTogether;
+  Gate::Mode gate_mode = Gate::kTogether;
 
   for (int deaths = 1;; ++deaths) {
-    const Gate::Pass pass = restarter_->gate().Enter(company, UntilCancelled());
+    const Gate::Pass pass = restarter_->gate().Enter(gate_mode, UntilCancelled());
     if (!pass)
       return CancelledError(ServiceError::CALL,
                             "the call was cancelled as it waited for another's second try");
@@ -196,7 +196,7 @@ absl::Status Episode::CallWithRecovery(absl::FunctionRef<absl::Status(Attempt&)>
       return ErrorOfGuiltyCall(std::move(death), attempt);
     }
     RETURN_IF_ERROR(restarter_->CheckCrashLoop(deaths, death));
-    if (attempt.trace.sent) company = Gate::kAlone;
+    if (attempt.trace.sent) gate_mode = Gate::kAlone;
     if (blame == Blame::kSuspect) {
       attempt.suspected_of = std::move(death);
       suspected_generation = generation_.number;

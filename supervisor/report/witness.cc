@@ -92,7 +92,7 @@ ServiceError Witness::ExplainExit(ServiceError::Phase phase, std::string_view na
   return error;
 }
 
-void Witness::Conclude(ProcessTree& tree, ServiceError& error) const {
+void Witness::KillAndCollect(ProcessTree& tree, ServiceError& error) const {
   const bool hung = error.cause() == ServiceError::TIMED_OUT && !tree.Exit();
   const Stuck stuck = hung ? FreezeAndLook(directory_, tree) : Stuck();
   AddLogs(error);

@@ -28,7 +28,7 @@ class Witness {
   std::string WhyNotCaptured() const;
 
   // Kills the tree. Adds its output, its logs and, if `error` is a timeout, where it was stuck.
-  void Conclude(ProcessTree& tree, ServiceError& error) const;
+  void KillAndCollect(ProcessTree& tree, ServiceError& error) const;
 
  private:
   void AddLogs(ServiceError& error) const;

@@ -10,7 +10,8 @@ namespace spotter::tasks {
 namespace {
 
 constexpr size_t kLongPlan = 24;
-// Noise alone wins all of 7 rounds, or 13 of 15, less than once in a hundred times.
+// A timed winner is raced against the baseline, and must win 7 rounds of 7 or 13 of 15. A plan that
+// is no faster does so less than once in a hundred times.
 constexpr int kMinRounds = 7;
 constexpr int kMaxRounds = 15;
 constexpr double kShareToWin = 0.86;

@@ -52,10 +52,17 @@ def spotter_binary(**kwargs):
     _precompiled(native.cc_binary, **kwargs)
 
 def spotter_tests(name, srcs, options, **kwargs):
-    """Makes a test target of each file, with any `options` that are given under its name."""
+    """Makes a test target of each file.
 
-    # The targets share one program, since most of a test file's build is the same templates again.
-    # With --config=dev each has its own, which is quicker after an edit.
+    The targets share one program, since most of a test file's build is the same templates again.
+    With --config=dev each has its own, which is quicker after an edit.
+
+    Args:
+      name: The name of the shared program.
+      srcs: The test files.
+      options: More attributes for some of the tests, by the test's name.
+      **kwargs: Attributes of the programs.
+    """
     spotter_binary(name = name, srcs = srcs, testonly = True, tags = ["manual"], **kwargs)
     for src in srcs:
         test = src.removesuffix(".cc")
