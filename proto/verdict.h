@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <string>
 #include <string_view>
@@ -14,14 +13,11 @@ struct Verdict {
 
   // The observation "validation" carries a verdict as text, such as "FAIL: its output differs".
   std::string ToText() const { return std::string(kNames[result]) + ": " + detail; }
-  // Text of any other form is kSkip.
-  static Verdict FromText(std::string_view text) {
-    for (const Result result : {kPass, kFail, kSkip}) {
-      if (!text.starts_with(kNames[result])) continue;
-      return {result,
-              std::string(text.substr(std::min(text.find_first_not_of(": ", 4), text.size())))};
-    }
-    return {kSkip, std::string(text)};
+  // Returns the result that such text starts with. Text of any other form counts as kSkip.
+  static Result ResultOf(std::string_view text) {
+    return text.starts_with(kNames[kPass])   ? kPass
+           : text.starts_with(kNames[kFail]) ? kFail
+                                             : kSkip;
   }
 
   Result result = kPass;

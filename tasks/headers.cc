@@ -9,6 +9,7 @@
 #include <re2/re2.h>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "base/io.h"
 #include "base/status_macros.h"
 #include "base/unique_fd.h"
@@ -23,9 +24,10 @@
 namespace spotter::tasks {
 namespace {
 
-// Runs the command with `source` as its input. Returns the dependencies that it printed.
-absl::StatusOr<std::vector<std::string>> ListDependencies(internal::Launch launch,
-                                                          const std::string& source) {
+// Runs the command with `source` as its input, and adds the dependencies that it prints to `paths`.
+// Returns why the list may be incomplete, or "".
+absl::StatusOr<std::string> ListDependencies(internal::Launch launch, const std::string& source,
+                                             std::set<std::string>& paths) {
   const UniqueFd input(memfd_create("source", MFD_CLOEXEC));
   const UniqueFd output(memfd_create("dependencies", MFD_CLOEXEC));
   if (!output.valid() || !WriteAll(input.get(), source) || lseek(input.get(), 0, SEEK_SET) != 0)
@@ -35,8 +37,13 @@ absl::StatusOr<std::vector<std::string>> ListDependencies(internal::Launch launc
   if (WaitFor(tree->exit_fd(), POLLIN, internal::Deadline(absl::Minutes(1))) ==
       internal::Wake::kCancelled)
     return internal::CancelledError(ServiceError::CALL, "the search for headers was cancelled");
-  return compiler::ParseDependencies(
-      ReadFile("/proc/self/fd/" + std::to_string(output.get())).value_or(""));
+  const std::string rule = ReadFile("/proc/self/fd/" + std::to_string(output.get())).value_or("");
+  for (const std::string& path : compiler::ParseDependencies(rule)) paths.insert(path);
+  const ProcessExit exit = tree->Stop(absl::ZeroDuration());
+  if (exit.exit_code == 0) return "";
+  std::string reason = "it did not finish";
+  RE2::PartialMatch(exit.stderr_tail, "error: (.*)", &reason);
+  return absl::StrCat(launch.command.front(), " could not list them all: ", reason);
 }
 
 }  // namespace
@@ -66,18 +73,20 @@ absl::StatusOr<Benchmark> WithHeaders(Benchmark benchmark) {
   launch.command.insert(launch.command.end(), searched_last.begin(), searched_last.end());
 
   // Each compiler may take other branches of an #if, and either may compile the benchmark later.
-  std::set<std::string> paths;
-  bool asked = false;
+  std::set<std::string> listed;
+  std::string problem = "neither gcc nor clang is on PATH";
   for (const char* name : {"gcc", "clang"}) {
     launch.command.front() = internal::FindProgram(name, launch.variables);
     if (launch.command.front().empty()) continue;
-    asked = true;
-    ASSIGN_OR_RETURN(const std::vector<std::string> listed, ListDependencies(launch, source));
-    for (const std::string& path : listed) paths.insert((home / path).lexically_normal());
+    ASSIGN_OR_RETURN(const std::string failure, ListDependencies(launch, source, listed));
+    // One success is enough, since the benchmark may be written for only one of the compilers.
+    if (!problem.empty()) problem = failure;
   }
-  if (!asked)
-    internal::Log(LogLevel::kWarning, "neither gcc nor clang is on PATH, so " + uri.path +
-                                          " travels without its headers");
+  if (!problem.empty())
+    internal::Log(LogLevel::kWarning,
+                  uri.path + " may lack some of its headers, because " + problem);
+  std::set<std::string> paths;
+  for (const std::string& path : listed) paths.insert((home / path).lexically_normal());
   for (const std::string& path : paths) {
     if (const std::optional<std::string> text = ReadFile(path))
       internal::AddHeader(benchmark, path, *text);

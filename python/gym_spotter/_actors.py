@@ -81,9 +81,9 @@ class Worker:
             return caught_up, error
 
     def _resume(self, snapshot: dict[str, Any], journal: Journal, host: Host | None) -> None:
-        self._env = _replay.restore(_env.Env, snapshot)
-        if host:
-            host.check_matches(Host.of(self._env))
+        # A different compiler would also fail the replay, but with a less helpful error.
+        check = (lambda env: host.check_matches(Host.of(env))) if host else None
+        self._env = _replay.restore(_env.Env, snapshot, check)
         for action in journal.actions:
             self._env.step(action)
         if journal.fingerprints:

@@ -37,9 +37,7 @@ class Environment:
     def restore(self, snapshot: dict[str, Any], /) -> StepResult:
         """Takes any of EpisodeSnapshot's fields, with `steps` (see journal()) for `calls`."""
 
-    def undo(self, count: int, /) -> StepResult:
-        """Replays the episode without the `count` actions of the last step."""
-
+    def undo_step(self) -> None: ...
     def close(self) -> None:
         """Cancels a call in flight. Does nothing in a forked child."""
 
@@ -57,6 +55,7 @@ class Environment:
     def fingerprints(self) -> dict[str, int]:
         """Hashes of the present state's observations, by name. The key "" has its digest's."""
 
+    def parameters_at_reset(self) -> int: ...
     def kept_parameters(self) -> dict[str, str]: ...
     def recoveries(self) -> int: ...
     def placement(self) -> Message: ...

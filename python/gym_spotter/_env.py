@@ -77,6 +77,8 @@ class Env(gymnasium.Env[Any, Any]):
         # The part of the episode's reward that _core does not count.
         self._extra_reward = 0.0
         self._last_observation: Any = None
+        # Listing the benchmark's headers runs compilers, so it is done once in an episode.
+        self._with_headers: Benchmark | None = None
         self._closed = False
         # The values from _core that the spaces were last built from, kept to detect a change.
         self._selection: tuple[int, str | None, str | None] = (-1, None, None)
@@ -123,8 +125,7 @@ class Env(gymnasium.Env[Any, Any]):
     def multistep(self, actions: Iterable[Any]) -> Transition:
         """Takes several actions, with one round trip and one reward."""
         try:
-            encoded = _wire.encode(self.action_space, actions)
-            return self._after_step(self._core.step(encoded), len(encoded))
+            return self._after_step(self._core.step(_wire.encode(self.action_space, actions)))
         except ServiceError as error:
             return self._after_failure(error)
         except KeyboardInterrupt:
@@ -169,7 +170,8 @@ class Env(gymnasium.Env[Any, Any]):
     @property
     def state(self) -> State:
         """The episode so far, to be saved, applied or validated later."""
-        return self._state_on(self.benchmark.with_headers())
+        self._with_headers = self._with_headers or self.benchmark.with_headers()
+        return self._state_on(self._with_headers)
 
     def apply(self, state: State) -> tuple[Any, dict[str, Any]]:
         """Starts an episode and brings it to `state`. Returns the observation there, and `info`."""
@@ -311,18 +313,20 @@ class Env(gymnasium.Env[Any, Any]):
 
     def _after_reset(self, observation: Any) -> Any:
         self._follow_selection()
-        self._updates, self._extra_reward = [0], 0.0
+        self._updates, self._extra_reward, self._with_headers = [0], 0.0, None
         self._last_observation = observation if self._selection[1] else 0
         self.reward._start_episode()
         return self._last_observation
 
-    def _follow(self, result: "_core.StepResult") -> None:
-        """Takes the observation and the action space from the result of a restore."""
-        self._last_observation = result[0] if self._selection[1] else 0
+    def _extend(self, steps: list[Step]) -> None:
+        """Takes a saved state's steps, without their Python reward."""
+        observation = self._core.restore({"steps": steps})[0]
+        self._last_observation = observation if self._selection[1] else 0
         self._follow_action_space()
 
-    def _after_step(self, result: "_core.StepResult", action_count: int = 1) -> Transition:
+    def _after_step(self, result: "_core.StepResult") -> Transition:
         observation, reward, done, no_effect, new_space, recovery = result
+        before = self._last_observation
         if self._selection[1]:
             self._last_observation = observation
         if new_space:
@@ -332,7 +336,9 @@ class Env(gymnasium.Env[Any, Any]):
                 reward = self._update_own_reward(self._own_reward)
             except Exception:
                 # A step that fails must leave the episode as it stood, or a retry would repeat it.
-                self._follow(self._core.undo(action_count))
+                self._core.undo_step()
+                self._last_observation = before
+                self._follow_action_space()
                 raise
         info: dict[str, Any] = {"action_had_no_effect": no_effect, "new_action_space": new_space}
         if recovery:

@@ -1,6 +1,7 @@
 """Replays a saved state in an environment, for `apply`, `validate` and pickles."""
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from gym_spotter import _core
@@ -24,7 +25,7 @@ def apply(env: "Env", state: State, **choices: Any) -> tuple[Any, dict[str, Any]
     steps = state.steps[len(sent) if state.steps[: len(sent)] == sent else 0 :]
     # A reward in Python must see each batch of actions, as it did the first time.
     for part in [[step] for step in steps] if env._own_reward or not steps else [steps]:
-        env._follow(env._core.restore({"steps": part}))
+        env._extend(part)
         env._catch_up_own_reward()
     return env._last_observation, {}
 
@@ -63,6 +64,7 @@ def snapshot(env: "Env") -> dict[str, Any]:
         "reward_space": env._selection[2] or "",
         "rewards": env.reward._custom,
         "kept_parameters": env._core.kept_parameters(),
+        "parameters_at_reset": env._core.parameters_at_reset(),
         "in_episode": env.reward._in_episode,
         "state": env._state_on(env.benchmark).to_json(),
         "fingerprints": env._core.fingerprints(),
@@ -70,18 +72,27 @@ def snapshot(env: "Env") -> dict[str, Any]:
     }
 
 
-def restore(kind: type["Env"], saved: dict[str, Any]) -> "Env":
-    """Rebuilds an environment from a snapshot. Pickles name this function, so it must not move."""
+def restore(
+    kind: type["Env"], saved: dict[str, Any], check: Callable[["Env"], None] | None = None
+) -> "Env":
+    """Rebuilds an environment from a snapshot. Pickles name this function, so it must not move.
+
+    `check` sees the new environment before the replay, and may raise to refuse it.
+    """
     state = State.from_json(saved["state"])
     choices = {key: saved[key] for key in ("observation_space", "reward_space")}
     choices |= {"benchmark": state.benchmark, "action_space": state.action_space}
     fields = choices | {key: saved[key] for key in ("kept_parameters", "in_episode")}
+    # The pickles of version 0.1 lack this key.
+    fields["parameters_at_reset"] = saved.get("parameters_at_reset", 0)
     # Another version may digest the same state differently.
     if saved["version"] == _core.version:
         fields["fingerprints"] = saved["fingerprints"]
     core = _core.Environment.make(saved["options"], choices)
     try:
         env = kind(core, saved["options"], saved["truncate"])
+        if check:
+            check(env)
         result = core.restore(fields | {"steps": state.steps})
         if saved["in_episode"]:
             env._after_reset(result[0])

@@ -130,7 +130,7 @@ void BindCore(nb::module_& module) {
     return ToValue(std::move(event));
   });
   module.def("is_failure", [](nb::handle verdict) {
-    return Verdict::FromText(FromText(verdict)).result == Verdict::kFail;
+    return Verdict::ResultOf(FromText(verdict)) == Verdict::kFail;
   });
   module.def("environments", [] {
     nb::dict deterministic;

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "base/io.h"
+#include "base/status_macros.h"
 #include "python/native/errors.h"
 #include "python/native/gil.h"
 #include "python/native/options.h"
@@ -14,6 +15,9 @@ namespace spotter::python {
 namespace {
 
 using Batch = std::vector<EpisodeSnapshot::TakenAction>;
+
+// Skipping every action makes a snapshot cheap, where only its other fields are needed.
+constexpr size_t kAllActions = SIZE_MAX;
 
 // Returns the `steps` of a saved state, which name each action that has a name of its own.
 nb::list StepsOf(const EpisodeSnapshot& snapshot) {
@@ -34,13 +38,12 @@ nb::list StepsOf(const EpisodeSnapshot& snapshot) {
   return steps;
 }
 
-nb::list ActionsSince(const EpisodeSnapshot& snapshot, int count) {
+nb::list ActionsOf(const EpisodeSnapshot& snapshot) {
   nb::list actions;
   for (const EpisodeSnapshot::Call& call : snapshot.calls) {
     if (!std::holds_alternative<Batch>(call)) continue;
-    for (const EpisodeSnapshot::TakenAction& action : std::get<Batch>(call)) {
-      if (--count < 0) actions.append(ToValue(action.event));
-    }
+    for (const EpisodeSnapshot::TakenAction& action : std::get<Batch>(call))
+      actions.append(ToValue(action.event));
   }
   return actions;
 }
@@ -124,7 +127,9 @@ pid_t EnvironmentHandle::pid() {
   return pid_;
 }
 
-EpisodeSnapshot EnvironmentHandle::Snapshot() const { return Unwrap(Idle().Snapshot()); }
+EpisodeSnapshot EnvironmentHandle::Snapshot(size_t skipped_actions) const {
+  return Unwrap(Idle().Snapshot(skipped_actions));
+}
 
 void EnvironmentHandle::Bind(nb::module_& module) {
   using Self = EnvironmentHandle;
@@ -172,14 +177,11 @@ void EnvironmentHandle::Bind(nb::module_& module) {
     const EpisodeSnapshot snapshot = ReadSnapshot(fields);
     return ToTuple(self.Run([&](Environment& each) { return each.Restore(snapshot); }));
   });
-  type.def("undo", [](Self& self, size_t count) {
-    EpisodeSnapshot snapshot = self.Snapshot();
-    snapshot.fingerprints.clear();
-    if (count > 0) {
-      auto& last = std::get<Batch>(snapshot.calls.back());
-      last.resize(last.size() - std::min(count, last.size()));
-    }
-    return ToTuple(self.Run([&](Environment& each) { return each.Restore(snapshot); }));
+  type.def("undo_step", [](Self& self) {
+    self.Run([](Environment& each) -> absl::StatusOr<std::monostate> {
+      RETURN_IF_ERROR(each.UndoStep());
+      return std::monostate();
+    });
   });
   type.def("start_step", &Self::StartStep);
   type.def("finish_step", &Self::FinishStep);
@@ -189,19 +191,22 @@ void EnvironmentHandle::Bind(nb::module_& module) {
   type.def("resets", [](Self& self) { return self.resets_; });
   type.def("episode_reward", [](Self& self) { return self.Idle().episode_reward(); });
   type.def("actions_since",
-           [](Self& self, int count) { return ActionsSince(self.Snapshot(), count); });
-  type.def("journal", [](Self& self) { return StepsOf(self.Snapshot()); });
+           [](Self& self, size_t count) { return ActionsOf(self.Snapshot(count)); });
+  type.def("journal", [](Self& self) { return StepsOf(self.Snapshot(0)); });
   type.def("fingerprints", [](Self& self) {
     nb::dict hashes;
-    for (const auto& [name, hash] : self.Snapshot().fingerprints) hashes[ToText(name)] = hash;
+    for (const auto& [name, hash] : self.Snapshot(kAllActions).fingerprints)
+      hashes[ToText(name)] = hash;
     return hashes;
   });
   type.def("kept_parameters", [](Self& self) {
     nb::dict values;
-    for (const auto& kept : self.Snapshot().kept_parameters)
+    for (const auto& kept : self.Snapshot(kAllActions).kept_parameters)
       values[ToText(kept.key())] = ToText(kept.value());
     return values;
   });
+  type.def("parameters_at_reset",
+           [](Self& self) { return self.Snapshot(kAllActions).parameters_at_reset; });
   type.def("recoveries", [](Self& self) { return self.Idle().recoveries(); });
   type.def("placement", [](Self& self) { return ToDict(self.Idle().placement()); });
   type.def("benchmark", [](Self& self) { return BenchmarkFields(self.Idle().benchmark()); });
@@ -218,7 +223,8 @@ void EnvironmentHandle::Bind(nb::module_& module) {
       names[ToText(alias)] = ToText(name);
     return names;
   });
-  type.def("first_action_space", [](Self& self) { return ToText(self.Snapshot().action_space); });
+  type.def("first_action_space",
+           [](Self& self) { return ToText(self.Snapshot(kAllActions).action_space); });
   type.def("rewards", [](Self& self) {
     nb::dict observations;
     for (const RewardSpace& reward : self.Idle().reward_spaces())

@@ -35,7 +35,7 @@ class EnvironmentHandle {
   void Close();
 
   pid_t pid();
-  EpisodeSnapshot Snapshot() const;
+  EpisodeSnapshot Snapshot(size_t skipped_actions) const;
 
   std::shared_ptr<Environment> environment_;
   Caller caller_;

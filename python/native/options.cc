@@ -238,6 +238,7 @@ EpisodeSnapshot ReadSnapshot(const nb::dict& fields) {
   reader.Read("observation_space", snapshot.observation_space);
   reader.Read("reward_space", snapshot.reward_space);
   reader.Read("in_episode", snapshot.in_episode);
+  snapshot.parameters_at_reset = nb::cast<size_t>(fields.get("parameters_at_reset", nb::int_(0)));
   for (const nb::handle pair : fields.get("kept_parameters", nb::dict()).attr("items")())
     snapshot.kept_parameters.push_back(ReadParameter(pair));
   for (const nb::handle pair : fields.get("fingerprints", nb::dict()).attr("items")())

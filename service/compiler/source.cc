@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <set>
 
 #include <re2/re2.h>
 
@@ -37,6 +38,12 @@ absl::Status NoSuchBenchmark(std::string_view uri) {
   return absl::InvalidArgumentError(
       absl::StrCat("there is no benchmark ", uri, "\nGive a file of your own, ", kCsmithDataset,
                    "SEED, or ", kBuiltInDataset, " and one of: ", names));
+}
+
+// Adds the headers that `text` asks about with __has_include. No compiler lists the missing ones.
+void AddProbedNames(std::string_view text, std::set<Path>& names) {
+  static const LazyRE2 probe = {R"(__has_include\w*\s*\(\s*["<]([^">\n]+))", RE2::Latin1};
+  for (std::string name; RE2::FindAndConsume(&text, *probe, &name);) names.insert(name);
 }
 
 }  // namespace
@@ -125,37 +132,54 @@ std::string Source::KeyOf(const Benchmark& benchmark) {
 
 void Source::WatchHeaders(std::string_view rule) {
   if (!may_have_local_headers()) return;
-  std::vector<std::string> directories = flags_.include_directories;
-  directories.push_back(Path(name_).parent_path());
-  // The benchmark's bytes are fixed, so the source is not watched. This entry only marks the call.
-  watched_[""] = {};
+  // Where the compiler looks before the system's directories, and the names that it may look for.
+  std::set<Path> directories(flags_.include_directories.begin(), flags_.include_directories.end());
+  directories.insert(Path(name_).parent_path());
+  std::set<Path> names;
+  AddProbedNames(text_, names);
   for (const std::string& header : ParseDependencies(rule)) {
     if (header == name_ || header == copy_) continue;
-    watched_[header] = StateOf(header);
-    std::string_view name = header;
-    const bool local = std::ranges::any_of(directories, [&](const std::string& each) {
-      return absl::ConsumePrefix(&name, (Path(each) / "").string());
-    });
-    if (local || std::ranges::count(flags_.forced_includes, header) > 0)
-      absl::StrAppend(&key_, " ", std::hash<std::string>()(ReadFile(header).value_or("")));
-    // A new file of the same name, in another directory, could take this header's place.
-    if (!local && name.starts_with('/')) name.remove_prefix(name.rfind('/') + 1);
-    for (const std::string& each : directories)
-      watched_.try_emplace(Path(each) / name, StateOf(Path(each) / name));
+    Watch(header);
+    // The compiler prints a header's whole path, so any tail of that path may be its name.
+    for (size_t slash = 0; slash != std::string::npos; slash = header.find('/', slash + 1))
+      names.insert(Path(header.substr(slash)).relative_path());
+    const auto holds_it = [&](const Path& each) {
+      return header.starts_with((each / "").string());
+    };
+    if (header.starts_with("/usr/") && std::ranges::none_of(directories, holds_it)) continue;
+    const std::string text = ReadFile(header).value_or("");
+    absl::StrAppend(&key_, " ", std::hash<std::string>()(text));
+    AddProbedNames(text, names);
+    directories.insert(Path(header).parent_path());
   }
+  // A new file in any of these places could take a header's place.
+  for (const Path& directory : directories) {
+    for (const Path& name : names) Watch(directory / name);
+  }
+  headers_are_listed_ = true;
+}
+
+void Source::Watch(Path path) {
+  // A missing directory stands for all of its files, which keeps the list short.
+  while (path.has_parent_path() && StateOf(path.parent_path()) == FileState())
+    path = path.parent_path();
+  FileState& state = watched_[path] = StateOf(path);
+  // A file that has changed since Load() may have been read before its change. No file is in this
+  // state, so the next reset reads it again.
+  if (state.changed_at >= loaded_at_) state.size = -1;
 }
 
 bool Source::HeadersHaveChanged() const {
-  if (watched_.empty()) return may_have_local_headers();
+  if (!headers_are_listed_) return may_have_local_headers();
   return std::ranges::any_of(watched_,
                              [](const auto& file) { return StateOf(file.first) != file.second; });
 }
 
 Source::FileState Source::StateOf(const std::string& path) {
   struct stat file = {};
-  if (stat(path.c_str(), &file) != 0 || S_ISDIR(file.st_mode)) return {};
-  return {static_cast<int64_t>(file.st_ino), file.st_size, file.st_ctim.tv_sec,
-          file.st_ctim.tv_nsec};
+  if (stat(path.c_str(), &file) != 0) return {};
+  if (S_ISDIR(file.st_mode)) return {.inode = file.st_ino};
+  return {file.st_ino, file.st_size, absl::TimeFromTimespec(file.st_ctim)};
 }
 
 std::vector<std::string> Source::Arguments() const {

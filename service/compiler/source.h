@@ -1,6 +1,6 @@
 #pragma once
 
-#include <array>
+#include <cstdint>
 #include <deque>
 #include <map>
 #include <memory>
@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "proto/compiler_flags.h"
 #include "proto/spaces.h"
@@ -58,9 +59,15 @@ class Source {
   absl::Status CheckOutcome(std::string_view compiler, const Outcome& outcome) const;
 
  private:
-  // A file's inode, size and time of last change. All are 0 if there is no such file.
-  using FileState = std::array<int64_t, 4>;
+  // A missing file has the defaults, and a directory has only its inode.
+  struct FileState {
+    uint64_t inode = 0;
+    int64_t size = 0;
+    absl::Time changed_at;
+    bool operator==(const FileState&) const = default;
+  };
   static FileState StateOf(const std::string& path);
+  void Watch(Path path);
 
   std::vector<std::string> ArgumentsInMirror() const;
   explicit Source(Scratch scratch) : scratch_(std::move(scratch)) {}
@@ -77,6 +84,9 @@ class Source {
   Path copy_;
   // The directory that stands for "/" if the benchmark carries its headers. Otherwise it is empty.
   std::string mirror_;
+  // The kernel's clock for files can lag by up to 10 ms.
+  absl::Time loaded_at_ = absl::Now() - absl::Milliseconds(10);
+  bool headers_are_listed_ = false;
   // The state of each path that could change what is included.
   std::map<std::string, FileState> watched_;
 };

@@ -55,6 +55,11 @@ absl::StatusOr<StepResult> Environment::Multistep(const std::vector<Action>& act
   return impl_->Multistep(actions);
 }
 
+absl::Status Environment::UndoStep() {
+  RETURN_IF_ERROR(impl_->AwaitRequests());
+  return impl_->UndoStep();
+}
+
 absl::StatusOr<Event> Environment::Observe(std::string_view name) {
   RETURN_IF_ERROR(impl_->AwaitRequests());
   return impl_->Observe(name);
@@ -81,9 +86,9 @@ absl::StatusOr<std::string> Environment::SendParameter(std::string_view key, std
   return impl_->SendParameter(key, value, scope);
 }
 
-absl::StatusOr<EpisodeSnapshot> Environment::Snapshot() {
+absl::StatusOr<EpisodeSnapshot> Environment::Snapshot(size_t skipped_actions) {
   RETURN_IF_ERROR(impl_->AwaitRequests());
-  return impl_->Snapshot();
+  return impl_->Snapshot(skipped_actions);
 }
 
 absl::StatusOr<StepResult> Environment::Restore(const EpisodeSnapshot& snapshot) {

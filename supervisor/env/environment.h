@@ -41,6 +41,11 @@ class Environment {
   // the protocol does not say which it was.
   absl::StatusOr<StepResult> Multistep(const std::vector<Action>& actions);
 
+  // Takes back the latest step and any parameters since, for a caller whose own reward has failed.
+  // The next call replays the episode. USAGE if there is no step, or it has been taken back
+  // already.
+  absl::Status UndoStep();
+
   // Any of the service's observations, computed now.
   absl::StatusOr<Event> Observe(std::string_view name);
 
@@ -58,19 +63,20 @@ class Environment {
                                             ParameterScope scope = ParameterScope::kThisEpisode);
 
   // The episode so far, and the choices behind it. It makes no call, and its time is in proportion
-  // to the episode's length.
-  absl::StatusOr<EpisodeSnapshot> Snapshot();
+  // to the calls that it lists. With `skipped_actions` it lists only what followed those actions
+  // and has no benchmark, so it extends an episode that has taken them.
+  absl::StatusOr<EpisodeSnapshot> Snapshot(size_t skipped_actions = 0);
 
   // Starts an episode, and replays `snapshot` in it. The result has the last observation, and the
-  // sum of the rewards. Actions after one that ends the episode are never taken. REPLAY_DIVERGED if
-  // a fingerprint differs. A snapshot with no benchmark extends the present episode instead, and
-  // after an error that episode stands after the last call that succeeded.
+  // sum of the rewards. USAGE if the episode ends before the last batch of actions, and
+  // REPLAY_DIVERGED if a fingerprint differs. A snapshot with no benchmark extends the present
+  // episode instead, and after an error that episode stands after the last call that succeeded.
   absl::StatusOr<StepResult> Restore(const EpisodeSnapshot& snapshot);
 
   // Does what destruction does, and returns Service::Stop()'s error. Later calls fail with CLOSED.
   absl::Status Close();
 
-  // Each call above has a form that runs in the background. See request.h.
+  // These forms of the calls above run in the background. See request.h.
   //
   // Requests run and complete in the order in which they were made. Each starts after the previous
   // one's callback, unless that callback waits for it. A blocking call waits for earlier requests.

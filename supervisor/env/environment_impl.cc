@@ -79,6 +79,7 @@ absl::StatusOr<Event> EnvironmentImpl::Reset(const EpisodeOptions& changes) {
   EpisodeState state;
   ASSIGN_OR_RETURN(state.setup, Reconfigure(changes));
   ASSIGN_OR_RETURN(state.episode, NewEpisode(state.setup));
+  state.parameters_at_reset = state.setup.parameters.size();
   turn = nullptr;
   ASSIGN_OR_RETURN(StepResult first, Advance(state, {}));
   Adopt(std::move(state));
@@ -87,11 +88,22 @@ absl::StatusOr<Event> EnvironmentImpl::Reset(const EpisodeOptions& changes) {
 
 absl::StatusOr<StepResult> EnvironmentImpl::Multistep(const std::vector<Action>& actions) {
   RETURN_IF_ERROR(CheckInEpisode());
-  if (current_.done)
-    return UsageError("the episode has ended", "Call " + ResetName() + " to start another.");
+  BeforeStep before{current_.episode->mark(), current_.rewards.readings, current_.total_reward};
   ASSIGN_OR_RETURN(StepResult result, Advance(current_, actions));
+  current_.before_step = std::move(before);
   result.recovery = std::exchange(recoveries_.unreported, Recovery::kNone);
   return result;
+}
+
+absl::Status EnvironmentImpl::UndoStep() {
+  RETURN_IF_ERROR(CheckInEpisode());
+  std::optional<BeforeStep> before = std::exchange(current_.before_step, std::nullopt);
+  if (!before) return UsageError("there is no step to undo");
+  current_.episode->Rewind(std::move(before->mark));
+  current_.rewards.readings = std::move(before->reward_readings);
+  current_.total_reward = before->total_reward;
+  current_.done = false;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Event> EnvironmentImpl::Observe(std::string_view name) {
@@ -125,8 +137,8 @@ absl::StatusOr<Environment> EnvironmentImpl::Fork(bool own_process) {
         "Spotter cannot give a fork its own process of a service that it did not start");
   ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(current_.setup));
   Environment fork(new EnvironmentImpl(launcher_, turns_));
-  EpisodeState copy{current_.setup, nullptr, current_.rewards, current_.total_reward,
-                    current_.done};
+  EpisodeState copy{current_.setup,        nullptr,       current_.rewards,
+                    current_.total_reward, current_.done, current_.parameters_at_reset};
   if (own_process) {
     ASSIGN_OR_RETURN(copy.setup.restarter,
                      Restarter::Start(launcher_, current_.setup.restarter->device()));
@@ -164,11 +176,12 @@ absl::StatusOr<std::string> EnvironmentImpl::SendParameter(std::string_view key,
   return reply;
 }
 
-EpisodeSnapshot EnvironmentImpl::Snapshot() const {
+EpisodeSnapshot EnvironmentImpl::Snapshot(size_t skipped_actions) const {
   const auto& [catalog, selection] = std::tie(*current_.setup.catalog, current_.setup.selection);
-  EpisodeSnapshot snapshot{.benchmark = current_.setup.benchmark,
+  EpisodeSnapshot snapshot{.benchmark = skipped_actions ? nullptr : current_.setup.benchmark,
                            .kept_parameters = current_.setup.parameters,
                            .in_episode = current_.episode != nullptr,
+                           .parameters_at_reset = current_.parameters_at_reset,
                            .reward_readings = current_.rewards.readings};
   if (!catalog.spaces.action_space_list().empty())
     snapshot.action_space = catalog.spaces.action_space_list(selection.action_space).name();
@@ -177,7 +190,7 @@ EpisodeSnapshot EnvironmentImpl::Snapshot() const {
         catalog.spaces.observation_space_list(*selection.observation).name();
   if (selection.reward) snapshot.reward_space = catalog.rewards[*selection.reward].name;
   if (!current_.episode) return snapshot;
-  snapshot.calls = current_.episode->journal().ToCalls();
+  snapshot.calls = current_.episode->journal().ToCalls(skipped_actions);
   snapshot.fingerprints = FingerprintsByName(*current_.episode, catalog);
   return snapshot;
 }
@@ -192,18 +205,16 @@ absl::StatusOr<StepResult> EnvironmentImpl::Restore(const EpisodeSnapshot& snaps
   ASSIGN_OR_RETURN(state.setup, Reconfigure(choices));
   StepResult result;
   if (snapshot.in_episode) {
-    // Reset() sent the kept parameters that lead `calls`, before it first read the reward.
     state.setup.parameters.clear();
-    for (const SessionParameter& kept : snapshot.kept_parameters) {
-      const size_t next = state.setup.parameters.size();
-      const auto* sent = next < snapshot.calls.size()
-                             ? std::get_if<SessionParameter>(&snapshot.calls[next])
-                             : nullptr;
-      if (sent && sent->key() == kept.key()) state.setup.parameters.push_back(*sent);
+    for (const EpisodeSnapshot::Call& call : snapshot.calls) {
+      const auto* parameter = std::get_if<SessionParameter>(&call);
+      if (!parameter || state.setup.parameters.size() == snapshot.parameters_at_reset) break;
+      state.setup.parameters.push_back(*parameter);
     }
+    state.parameters_at_reset = state.setup.parameters.size();
     ASSIGN_OR_RETURN(state.episode, NewEpisode(state.setup));
     RETURN_IF_ERROR(Advance(state, {}).status());
-    ASSIGN_OR_RETURN(result, Replay(state, snapshot, state.setup.parameters.size()));
+    ASSIGN_OR_RETURN(result, Replay(state, snapshot, state.parameters_at_reset));
   }
   state.setup.parameters = snapshot.kept_parameters;
   for (const auto& [name, value] : snapshot.reward_readings) state.rewards.readings[name] = value;
@@ -308,6 +319,8 @@ absl::StatusOr<std::unique_ptr<Episode>> EnvironmentImpl::NewEpisode(const Setup
 
 absl::StatusOr<StepResult> EnvironmentImpl::Advance(EpisodeState& state,
                                                     const std::vector<Action>& actions) const {
+  if (state.done)
+    return UsageError("the episode has ended", "Call " + ResetName() + " to start another.");
   const auto& [catalog, selection] = std::tie(*state.setup.catalog, state.setup.selection);
   const std::vector<Action> renamed = ResolveAliases(actions, spec().action_aliases);
   const std::vector<int> observations = SelectedObservations(state.setup);
@@ -346,7 +359,7 @@ absl::StatusOr<StepResult> EnvironmentImpl::Replay(EpisodeState& state,
     if (const auto* parameter = std::get_if<SessionParameter>(&call)) {
       RETURN_IF_ERROR(state.episode->SendParameter(*parameter).status());
       observed = false;
-    } else if (!state.done) {
+    } else {
       std::vector<Action> actions;
       for (const auto& [event, name] : std::get<0>(call))
         actions.push_back(name.empty() ? Action(event) : Action(name));

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -40,18 +42,25 @@ class EnvironmentImpl {
 
   absl::StatusOr<Event> Reset(const EpisodeOptions& changes);
   absl::StatusOr<StepResult> Multistep(const std::vector<Action>& actions);
+  absl::Status UndoStep();
   absl::StatusOr<Event> Observe(std::string_view name);
   absl::StatusOr<double> Reward(std::string_view name);
   absl::StatusOr<Environment> Fork(bool own_process);
   absl::StatusOr<std::string> SendParameter(std::string_view key, std::string_view value,
                                             ParameterScope scope);
-  EpisodeSnapshot Snapshot() const;
+  EpisodeSnapshot Snapshot(size_t skipped_actions) const;
   absl::StatusOr<StepResult> Restore(const EpisodeSnapshot& snapshot);
   absl::Status Close();
 
  private:
   friend Environment;
   friend Pool;
+
+  struct BeforeStep {
+    Episode::Mark mark;
+    std::map<std::string, double> reward_readings;
+    double total_reward = 0;
+  };
 
   // A setup, and the episode that runs on it. Reset() and Restore() build a new one on the side, so
   // that a failure leaves the present one as it was.
@@ -62,6 +71,10 @@ class EnvironmentImpl {
     RewardTracker rewards;
     double total_reward = 0;
     bool done = false;
+    // See EpisodeSnapshot::parameters_at_reset.
+    size_t parameters_at_reset = 0;
+    // What UndoStep() returns to.
+    std::optional<BeforeStep> before_step;
   };
 
   EnvironmentImpl(std::shared_ptr<Launcher> launcher, std::shared_ptr<DeviceTurns> turns)

@@ -34,6 +34,10 @@ std::vector<std::string> Journal::action_names() const {
 Journal Journal::Prefix(size_t count) const {
   Journal prefix = *this;
   prefix.entries_.resize(count);
+  // The first action that is left out knows the action space that was then in force.
+  for (size_t i = entries_.size(); i-- > count;) {
+    if (const auto* action = std::get_if<TakenAction>(&entries_[i])) prefix.table_ = action->table;
+  }
   return prefix;
 }
 
@@ -53,12 +57,14 @@ CrashReport::Episode Journal::ToProto() const {
   return episode;
 }
 
-std::vector<EpisodeSnapshot::Call> Journal::ToCalls() const {
+std::vector<EpisodeSnapshot::Call> Journal::ToCalls(size_t skipped_actions) const {
   using Batch = std::vector<EpisodeSnapshot::TakenAction>;
   std::vector<EpisodeSnapshot::Call> calls;
   const ActionTable* table = nullptr;
   for (const Entry& entry : entries_) {
-    if (const auto* action = std::get_if<TakenAction>(&entry)) {
+    if (skipped_actions > 0) {
+      skipped_actions -= std::holds_alternative<TakenAction>(entry);
+    } else if (const auto* action = std::get_if<TakenAction>(&entry)) {
       if (std::exchange(table, action->table.get()) != action->table.get())
         calls.emplace_back(Batch());
       std::get<Batch>(calls.back()).push_back({action->event, table->UniqueName(action->event)});

@@ -42,12 +42,13 @@ class Journal {
   const std::vector<Entry>& entries() const { return entries_; }
   std::vector<std::string> action_names() const;
 
-  // A copy with only the first `count` entries.
+  // Returns the journal as it was when it had `count` entries.
   Journal Prefix(size_t count) const;
 
   CrashReport::Episode ToProto() const;
-  // Neighbouring actions of one action space make one call.
-  std::vector<EpisodeSnapshot::Call> ToCalls() const;
+  // Returns what follows the first `skipped_actions`. Neighbouring actions of one action space make
+  // one call.
+  std::vector<EpisodeSnapshot::Call> ToCalls(size_t skipped_actions) const;
 
  private:
   std::shared_ptr<const Benchmark> benchmark_;

@@ -35,6 +35,9 @@ struct EpisodeSnapshot {
   bool in_episode = true;
 
   std::vector<Call> calls;
+  // How many of the first calls are kept parameters that Reset() sent. No reward counts their
+  // effect.
+  size_t parameters_at_reset = 0;
   // A hash of each observation that was taken of the last state, by name. The key "" holds the hash
   // of the service's state digest. Hashes compare only within one version of Spotter.
   std::map<std::string, uint64_t> fingerprints;

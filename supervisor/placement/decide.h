@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "proto/host.pb.h"
+#include "supervisor/error/errors.h"
 #include "supervisor/host/cpu.h"
 #include "supervisor/host/cuda_verdict.h"
 #include "supervisor/placement/device.h"
@@ -21,8 +22,8 @@ struct PlaceRequest {
   Variables variables;
   Resources resources;
   // The last sentence of the hint in a CUDA_UNAVAILABLE error.
-  std::string cpu_alternative =
-      "To run on the CPU instead, set the device to auto or cpu (--device cpu).";
+  std::string cpu_alternative = "To run on the CPU instead, set the device to auto or cpu (" +
+                                OptionName("device", "cpu") + ").";
 };
 
 // The facts about the machine that a request needs. The other fields stay empty.

@@ -88,8 +88,7 @@ absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
 absl::StatusOr<gym::StepReply> Episode::StepOneByOne(const std::vector<Action>& actions,
                                                      const std::vector<int>& observations,
                                                      bool rewarded) {
-  Journal journal = journal_;
-  Checkpoint checkpoint = checkpoint_;
+  Mark start = mark();
   const auto take_all = [&]() -> absl::StatusOr<gym::StepReply> {
     bool had_no_effect = true;
     bool ended = false;
@@ -105,12 +104,14 @@ absl::StatusOr<gym::StepReply> Episode::StepOneByOne(const std::vector<Action>& 
     return reply;
   };
   absl::StatusOr<gym::StepReply> reply = take_all();
-  if (!reply.ok()) {
-    EndSession();
-    journal_ = std::move(journal);
-    checkpoint_ = std::move(checkpoint);
-  }
+  if (!reply.ok()) Rewind(std::move(start));
   return reply;
+}
+
+void Episode::Rewind(Mark mark) {
+  EndSession();
+  journal_ = journal_.Prefix(mark.entries);
+  checkpoint_ = std::move(mark.checkpoint);
 }
 
 absl::StatusOr<std::string> Episode::SendParameter(const gym::SessionParameter& parameter) {

@@ -43,6 +43,15 @@ class Episode {
   absl::StatusOr<std::unique_ptr<Episode>> Fork(std::shared_ptr<Restarter> restarter,
                                                 RecoveryLog& log);
 
+  // A point of the episode that Rewind() can return to.
+  struct Mark {
+    size_t entries = 0;
+    Checkpoint checkpoint;
+  };
+  Mark mark() const { return {journal_.entries().size(), checkpoint_}; }
+  // Forgets the calls since `mark`, and ends the session. The next call replays the rest.
+  void Rewind(Mark mark);
+
   // Skips EndSession, for a service that is about to be stopped and may be too stuck to answer.
   void ForgetSession();
 

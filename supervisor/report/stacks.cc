@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -111,15 +112,18 @@ std::string ObstacleIn(const SpawnEvidence& program) {
 
 }  // namespace
 
+std::string ProgramOf(const Launch& launch) {
+  return std::filesystem::path(launch.directory) /
+         FindProgram(launch.command.front(), launch.variables);
+}
+
 std::string AddCapture(Launch& launch, bool confine) {
   const std::filesystem::path library = HelperPath(capture::kLibraryName);
   if (access(library.c_str(), R_OK) != 0)
     return absl::StrCat("Spotter cannot read ", library.string(), " (", ErrnoText(errno), ")");
   if (absl::StrContains(library.string(), ':'))
     return absl::StrCat("LD_PRELOAD cannot name ", library.string(), ", whose path holds a colon");
-  const std::string program = std::filesystem::path(launch.directory) /
-                              FindProgram(launch.command.front(), launch.variables);
-  if (std::string obstacle = ObstacleIn(InspectProgram(program, 0)); !obstacle.empty())
+  if (std::string obstacle = ObstacleIn(InspectProgram(ProgramOf(launch), 0)); !obstacle.empty())
     return obstacle;
   launch.scratch_entries.emplace_back(std::string_view(capture::kDirectory).substr(1));
   launch.variables[capture::kDirectoryVariable] = launch.scratch;
@@ -133,6 +137,23 @@ std::string AddCapture(Launch& launch, bool confine) {
 }
 
 bool CaptureWasLoaded(const std::string& directory) { return !ReadChain(directory).empty(); }
+
+std::string WhyCaptureWasNotLoaded(std::string program) {
+  std::string subject;
+  if (RE2::PartialMatch(InspectProgram(program, 0).head, R"(^#![ \t]*(\S+))", &program))
+    subject = absl::StrCat("its interpreter is ", program, ", and ");
+  if (const std::string obstacle = ObstacleIn(InspectProgram(program, 0)); !obstacle.empty())
+    return subject + obstacle;
+  struct stat file = {};
+  stat(program.c_str(), &file);
+  if (((file.st_mode & S_ISUID) && file.st_uid != getuid()) ||
+      ((file.st_mode & S_ISGID) && file.st_gid != getgid()))
+    return subject + "it is set-user-ID or set-group-ID, so its loader ignores LD_PRELOAD";
+  if (getuid() != 0 && getxattr(program.c_str(), "security.capability", nullptr, 0) > 0)
+    return subject + "it has file capabilities, so its loader ignores LD_PRELOAD";
+  return "Spotter's capture library never started. It starts only after the program's own "
+         "libraries have been loaded and have run their constructors";
+}
 
 std::optional<Crash> ReadCrash(const std::string& directory) {
   std::istringstream record(Read(directory + capture::kCrashFile));

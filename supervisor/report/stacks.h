@@ -9,12 +9,18 @@
 
 namespace spotter::internal {
 
+// The path of the file that `launch` runs.
+std::string ProgramOf(const Launch& launch);
+
 // Preloads the capture library into `launch`, whose scratch directory must be set. Returns why the
 // library cannot be preloaded, as a clause such as "it is linked statically", or else "".
 std::string AddCapture(Launch& launch, bool confine);
 
 // Whether the capture library has been loaded into the program that was started.
 bool CaptureWasLoaded(const std::string& directory);
+
+// Why the library was not loaded into `program` even though AddCapture() succeeded, as a clause.
+std::string WhyCaptureWasNotLoaded(std::string program);
 
 struct Crash {
   pid_t pid = 0;

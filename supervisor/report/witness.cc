@@ -39,7 +39,8 @@ void NoteMissingStack(std::string_view reason, ServiceError& error) {
 }  // namespace
 
 Witness::Witness(Launch& launch, std::vector<std::string> log_files, Subject subject)
-    : directory_(launch.scratch),
+    : program_(ProgramOf(launch)),
+      directory_(launch.scratch),
       log_files_(std::move(log_files)),
       oom_(launch.variables),
       memory_limit_(launch.memory_limit),
@@ -49,9 +50,7 @@ Witness::Witness(Launch& launch, std::vector<std::string> log_files, Subject sub
 
 std::string Witness::WhyNotCaptured() const {
   if (!obstacle_.empty()) return obstacle_;
-  if (!CaptureWasLoaded(directory_))
-    return "Spotter's capture library was never loaded: the program is a truncated file, is "
-           "set-user-ID or has file capabilities";
+  if (!CaptureWasLoaded(directory_)) return WhyCaptureWasNotLoaded(program_);
   return "it was started by a wrapper that Spotter could not follow, or it bypasses the C library";
 }
 

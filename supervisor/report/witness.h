@@ -33,6 +33,7 @@ class Witness {
  private:
   void AddLogs(ServiceError& error) const;
 
+  std::string program_;
   std::string directory_;
   std::vector<std::string> log_files_;
   OomCounter oom_;

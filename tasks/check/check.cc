@@ -340,8 +340,8 @@ absl::StatusOr<CheckResult> CheckService(const EnvironmentSpec& spec, const Chec
       return outcome.status();
     if (error.method() == "StartSession" && error.cause() == ServiceError::REJECTED &&
         !episodes.benchmark)
-      return internal::UsageError(error.summary(),
-                                  "Give it a benchmark that it knows, with --benchmark.");
+      return internal::UsageError(error.summary(), "Give it a benchmark that it knows, with " +
+                                                       internal::OptionName("benchmark") + ".");
     // If the service cannot start, no other check can run either.
     if (error.phase() == ServiceError::SPAWN || error.phase() == ServiceError::START) {
       result.checks.emplace_back(test.name, Verdict{Verdict::kFail, error.summary()});

@@ -5,38 +5,38 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "supervisor/error/errors.h"
 
 namespace spotter {
 namespace {
 
 std::vector<Checkup::Problem> FindProblems(const HostReport& host) {
   std::vector<Checkup::Problem> problems;
-  const auto add = [&](const std::string& problem, const std::string& fix) {
-    problems.push_back({problem, fix});
-  };
   const CudaReport& cuda = host.cuda();
-  if (cuda.state() != CudaReport::READY) add(cuda.reason(), cuda.hint());
+  if (cuda.state() != CudaReport::READY) problems.push_back({cuda.reason(), cuda.hint()});
   if (!cuda.visibility_problem().empty())
-    add(cuda.visibility_problem(), "Correct it. `nvidia-smi -L` lists the GPUs.");
+    problems.push_back({cuda.visibility_problem(), "Correct it. `nvidia-smi -L` lists the GPUs."});
   for (const CudaReport::Gpu& gpu : cuda.devices()) {
     if (gpu.mode() != CudaReport::Gpu::PROHIBITED) continue;
-    add(gpu.uuid() + " has its compute mode set to prohibited",
-        "As root: nvidia-smi -c DEFAULT -i " + gpu.uuid());
+    problems.push_back({gpu.uuid() + " has its compute mode set to prohibited",
+                        "As root: nvidia-smi -c DEFAULT -i " + gpu.uuid()});
   }
   const char* inherited = getenv("OMP_NUM_THREADS");
   if (int threads = 0; inherited && absl::SimpleAtoi(inherited, &threads) &&
                        (threads > host.cpu().count() || (threads == 1 && host.cpu().count() > 1))) {
-    add(absl::StrCat("children inherit OMP_NUM_THREADS=", threads, ", and the CPUs number ",
-                     host.cpu().count()),
-        "If that is not meant, unset it or give --cpus.");
+    problems.push_back(
+        {absl::StrCat("children inherit OMP_NUM_THREADS=", threads, ", and the CPUs number ",
+                      host.cpu().count()),
+         "If that is not meant, unset it or give " + internal::OptionName("cpus") + "."});
   }
   for (const DisplayReport& display : host.displays()) {
     if (!display.usable())
-      add(absl::StrCat("display ", display.name(), ": ", display.reason()), display.hint());
+      problems.push_back(
+          {absl::StrCat("display ", display.name(), ": ", display.reason()), display.hint()});
   }
   if (std::ranges::none_of(host.displays(), &DisplayReport::usable) && host.xvfb().empty()) {
-    add("a program that needs an X display cannot run",
-        "Install Xvfb: the package is xvfb on Debian and Ubuntu.");
+    problems.push_back({"a program that needs an X display cannot run",
+                        "Install Xvfb: the package is xvfb on Debian and Ubuntu."});
   }
   return problems;
 }

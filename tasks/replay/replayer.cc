@@ -110,7 +110,8 @@ absl::Status Replayer::CheckTrust() const {
     return internal::UsageError(
         loaded_.path + " is not in your own store, so nothing was run",
         "Its command, flags, benchmark and parameters can all run code as you. "
-        "If you trust them, add --trust.");
+        "If you trust them, add " +
+            internal::OptionName("trust") + ".");
   }
   if (const auto& withheld = loaded_.report.launch().withheld_variables(); !withheld.empty()) {
     internal::Log(LogLevel::kWarning,

@@ -90,9 +90,9 @@ void AddInspection(const Inspection& inspection, Summary& output) {
                                                     internal::OptionName("minimize", "code_size")
                                               : ""));
   }
-  output.json["validation"] = inspection.validation.ToText();
+  output.json["validation"] = inspection.validation;
   output.json["command"] = inspection.command;
-  output.AddRow("validation", inspection.validation.ToText());
+  output.AddRow("validation", inspection.validation);
   if (!inspection.rejected_command.empty()) {
     output.json["rejected_command"] = inspection.rejected_command;
     output.AddRow(

@@ -252,19 +252,19 @@ absl::Status Tuner::InspectBest() {
   best.baseline_code_size = best.code_size;
   if (won) {
     Event product_of_best = std::move(product_);
-    const bool failed = best.validation.result == Verdict::kFail;
+    const bool failed = best.verdict == Verdict::kFail;
     const absl::Status played = subject.Play(search_->baseline().plan);
     const absl::StatusOr<Inspection> baseline = played.ok() ? Inspect(failed) : played;
     if (failed) RETURN_IF_ERROR(baseline.status());
     best.baseline_code_size = baseline.ok() ? baseline->code_size : std::nullopt;
-    if (failed && baseline->validation.result != Verdict::kFail) {
+    if (failed && baseline->verdict != Verdict::kFail) {
       search_->FallBack();
       best.rejected_command = std::exchange(best.command, baseline->command);
       best.code_size = baseline->code_size;
     } else {
       product_ = std::move(product_of_best);
       if (failed)
-        best.validation.detail +=
+        best.validation +=
             ". The baseline fails too, so look for undefined behaviour in the benchmark";
     }
   }
@@ -274,7 +274,7 @@ absl::Status Tuner::InspectBest() {
 
 absl::StatusOr<Inspection> Tuner::Inspect(bool validate) {
   EnvironmentSubject& subject = jobs_.front();
-  Inspection inspection{.validation = {Verdict::kSkip, "it was interrupted"}};
+  Inspection inspection{.validation = Verdict{Verdict::kSkip, "it was interrupted"}.ToText()};
   ASSIGN_OR_RETURN(const Event command, subject.Observe(kCommandLine));
   inspection.command = command.string_value();
   ASSIGN_OR_RETURN(product_, subject.Observe(recipe_.value_or(TuningRecipe()).product));
@@ -283,10 +283,12 @@ absl::StatusOr<Inspection> Tuner::Inspect(bool validate) {
     inspection.code_size = size->int64_value();
   if (!validate) return inspection;
   if (const absl::StatusOr<Event> verdict = subject.Observe(kValidation); verdict.ok()) {
-    inspection.validation = Verdict::FromText(verdict->string_value());
+    inspection.validation = verdict->string_value();
   } else if (!absl::IsCancelled(verdict.status())) {
-    inspection.validation = {Verdict::kFail, GetServiceError(verdict.status()).summary()};
+    inspection.validation =
+        Verdict{Verdict::kFail, GetServiceError(verdict.status()).summary()}.ToText();
   }
+  inspection.verdict = Verdict::ResultOf(inspection.validation);
   return inspection;
 }
 

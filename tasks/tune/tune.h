@@ -44,7 +44,9 @@ struct TuneOptions {
 
 // What a real compiler says of the winner.
 struct Inspection {
-  Verdict validation;
+  Verdict::Result verdict = Verdict::kSkip;
+  // The verdict with its reason, in the service's own words.
+  std::string validation;
   // The compiler's own command for the result.
   std::string command;
   // The command of a winner that failed validation. The baseline has then taken its place.

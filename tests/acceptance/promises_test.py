@@ -52,12 +52,9 @@ def built_in_ids(spotter_command):
 
 
 def pytest_generate_tests(metafunc):
-    """`any_target` is each id, and "own". `target` leaves out variants such as llvm-ic-v0."""
-    targets = [*built_in_ids(metafunc.config.option.spotter), "own"]
-    if "any_target" in metafunc.fixturenames:
-        metafunc.parametrize("any_target", targets)
+    """A test's `target` is each built-in id in turn, and then "own"."""
     if "target" in metafunc.fixturenames:
-        metafunc.parametrize("target", [each for each in targets if each.count("-") <= 1])
+        metafunc.parametrize("target", [*built_in_ids(metafunc.config.option.spotter), "own"])
 
 
 class Host:
@@ -187,8 +184,8 @@ def test_a_failure_is_an_error_that_says_what_happened(start_host, spotter_json,
     assert stored["error"]["summary"] == error["summary"]
 
 
-def test_a_crash_comes_with_a_stack(start_host, any_target):
-    host = start_host(any_target, recovery="off")
+def test_a_crash_comes_with_a_stack(start_host, target):
+    host = start_host(target, recovery="off")
     host.make()
     first, second, _ = host.episode.actions
     host.step(first)

@@ -182,3 +182,19 @@ def test_actors_whose_compilers_differ_are_refused(cluster):
             gym_spotter.ray.make_vec("llvm-v0", 3, cpus=2)
     finally:
         cluster.remove_node(odd)
+
+
+def test_a_replacement_whose_compiler_differs_is_refused(cluster):
+    with gym_spotter.ray.make_vec("llvm-v0", 2, cpus=2) as envs:
+        envs.reset()
+        envs.step(["mem2reg", "mem2reg"])
+        lost = node_of(cluster, psutil.Process(envs.get_attr("pid")[0]))
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("SPOTTER_LLVM", "14")
+            odd = cluster.grow()
+        try:
+            cluster.remove_node(lost, allow_graceful=False)
+            with pytest.raises(spotter.UsageError, match="two Ray actors have different actions"):
+                envs.step(["sroa", "sroa"])
+        finally:
+            cluster.remove_node(odd)

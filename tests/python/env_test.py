@@ -258,3 +258,14 @@ def test_a_step_whose_reward_fails_is_not_taken(env, take):
             take(env)
         assert (env.actions, env.observation["count"], env.episode_reward) == (["add"], 1, 2)
     assert env.step("noop")[:2] == (1, 0)
+
+
+def test_undoing_a_step_does_not_restart_a_service_that_must_not_recover(faulty):
+    with spotter.make(**faulty, reward_space=Picky(), recovery=False) as env:
+        env.reset()
+        env.step("add")
+        pid = env.pid
+        for _ in range(2):
+            with pytest.raises(spotter.ServiceError, match="SIGABRT"):
+                env.step("add")
+        assert (env.pid, env.actions) == (pid, ["add"])

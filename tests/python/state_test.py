@@ -129,6 +129,21 @@ def test_a_pickle_carries_the_episode_its_parameters_and_its_reward(faulty):
             assert twin.step("add")[0] == 3
 
 
+@needs("gcc")
+@pytest.mark.parametrize("sent_by_reset", [False, True])
+def test_a_pickle_rewards_a_kept_parameter_as_its_original_does(sent_by_reset):
+    with spotter.make("gcc-v0") as env:
+        env.reset()
+        gain = env.step("-Os")[1]
+        choices = ",".join(map(str, env.observation["choices"]))
+        env.reset()
+        env.send_param("choices", choices, resend_on_reset=True)
+        if sent_by_reset:
+            env.reset()
+        with pickle.loads(pickle.dumps(env)) as twin:
+            assert twin.step("-Os")[1] == env.step("-Os")[1] == (0 if sent_by_reset else gain)
+
+
 def test_an_environment_pickles_before_its_first_episode(faulty):
     with spotter.make(**faulty, action_space="risky") as env:
         env.send_param("increment", 3, resend_on_reset=True)
@@ -177,6 +192,14 @@ def test_headers_can_travel_with_a_benchmark(name, tmp_path, monkeypatch):
         assert env.state.benchmark == packed
         with pytest.raises(spotter.RejectedError, match=r"\.h"):
             env.reset(benchmark=benchmark)
+
+
+@needs("gcc")
+def test_headers_that_cannot_be_listed_draw_a_warning(tmp_path, caplog):
+    (tmp_path / "a.c").write_text("#include\n")
+    spotter.Benchmark.from_file(tmp_path / "a.c").with_headers()
+    assert "a.c may lack some of its headers" in caplog.text
+    assert "FILENAME" in caplog.text
 
 
 @needs("gcc")

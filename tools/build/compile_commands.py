@@ -33,7 +33,7 @@ def for_clang(arguments: list[str]) -> list[str]:
 
 
 def units() -> tuple[Path, dict[str, list[str]]]:
-    """Returns the directory that Bazel compiles in, and Clang's flags for each file that it compiles."""
+    """Returns the directory that Bazel compiles in, and Clang's flags for each of its files."""
     query = 'mnemonic(CppCompile, filter("(?<!_alone)$", //...))'
     actions = json.loads(bazel("aquery", "--output=jsonproto", query))["actions"]
     commands = [action["arguments"] for action in actions]

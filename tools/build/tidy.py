@@ -15,7 +15,7 @@ from pathlib import Path
 from compile_commands import FILE_MARK, ROOT, sources_in, units
 
 TOOLS = Path(sys.executable).parent
-CLANG = [TOOLS / "clang-22", "--driver-mode=g++"]
+CLANG: list[str | Path] = [TOOLS / "clang-22", "--driver-mode=g++"]
 HEADERS = "-includetools/build/"
 
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdio>
 #include <filesystem>
 
 #include "base/io.h"
@@ -17,6 +18,9 @@ namespace fs = std::filesystem;
 
 // Sweeps skip a directory without this file, so that a new one is safe until its lock is taken.
 constexpr char kMarker[] = ".spotter";
+// A directory gets this suffix before it is removed. If its keeper is killed once the marker has
+// gone, the suffix lets a sweep finish the removal.
+constexpr char kDiscarded[] = ".discarded";
 
 UniqueFd OpenDirectory(const std::string& path) {
   return UniqueFd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
@@ -50,7 +54,9 @@ UniqueFd CreateScratch(const std::string& path, const std::vector<std::string>& 
   return {};
 }
 
-void RemoveScratch(const std::string& path) {
+void RemoveScratch(const std::string& scratch) {
+  std::string path = scratch.ends_with(kDiscarded) ? scratch : scratch + kDiscarded;
+  if (rename(scratch.c_str(), path.c_str()) != 0 && errno != ENOENT) path = scratch;
   std::error_code error;
   fs::remove_all(path, error);
   if (!error) return;
@@ -77,7 +83,7 @@ void SweepScratch(const std::string& path) {
     const UniqueFd directory = OpenDirectory(parent + name);
     struct stat info = {};
     if (fstat(directory.get(), &info) == 0 && info.st_uid == geteuid() &&
-        faccessat(directory.get(), kMarker, F_OK, 0) == 0 &&
+        (name.ends_with(kDiscarded) || faccessat(directory.get(), kMarker, F_OK, 0) == 0) &&
         flock(directory.get(), LOCK_EX | LOCK_NB) == 0) {
       RemoveScratch(parent + name);
     }

@@ -18,8 +18,8 @@ std::string ScratchPrefix();
 // invalid, errno says why, and nothing remains.
 UniqueFd CreateScratch(const std::string& path, const std::vector<std::string>& entries);
 
-// Removes `path` and all that it holds, whatever the permissions. Follows no symbolic link.
-void RemoveScratch(const std::string& path);
+// Removes `scratch` and all that it holds, whatever the permissions. Follows no symbolic link.
+void RemoveScratch(const std::string& scratch);
 
 // Removes the abandoned scratch directories beside `path`.
 void SweepScratch(const std::string& path);

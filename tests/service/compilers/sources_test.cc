@@ -89,6 +89,38 @@ TEST_P(SourcesTest, ResetSeesAChangeHoweverTheHeaderIsNamed) {
   EXPECT_THAT(result_with("first/sub/named.h", "#define CODE 30"), HasSubstr("code 32"));
 }
 
+TEST_P(SourcesTest, ResetSeesAHeaderThatDidNotExist) {
+  Environment environment = Started();
+  WriteFile("lib/deep/api.h", "#include \"value.h\"\n");
+  WriteFile("include/value.h", "#define VALUE 1\n");
+  const std::string text = R"(#include <sys/queue.h>
+#include "lib/deep/api.h"
+#if __has_include("extra/optional.h")
+#include "extra/optional.h"
+#endif
+int shadow, optional;
+int main(void) { return VALUE + shadow + optional; })";
+  const auto result_with = [&](const std::string& header, const std::string& contents) {
+    WriteFile(header, contents);
+    Must(Reset(environment, "a.c", text, {"-I" + Path("include")}));
+    return Text(environment, "validation");
+  };
+  EXPECT_THAT(result_with("extra/other.h", ""), HasSubstr("code 1"));
+  EXPECT_THAT(result_with("lib/deep/value.h", "#define VALUE 2\n"), HasSubstr("code 2"));
+  EXPECT_THAT(result_with("include/sys/queue.h", "int shadow = 10;\n"), HasSubstr("code 12"));
+  EXPECT_THAT(result_with("extra/optional.h", "int optional = 20;\n"), HasSubstr("code 32"));
+}
+
+TEST_P(SourcesTest, ReplayWithAChangedHeaderDivergesWhereverTheHeaderIs) {
+  const std::string header = WriteFile("elsewhere/code.h", "#define CODE 1\n");
+  Environment environment = Started();
+  Must(Reset(environment, "src/a.c",
+             "#include \"" + header + "\"\nint main(void) { return CODE; }"));
+  Must(environment.Step(Optimise()));
+  WriteFile("elsewhere/code.h", "#define CODE 2\n");
+  EXPECT_EQ(ErrorOf(environment.ForkIntoOwnProcess()).cause(), ServiceError::REPLAY_DIVERGED);
+}
+
 TEST_P(SourcesTest, FindsTheHeadersThatTheCompilerWouldEvenIfTheFileHasGone) {
   WriteFile("p/far.h", "#define FAR 1\n");
   WriteFile("tmp/far.h", "#error this is in the temporary directory\n");

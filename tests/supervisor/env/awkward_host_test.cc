@@ -266,6 +266,16 @@ TEST_F(AwkwardHostTest, IsKilledWithItsKeeperAndTheNextStartSweepsUp) {
   EXPECT_THAT(WorkingDirectories(), ElementsAre(HasSubstr(absl::StrCat("-", getpid(), "-"))));
 }
 
+TEST_F(AwkwardHostTest, NextStartFinishesARemovalThatWasCutShort) {
+  const std::string stem = absl::StrCat("tmp/spotter-", geteuid(), "-1-0-");
+  WriteFile(stem + "old.discarded/logs/left", "");
+  // This one has no marker yet, as if its keeper were about to lock it.
+  WriteFile(stem + "new/logs/first", "");
+  Must(Started("faulty_service").Close());
+  EXPECT_THAT(WorkingDirectories(), ElementsAre(EndsWith("-new")));
+  std::filesystem::remove_all(Path(stem + "new"));
+}
+
 TEST_F(AwkwardHostTest, Forks) {
   std::optional<Environment> ours = Started("faulty_service");
   std::optional<Environment> foreign = Started("foreign_service");

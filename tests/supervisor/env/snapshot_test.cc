@@ -1,3 +1,5 @@
+#include <csignal>
+
 #include "tests/support/clean_test.h"
 
 namespace spotter::test {
@@ -49,16 +51,53 @@ TEST_F(SnapshotTest, SnapshotFromBeforeTheFirstResetStartsNoEpisode) {
   EXPECT_THAT(ErrorOf(copy.Step("add")), Is(ServiceError::USAGE, "no episode"));
 }
 
-TEST_F(SnapshotTest, CallsWithNoBenchmarkExtendTheEpisodeUntilItEnds) {
+TEST_F(SnapshotTest, SnapshotOfTheLaterCallsExtendsAnEpisode) {
+  Environment source = Fresh();
+  Must(source.Reset());
+  Must(source.Step("add"));
+  Environment behind = Must(source.Fork());
+  Must(source.SendParameter("increment", "5"));
+  Must(source.Multistep({"add", "end"}));
+  const StepResult result = Must(behind.Restore(Must(source.Snapshot(/*skipped_actions=*/1))));
+  EXPECT_TRUE(result.done);
+  EXPECT_EQ(result.reward, 5);
+  EXPECT_THAT(behind.actions(), ElementsAre("add", "add", "end"));
+}
+
+TEST_F(SnapshotTest, ActionsAfterTheEndAreAnErrorAndAreNotTaken) {
   using Batch = std::vector<EpisodeSnapshot::TakenAction>;
   Environment environment = Fresh();
   Must(environment.Reset());
+  EXPECT_THAT(ErrorOf(environment.Restore(
+                  {.calls = {Batch{{.name = "add"}, {.name = "end"}}, Batch{{.name = "add"}}}})),
+              Is(ServiceError::USAGE, "has ended"));
+  EXPECT_EQ(Count(environment), 1);
+}
+
+TEST_F(SnapshotTest, UndoingAStepRestoresTheActionSpaceAndTheRewards) {
+  Environment environment = Fresh();
+  Must(environment.Reset());
   Must(environment.Step("add"));
-  const StepResult result = Must(environment.Restore(
-      {.calls = {Batch{{.name = "add"}, {.name = "end"}}, Batch{{.name = "add"}}}}));
-  EXPECT_TRUE(result.done);
-  EXPECT_EQ(result.reward, 1);
-  EXPECT_EQ(Count(environment), 2);
+  const size_t choices = ActionNames(environment.action_space()).size();
+  for (const std::string last : {"narrow", "end"}) {
+    Must(environment.Multistep({"add", last}));
+    Must(environment.UndoStep());
+    EXPECT_THAT(environment.actions(), ElementsAre("add"));
+    EXPECT_EQ(ActionNames(environment.action_space()).size(), choices);
+    EXPECT_EQ(environment.episode_reward(), 1);
+  }
+  EXPECT_THAT(ErrorOf(environment.UndoStep()), Is(ServiceError::USAGE, "no step"));
+  EXPECT_EQ(Must(environment.Step("add")).reward, 1);
+}
+
+TEST_F(SnapshotTest, ReplayAfterAnUndoIsChecked) {
+  Environment environment = Fresh();
+  Must(environment.Reset({.action_space = "long"}));
+  Must(environment.Step("pid"));
+  Must(environment.Step("add"));
+  kill(environment.pid(), SIGKILL);
+  Must(environment.UndoStep());
+  EXPECT_EQ(ErrorOf(environment.Step("add")).cause(), ServiceError::REPLAY_DIVERGED);
 }
 
 TEST_F(SnapshotTest, StepWhoseRewardCannotBeReadIsNotTaken) {

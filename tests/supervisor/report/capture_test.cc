@@ -168,6 +168,24 @@ TEST_F(CaptureTest, MissingStackComesWithItsReason) {
   EXPECT_THAT(ErrorOf(StartProgram({wrapper})).hint(),
               HasSubstr("no stack, because it was started by a wrapper"));
 
+  const std::string interpreter = Compile("interpreter.c", trap, {"-static"});
+  EXPECT_THAT(ErrorOf(StartProgram({WriteFile("script", "#!" + interpreter + " -x\n")})).hint(),
+              HasSubstr("its interpreter is " + interpreter + ", and it is linked statically"));
+
+  const std::string library =
+      Compile("early.c", "__attribute__((constructor)) void early() { __builtin_trap(); }",
+              {"-shared", "-fPIC"});
+  EXPECT_THAT(FailureOfC("int main() {}", {"-Wl,--no-as-needed", library}).hint(),
+              HasSubstr("have run their constructors"));
+
+  const std::string privileged = Compile("privileged.c", trap);
+  // Only root can give a file to another group.
+  if (chown(privileged.c_str(), -1, getgid() + 1) == 0 && chmod(privileged.c_str(), 02755) == 0) {
+    const ServiceError error = ErrorOf(StartProgram({privileged}));
+    // A sandbox may ignore the bit, and then the stack is captured.
+    EXPECT_TRUE(!error.stack().empty() || error.hint().find("set-group-ID") != std::string::npos);
+  }
+
   std::filesystem::copy(Runfile("libexec/spotter"), Path("a:b"));
   setenv("SPOTTER_LIBEXEC", Path("a:b").c_str(), 1);
   EXPECT_THAT(FailureOfC(trap).hint(), HasSubstr("whose path holds a colon"));

@@ -126,7 +126,8 @@ TEST_F(ExecTest, KillingTheCommandKillsItsCopyAndSparesItsProcessGroup) {
         R"(mkfifo "$3"; "$0" exec --gpus 0 -- "$1" >"$3" & exec 3<"$3"; cat "$2"; kill -9 $!; cat <&3; echo alive)",
         Runfile("tools/spotter/spotter"), job, ready.path(), Path("output")}}));
   EXPECT_THAT(Must(shell.Wait(absl::InfiniteDuration())).stdout_tail, EndsWith("alive\n"));
-  // The shell's end took that keeper along, perhaps before it had cleaned up.
+  // Stopping the shell kills that keeper, perhaps before it has cleaned up. The next start sweeps.
+  Must(shell.Stop());
   Must(StartProgram({Runfile("tests/fakes/raw_service")}));
 }
 
