@@ -9,8 +9,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <cstring>
 #include <filesystem>
 #include <sstream>
+#include <utility>
 #include <vector>
 
 #include <re2/re2.h>
@@ -142,10 +144,15 @@ std::string WhyCaptureWasNotLoaded(std::string program) {
   std::string subject;
   if (RE2::PartialMatch(InspectProgram(program, 0).head, R"(^#![ \t]*(\S+))", &program))
     subject = absl::StrCat("its interpreter is ", program, ", and ");
-  if (const std::string obstacle = ObstacleIn(InspectProgram(program, 0)); !obstacle.empty())
+  const SpawnEvidence evidence = InspectProgram(program, 0);
+  if (const std::string obstacle = ObstacleIn(evidence); !obstacle.empty())
     return subject + obstacle;
   struct stat file = {};
   stat(program.c_str(), &file);
+  // Linkers put the table of sections at the end of the file.
+  Elf64_Ehdr elf = {};
+  if (evidence.elf_loader) std::memcpy(&elf, evidence.head.data(), sizeof(elf));
+  if (std::cmp_greater(elf.e_shoff, file.st_size)) return subject + "its file is truncated";
   if (((file.st_mode & S_ISUID) && file.st_uid != getuid()) ||
       ((file.st_mode & S_ISGID) && file.st_gid != getgid()))
     return subject + "it is set-user-ID or set-group-ID, so its loader ignores LD_PRELOAD";

@@ -183,6 +183,7 @@ class FaultySession final : public Session {
     if (space.name() == "big") return StringEvent(std::string(size_t{8} << 20, 'x'));
     if (space.name() == "huge") return StringEvent(std::string(size_t{256} << 20, 'x'));
     if (space.name() == "fatal" && count_ > 1) abort();
+    if (space.name() == "fatal") return StringEvent("alive");
     if (space.name() == "count" && count_ == -13) return StringEvent("not a number");
     if (space.name() == "escapes") return StringEvent("\x1b[2J\xc2\x9b");
     return Int64Event(space.name() == "count" ? count_ : observed_);
