@@ -13,3 +13,9 @@
 #include "supervisor/host/host.h"
 #include "supervisor/model/benchmark.h"
 #include "supervisor/process/process.h"
+
+// The paths that some of those declarations had in earlier releases.
+#include "supervisor/channel/request.h"
+#include "supervisor/env/benchmark.h"
+#include "supervisor/env/recovery.h"
+#include "supervisor/env/spec.h"

@@ -33,6 +33,10 @@ class TabledSession : public Session {
     }
     return absl::InvalidArgumentError("there is no observation " + space.name());
   }
+
+ private:
+  friend Derived;
+  TabledSession() = default;
 };
 
 }  // namespace spotter

@@ -194,7 +194,8 @@ def test_a_replacement_whose_compiler_differs_is_refused(cluster):
             odd = cluster.grow()
         try:
             cluster.remove_node(lost, allow_graceful=False)
-            with pytest.raises(spotter.UsageError, match="two Ray actors have different actions"):
-                envs.step(["sroa", "sroa"])
+            *_, truncated, info = envs.step(["sroa", "sroa"])
+            assert list(truncated) == [True, False]
+            assert "two Ray actors have different actions" in info["error"][0].summary
         finally:
             cluster.remove_node(odd)

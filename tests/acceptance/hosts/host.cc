@@ -64,7 +64,7 @@ std::string Step(spotter::Environment& env, const std::string& action) {
 
 int main(int argc, char** argv) {
   absl::StatusOr<spotter::Environment> env;
-  for (std::string request; std::getline(std::cin, request); std::cout << std::endl) {
+  for (std::string request; std::getline(std::cin, request); std::cout << "\n" << std::flush) {
     if (request == "variables") {
       std::cout << Variables();
     } else if (request == "make") {
