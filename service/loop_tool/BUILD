@@ -1,8 +1,13 @@
+load("//tools/build:cc.bzl", "combined")
+
 cc_library(
     name = "loop_tool",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["main.cc"],
+    srcs = combined(
+        name = "loop_tool",
+        srcs = glob(
+            ["*.cc"],
+            exclude = ["main.cc"],
+        ),
     ),
     hdrs = glob(["*.h"]),
     copts = [

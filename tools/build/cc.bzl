@@ -4,8 +4,20 @@ So their headers are precompiled, and a target's files are compiled as one. Name
 namespaces must therefore differ within a target, except between test files.
 """
 
-def _combine(name, sources, testonly):
-    """Returns a file that holds all of `sources`. Each test file gets a namespace of its own."""
+def combined(name, srcs, testonly = False):
+    """Joins a target's .cc files into one. Each test file gets a namespace of its own.
+
+    Args:
+      name: The target's name.
+      srcs: The target's sources and private headers.
+      testonly: Whether the target is only for tests.
+
+    Returns:
+      `srcs`, with the joined file in place of the .cc files.
+    """
+    sources = [src for src in srcs if src.endswith(".cc")]
+    if len(sources) < 2:
+        return srcs
     native.genrule(
         name = name + "_combine",
         srcs = sources,
@@ -15,19 +27,16 @@ def _combine(name, sources, testonly):
             { print }' $(SRCS) >$@""",
         testonly = testonly,
     )
-    return name + ".combined.cc"
+    return [name + ".combined.cc"] + [src for src in srcs if src not in sources]
 
 def _precompiled(rule, name, srcs, copts = [], deps = [], testonly = False, **kwargs):
     headers = "test_headers" if testonly else "common_headers"
-    sources = [src for src in srcs if src.endswith(".cc")]
-    if len(sources) > 1:
-        srcs = [_combine(name, sources, testonly)] + [src for src in srcs if src not in sources]
 
     # Optimising the assertions would double the build's time. Lines are for the stacks in errors.
     flags = ["-O0", "-g1"] if testonly else []
     rule(
         name = name,
-        srcs = srcs,
+        srcs = combined(name, srcs, testonly),
         copts = copts + flags + ["-Winvalid-pch", "-includetools/build/%s.h" % headers],
         deps = deps + ["//tools/build:" + headers],
         testonly = testonly,

@@ -6,13 +6,14 @@ Runs clang-tidy on all C++ code, in the combined units that Bazel compiles. A fi
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from compile_commands import FILE_MARK, ROOT, sources_in, units
+from compile_commands import FILE_MARK, ROOT, bazel, sources_in, units
 
 TOOLS = Path(sys.executable).parent
 CLANG: list[str | Path] = [TOOLS / "clang-22", "--driver-mode=g++"]
@@ -26,18 +27,33 @@ def locate(place: re.Match[str]) -> str:
     return f"{name}:{len(text.splitlines()) - 1}"
 
 
+def enter_own_root(scratch: Path, bazels_root: Path) -> None:
+    """Works in a likeness of Bazel's directory, because other builds change the real one."""
+    for entry in [bazels_root / "bazel-out", *ROOT.glob("[a-z]*")]:
+        if not (scratch / entry.name).exists():
+            (scratch / entry.name).symlink_to(entry)
+    shutil.copytree(bazels_root / "external/nanobind", scratch / "external/nanobind", symlinks=True)
+    (scratch / "external/conda").symlink_to((bazels_root / "external/conda").resolve())
+    os.chdir(scratch)
+
+
 def main(scratch: Path) -> bool:
+    bazel("build", "//...")
     directory, flags = units()
-    os.chdir(directory)
+    enter_own_root(scratch, directory)
+    # The linter then takes only the CPU time that other steps of CI leave idle.
+    os.nice(19)
     # Programs that only the acceptance suite builds use the installed names of the headers.
     (scratch / "spotter").mkdir()
     for header in ("supervisor/spotter.h", "service/runtime/session.h", "tasks/tasks.h"):
         (scratch / "spotter" / Path(header).name).symlink_to(ROOT / header)
     for folder in ("supervisor", "proto"):
         (scratch / "spotter" / folder).symlink_to(ROOT / folder)
+    (scratch / "generated").mkdir()
+    (scratch / "generated/spotter").symlink_to(scratch / "bazel-out/k8-opt/bin")
     [of_a_service] = (flags[unit] for unit in flags if unit.endswith("faulty_service.cc"))
     for program in ROOT.glob("tests/acceptance/**/*.cc"):
-        flags[str(program)] = [*of_a_service, f"-isystem{scratch}"]
+        flags[str(program)] = [*of_a_service, f"-isystem{scratch}", f"-isystem{scratch}/generated"]
 
     def with_precompiled_headers(words: list[str]) -> list[str]:
         plain = [word for word in words if not word.startswith(HEADERS)]

@@ -1,5 +1,7 @@
 # There is a keeper for every child, so it is kept small: libc is its only shared library.
 
+load("//tools/build:cc.bzl", "combined")
+
 SHARED = [
     "memory",
     "messages",
@@ -9,7 +11,10 @@ SHARED = [
 
 cc_library(
     name = "shared",
-    srcs = [name + ".cc" for name in SHARED],
+    srcs = combined(
+        name = "shared",
+        srcs = [name + ".cc" for name in SHARED],
+    ),
     hdrs = [name + ".h" for name in SHARED],
     visibility = [
         "//supervisor/process:__pkg__",
@@ -21,12 +26,15 @@ cc_library(
 
 cc_binary(
     name = "spotter-keeper",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = [name + ".*" for name in SHARED],
+    srcs = combined(
+        name = "spotter-keeper",
+        srcs = glob(
+            [
+                "*.cc",
+                "*.h",
+            ],
+            exclude = [name + ".*" for name in SHARED],
+        ),
     ),
     linkopts = [
         "-l:libstdc++.a",
