@@ -188,12 +188,13 @@ def test_a_replacement_whose_compiler_differs_is_refused(cluster):
     with gym_spotter.ray.make_vec("llvm-v0", 2, cpus=2) as envs:
         envs.reset()
         envs.step(["mem2reg", "mem2reg"])
-        lost = node_of(cluster, psutil.Process(envs.get_attr("pid")[0]))
+        service = psutil.Process(envs.get_attr("pid")[0])
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("SPOTTER_LLVM", "14")
             odd = cluster.grow()
         try:
-            cluster.remove_node(lost, allow_graceful=False)
+            cluster.remove_node(node_of(cluster, service), allow_graceful=False)
+            service.wait(120)
             *_, truncated, info = envs.step(["sroa", "sroa"])
             assert list(truncated) == [True, False]
             assert "two Ray actors have different actions" in info["error"][0].summary

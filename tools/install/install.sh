@@ -66,7 +66,7 @@ done < <(find proto service supervisor tasks -name '*.h')
 install_header supervisor/spotter.h spotter.h
 install_header service/runtime/session.h session.h
 install_header tasks/tasks.h tasks.h
-rm -r "$stage"/include/spotter/{supervisor/spotter.h,service,tasks/tasks.h}
+rm -r "$stage"/include/spotter/{service,tasks/tasks.h}
 # Abseil and Protobuf keep no stable ABI, so programs must use the very versions that we did.
 mkdir -p "$stage/include/spotter/third_party"
 cp -rL "$conda"/include/{absl,gflags,glog,google,utf8_range.h,utf8_validity.h} \
