@@ -62,6 +62,8 @@ class RewardView:
         self._core = core
         self._observation = observation
         self._custom: dict[str, Reward] = {}
+        # The rewards whose reset() has not succeeded, so that their state is another episode's.
+        self._stale: set[str] = set()
         self._in_episode = False
 
     @property
@@ -95,14 +97,19 @@ class RewardView:
         return f"RewardView({', '.join(map(repr, self))})"
 
     def _start_episode(self) -> None:
-        self._in_episode = True
+        self._in_episode, self._stale = True, set(self._custom)
         for reward in self._custom.values():
             self._start(reward)
 
     def _start(self, reward: Reward) -> None:
         reward.reset(Benchmark(*self._core.benchmark()), self._observation)
+        self._stale.discard(reward.name)
 
     def _update(self, name: str, actions: Sequence[Any]) -> float:
+        if name in self._stale:
+            raise usage_error(
+                f"the last reset() failed to start the reward {name!r}", "Call reset()."
+            )
         reward = self._custom[name]
         observations = [self._observation[each] for each in reward.observation_spaces]
         return float(reward.update(actions, observations, self._observation))

@@ -260,6 +260,20 @@ def test_a_step_whose_reward_fails_is_not_taken(env, take):
     assert env.step("noop")[:2] == (1, 0)
 
 
+def test_a_reward_whose_reset_failed_gives_no_stale_value(env):
+    env.reset(reward_space=Doubled())
+    env.step("add")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Doubled, "reset", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            env.reset()
+    with pytest.raises(spotter.UsageError, match="failed to start the reward 'doubled'"):
+        env.step("add")
+    assert env.actions == []
+    env.reset()
+    assert env.step("add")[1] == 2
+
+
 def test_undoing_a_step_does_not_restart_a_service_that_must_not_recover(faulty):
     with spotter.make(**faulty, reward_space=Picky(), recovery=False) as env:
         env.reset()
