@@ -42,7 +42,7 @@ class Environment {
   absl::StatusOr<StepResult> Multistep(const std::vector<Action>& actions);
 
   // Takes back the latest step and any parameters since, for a caller whose own reward has failed.
-  // The next call replays the episode. USAGE if there is no step, or it has been taken back
+  // The next call replays the episode. USAGE if that step failed, or has been taken back
   // already.
   absl::Status UndoStep();
 

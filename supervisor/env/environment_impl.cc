@@ -88,20 +88,22 @@ absl::StatusOr<Event> EnvironmentImpl::Reset(const EpisodeOptions& changes) {
 
 absl::StatusOr<StepResult> EnvironmentImpl::Multistep(const std::vector<Action>& actions) {
   RETURN_IF_ERROR(CheckInEpisode());
-  BeforeStep before{current_.episode->mark(), current_.rewards.readings, current_.total_reward};
+  current_.can_undo = false;
+  current_.episode->SetMark(current_.before_step.mark);
+  current_.before_step.reward_readings = current_.rewards.readings;
+  current_.before_step.total_reward = current_.total_reward;
   ASSIGN_OR_RETURN(StepResult result, Advance(current_, actions));
-  current_.before_step = std::move(before);
+  current_.can_undo = true;
   result.recovery = std::exchange(recoveries_.unreported, Recovery::kNone);
   return result;
 }
 
 absl::Status EnvironmentImpl::UndoStep() {
   RETURN_IF_ERROR(CheckInEpisode());
-  std::optional<BeforeStep> before = std::exchange(current_.before_step, std::nullopt);
-  if (!before) return UsageError("there is no step to undo");
-  current_.episode->Rewind(std::move(before->mark));
-  current_.rewards.readings = std::move(before->reward_readings);
-  current_.total_reward = before->total_reward;
+  if (!std::exchange(current_.can_undo, false)) return UsageError("there is no step to undo");
+  current_.episode->Rewind(current_.before_step.mark);
+  current_.rewards.readings = current_.before_step.reward_readings;
+  current_.total_reward = current_.before_step.total_reward;
   current_.done = false;
   return absl::OkStatus();
 }

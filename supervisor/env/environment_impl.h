@@ -2,7 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -73,8 +72,9 @@ class EnvironmentImpl {
     bool done = false;
     // See EpisodeSnapshot::parameters_at_reset.
     size_t parameters_at_reset = 0;
-    // What UndoStep() returns to.
-    std::optional<BeforeStep> before_step;
+    // What UndoStep() returns to, if it can.
+    BeforeStep before_step;
+    bool can_undo = false;
   };
 
   EnvironmentImpl(std::shared_ptr<Launcher> launcher, std::shared_ptr<DeviceTurns> turns)

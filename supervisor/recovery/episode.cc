@@ -88,7 +88,8 @@ absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
 absl::StatusOr<gym::StepReply> Episode::StepOneByOne(const std::vector<Action>& actions,
                                                      const std::vector<int>& observations,
                                                      bool rewarded) {
-  Mark start = mark();
+  Mark start;
+  SetMark(start);
   const auto take_all = [&]() -> absl::StatusOr<gym::StepReply> {
     bool had_no_effect = true;
     bool ended = false;

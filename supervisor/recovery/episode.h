@@ -48,7 +48,11 @@ class Episode {
     size_t entries = 0;
     Checkpoint checkpoint;
   };
-  Mark mark() const { return {journal_.entries().size(), checkpoint_}; }
+  // Every step sets a mark, so this reuses the memory that `mark` holds.
+  void SetMark(Mark& mark) const {
+    mark.entries = journal_.entries().size();
+    mark.checkpoint = checkpoint_;
+  }
   // Forgets the calls since `mark`, and ends the session. The next call replays the rest.
   void Rewind(Mark mark);
 
