@@ -62,7 +62,7 @@ class RewardView:
         self._core = core
         self._observation = observation
         self._custom: dict[str, Reward] = {}
-        # The rewards whose reset() has not succeeded, so that their state is another episode's.
+        # The rewards whose reset() has not succeeded in this episode. They still hold older state.
         self._stale: set[str] = set()
         self._in_episode = False
 

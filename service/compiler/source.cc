@@ -164,8 +164,8 @@ void Source::Watch(Path path) {
   while (path.has_parent_path() && StateOf(path.parent_path()) == FileState())
     path = path.parent_path();
   FileState& state = watched_[path] = StateOf(path);
-  // A file that has changed since Load() may have been read before its change. No file is in this
-  // state, so the next reset reads it again.
+  // A file that has changed since Load() may have been read before its change. No real file has a
+  // size of -1, so the next reset sees a change and reads the file again.
   if (state.changed_at >= loaded_at_) state.size = -1;
 }
 

@@ -84,7 +84,7 @@ class Source {
   Path copy_;
   // The directory that stands for "/" if the benchmark carries its headers. Otherwise it is empty.
   std::string mirror_;
-  // The kernel's clock for files can lag by up to 10 ms.
+  // When Load() began, less the 10 ms by which the kernel's clock for files can lag.
   absl::Time loaded_at_ = absl::Now() - absl::Milliseconds(10);
   bool headers_are_listed_ = false;
   // The state of each path that could change what is included.

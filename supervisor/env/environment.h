@@ -41,9 +41,9 @@ class Environment {
   // the protocol does not say which it was.
   absl::StatusOr<StepResult> Multistep(const std::vector<Action>& actions);
 
-  // Takes back the latest step and any parameters since, for a caller whose own reward has failed.
-  // The next call replays the episode. USAGE if that step failed, or has been taken back
-  // already.
+  // Takes back the latest step, and any parameters that were sent after it, for a caller whose own
+  // reward has failed. The next call replays the episode. USAGE if the episode has no step, or its
+  // latest step failed or has been taken back already.
   absl::Status UndoStep();
 
   // Any of the service's observations, computed now.
@@ -62,9 +62,9 @@ class Environment {
   absl::StatusOr<std::string> SendParameter(std::string_view key, std::string_view value,
                                             ParameterScope scope = ParameterScope::kThisEpisode);
 
-  // The episode so far, and the choices behind it. It makes no call, and its time is in proportion
-  // to the calls that it lists. With `skipped_actions` it lists only what followed those actions
-  // and has no benchmark, so it extends an episode that has taken them.
+  // The episode so far, and the choices behind it. It does not call the service. If
+  // `skipped_actions` is not 0, the snapshot lists only the calls after that many actions and has
+  // no benchmark, so Restore() uses it to extend an episode that has taken those actions.
   absl::StatusOr<EpisodeSnapshot> Snapshot(size_t skipped_actions = 0);
 
   // Starts an episode, and replays `snapshot` in it. The result has the last observation, and the

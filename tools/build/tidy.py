@@ -28,7 +28,7 @@ def locate(place: re.Match[str]) -> str:
 
 
 def enter_own_root(scratch: Path, bazels_root: Path) -> None:
-    """Works in a likeness of Bazel's directory, because other builds change the real one."""
+    """Moves to a stand-in for Bazel's execution root, whose links other builds replace."""
     for entry in [bazels_root / "bazel-out", *ROOT.glob("[a-z]*")]:
         if not (scratch / entry.name).exists():
             (scratch / entry.name).symlink_to(entry)
@@ -41,7 +41,7 @@ def main(scratch: Path) -> bool:
     bazel("build", "//...")
     directory, flags = units()
     enter_own_root(scratch, directory)
-    # The linter then takes only the CPU time that other steps of CI leave idle.
+    # CI runs tests beside the linter, and those tests should get the CPU first.
     os.nice(19)
     # Programs that only the acceptance suite builds use the installed names of the headers.
     (scratch / "spotter").mkdir()
