@@ -63,6 +63,7 @@ def snapshot(env: "Env") -> dict[str, Any]:
         "observation_space": env._selection[1] or "",
         "reward_space": env._selection[2] or "",
         "rewards": env.reward._custom,
+        "stale_rewards": env.reward._stale,
         "kept_parameters": env._core.kept_parameters(),
         "parameters_at_reset": env._core.parameters_at_reset(),
         "in_episode": env.reward._in_episode,
@@ -83,7 +84,7 @@ def restore(
     choices = {key: saved[key] for key in ("observation_space", "reward_space")}
     choices |= {"benchmark": state.benchmark, "action_space": state.action_space}
     fields = choices | {key: saved[key] for key in ("kept_parameters", "in_episode")}
-    # The pickles of version 0.1 lack this key.
+    # The pickles of version 0.1 lack this key, and "stale_rewards" too.
     fields["parameters_at_reset"] = saved.get("parameters_at_reset", 0)
     # Another version may digest the same state differently.
     if saved["version"] == _core.version:
@@ -100,6 +101,7 @@ def restore(
         core.close()
         raise
     env.reward._custom = saved["rewards"]
+    env.reward._stale = set(saved.get("stale_rewards", ()))
     env._extra_reward = state.reward - core.episode_reward()
     attributes = dict(saved["attributes"])
     # Keep the saved space for its sampler's state, unless this compiler has different actions.

@@ -1,6 +1,7 @@
 import asyncio
 import copy
 import os
+import pickle
 import signal
 import warnings
 
@@ -270,6 +271,9 @@ def test_a_reward_whose_reset_failed_gives_no_stale_value(env):
     with pytest.raises(spotter.UsageError, match="failed to start the reward 'doubled'"):
         env.step("add")
     assert env.actions == []
+    for duplicate in (env.fork(), pickle.loads(pickle.dumps(env))):
+        with duplicate, pytest.raises(spotter.UsageError, match="failed to start the reward"):
+            duplicate.step("add")
     env.reset()
     assert env.step("add")[1] == 2
 
