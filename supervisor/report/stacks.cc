@@ -114,18 +114,13 @@ std::string ObstacleIn(const SpawnEvidence& program) {
 
 }  // namespace
 
-std::string ProgramOf(const Launch& launch) {
-  return std::filesystem::path(launch.directory) /
-         FindProgram(launch.command.front(), launch.variables);
-}
-
-std::string AddCapture(Launch& launch, bool confine) {
+std::string AddCapture(Launch& launch, const std::string& program, bool confine) {
   const std::filesystem::path library = HelperPath(capture::kLibraryName);
   if (access(library.c_str(), R_OK) != 0)
     return absl::StrCat("Spotter cannot read ", library.string(), " (", ErrnoText(errno), ")");
   if (absl::StrContains(library.string(), ':'))
     return absl::StrCat("LD_PRELOAD cannot name ", library.string(), ", whose path holds a colon");
-  if (std::string obstacle = ObstacleIn(InspectProgram(ProgramOf(launch), 0)); !obstacle.empty())
+  if (std::string obstacle = ObstacleIn(InspectProgram(program, 0)); !obstacle.empty())
     return obstacle;
   launch.scratch_entries.emplace_back(std::string_view(capture::kDirectory).substr(1));
   launch.variables[capture::kDirectoryVariable] = launch.scratch;

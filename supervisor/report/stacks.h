@@ -9,12 +9,10 @@
 
 namespace spotter::internal {
 
-// The path of the file that `launch` runs.
-std::string ProgramOf(const Launch& launch);
-
-// Preloads the capture library into `launch`, whose scratch directory must be set. Returns why the
-// library cannot be preloaded, as a clause such as "it is linked statically", or else "".
-std::string AddCapture(Launch& launch, bool confine);
+// Preloads the capture library into `launch`, which runs the file `program` and has its scratch
+// directory set. Returns why the library cannot be preloaded, as a clause such as "it is linked
+// statically", or else "".
+std::string AddCapture(Launch& launch, const std::string& program, bool confine);
 
 // Whether the capture library has been loaded into the program that was started.
 bool CaptureWasLoaded(const std::string& directory);

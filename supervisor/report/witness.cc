@@ -12,6 +12,7 @@
 #include "supervisor/error/signals.h"
 #include "supervisor/error/text.h"
 #include "supervisor/guest/log.h"
+#include "supervisor/process/paths.h"
 #include "supervisor/report/capture/contract.h"
 #include "supervisor/report/stack_text.h"
 #include "supervisor/report/stacks.h"
@@ -39,12 +40,13 @@ void NoteMissingStack(std::string_view reason, ServiceError& error) {
 }  // namespace
 
 Witness::Witness(Launch& launch, std::vector<std::string> log_files, Subject subject)
-    : program_(ProgramOf(launch)),
+    : program_(std::filesystem::path(launch.directory) /
+               FindProgram(launch.command.front(), launch.variables)),
       directory_(launch.scratch),
       log_files_(std::move(log_files)),
       oom_(launch.variables),
       memory_limit_(launch.memory_limit),
-      obstacle_(AddCapture(launch, /*confine=*/subject == kService)) {
+      obstacle_(AddCapture(launch, program_, /*confine=*/subject == kService)) {
   if (!obstacle_.empty()) Log(LogLevel::kInfo, "no stacks will be captured, because " + obstacle_);
 }
 

@@ -18,6 +18,19 @@ class SourcesTest : public CompilerTest {
     return environment.Reset({.benchmark = Must(BenchmarkFromSource(WriteFile(name, text), flags))})
         .status();
   }
+
+  // Returns what `text` does as a program, after a reset that follows an edit to `header`.
+  std::string ResultAfterEdit(Environment& environment, const std::string& header,
+                              const std::string& contents, const std::string& text,
+                              const std::vector<std::string>& flags) const {
+    WriteFile(header, contents);
+    Must(Reset(environment, "a.c", text, flags));
+    std::string result = Text(environment, "validation");
+    // The service keeps nothing that it built from a header just written. This reset leaves it a
+    // program to keep, so that the next edit has to be noticed.
+    Must(Reset(environment, "a.c", text, flags));
+    return result;
+  }
 };
 
 INSTANTIATE_TEST_SUITE_P(Compilers, SourcesTest,
@@ -62,10 +75,11 @@ TEST_P(SourcesTest, ResetSeesAHeaderThatHasChanged) {
   for (const std::string directive : {"#include", "#include_next"}) {
     WriteFile("outer.h", directive + " <inner.h>\n");
     for (const std::string code : {"3", "4"}) {
-      WriteFile("include/inner.h", "#define CODE " + code);
-      Must(Reset(environment, "a.c", "#include \"outer.h\"\nint main(void) { return CODE; }",
-                 {"-I" + Path("include")}));
-      EXPECT_THAT(Text(environment, "validation"), HasSubstr("code " + code)) << directive;
+      EXPECT_THAT(ResultAfterEdit(environment, "include/inner.h", "#define CODE " + code,
+                                  "#include \"outer.h\"\nint main(void) { return CODE; }",
+                                  {"-I" + Path("include")}),
+                  HasSubstr("code " + code))
+          << directive;
     }
   }
 }
@@ -75,10 +89,8 @@ TEST_P(SourcesTest, ResetSeesAChangeHoweverTheHeaderIsNamed) {
   const std::vector<std::string> flags = {"-I" + Path("first"), "-I" + Path("my inc"), "-include",
                                           "config.h"};
   const auto result_with = [&](const std::string& header, const std::string& text) {
-    WriteFile(header, text);
-    Must(Reset(environment, "a.c", "#include NAMED\nint main(void) { return FORCED + CODE; }",
-               flags));
-    return Text(environment, "validation");
+    return ResultAfterEdit(environment, header, text,
+                           "#include NAMED\nint main(void) { return FORCED + CODE; }", flags);
   };
   WriteFile("my inc/sub/named.h", "#define CODE 10");
   const std::string config = "#define NAMED <sub/named.h>\n#define FORCED ";
@@ -101,9 +113,7 @@ TEST_P(SourcesTest, ResetSeesAHeaderThatDidNotExist) {
 int shadow, optional;
 int main(void) { return VALUE + shadow + optional; })";
   const auto result_with = [&](const std::string& header, const std::string& contents) {
-    WriteFile(header, contents);
-    Must(Reset(environment, "a.c", text, {"-I" + Path("include")}));
-    return Text(environment, "validation");
+    return ResultAfterEdit(environment, header, contents, text, {"-I" + Path("include")});
   };
   EXPECT_THAT(result_with("extra/other.h", ""), HasSubstr("code 1"));
   EXPECT_THAT(result_with("lib/deep/value.h", "#define VALUE 2\n"), HasSubstr("code 2"));
