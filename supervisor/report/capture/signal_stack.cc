@@ -2,10 +2,10 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-#include <cerrno>
 #include <csignal>
-#include <cstdlib>
 
 #include "supervisor/report/capture/capture.h"
 
@@ -18,7 +18,7 @@ namespace {
 // ASan sets up its threads' signal stacks itself, and frees whichever it finds.
 bool HasAsan() { return __asan_init; }
 
-// A stack costs no memory until a signal arrives. The program's own SA_ONSTACK handlers use it too.
+// A stack costs one page until a signal arrives. The program's own SA_ONSTACK handlers use it too.
 constexpr size_t kStackBytes = size_t{256} << 10;
 
 pthread_key_t stack_key;
@@ -34,15 +34,31 @@ void FreeSignalStack(void* memory) {
   munmap(memory, kStackBytes);
 }
 
+// Returns null if there is no memory.
+void* MapSignalStack() {
+  pthread_once(&key_once, [] { pthread_key_create(&stack_key, FreeSignalStack); });
+  void* memory = mmap(nullptr, kStackBytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  return memory == MAP_FAILED ? nullptr : memory;
+}
+
+// Clang's sanitizers set a new thread up only after this has run on it. So it must call nothing
+// that they intercept, such as free() or sigaltstack().
+void UseSignalStack(void* memory) {
+  pthread_setspecific(stack_key, memory);
+  const stack_t stack = {.ss_sp = memory, .ss_size = kStackBytes};
+  syscall(SYS_sigaltstack, &stack, nullptr);
+}
+
+// What a new thread is to run. It travels at the start of that thread's signal stack.
 struct Start {
   void* (*routine)(void*);
   void* argument;
 };
 
-void* RunThread(void* data) {
-  const Start start = *static_cast<Start*>(data);
-  std::free(data);
-  EnsureSignalStack();
+void* RunThread(void* memory) {
+  const Start start = *static_cast<Start*>(memory);
+  UseSignalStack(memory);
   return start.routine(start.argument);
 }
 
@@ -51,25 +67,18 @@ void* RunThread(void* data) {
 void EnsureSignalStack() {
   stack_t stack = {};
   if (HasAsan() || sigaltstack(nullptr, &stack) != 0 || !(stack.ss_flags & SS_DISABLE)) return;
-  void* memory = mmap(nullptr, kStackBytes, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-  if (memory == MAP_FAILED) return;
-  pthread_once(&key_once, [] { pthread_key_create(&stack_key, FreeSignalStack); });
-  pthread_setspecific(stack_key, memory);
-  stack = {.ss_sp = memory, .ss_size = kStackBytes};
-  sigaltstack(&stack, nullptr);
+  if (void* memory = MapSignalStack()) UseSignalStack(memory);
 }
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 SPOTTER_INTERPOSE int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                                      void* (*routine)(void*), void* argument) noexcept {
   auto* const next = SPOTTER_NEXT(pthread_create);
-  if (HasAsan()) return next(thread, attributes, routine, argument);
-  auto* start = static_cast<Start*>(std::malloc(sizeof(Start)));
-  if (!start) return EAGAIN;
-  *start = {routine, argument};
-  const int error = next(thread, attributes, RunThread, start);
-  if (error != 0) std::free(start);
+  void* memory = HasAsan() ? nullptr : MapSignalStack();
+  if (!memory) return next(thread, attributes, routine, argument);
+  *static_cast<Start*>(memory) = {routine, argument};
+  const int error = next(thread, attributes, RunThread, memory);
+  if (error != 0) munmap(memory, kStackBytes);
   return error;
 }
 
