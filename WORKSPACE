@@ -15,9 +15,14 @@ workspace(name = "spotter")
 ]
 
 load("//tools/build:conda.bzl", "conda_repository")
-load("//tools/build:python.bzl", "interpreter_repository", "nanobind_repository")
+load("//tools/build:on_demand.bzl", "clang_repository", "interpreter_repository", "nanobind_repository")
 
 conda_repository(name = "conda")
+
+clang_repository(
+    name = "clang",
+    spec = "//tools/build:clang-environment.yml",
+)
 
 nanobind_repository(
     name = "nanobind",

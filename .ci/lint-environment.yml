@@ -1,11 +1,7 @@
-# The tools that only CI needs. They are apart from environment.yml so that users do not download them.
+# The linters, but for Clang's. They are apart from environment.yml so that users do not download them.
 channels: [conda-forge, nodefaults]
 dependencies:
   - buildifier=8.5.1
-  - clang-22=22.1.0  # For its own headers, such as stddef.h.
-  - clang-format=22.1.0
-  - clang-tools=22.1.0
-  - llvm-openmp=22.1.0
   - mypy=2.3.0
   - pip
   - pytest

@@ -17,7 +17,7 @@ cc_library(
         # TSan cannot see OpenMP's barriers, and crashes in the loader on target_clones.
         "-fno-sanitize=thread",
     ],
-    linkopts = ["-lgomp"],
+    linkopts = ["-fopenmp"],
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//base",

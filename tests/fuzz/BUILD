@@ -22,11 +22,11 @@ cc_library(
     alwayslink = True,
 )
 
-# It links only with libFuzzer, which run.sh supplies.
+# It links only with Clang, which run.sh selects.
 cc_binary(
     name = "fuzzer",
     testonly = True,
-    linkopts = ["-Wl,--wrap=__sanitizer_cov_trace_pc"],
+    linkopts = ["-fsanitize=fuzzer"],
     tags = ["manual"],
     deps = [":entry_points"],
 )

@@ -1,7 +1,5 @@
 // libFuzzer's entry points. tests/fuzz/run.sh builds and starts this.
 
-#include <array>
-#include <cstdint>
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
@@ -12,19 +10,9 @@ namespace {
 
 std::string (*check)(std::string_view) = nullptr;
 
-// libFuzzer reads any counters in this section.
-[[gnu::section("__libfuzzer_extra_counters"), gnu::used]] std::array<uint8_t, 1 << 16> counters;
-
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming,bugprone-reserved-identifier)
-
-// GCC's only form of coverage is one that libFuzzer has dropped, so the linker sends it here.
-extern "C" [[gnu::no_sanitize("all"), gnu::no_sanitize_coverage]] void
-__wrap___sanitizer_cov_trace_pc() {
-  const auto place = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
-  ++reinterpret_cast<uint8_t*>(&counters)[(place ^ place >> 16) % sizeof counters];
-}
+// NOLINTBEGIN(readability-identifier-naming)
 
 // The first argument is the corpus directory, whose name is the target's.
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
@@ -50,4 +38,4 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   return 0;
 }
 
-// NOLINTEND(readability-identifier-naming,bugprone-reserved-identifier)
+// NOLINTEND(readability-identifier-naming)

@@ -4,10 +4,8 @@
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/../.."
 
-prefix=$(tools/build/conda_env tests/fuzz/environment.yml)
-corpus=$(dirname "$prefix")/corpus/${1:-none}
+corpus=$(dirname "$(tools/build/conda_env environment.yml)")/corpus/${1:-none}
 mkdir -p "$corpus"
 tools/bazel run //tests/fuzz:fuzzer --config=asan --platform_suffix=fuzz \
-  --per_file_copt='^//(proto|supervisor),-.*\.pb\.cc@-fsanitize-coverage=trace-pc,-Wno-invalid-pch' \
-  --linkopt="$(find "$prefix/lib" -name 'libclang_rt.fuzzer-x86_64.a' -print -quit)" \
+  --per_file_copt='^//(proto|supervisor),-.*\.pb\.cc@-fsanitize-coverage=inline-8bit-counters\,pc-table\,trace-cmp' \
   -- "$corpus" -artifact_prefix="$corpus-" "${@:2}"

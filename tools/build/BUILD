@@ -2,6 +2,8 @@ load(":precompiled_header.bzl", "precompiled_header")
 
 package(default_visibility = ["//:__subpackages__"])
 
+exports_files(["hide_templates.lds"])
+
 COMMON = [
     "absl/status/statusor.h",
     "absl/strings/str_cat.h",
@@ -36,4 +38,16 @@ precompiled_header(
 config_setting(
     name = "dev",
     define_values = {"dev": "1"},
+)
+
+config_setting(
+    name = "quick_sanitizer",
+    define_values = {"sanitizer": "quick"},
+)
+
+cc_library(
+    name = "known_leaks",
+    srcs = ["known_leaks.cc"],
+    visibility = ["//visibility:public"],
+    alwayslink = True,
 )

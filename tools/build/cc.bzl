@@ -37,7 +37,7 @@ def _precompiled(rule, name, srcs, copts = [], deps = [], testonly = False, **kw
     rule(
         name = name,
         srcs = combined(name, srcs, testonly),
-        copts = copts + flags + ["-Winvalid-pch", "-includetools/build/%s.h" % headers],
+        copts = copts + flags + ["-Winvalid-pch", "-include$(BINDIR)/tools/build/%s.h" % headers],
         deps = deps + ["//tools/build:" + headers],
         testonly = testonly,
         **kwargs

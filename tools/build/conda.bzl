@@ -20,10 +20,11 @@ def _conda_repository_impl(ctx):
         ctx.symlink(prefix + "/bin/" + tool, "bin/" + tool)
     ctx.symlink(prefix + "/targets/x86_64-linux/include/cuda.h", "cuda/cuda.h")
     ctx.symlink(prefix + "/targets/x86_64-linux/lib/stubs/libcuda.so", "cuda/stub/libcuda.so.1")
-    ctx.symlink(Label("//tools/build:hide_templates.lds"), "hide_templates.lds")
     ctx.file("prefix.txt", prefix, executable = False)
     grpc = ".".join(ctx.path(prefix + "/lib/libgrpc.so").realpath.basename.split(".")[:3])
-    ctx.file("prefix.bzl", "CONDA_PREFIX = %r\nGRPC_SONAME = %r" % (prefix, grpc), executable = False)
+    [gcc] = ctx.path(prefix + "/lib/gcc/x86_64-conda-linux-gnu").readdir()
+    constants = "CONDA_PREFIX = %r\nGRPC_SONAME = %r\nGCC_DIRECTORY = %r" % (prefix, grpc, str(gcc))
+    ctx.file("prefix.bzl", constants, executable = False)
     ctx.file("absl.bzl", "ABSL_LINK_FLAGS = %r" % absl, executable = False)
     ctx.template("BUILD", ctx.attr._build, {"%{prefix}": prefix}, executable = False)
 

@@ -7,7 +7,7 @@ def _precompiled_header_impl(ctx):
     ctx.actions.write(header, "".join(["#include <%s>\n" % name for name in ctx.attr.includes]))
     compiled = ctx.actions.declare_file(header.basename + ".gch")
 
-    # GCC uses the result only under the very flags that made it.
+    # A compiler uses the result only under the very flags that made it.
     toolchain = find_cpp_toolchain(ctx)
     features = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain)
     defines = ctx.attr.library[CcInfo].compilation_context.defines
@@ -24,8 +24,10 @@ def _precompiled_header_impl(ctx):
     )
     ctx.actions.run(
         executable = toolchain.compiler_executable,
-        arguments = flags + ["-x", "c++-header", header.path, "-o", compiled.path],
-        inputs = depset([header], transitive = [toolchain.all_files]),
+        # Clang records the path of its input, and the header's path would be in a sandbox that has gone.
+        arguments = flags + ["-include" + name for name in ctx.attr.includes] +
+                    ["-x", "c++-header", "/dev/null", "-o", compiled.path],
+        inputs = toolchain.all_files,
         outputs = [compiled],
         mnemonic = "PrecompileHeader",
     )

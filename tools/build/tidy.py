@@ -15,9 +15,10 @@ from pathlib import Path
 
 from compile_commands import FILE_MARK, ROOT, bazel, sources_in, units
 
-TOOLS = Path(sys.executable).parent
+INSTALL_CLANG = [ROOT / "tools/build/conda_env", ROOT / "tools/build/clang-environment.yml"]
+TOOLS = Path(subprocess.check_output(INSTALL_CLANG, text=True).strip(), "bin")
 CLANG: list[str | Path] = [TOOLS / "clang-22", "--driver-mode=g++"]
-HEADERS = "-includetools/build/"
+HEADERS = "-includebazel-out/"
 
 
 def locate(place: re.Match[str]) -> str:

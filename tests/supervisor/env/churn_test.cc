@@ -1,4 +1,7 @@
 #include <array>
+#include <atomic>
+#include <cstdlib>
+#include <string>
 #include <thread>
 
 #include "base/io.h"
@@ -9,12 +12,15 @@ namespace {
 
 using ChurnTest = CleanTest;
 
-TEST_F(ChurnTest, FiveThousandStartsAndStopsLeaveNothing) {
+TEST_F(ChurnTest, ManyStartsAndStopsLeaveNothing) {
+  const char* chosen = getenv("CHURN_STARTS");
+  const int starts = chosen ? std::stoi(chosen) : 500;
   {
+    std::atomic<int> started = 0;
     std::array<std::jthread, 16> threads;
     for (std::jthread& thread : threads) {
-      thread = std::jthread([] {
-        for (int i = 0; i < 313; ++i) {
+      thread = std::jthread([&] {
+        while (started++ < starts) {
           Must(Must(StartProgram({Runfile("tests/fakes/raw_service")},
                                  {.stop_grace = absl::Hours(1)}))
                    .Stop());

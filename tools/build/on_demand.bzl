@@ -1,4 +1,4 @@
-"""Repositories for the Python package. Each installs its environment only when a target needs it."""
+"""Repositories that install a conda environment of their own, and only when a target needs it."""
 
 def _install(ctx, *packages):
     script = ctx.path(Label("//tools/build:conda_env"))
@@ -39,4 +39,15 @@ def _interpreter_repository_impl(ctx):
 interpreter_repository = repository_rule(
     implementation = _interpreter_repository_impl,
     attrs = {"spec": attr.label()},
+)
+
+def _clang_repository_impl(ctx):
+    ctx.template("BUILD", ctx.attr._build, {"%{prefix}": _install(ctx)}, executable = False)
+
+clang_repository = repository_rule(
+    implementation = _clang_repository_impl,
+    attrs = {
+        "spec": attr.label(),
+        "_build": attr.label(default = "//tools/build:clang.BUILD"),
+    },
 )
