@@ -48,6 +48,8 @@ config_setting(
 cc_library(
     name = "known_leaks",
     srcs = ["known_leaks.cc"],
+    # Programs without the sanitizer's runtime link this too.
+    copts = ["-fno-sanitize=all"],
     visibility = ["//visibility:public"],
     alwayslink = True,
 )
