@@ -1,4 +1,4 @@
-# The linters, but for Clang's. They are apart from environment.yml so that users do not download them.
+# The linters that do not come with Clang. They are apart from environment.yml so that users do not download them.
 channels: [conda-forge, nodefaults]
 dependencies:
   - buildifier=8.5.1
