@@ -95,13 +95,16 @@ std::string SkipRuntimeFrames(std::string_view stack) {
   return std::string(stack);
 }
 
-std::string FailureKey(const ServiceError& error, Lines lines) {
+std::string FailureKey(const ServiceError& error, Builds builds) {
   std::string what(WithoutName(error));
   RE2::Replace(&what, " (?:during [A-Zi]|before it was ready|while i).*", "");
   RE2::GlobalReplace(&what, R"(\b(?:0x\w+|\d+))", "N");
-  const std::string signature = StackSignature(error.stack());
+  std::string signature = StackSignature(error.stack());
   std::string line;
-  if (lines == Lines::kCompare && !signature.starts_with("recursion ")) {
+  if (builds == Builds::kAny) {
+    // For some functions, Clang's debug information gives the namespace and GCC's does not.
+    RE2::GlobalReplace(&signature, R"(\S*::)", "");
+  } else if (!signature.starts_with("recursion ")) {
     const std::string own = SkipRuntimeFrames(error.stack());
     line = own.substr(0, own.find('\n'));
   }

@@ -24,8 +24,9 @@ std::string StackSignature(std::string_view stack);
 std::string SkipRuntimeFrames(std::string_view stack);
 
 // Returns a key that is equal for errors with the same message, ignoring numbers, at the same
-// place. Use Lines::kIgnore to compare errors from different builds, whose line numbers may differ.
-enum class Lines { kCompare, kIgnore };
-std::string FailureKey(const ServiceError& error, Lines lines = Lines::kCompare);
+// place. Builds::kAny compares errors from different builds of a service. It ignores line numbers,
+// and the namespaces and classes of functions.
+enum class Builds { kSame, kAny };
+std::string FailureKey(const ServiceError& error, Builds builds = Builds::kSame);
 
 }  // namespace spotter::internal

@@ -65,13 +65,13 @@ absl::Status PlayEpisode(const std::shared_ptr<internal::Restarter>& restarter,
 }
 
 bool FailsTheSameWay(const absl::Status& outcome, const ServiceError& expected,
-                     internal::Lines lines) {
+                     internal::Builds builds) {
   const ServiceError error = GetServiceError(outcome);
   // A busy loop is caught at a different place each time.
   if (expected.cause() == ServiceError::TIMED_OUT)
     return error.cause() == expected.cause() && error.phase() == expected.phase();
   return !outcome.ok() &&
-         internal::FailureKey(error, lines) == internal::FailureKey(expected, lines);
+         internal::FailureKey(error, builds) == internal::FailureKey(expected, builds);
 }
 
 }  // namespace
@@ -125,7 +125,7 @@ ReplayResult Replayer::Run() {
   std::vector<int> entries = AllEntries();
   ReplayResult result{.recorded = loaded_.report.error(), .outcome = Play(entries)};
   // Line numbers are ignored, because the report may come from another build.
-  result.reproduced = FailsTheSameWay(result.outcome, result.recorded, internal::Lines::kIgnore);
+  result.reproduced = FailsTheSameWay(result.outcome, result.recorded, internal::Builds::kAny);
   if (result.reproduced && options_.minimize) {
     const ServiceError failure = GetServiceError(result.outcome);
     int trials = 0;
@@ -135,12 +135,12 @@ ReplayResult Replayer::Run() {
             absl::StrCat("trial ", ++trials, ": ", entries.size(), " actions left"));
       absl::Status outcome = Play(fewer);
       if (internal::CauseOf(outcome) == ServiceError::CANCELLED) return outcome;
-      return FailsTheSameWay(outcome, failure, internal::Lines::kCompare);
+      return FailsTheSameWay(outcome, failure, internal::Builds::kSame);
     });
     // The shortest episode is played once more, to store a report that is worth passing on.
     options_.service.crash_reports = true;
     if (const absl::Status again = Play(entries);
-        FailsTheSameWay(again, result.recorded, internal::Lines::kIgnore))
+        FailsTheSameWay(again, result.recorded, internal::Builds::kAny))
       result.outcome = again;
   }
   for (const int index : entries) {

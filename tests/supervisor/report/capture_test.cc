@@ -41,6 +41,21 @@ TEST_F(CaptureTest, GivesWhatItCanWithoutDebugInformation) {
   EXPECT_THAT(FailureOfC(source, {"-s"}).stack(), ContainsRegex("^0x[0-9a-f]+ in svc\n"));
 }
 
+TEST_F(CaptureTest, FailureIsRecognisedInAnotherCompilersBuild) {
+  const auto key = [](const char* stack, internal::Builds builds) {
+    ServiceError error;
+    error.set_stack(stack);
+    return internal::FailureKey(error, builds);
+  };
+  using enum internal::Builds;
+  const char* const from_gcc = "Fold in svc at a.cc:7\nopt::Pass::Run in svc at a.cc:20";
+  const char* const from_clang = "opt::Fold in svc at a.cc:9\nopt::Pass::Run in svc at a.cc:22";
+  const char* const other_bug = "opt::Sink in svc at a.cc:7\nopt::Pass::Run in svc at a.cc:20";
+  EXPECT_EQ(key(from_gcc, kAny), key(from_clang, kAny));
+  EXPECT_NE(key(from_gcc, kAny), key(other_bug, kAny));
+  EXPECT_NE(key(from_gcc, kSame), key(from_clang, kSame));
+}
+
 TEST_F(CaptureTest, SurvivesACallThroughNull) {
   EXPECT_THAT(FailureOfC("void (*pass)(); int main() { pass(); }").stack(),
               StartsWith(FirstFrame("main", 1)));
