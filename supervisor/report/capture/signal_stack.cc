@@ -42,15 +42,22 @@ void* MapSignalStack() {
   return memory == MAP_FAILED ? nullptr : memory;
 }
 
-// Clang's sanitizers set a new thread up only after this has run on it. So it must call nothing
-// that they intercept, such as free() or sigaltstack().
+// The next two functions run on a new thread before Clang's sanitizers have set that thread up. So
+// they must call nothing that a sanitizer intercepts, such as sigaltstack() or free().
+bool HasSignalStack() {
+  stack_t stack = {};
+  return syscall(SYS_sigaltstack, nullptr, &stack) != 0 || !(stack.ss_flags & SS_DISABLE);
+}
+
+// The thread owns `memory` from now on. A signal stack that another library has set is kept.
 void UseSignalStack(void* memory) {
   pthread_setspecific(stack_key, memory);
   const stack_t stack = {.ss_sp = memory, .ss_size = kStackBytes};
-  syscall(SYS_sigaltstack, &stack, nullptr);
+  if (!HasSignalStack()) syscall(SYS_sigaltstack, &stack, nullptr);
 }
 
-// What a new thread is to run. It travels at the start of that thread's signal stack.
+// The function and argument that a new thread runs. pthread_create stores them at the start of that
+// thread's signal stack, so that the thread has nothing to free.
 struct Start {
   void* (*routine)(void*);
   void* argument;
@@ -65,8 +72,7 @@ void* RunThread(void* memory) {
 }  // namespace
 
 void EnsureSignalStack() {
-  stack_t stack = {};
-  if (HasAsan() || sigaltstack(nullptr, &stack) != 0 || !(stack.ss_flags & SS_DISABLE)) return;
+  if (HasAsan() || HasSignalStack()) return;
   if (void* memory = MapSignalStack()) UseSignalStack(memory);
 }
 
