@@ -7,10 +7,6 @@ COMMAND = [
     "//tools/spotter",
 ]
 
-# CI runs these under the sanitizers only in its full form. They are slow there, and other tests
-# reach the same code.
-SLOW = ["slow_under_sanitizers"]
-
 spotter_tests(
     name = "library",
     srcs = glob([
@@ -60,14 +56,12 @@ spotter_tests(
         # TSan sees nothing of a compiler, and the runtime has tests of its own.
         "service/compilers/gcc_test": {"tags": ["no_tsan"]},
         "service/compilers/llvm_test": {"tags": ["no_tsan"]},
-        "service/compilers/sources_test": {"tags": SLOW + ["no_tsan"]},
+        "service/compilers/sources_test": {"tags": ["no_tsan"]},
         "service/loop_tool/schedule_test": {"env": {
             "LD_LIBRARY_PATH": "tests/fakes",
             "OMP_NUM_THREADS": "3",
             "OMP_WAIT_POLICY": "passive",
         }},
-        "tools/spotter/check_test": {"tags": SLOW},
-        "tools/spotter/crashes_test": {"tags": SLOW},
     },
     deps = [
         ":fixtures",

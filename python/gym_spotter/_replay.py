@@ -84,7 +84,7 @@ def restore(
     choices = {key: saved[key] for key in ("observation_space", "reward_space")}
     choices |= {"benchmark": state.benchmark, "action_space": state.action_space}
     fields = choices | {key: saved[key] for key in ("kept_parameters", "in_episode")}
-    # The pickles of version 0.1 lack this key, and "stale_rewards" too.
+    # Pickles from version 0.1 have neither "parameters_at_reset" nor "stale_rewards".
     fields["parameters_at_reset"] = saved.get("parameters_at_reset", 0)
     # Another version may digest the same state differently.
     if saved["version"] == _core.version:

@@ -1,4 +1,5 @@
-# The Python that CI installs the wheel with. Its wheel reuses the extension modules of the plain build.
+# The Python that CI installs the wheel with.
+# The plain build is for this version too, so the wheel reuses that build's extension modules.
 channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.12

@@ -41,14 +41,14 @@ config_setting(
 )
 
 config_setting(
-    name = "quick_sanitizer",
-    define_values = {"sanitizer": "quick"},
+    name = "tsan",
+    define_values = {"tsan": "1"},
 )
 
 cc_library(
     name = "known_leaks",
     srcs = ["known_leaks.cc"],
-    # Programs without the sanitizer's runtime link this too.
+    # Shared libraries that have no sanitizer runtime link this too, so it is not instrumented.
     copts = ["-fno-sanitize=all"],
     visibility = ["//visibility:public"],
     alwayslink = True,

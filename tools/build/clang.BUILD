@@ -9,7 +9,11 @@ USE_GCC_LIBRARIES = [
 
 conda_toolchain(
     name = "clang",
-    compile_flags = USE_GCC_LIBRARIES + ["-fpch-instantiate-templates"],
+    compile_flags = USE_GCC_LIBRARIES + [
+        "-fpch-instantiate-templates",
+        # Otherwise a reboot, which changes the time of /dev/null, spoils every precompiled header.
+        "-Xclang=-fno-pch-timestamp",
+    ],
     headers = [
         "%{prefix}/lib/clang",
         "/dev/null",  # The input of each precompiled header.
@@ -18,7 +22,7 @@ conda_toolchain(
         "-fsanitize-link-c++-runtime",
         "-fuse-ld=lld",
         "-Wno-unused-command-line-argument",
-        # For OpenMP's runtime. The directory comes last, because its other libraries are not wanted.
+        # Clang's directory supplies libomp. It comes last, so that other libraries come from @conda.
         "-Wl,-rpath," + CONDA_PREFIX + "/lib:%{prefix}/lib",
     ],
     linker_files = ["@spotter//tools/build:hide_templates.lds"],

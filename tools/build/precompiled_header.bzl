@@ -24,7 +24,8 @@ def _precompiled_header_impl(ctx):
     )
     ctx.actions.run(
         executable = toolchain.compiler_executable,
-        # Clang records the path of its input, and the header's path would be in a sandbox that has gone.
+        # Clang looks for its input file again at each use, when the header's sandbox has gone.
+        # So the input is /dev/null, and flags include each header.
         arguments = flags + ["-include" + name for name in ctx.attr.includes] +
                     ["-x", "c++-header", "/dev/null", "-o", compiled.path],
         inputs = toolchain.all_files,

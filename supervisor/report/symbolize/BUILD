@@ -1,7 +1,6 @@
-# This runs at every crash, and a sanitizer makes it several times slower. So only --config=ubsan
-# instruments it.
-UNINSTRUMENTED = select({
-    "//tools/build:quick_sanitizer": [
+# spotter-symbolize has one thread, so TSan would find nothing in it, and would slow every crash.
+WITHOUT_TSAN = select({
+    "//tools/build:tsan": [
         "-fno-sanitize=all",
         "-fno-sanitize-link-runtime",
     ],
@@ -11,8 +10,8 @@ UNINSTRUMENTED = select({
 cc_binary(
     name = "spotter-symbolize",
     srcs = ["main.cc"],
-    copts = UNINSTRUMENTED,
-    linkopts = UNINSTRUMENTED,
+    copts = WITHOUT_TSAN,
+    linkopts = WITHOUT_TSAN,
     visibility = ["//:__pkg__"],
     deps = ["@conda//:cpptrace"],
 )

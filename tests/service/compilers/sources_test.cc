@@ -19,15 +19,15 @@ class SourcesTest : public CompilerTest {
         .status();
   }
 
-  // Returns what `text` does as a program, after a reset that follows an edit to `header`.
+  // Writes `contents` to `header`, resets to the program `text`, and returns its validation result.
   std::string ResultAfterEdit(Environment& environment, const std::string& header,
                               const std::string& contents, const std::string& text,
                               const std::vector<std::string>& flags) const {
     WriteFile(header, contents);
     Must(Reset(environment, "a.c", text, flags));
     std::string result = Text(environment, "validation");
-    // The service keeps nothing that it built from a header just written. This reset leaves it a
-    // program to keep, so that the next edit has to be noticed.
+    // The service does not cache a build whose header was just written. A second reset fills the
+    // cache, so that the next edit tests whether the cache is invalidated.
     Must(Reset(environment, "a.c", text, flags));
     return result;
   }
