@@ -124,7 +124,7 @@ absl::Status Replayer::CheckTrust() const {
 ReplayResult Replayer::Run() {
   std::vector<int> entries = AllEntries();
   ReplayResult result{.recorded = loaded_.report.error(), .outcome = Play(entries)};
-  // Line numbers are ignored, because the report may come from another build.
+  // The report may come from another build of the service.
   result.reproduced = FailsTheSameWay(result.outcome, result.recorded, internal::Builds::kAny);
   if (result.reproduced && options_.minimize) {
     const ServiceError failure = GetServiceError(result.outcome);
