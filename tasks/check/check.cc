@@ -181,6 +181,7 @@ absl::StatusOr<Verdict> Examiner::Observations(Service& service) {
                           ? session.new_action_space()
                           : service.spaces().action_space_list(action_space_);
   std::mt19937_64 random(options_.seed);
+  std::string refusal;
   for (bool ended = false;;) {
     ASSIGN_OR_RETURN(Reading reading, Observe(service, session.session_id()));
     readings_.push_back(std::move(reading));
@@ -188,8 +189,12 @@ absl::StatusOr<Verdict> Examiner::Observations(Service& service) {
     if (ended || count < 1 || std::ssize(actions_) == options_.steps) break;
     const Event action = Int64Event(static_cast<int64_t>(random() % count));
     const absl::StatusOr<gym::StepReply> reply = Step(service, session.session_id(), &action);
-    // A service may refuse an action, but the session's state is then unknown.
-    if (Refused(reply.status())) break;
+    // A service may refuse an action, which ends the episode because its state is then unknown.
+    // INTERNAL is no refusal, but a fault such as an uncaught exception.
+    if (Refused(reply.status()) && !absl::IsInternal(reply.status())) {
+      refusal = "; then " + GetServiceError(reply.status()).summary();
+      break;
+    }
     RETURN_IF_ERROR(reply.status());
     actions_.push_back(action);
     if (reply->has_new_action_space()) space = reply->new_action_space();
@@ -214,7 +219,7 @@ absl::StatusOr<Verdict> Examiner::Observations(Service& service) {
   if (!faults.empty()) return Fail(absl::StrJoin(faults, "\n"));
   return Verdict{Verdict::kPass, absl::StrCat("over ", actions_.size(), " actions",
                                               missing.empty() ? "" : "; it gave no ",
-                                              absl::StrJoin(missing, ", "))};
+                                              absl::StrJoin(missing, ", "), refusal)};
 }
 
 absl::StatusOr<Verdict> Examiner::Determinism(Service& service) {

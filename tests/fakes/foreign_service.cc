@@ -89,6 +89,10 @@ class Service final : public gym::CompilerGymService::Service {
     const std::scoped_lock lock(mutex_);
     if (!sizes_.contains(request->session_id())) return NotFound();
     while (FaultIs("hang") && request->action_size() > 0) pause();
+    if (FaultIs("step_fails") && request->action_size() > 0)
+      return {grpc::INTERNAL, "it is broken"};
+    if (FaultIs("refuses") && request->action_size() > 0)
+      return {grpc::INVALID_ARGUMENT, "not now"};
     const int64_t size = *sizes_[request->session_id()] -= request->action_size();
     if (FaultIs("crash") && size < 99) raise(SIGSEGV);
     for (int i = FaultIs("miscount") ? -1 : 0; i < request->observation_space_size(); ++i) {

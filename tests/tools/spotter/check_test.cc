@@ -50,6 +50,14 @@ TEST_F(CheckTest, EachFaultFailsItsOwnCheckAndNoOther) {
   }
 }
 
+TEST_F(CheckTest, ActionThatFailsIsReported) {
+  const std::string command = "check --json -- tests/fakes/foreign_service";
+  EXPECT_THAT(With("FAIL", Json(command, {{"FOREIGN", "step_fails"}}, 1)),
+              ElementsAre(ContainsRegex("observations: .*INTERNAL: it is broken")));
+  EXPECT_THAT(With("PASS", Json(command, {{"FOREIGN", "refuses"}})),
+              Contains(ContainsRegex("observations: over 0 actions; then .*not now")));
+}
+
 TEST_F(CheckTest, UsersMistakeIsNotTheServices) {
   EXPECT_EQ(Json("check --json loop_tool-v0 --observe size", {}, 2)["error"]["cause"], "USAGE");
 }
