@@ -97,8 +97,7 @@ constexpr LastWords kLastWords[] = {
      R"(reached llvm_unreachable at \1)", kFixTheCheck, "llvm_unreachable"},
     {ServiceError::CHECK_FAILED, kAnyFailure,
      R"(SUMMARY: ([A-T]\w*Sanitizer): (.*)(?:(?s:.*)==\d+==ABORTING|\n=+(?:\nThreadSanitizer: .*)?)?)",
-     R"(was stopped by \1 (\2))",
-     "Fix the fault that it found. `spotter explain` shows all of its report."},
+     R"(was stopped by \1 (\2))", "Fix the fault that it found."},
     // UBSan may continue after this message, and exit code 1 is ambiguous, so only an abort counts.
     {ServiceError::CHECK_FAILED, kAbort, R"((\S+:\d+): runtime error: (.*))",
      R"(was stopped by UndefinedBehaviorSanitizer at \1 (\2))", "Fix the fault at that line.",
