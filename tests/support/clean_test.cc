@@ -130,6 +130,11 @@ std::string Runfile(const std::string& path) {
   return absl::StrCat(getenv("TEST_SRCDIR"), "/spotter/", path);
 }
 
+int CountFromEnvironment(const char* variable, int usual) {
+  const char* chosen = getenv(variable);
+  return chosen ? std::stoi(chosen) : usual;
+}
+
 absl::StatusOr<Service> StartProgram(std::vector<std::string> command,
                                      const ServiceOptions& options) {
   return Service::Start({.command = std::move(command), .gpu_use = GpuUse::kNever}, options);

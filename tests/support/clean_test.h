@@ -55,6 +55,9 @@ class CleanTest : public ::testing::Test {
 // The absolute path of a built file, such as "tests/fakes/faulty_service".
 std::string Runfile(const std::string& path);
 
+// The number in the environment variable, with which a developer lengthens a test, or else `usual`.
+int CountFromEnvironment(const char* variable, int usual);
+
 // Starts a program that is known never to use a GPU.
 absl::StatusOr<Service> StartProgram(std::vector<std::string> command,
                                      const ServiceOptions& options = {});

@@ -21,9 +21,7 @@ using ::testing::DoubleEq;
 
 class LlvmTest : public CompilerTest {
  protected:
-  static int Steps(int usual) {
-    return getenv("LLVM_STEPS") ? std::stoi(getenv("LLVM_STEPS")) : usual;
-  }
+  static int Steps(int usual) { return CountFromEnvironment("LLVM_STEPS", usual); }
   Benchmark Subject() const {
     return getenv("LLVM_FILE") ? Must(BenchmarkFromFile(getenv("LLVM_FILE")))
                                : OwnCopyOf("calculator", "a b.c");

@@ -22,10 +22,7 @@ namespace {
 using StepOr = absl::StatusOr<StepResult>;
 
 // For the cheap tests and for those that kill a service. REQUEST_REPEATS sets both.
-int Repeats(int usual) {
-  const char* chosen = getenv("REQUEST_REPEATS");
-  return chosen ? std::stoi(chosen) : usual;
-}
+int Repeats(int usual) { return CountFromEnvironment("REQUEST_REPEATS", usual); }
 constexpr int kCheap = 1000;
 constexpr int kCostly = 12;
 

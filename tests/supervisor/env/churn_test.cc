@@ -1,7 +1,5 @@
 #include <array>
 #include <atomic>
-#include <cstdlib>
-#include <string>
 #include <thread>
 
 #include "base/io.h"
@@ -13,8 +11,7 @@ namespace {
 using ChurnTest = CleanTest;
 
 TEST_F(ChurnTest, ManyStartsAndStopsLeaveNothing) {
-  const char* chosen = getenv("CHURN_STARTS");
-  const int starts = chosen ? std::stoi(chosen) : 500;
+  const int starts = CountFromEnvironment("CHURN_STARTS", 500);
   {
     std::atomic<int> started = 0;
     std::array<std::jthread, 16> threads;
