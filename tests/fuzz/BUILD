@@ -22,7 +22,7 @@ cc_library(
     alwayslink = True,
 )
 
-# It links only with Clang, which run.sh selects.
+# Only Clang has libFuzzer, so run.sh builds this program with --config=asan, which selects Clang.
 cc_binary(
     name = "fuzzer",
     testonly = True,

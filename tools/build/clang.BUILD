@@ -11,7 +11,8 @@ conda_toolchain(
     name = "clang",
     compile_flags = USE_GCC_LIBRARIES + [
         "-fpch-instantiate-templates",
-        # Otherwise a reboot, which changes the time of /dev/null, spoils every precompiled header.
+        # A precompiled header would record the modification time of its input, /dev/null. Clang
+        # would then reject the header after a reboot, which changes that time.
         "-Xclang=-fno-pch-timestamp",
     ],
     headers = [

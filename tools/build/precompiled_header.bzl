@@ -24,8 +24,8 @@ def _precompiled_header_impl(ctx):
     )
     ctx.actions.run(
         executable = toolchain.compiler_executable,
-        # Clang looks for its input file again at each use, when the header's sandbox has gone.
-        # So the input is /dev/null, and flags include each header.
+        # Whenever Clang uses a precompiled header, it looks for the file that the header was compiled
+        # from. A file in this action's sandbox would be gone, so compile /dev/null with -include flags.
         arguments = flags + ["-include" + name for name in ctx.attr.includes] +
                     ["-x", "c++-header", "/dev/null", "-o", compiled.path],
         inputs = toolchain.all_files,

@@ -18,7 +18,8 @@ from compile_commands import FILE_MARK, ROOT, bazel, sources_in, units
 INSTALL_CLANG = [ROOT / "tools/build/conda_env", ROOT / "tools/build/clang-environment.yml"]
 TOOLS = Path(subprocess.check_output(INSTALL_CLANG, text=True).strip(), "bin")
 CLANG: list[str | Path] = [TOOLS / "clang-22", "--driver-mode=g++"]
-HEADERS = "-includebazel-out/"
+# The start of the flag that gives a unit GCC's precompiled headers, which Clang cannot read.
+GCC_PCH_FLAG = "-includebazel-out/"
 
 
 def locate(place: re.Match[str]) -> str:
@@ -57,7 +58,7 @@ def main(scratch: Path) -> bool:
         flags[str(program)] = [*of_a_service, f"-isystem{scratch}", f"-isystem{scratch}/generated"]
 
     def with_precompiled_headers(words: list[str]) -> list[str]:
-        plain = [word for word in words if not word.startswith(HEADERS)]
+        plain = [word for word in words if not word.startswith(GCC_PCH_FLAG)]
         return (
             plain
             if plain == words or "-fopenmp" in words
@@ -66,7 +67,7 @@ def main(scratch: Path) -> bool:
 
     [headers] = Path().glob("bazel-out/k8-opt/bin/tools/build/test_headers.h")
     [of_the_tests] = (flags[unit] for unit in flags if unit.endswith("support.combined.cc"))
-    plain = [word for word in of_the_tests if not word.startswith(HEADERS)]
+    plain = [word for word in of_the_tests if not word.startswith(GCC_PCH_FLAG)]
     subprocess.check_call(
         [
             *CLANG,
