@@ -21,3 +21,4 @@ dependencies:
   - cuda-cudart-dev_linux-64=13.2.51  # cuda.h, which the fake driver is compiled against.
   - cuda-driver-dev_linux-64=13.2.75  # The toolkit's stub libcuda.
   - cuda-nvcc-tools=13.2.51  # ptxas.
+  - cuda-nvml-dev=13.2.51  # nvml.h, which the fake NVML is compiled against.

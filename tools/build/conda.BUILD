@@ -86,11 +86,14 @@ cc_library(
     ],
 )
 
-# Only the fake driver includes this, so that its signatures are the real ones.
+# Only the fakes include these headers, so that their signatures are the real ones.
 cc_library(
     name = "cuda_header",
     testonly = True,
-    hdrs = ["cuda/cuda.h"],
+    hdrs = [
+        "cuda/cuda.h",
+        "cuda/nvml.h",
+    ],
     includes = ["cuda"],
 )
 

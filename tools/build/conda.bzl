@@ -18,7 +18,8 @@ def _conda_repository_impl(ctx):
 
     for tool in ["grpc_cpp_plugin", "patchelf", "protoc", "ptxas"]:
         ctx.symlink(prefix + "/bin/" + tool, "bin/" + tool)
-    ctx.symlink(prefix + "/targets/x86_64-linux/include/cuda.h", "cuda/cuda.h")
+    for header in ["cuda.h", "nvml.h"]:
+        ctx.symlink(prefix + "/targets/x86_64-linux/include/" + header, "cuda/" + header)
     ctx.symlink(prefix + "/targets/x86_64-linux/lib/stubs/libcuda.so", "cuda/stub/libcuda.so.1")
     ctx.file("prefix.txt", prefix, executable = False)
     grpc = ".".join(ctx.path(prefix + "/lib/libgrpc.so").realpath.basename.split(".")[:3])
