@@ -8,15 +8,20 @@ cc_library(
     srcs = ["io.cc"],
     hdrs = [
         "io.h",
+        "pidfd.h",
         "unique_fd.h",
     ],
 )
 
 cc_library(
     name = "base",
-    srcs = ["cuda_result.cc"],
+    srcs = [
+        "cuda_result.cc",
+        "shortage.cc",
+    ],
     hdrs = [
         "cuda_result.h",
+        "shortage.h",
         "status_macros.h",
         "version.h",
     ],

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <array>
+
 namespace spotter::cuda {
 namespace {
 
@@ -22,5 +24,19 @@ const Library& Driver() {
 std::string Load() { return Driver().error; }
 
 void* Find(const char* name) { return Driver().handle ? dlsym(Driver().handle, name) : nullptr; }
+
+Result LoadPtx(const char* ptx, Handle& module, std::string& log) {
+  constexpr int kErrorLogBuffer = 5;
+  constexpr int kErrorLogBufferSize = 6;
+  std::array<char, 2048> buffer{};
+  std::array<int, 2> options = {kErrorLogBuffer, kErrorLogBufferSize};
+  // The driver takes an option that is a number in place of a pointer.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  std::array<void*, 2> values = {buffer.data(), reinterpret_cast<void*>(buffer.size() - 1)};
+  const Result result =
+      kModuleLoadDataEx(&module, ptx, options.size(), options.data(), values.data());
+  log = buffer.data();
+  return result;
+}
 
 }  // namespace spotter::cuda

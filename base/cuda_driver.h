@@ -55,12 +55,21 @@ inline constexpr Function<DevicePointer*, size_t> kMemAlloc{"cuMemAlloc_v2"};
 inline constexpr Function<DevicePointer> kMemFree{"cuMemFree_v2"};
 inline constexpr Function<DevicePointer, const void*, size_t> kMemcpyHtoD{"cuMemcpyHtoD_v2"};
 inline constexpr Function<void*, DevicePointer, size_t> kMemcpyDtoH{"cuMemcpyDtoH_v2"};
-inline constexpr Function<Handle*, const void*> kModuleLoadData{"cuModuleLoadData"};
+inline constexpr Function<Handle*, const void*, unsigned, int*, void**> kModuleLoadDataEx{
+    "cuModuleLoadDataEx"};
 inline constexpr Function<Handle> kModuleUnload{"cuModuleUnload"};
 inline constexpr Function<Handle*, Handle, const char*> kModuleGetFunction{"cuModuleGetFunction"};
+inline constexpr Function<Handle*, unsigned> kEventCreate{"cuEventCreate"};
+inline constexpr Function<Handle> kEventDestroy{"cuEventDestroy_v2"};
+inline constexpr Function<Handle, Handle> kEventRecord{"cuEventRecord"};
+// This one is bare, because drivers before 12.8 lack its _v2, and the two take the same arguments.
+inline constexpr Function<float*, Handle, Handle> kEventElapsedTime{"cuEventElapsedTime"};
 // Arguments: function; grid x, y, z; block x, y, z; shared bytes; stream; parameters; extra.
 inline constexpr Function<Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                           unsigned, Handle, void**, void**>
     kLaunchKernel{"cuLaunchKernel"};
+
+// Compiles `ptx` in the current context. `log` gets the compiler's error messages.
+Result LoadPtx(const char* ptx, Handle& module, std::string& log);
 
 }  // namespace spotter::cuda

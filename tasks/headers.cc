@@ -11,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
+#include "base/shortage.h"
 #include "base/status_macros.h"
 #include "base/unique_fd.h"
 #include "proto/compiler_flags.h"
@@ -37,10 +38,13 @@ absl::StatusOr<std::string> ListDependencies(internal::Launch launch, const std:
   if (WaitFor(tree->exit_fd(), POLLIN, internal::Deadline(absl::Minutes(1))) ==
       internal::Wake::kCancelled)
     return internal::CancelledError(ServiceError::CALL, "the search for headers was cancelled");
-  const std::string rule = ReadFile("/proc/self/fd/" + std::to_string(output.get())).value_or("");
-  for (const std::string& path : compiler::ParseDependencies(rule)) paths.insert(path);
+  const std::optional<std::string> rule = ReadFile("/proc/self/fd/" + std::to_string(output.get()));
+  if (!rule) return internal::SystemError(ServiceError::SPAWN, "list the headers", errno);
+  for (const std::string& path : compiler::ParseDependencies(*rule)) paths.insert(path);
   const ProcessExit exit = tree->Stop(absl::ZeroDuration());
   if (exit.exit_code == 0) return "";
+  if (const std::optional<Shortage> shortage = FindShortage(exit.stderr_tail))
+    return internal::SystemError(ServiceError::SPAWN, "list the headers", shortage->error_number);
   std::string reason = "it did not finish";
   RE2::PartialMatch(exit.stderr_tail, "error: (.*)", &reason);
   return absl::StrCat(launch.command.front(), " could not list them all: ", reason);

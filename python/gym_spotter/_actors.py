@@ -1,12 +1,12 @@
 """Ray actors that are replaced when they are lost, and the worker that runs in each."""
 
+import copy
 import hashlib
+import os
 import socket
-import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import ray
@@ -64,6 +64,8 @@ class Worker:
     def __init__(self) -> None:
         self._env: _env.Env
         self._recovery: str | None = None
+        # The names of the attributes that snapshots carry, those from set_attribute() included.
+        self._attributes: set[str] = set()
         self._progress: Progress | None = None
         self._stopping = False
 
@@ -84,6 +86,7 @@ class Worker:
         # A different compiler would also fail the replay, but with a less helpful error.
         check = (lambda env: host.check_matches(Host.of(env))) if host else None
         self._env = _replay.restore(_env.Env, snapshot, check)
+        self._attributes = set(snapshot["attributes"])
         for action in journal.actions:
             self._env.step(action)
         if journal.fingerprints:
@@ -91,15 +94,21 @@ class Worker:
         shown = journal.fingerprints if journal.actions else snapshot["fingerprints"]
         self._recovery = "verified" if shown else "unverified"
 
+    def _snapshot(self) -> dict[str, Any]:
+        snapshot = _replay.snapshot(self._env)
+        present = vars(self._env)
+        snapshot["attributes"] |= {key: present[key] for key in self._attributes & present.keys()}
+        return snapshot
+
     def start(self, options: dict[str, Any]) -> Any:
         self._env = _env.start(options)
         spaces = self._env.observation_space, self._env.action_space
-        return (spaces, Host.of(self._env)), _replay.snapshot(self._env)
+        return (spaces, Host.of(self._env)), self._snapshot()
 
     def reset(self, benchmark: Benchmark | None) -> Any:
         observation, _ = self._env.reset(benchmark=benchmark)
         self._recovery = None
-        return after_reset(observation), _replay.snapshot(self._env)
+        return after_reset(observation), self._snapshot()
 
     def step(self, action: Any) -> Any:
         transition = self._env.step(action)
@@ -108,7 +117,13 @@ class Worker:
         return transition, self._env._core.fingerprints()
 
     def call(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        return call_attribute(self._env, name, args, kwargs), _replay.snapshot(self._env)
+        return call_attribute(self._env, name, args, kwargs), self._snapshot()
+
+    def set_attribute(self, name: str, value: Any) -> Any:
+        # Ray lends its arrays read-only, and a local vector's attribute could be written to.
+        setattr(self._env, name, copy.deepcopy(value))
+        self._attributes.add(name)
+        return None, self._snapshot()
 
     def close(self) -> None:
         if hasattr(self, "_env"):
@@ -123,15 +138,14 @@ class Worker:
                 self._stopping = False
                 raise KeyboardInterrupt
 
-        with tempfile.TemporaryDirectory() as directory:
-            output = Path(directory, "output")
+        # A file in memory leaves nothing behind if Ray kills the actor.
+        with os.fdopen(os.memfd_create("output"), "rb") as file:
+            output = options.get("output") and f"/proc/self/fd/{file.fileno()}"
             try:
-                result = _tune.search(
-                    options | {"output": options.get("output") and output}, listen
-                )
+                result = _tune.search(options | {"output": output}, listen)
             except _tune.TuneInterrupted as interrupt:
                 result = interrupt.result
-            return result, output.read_bytes() if output.exists() else None
+            return result, file.read() or None
 
     def progress(self) -> Progress | None:
         return self._progress
@@ -143,15 +157,15 @@ class Worker:
 class Actor:
     """Makes one call at a time. A lost actor's replacement replays the journal, then the call."""
 
-    def __init__(self, cpus: int, gpus: int, schedule_timeout: float) -> None:
+    def __init__(self, cpus: float, gpus: float, schedule_timeout: float) -> None:
         self.journal = Journal()
         # The actions that the first actor offered, which a replacement must offer too.
         self.host: Host | None = None
-        # The second thread answers progress() and stop() during a search.
+        # The second thread answers progress(), stop() and close() during another call.
         self._class: Any = ray.remote(Worker).options(
             num_cpus=cpus, num_gpus=gpus, max_concurrency=2
         )
-        self._wants = f"{cpus} CPU and {gpus} GPU"
+        self._wants = f"{cpus:g} CPU and {gpus:g} GPU"
         self._schedule_timeout = schedule_timeout
         self.handle: Any = None
         self.call: tuple[Any, ...] = ()
@@ -161,6 +175,11 @@ class Actor:
         self._tries = 0
         # A probe call, which finishes once Ray has scheduled the actor, and the probe's deadline.
         self._placing: tuple[Any, float] | None = None
+
+    @property
+    def is_placed(self) -> bool:
+        """Whether the actor is known to have been running, and so may answer a call."""
+        return self.handle is not None and self._placing is None
 
     def submit(self, *call: Any) -> None:
         self.call, self._tries = call, 0

@@ -55,6 +55,14 @@ class Benchmark:
 BenchmarkLike: TypeAlias = Benchmark | str | os.PathLike[str]
 
 
+def absolute(path: str | os.PathLike[str]) -> str:
+    """Returns the path unchanged if the current directory has been deleted."""
+    try:
+        return str(Path(path).absolute())
+    except FileNotFoundError:
+        return os.fspath(path)
+
+
 def split_flags(cflags: CompilerFlags) -> list[str]:
     """Splits the flags and makes their paths absolute, for a service in another directory."""
     try:
@@ -65,7 +73,7 @@ def split_flags(cflags: CompilerFlags) -> list[str]:
                 name, value = found[1], found[2] or next(words, "")
                 # An -include that is not a file here is left for the compiler's search path.
                 names_path = value and (name != "-include" or Path(value).exists())
-                word = name + (str(Path(value).absolute()) if names_path else value)
+                word = name + (absolute(value) if names_path else value)
             flags.append(word)
     except (TypeError, ValueError) as error:
         raise usage_error(f"cflags takes a string or a list of them: {error}") from None

@@ -31,6 +31,9 @@ class HostReport(Mapping[str, Any]):
         return _html.card("This machine", self._rows or [("", self._text)])
 
 
-def doctor() -> HostReport:
-    """Reports what this machine offers, and what is wrong with it."""
-    return HostReport(*_core.doctor())
+def doctor(*, test_gpu: bool = False) -> HostReport:
+    """Reports what this machine offers, and what is wrong with it.
+
+    With `test_gpu`, it tests the CUDA path instead. Each of the report's `checks` has a `result`.
+    """
+    return HostReport(*(_core.test_gpu() if test_gpu else _core.doctor()))

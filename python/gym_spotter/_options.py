@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 
 from gym_spotter import _core
-from gym_spotter._benchmark import BenchmarkLike, CompilerFlags, is_path, split_flags
+from gym_spotter._benchmark import BenchmarkLike, CompilerFlags, absolute, is_path, split_flags
 from gym_spotter._errors import unknown_choice, usage_error
 from gym_spotter._views import Reward
 
@@ -32,10 +32,11 @@ class ServiceOptions(TypedDict, total=False):
 
     device: Literal["auto", "cpu", "cuda"]
     gpu_use: Literal["unknown", "on-demand", "never"]
-    gpus: int
+    gpus: float
     gpu_memory: int
     exclusive: bool
-    cpus: int
+    cpus: float
+    """`cpus` and `gpus` are whole numbers, except under Ray."""
     pin: bool
     display: bool
     when_full: Literal["fall-back", "wait", "fail"]
@@ -92,7 +93,7 @@ def resolve(name: str | None, options: Mapping[str, Any], known: type = Options)
     if resolved.get("command"):
         directory = resolved.get("directory") or ""
         if isinstance(directory, str | os.PathLike):
-            resolved["directory"] = str(Path(directory).absolute())
+            resolved["directory"] = absolute(directory)
     return resolved
 
 
@@ -126,7 +127,7 @@ def register(name: str, base: str | None = None, **options: Any) -> None:
     if name in _core.environments():
         raise usage_error(f"{name} is built in", "Choose another name.")
     if is_path(resolved.get("benchmark")):
-        resolved["benchmark"] = Path(resolved["benchmark"]).absolute()
+        resolved["benchmark"] = Path(absolute(resolved["benchmark"]))
     # Registering a name again is allowed, because a notebook's cell may be run twice.
     if name in _presets:
         gymnasium.registry.pop(name, None)

@@ -33,6 +33,9 @@ class Slots(Protocol):
     def call(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
         """Runs `call_attribute` on each environment."""
 
+    def set_attribute(self, name: str, values: Sequence[Any]) -> None:
+        """Gives each environment its own value."""
+
     def close(self) -> None: ...
 
 
@@ -79,6 +82,10 @@ class PoolSlots:
 
     def call(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
         return [call_attribute(env, name, args, kwargs) for env in self._envs]
+
+    def set_attribute(self, name: str, values: Sequence[Any]) -> None:
+        for env, value in zip(self._envs, values, strict=True):
+            setattr(env, name, value)
 
     def close(self) -> None:
         self._pool.close()

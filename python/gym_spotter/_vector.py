@@ -171,6 +171,16 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def get_attr(self, name: str) -> tuple[Any, ...]:
         return self.call(name)
 
+    def set_attr(self, name: str, values: Any) -> None:
+        """Sets an attribute of each `Env`. A list or tuple gives each its own value."""
+        if not isinstance(values, list | tuple):
+            values = [values] * self.num_envs
+        if len(values) != self.num_envs:
+            raise usage_error(f"set_attr() needs {self.num_envs} values, not {len(values)}")
+        self._check_open()
+        self._check_received(self._running)
+        self._slots.set_attribute(name, values)
+
     def close_extras(self, **kwargs: Any) -> None:
         # Older versions of Gymnasium close a vector whose constructor has failed.
         if hasattr(self, "_slots"):

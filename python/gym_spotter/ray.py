@@ -1,12 +1,13 @@
 """`make_vec` and `tune` over Ray's actors. They need the extra, `gym-spotter[ray]`.
 
-Each actor asks Ray for its services' `cpus` (1) and `gpus` (none, or 1 with `device="cuda"`), and
-the services use no more. Benchmarks travel with the work, headers included. Every machine needs
-this package and the compilers.
+Each actor asks Ray for its services' `cpus` (1) and `gpus` (0, or 1 with `device="cuda"`). As in
+Ray, either may be a fraction or zero. Benchmarks travel with the work, headers included. Every
+machine needs this package and the compilers.
 """
 
 import contextlib
 import math
+import numbers
 import os
 import secrets
 from collections.abc import Mapping, Sequence
@@ -23,6 +24,7 @@ except ModuleNotFoundError as error:
 from gym_spotter import _core, _progress
 from gym_spotter._actors import Actor, Journal, wait
 from gym_spotter._benchmark import Benchmark, as_benchmark, as_benchmarks
+from gym_spotter._errors import usage_error
 from gym_spotter._log import logger
 from gym_spotter._options import check_count, resolve
 from gym_spotter._progress import Listener, Progress
@@ -44,18 +46,30 @@ def _resolve(environment: str | None, given: Mapping[str, Any], known: type) -> 
     # The driver's current directory may not exist on the actor's machine.
     if "command" in given and "directory" not in given:
         options.pop("directory", None)
-    options["cpus"] = check_count("cpus", options.get("cpus", 1))
-    if "gpus" in options or options.get("device") == "cuda":
-        options["gpus"] = check_count("gpus", options.get("gpus", 1))
-    else:
+    wants_cuda = options.get("device") == "cuda"
+    options["cpus"] = _check_share("cpus", options.get("cpus", 1))
+    options["gpus"] = _check_share("gpus", options.get("gpus", int(wants_cuda)))
+    if options["gpus"] > 1 and not options["gpus"].is_integer():
+        raise usage_error(f"Ray takes a fraction of one GPU or whole GPUs, not {options['gpus']}")
+    if options["gpus"] == 0:
+        if wants_cuda:
+            raise usage_error('gpus=0 contradicts device="cuda"')
         # Ray need not hide the GPUs from an actor that has asked for none.
         options["device"] = "cpu"
     return options
 
 
+def _check_share(name: str, value: object) -> float:
+    # Ray counts in steps of 0.0001.
+    if not isinstance(value, numbers.Real) or not (value == 0 or 1e-4 <= float(value) < 1 << 31):
+        raise usage_error(f"{name} takes 0, or a number from 0.0001, not {value!r}")
+    return float(value)
+
+
 def _pack(options: dict[str, Any]) -> dict[str, Any]:
     """Returns the options to send to an actor."""
-    packed = dict(options)
+    # A service runs whole threads and sees whole GPUs, whatever share of them Ray has booked.
+    packed = options | {name: max(int(options[name]), 1) for name in ("cpus", "gpus")}
     # Ray has reserved the CPUs, and may count more of them than Spotter would.
     if not packed.get("pin"):
         threads = {"OMP_NUM_THREADS": str(packed.pop("cpus"))}
@@ -68,7 +82,9 @@ def _pack(options: dict[str, Any]) -> dict[str, Any]:
 
 def _new_actors(count: int, options: dict[str, Any], schedule_timeout: float) -> list[Actor]:
     jobs = options.get("jobs", 1)
-    cpus, gpus = options["cpus"] * jobs, options.get("gpus", 0) * jobs
+    cpus, gpus = options["cpus"] * jobs, round(options["gpus"] * jobs, 4)
+    # Ray does not split a request for more than one GPU.
+    gpus = math.ceil(gpus) if gpus > 1 else gpus
     return [Actor(cpus, gpus, schedule_timeout) for _ in range(count)]
 
 
@@ -87,7 +103,7 @@ class _ActorSlots:
         self._owner = os.getpid()
         self._actors = _new_actors(size, options, schedule_timeout)
         try:
-            started = self._call_all("start", _pack(options))
+            started = self._call_each([("start", _pack(options))] * size)
             self._spaces: tuple[Space[Any], Space[Any]] = started[0][0]
             for actor, (_, host) in zip(self._actors, started, strict=True):
                 started[0][1].check_matches(host)
@@ -130,22 +146,25 @@ class _ActorSlots:
         return finished
 
     def call(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
-        return self._call_all("call", name, args, kwargs)
+        return self._call_each([("call", name, args, kwargs)] * len(self._actors))
+
+    def set_attribute(self, name: str, values: Sequence[Any]) -> None:
+        self._call_each([("set_attribute", name, value) for value in values])
 
     def close(self) -> None:
         if os.getpid() != self._owner or not ray.is_initialized():
             return
-        # Idle actors are closed first, so that their services get a SIGTERM.
-        idle = [a.handle for a in self._actors if a.handle is not None and a.reply is None]
-        if idle:
-            ray.wait([handle.close.remote() for handle in idle], num_returns=len(idle), timeout=5)
+        # Ray's kill takes effect later, so each actor first stops its own service.
+        closing = [actor.handle.close.remote() for actor in self._actors if actor.is_placed]
+        if closing:
+            ray.wait(closing, num_returns=len(closing), timeout=5)
         for actor in self._actors:
             actor.kill()
 
-    def _call_all(self, *call: Any) -> list[Any]:
+    def _call_each(self, calls: Sequence[tuple[Any, ...]]) -> list[Any]:
         results: dict[int, Any] = {}
         try:
-            for actor in self._actors:
+            for actor, call in zip(self._actors, calls, strict=True):
                 actor.submit(*call)
             while len(results) < len(self._actors):
                 results.update(self.receive(len(self._actors), math.inf))

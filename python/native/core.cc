@@ -15,6 +15,7 @@
 #include "supervisor/env/registry.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/model/benchmark.h"
+#include "tasks/doctor/test_gpu.h"
 #include "tasks/headers.h"
 #include "tasks/output_file.h"
 #include "tasks/summary/summary.h"
@@ -39,6 +40,13 @@ nb::tuple RunDoctor() {
   Caller caller(Unwrap(Cancellation::Create()));
   return SummaryFields(tasks::Summarize(
       Unwrap(caller.Run([&] { return Doctor({.cancellation = caller.cancellation()}); }))));
+}
+
+nb::tuple RunGpuTest() {
+  Caller caller(Unwrap(Cancellation::Create()));
+  const CheckResult result =
+      Unwrap(caller.Run([&] { return tasks::TestGpu({.cancellation = caller.cancellation()}); }));
+  return SummaryFields(tasks::Summarize(result));
 }
 
 // An interrupt ends the search, and is returned beside the best result so far.
@@ -121,6 +129,7 @@ void BindCore(nb::module_& module) {
   BindPool(module);
   BindBenchmarks(module);
   module.def("doctor", RunDoctor);
+  module.def("test_gpu", RunGpuTest);
   module.def("tune", RunTune, nb::arg(), nb::arg().none(), nb::arg());
   module.def("event_value", [](const nb::dict& fields) {
     Event event = FromDict<Event>(fields);

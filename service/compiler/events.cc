@@ -66,6 +66,11 @@ Event BooleanEvent(bool value) {
   return event;
 }
 
+absl::StatusOr<Event> VerdictEvent(const absl::StatusOr<Verdict>& verdict) {
+  if (!verdict.ok()) return verdict.status();
+  return TextEvent(verdict->ToText());
+}
+
 ObservationSpace BytesObservation(std::string_view name, ObservationTraits traits) {
   ObservationSpace space = Int64Observation(name, traits);
   space.mutable_space()->mutable_byte_sequence()->mutable_length_range()->set_min(0);

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "proto/spaces.h"
+#include "proto/verdict.h"
 
 namespace spotter::compiler {
 
@@ -15,6 +16,8 @@ namespace spotter::compiler {
 Event TextEvent(std::string text);
 Event BytesEvent(std::string bytes);
 Event BooleanEvent(bool value);
+// Returns the observation "validation". An error in `verdict` is passed on.
+absl::StatusOr<Event> VerdictEvent(const absl::StatusOr<Verdict>& verdict);
 
 ObservationSpace BytesObservation(std::string_view name, ObservationTraits traits = {});
 ObservationSpace BooleanObservation(std::string_view name, ObservationTraits traits = {});

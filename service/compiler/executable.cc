@@ -45,43 +45,44 @@ absl::StatusOr<Outcome> Executable::Run(absl::Duration timeout) const {
   return compiler::Run({{"./a.out"}, timeout, scratch_.path(), scratch_.path()});
 }
 
-std::string Validator::WhyNotRunnable(Build unoptimised) {
-  std::call_once(once_, [&] {
-    const absl::Status status = [&] {
-      ASSIGN_OR_RETURN(const Executable executable, unoptimised());
-      ASSIGN_OR_RETURN(expected_, executable.Run());
-      if (!expected_.exit_code) obstacle_ = "unoptimised, it " + expected_.Ending();
-      if (!obstacle_.empty()) return absl::OkStatus();
-      ASSIGN_OR_RETURN(const Outcome again, executable.Run());
-      if (!BehaveAlike(expected_, again)) obstacle_ = "its output differs from one run to the next";
-      return absl::OkStatus();
-    }();
-    if (!status.ok())
-      obstacle_ = absl::StrCat("it cannot be made a program (", FirstLine(status), ")");
-  });
-  return obstacle_;
+absl::StatusOr<std::string> Validator::WhyNotRunnable(Build unoptimised) {
+  const std::scoped_lock lock(mutex_);
+  if (obstacle_) return *obstacle_;
+  const auto run_twice = [&]() -> absl::StatusOr<std::string> {
+    ASSIGN_OR_RETURN(const Executable executable, unoptimised());
+    ASSIGN_OR_RETURN(expected_, executable.Run());
+    if (!expected_.exit_code) return "unoptimised, it " + expected_.Ending();
+    ASSIGN_OR_RETURN(const Outcome again, executable.Run());
+    return BehaveAlike(expected_, again) ? "" : "its output differs from one run to the next";
+  };
+  const absl::StatusOr<std::string> found = run_twice();
+  if (IsHostFault(found.status())) return found.status();
+  return obstacle_.emplace(
+      found.ok() ? *found
+                 : absl::StrCat("it cannot be made a program (", FirstLine(found.status()), ")"));
 }
 
-Verdict Validator::Validate(Build unoptimised, Build optimised) {
-  if (const std::string obstacle = WhyNotRunnable(unoptimised); !obstacle.empty())
-    return {Verdict::kSkip, obstacle};
+absl::StatusOr<Verdict> Validator::Validate(Build unoptimised, Build optimised) {
+  ASSIGN_OR_RETURN(const std::string obstacle, WhyNotRunnable(unoptimised));
+  if (!obstacle.empty()) return Verdict{Verdict::kSkip, obstacle};
   const absl::StatusOr<Executable> executable = optimised();
   // Code that is optimised for size may be slower.
   const absl::StatusOr<Outcome> outcome =
       executable.ok() ? executable->Run(kRunTimeout + 2 * expected_.took) : executable.status();
+  if (IsHostFault(outcome.status())) return outcome.status();
   if (!outcome.ok())
-    return {Verdict::kFail,
-            absl::StrCat("it no longer builds (", FirstLine(outcome.status()), ")")};
+    return Verdict{Verdict::kFail,
+                   absl::StrCat("it no longer builds (", FirstLine(outcome.status()), ")")};
   if (BehaveAlike(*outcome, expected_))
-    return {
+    return Verdict{
         Verdict::kPass,
         absl::StrCat("as unoptimised, it printed ", outcome->out.size() + outcome->err.size(),
                      " bytes and ", outcome->Ending(),
                      outcome->out.empty() || !outcome->succeeded() ? ", which shows little" : "")};
   if (outcome->exit_code == expected_.exit_code)
-    return {Verdict::kFail, "its output differs from the unoptimised build's"};
-  return {Verdict::kFail,
-          absl::StrCat("it ", outcome->Ending(), ", and unoptimised it ", expected_.Ending())};
+    return Verdict{Verdict::kFail, "its output differs from the unoptimised build's"};
+  return Verdict{Verdict::kFail, absl::StrCat("it ", outcome->Ending(), ", and unoptimised it ",
+                                              expected_.Ending())};
 }
 
 }  // namespace spotter::compiler

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -30,19 +31,21 @@ class Executable {
   Scratch scratch_;
 };
 
-// Checks optimised builds of one benchmark against its unoptimised build. Thread-safe.
+// Checks optimised builds of one benchmark against its unoptimised build. Thread-safe. Its only
+// errors are host faults, which it never remembers.
 class Validator {
  public:
   using Build = absl::FunctionRef<absl::StatusOr<Executable>()>;
 
   // Returns why the unoptimised build cannot serve as a reference, or "" if it can.
-  std::string WhyNotRunnable(Build unoptimised);
+  absl::StatusOr<std::string> WhyNotRunnable(Build unoptimised);
 
-  Verdict Validate(Build unoptimised, Build optimised);
+  absl::StatusOr<Verdict> Validate(Build unoptimised, Build optimised);
 
  private:
-  std::once_flag once_;
-  std::string obstacle_;
+  std::mutex mutex_;
+  // The result of WhyNotRunnable(). Once it is set, it and `expected_` never change.
+  std::optional<std::string> obstacle_;
   Outcome expected_;
 };
 

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <functional>
 #include <set>
 
@@ -60,11 +61,12 @@ absl::StatusOr<Source> Source::Load(const Benchmark& benchmark, const Path& work
   if (file_name.front() == '@') file_name.front() = '_';
   // The root is deep, so that no #include "../../x.h" reaches a directory that others can write to.
   const Path root = source.directory() / "_/_/_/_/_/_/_/_";
-  const auto write = [&](const Path& path, std::string_view text) {
+  const auto write = [&](const Path& path, std::string_view text) -> absl::StatusOr<Path> {
     // An absolute path has no ".." left once it is normal.
     const Path place = root / ("/" / path).lexically_normal().relative_path();
     std::error_code error;
     fs::create_directories(place.parent_path(), error);
+    if (error) return HostFault("create " + place.parent_path().string(), error.value());
     return source.scratch_.Write(place, text);
   };
   for (const auto& [path, text] : internal::HeadersOf(benchmark)) {
@@ -130,8 +132,8 @@ std::string Source::KeyOf(const Benchmark& benchmark) {
   return key;
 }
 
-void Source::WatchHeaders(std::string_view rule) {
-  if (!may_have_local_headers()) return;
+absl::Status Source::WatchHeaders(std::string_view rule) {
+  if (!may_have_local_headers()) return absl::OkStatus();
   // Where the compiler looks before the system's directories, and the names that it may look for.
   std::set<Path> directories(flags_.include_directories.begin(), flags_.include_directories.end());
   directories.insert(Path(name_).parent_path());
@@ -147,7 +149,10 @@ void Source::WatchHeaders(std::string_view rule) {
       return header.starts_with((each / "").string());
     };
     if (header.starts_with("/usr/") && std::ranges::none_of(directories, holds_it)) continue;
-    const std::string text = ReadFile(header).value_or("");
+    const std::optional<std::string> contents = ReadFile(header);
+    if (!contents && (errno == EMFILE || errno == ENFILE))
+      return HostFault("read " + header, errno);
+    const std::string text = contents.value_or("");
     absl::StrAppend(&key_, " ", std::hash<std::string>()(text));
     AddProbedNames(text, names);
     directories.insert(Path(header).parent_path());
@@ -157,6 +162,7 @@ void Source::WatchHeaders(std::string_view rule) {
     for (const Path& name : names) Watch(directory / name);
   }
   headers_are_listed_ = true;
+  return absl::OkStatus();
 }
 
 void Source::Watch(Path path) {

@@ -21,7 +21,7 @@ namespace spotter::compiler {
 // A benchmark's text, in a file that a compiler can read. Its const methods are thread-safe.
 class Source {
  public:
-  // Loads the benchmark's own bytes, a built-in program or csmith's. Errors are INVALID_ARGUMENT.
+  // Loads the benchmark's own bytes, a built-in program or csmith's.
   static absl::StatusOr<Source> Load(const Benchmark& benchmark, const Path& working_dir);
 
   // Returns a key that changes with the benchmark's text, its flags and the headers it carries.
@@ -32,7 +32,8 @@ class Source {
     return name_.starts_with('/') && mirror_.empty() && language_ != Language::kIr;
   }
   // Takes the output of a compiler's -M option, and notes the present state of those headers.
-  void WatchHeaders(std::string_view rule);
+  // The error is a host fault.
+  absl::Status WatchHeaders(std::string_view rule);
   // Also returns true if the source may have local headers that have not been listed.
   bool HeadersHaveChanged() const;
 

@@ -21,14 +21,15 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/io.h"
+#include "base/pidfd.h"
+#include "base/shortage.h"
+#include "base/status_macros.h"
 #include "base/unique_fd.h"
 
 namespace spotter::compiler {
 namespace {
 
 constexpr size_t kMaxOutputBytes = size_t{64} << 20;
-// The number of the pidfd_open system call, which is newer than the headers that we build against.
-constexpr int kPidfdOpen = 434;
 
 struct Pipe {
   Pipe() {
@@ -49,8 +50,28 @@ struct Pipe {
   UniqueFd theirs;
 };
 
-// Uses vfork, because fork is slow in a service that has LLVM loaded.
-pid_t Spawn(const Command& command, int out, int err) {
+bool IsMissing(const Path& path) { return !path.empty() && access(path.c_str(), F_OK) != 0; }
+
+// Returns the host fault that made a command fail, or OK if the failure is the command's own.
+absl::Status FindHostFault(const Command& command, const Outcome& outcome) {
+  if (outcome.succeeded() || outcome.timed_out) return absl::OkStatus();
+  if (const std::optional<Shortage> shortage = FindShortage(outcome.err))
+    return absl::ResourceExhaustedError(shortage->line);
+  if (IsMissing(command.scratch)) return HostFault("use " + command.scratch.string(), ENOENT);
+  // The drivers of GCC and clang survive the kill of a process that they run, and report it.
+  if (outcome.signal == SIGKILL ||
+      RE2::PartialMatch(outcome.err,
+                        "(?:error: Killed signal terminated|execute command: Killed|"
+                        "ld terminated with signal 9)")) {
+    return absl::UnavailableError(absl::StrCat(
+        command.words.front(), " was killed from outside (SIGKILL), perhaps for lack of memory"));
+  }
+  return absl::OkStatus();
+}
+
+// Uses vfork, because fork is slow in a service that has LLVM loaded. If the program cannot be
+// executed, the child sets `exec_error` in the memory that it shares with us, and exits.
+pid_t Spawn(const Command& command, int out, int err, volatile int& exec_error) {
   std::vector<std::string> variables = {"LC_ALL=C"};
   if (!command.scratch.empty()) variables.push_back("TMPDIR=" + command.scratch.string());
   for (char** next = environ; *next; ++next) {
@@ -61,7 +82,6 @@ pid_t Spawn(const Command& command, int out, int err) {
   }
   const std::vector<char*> argv = ToArgv(command.words);
   const std::vector<char*> environment = ToArgv(variables);
-  const std::string failure = absl::StrCat("error: cannot run ", command.words.front(), "\n");
   const UniqueFd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
 
   const pid_t pid = vfork();  // NOLINT(bugprone-unsafe-functions)
@@ -73,7 +93,7 @@ pid_t Spawn(const Command& command, int out, int err) {
   dup2(err, STDERR_FILENO);
   if (command.directory.empty() || chdir(command.directory.c_str()) == 0)
     execve(argv[0], argv.data(), environment.data());
-  WriteAll(STDERR_FILENO, failure);
+  exec_error = errno;
   _exit(127);
 }
 
@@ -84,10 +104,15 @@ bool HasEnded(pid_t pid) {
 
 }  // namespace
 
+absl::Status HostFault(std::string_view attempt, int error_number) {
+  const std::string message = absl::StrCat("cannot ", attempt, ": ", ErrnoText(error_number));
+  return FindShortage(message) ? absl::ResourceExhaustedError(message)
+                               : absl::UnavailableError(message);
+}
+
 absl::StatusOr<Scratch> Scratch::Create(const Path& parent) {
   std::string path = parent / "build-XXXXXX";
-  if (!mkdtemp(path.data()))
-    return absl::InternalError(absl::StrCat("cannot create ", path, ": ", ErrnoText(errno)));
+  if (!mkdtemp(path.data())) return HostFault("create " + path, errno);
   return Scratch(path);
 }
 
@@ -100,11 +125,14 @@ absl::StatusOr<Path> Scratch::Write(const std::string& name, std::string_view co
   Path path = path_ / name;
   const UniqueFd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   if (file.valid() && WriteAll(file.get(), contents)) return path;
-  return absl::InternalError(absl::StrCat("cannot write ", path.string(), ": ", ErrnoText(errno)));
+  return HostFault("write " + path.string(), errno);
 }
 
 absl::StatusOr<std::string> Scratch::Read(const std::string& name) const {
   if (std::optional<std::string> contents = ReadFile(path_ / name)) return *std::move(contents);
+  const int reason = errno;
+  if (reason != ENOENT || IsMissing(path_))
+    return HostFault("read " + (path_ / name).string(), reason);
   return absl::InternalError(absl::StrCat("the compiler wrote no ", name));
 }
 
@@ -119,13 +147,11 @@ absl::StatusOr<Outcome> Run(const Command& command) {
   Pipe err;
   const auto start = std::chrono::steady_clock::now();
   const auto elapsed = [&] { return absl::FromChrono(std::chrono::steady_clock::now() - start); };
+  volatile int exec_error = 0;
   const pid_t pid = out.ours.valid() && err.ours.valid()
-                        ? Spawn(command, out.theirs.get(), err.theirs.get())
+                        ? Spawn(command, out.theirs.get(), err.theirs.get(), exec_error)
                         : -1;
-  if (pid < 0) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("cannot start ", command.words.front(), ": ", ErrnoText(errno)));
-  }
+  if (pid < 0) return HostFault("start " + command.words.front(), errno);
   out.theirs.Reset();
   err.theirs.Reset();
 
@@ -139,7 +165,7 @@ absl::StatusOr<Outcome> Run(const Command& command) {
     if (fds[0].revents) out.ReadInto(outcome.out);
     if (fds[1].revents) err.ReadInto(outcome.err);
   };
-  const UniqueFd exit(static_cast<int>(syscall(kPidfdOpen, pid, 0)));
+  const UniqueFd exit = OpenPidfd(pid);
   while (!HasEnded(pid) && !(outcome.timed_out = elapsed() >= command.timeout)) {
     // Without a pidfd no event reports the child's exit, so check every millisecond.
     pump(exit.get(), exit.valid() ? command.timeout - elapsed() : absl::Milliseconds(1));
@@ -158,6 +184,10 @@ absl::StatusOr<Outcome> Run(const Command& command) {
   TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
   if (WIFSIGNALED(status)) outcome.signal = WTERMSIG(status);
   if (WIFEXITED(status) && !outcome.timed_out) outcome.exit_code = WEXITSTATUS(status);
+  if (exec_error != 0)
+    outcome.err = absl::StrCat("cannot run ", command.words.front(), ": ", ErrnoText(exec_error));
+  RETURN_IF_ERROR(FindHostFault(command, outcome));
+  if (exec_error != 0) return absl::FailedPreconditionError(outcome.err);
   return outcome;
 }
 
@@ -182,6 +212,11 @@ std::string QuoteWords(const std::vector<std::string>& words) {
                  ? word
                  : "'" + absl::StrReplaceAll(word, {{"'", R"('\'')"}}) + "'";
   });
+}
+
+void ExitWithError(const absl::Status& status) {
+  WriteAll(STDERR_FILENO, absl::StrCat(status.message(), "\n"));
+  _exit(1);
 }
 
 void ExitMissingDependency(std::string_view kind, std::string_view what, std::string_view fix) {

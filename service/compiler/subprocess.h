@@ -16,6 +16,15 @@ namespace spotter::compiler {
 
 using Path = std::filesystem::path;
 
+// Whether the machine caused an error, and not the benchmark: something ran out, or a file or a
+// process was taken away. Such an error must reach the client, and never become a verdict.
+inline bool IsHostFault(const absl::Status& status) {
+  return absl::IsResourceExhausted(status) || absl::IsUnavailable(status);
+}
+
+// Returns the host fault for a system call that failed to `attempt` something ("read a.o").
+absl::Status HostFault(std::string_view attempt, int error_number);
+
 // A new directory, which is removed with this object.
 class Scratch {
  public:
@@ -25,6 +34,7 @@ class Scratch {
 
   const Path& path() const { return path_; }
   absl::StatusOr<Path> Write(const std::string& name, std::string_view contents) const;
+  // INTERNAL if the directory is there and the file is not. Any other error is a host fault.
   absl::StatusOr<std::string> Read(const std::string& name) const;
 
  private:
@@ -59,7 +69,7 @@ struct Outcome {
 };
 
 // Runs a command in the C locale with /dev/null as its input, and then kills what is left of its
-// process group. Returns an error only if no process could be started.
+// process group. The error is a host fault, or FAILED_PRECONDITION if the program cannot be run.
 absl::StatusOr<Outcome> Run(const Command& command);
 
 // The absolute path of a program, which is looked up on PATH if it has no slash.
@@ -67,6 +77,9 @@ std::optional<std::string> FindProgram(const std::string& name);
 
 // The words as a line that a person can paste into a shell.
 std::string QuoteWords(const std::vector<std::string>& words);
+
+// Prints the error as the service's last words, and exits with 1.
+[[noreturn]] void ExitWithError(const absl::Status& status);
 
 // Exits with a message that the supervisor diagnoses as a missing dependency. `kind` is "program"
 // or "library". Call it only before ServiceMain() has started to serve.

@@ -47,15 +47,19 @@ struct Gcc {
 
     const auto ask = [&](std::vector<std::string> words) {
       words.insert(words.begin(), path);
-      return compiler::Run({words, absl::Seconds(20)}).value_or(compiler::Outcome()).out;
+      const absl::StatusOr<compiler::Outcome> outcome = compiler::Run({words, absl::Seconds(20)});
+      // A list that was cut short would silently give the service fewer actions.
+      if (compiler::IsHostFault(outcome.status())) compiler::ExitWithError(outcome.status());
+      return outcome.value_or(compiler::Outcome()).out;
     };
     version = ask({"--version"});
     version = absl::StrCat(version.substr(0, version.find('\n')), ", at ", path);
-    options = ParseOptions(ask({"--help=optimize", "-Q"}));
+    // Without -fsyntax-only, GCC makes temporary files, which a kill would leave behind.
+    options = ParseOptions(ask({"--help=optimize", "-Q", "-fsyntax-only"}));
     if (options.empty())
       compiler::ExitMissingDependency(
           "program", absl::StrCat("GCC (", path, " lists no optimisation options)"), kFix);
-    for (Option& parameter : ParseOptions(ask({"--help=param", "-Q"})))
+    for (Option& parameter : ParseOptions(ask({"--help=param", "-Q", "-fsyntax-only"})))
       options.push_back(std::move(parameter));
     moves = ListMoves(options);
     // A search that only adds has no use for a step back.
@@ -135,8 +139,9 @@ class GccSession final : public TabledSession<GccSession> {
          [](auto& self) { return TextEvent(self.program_->CommandLine(self.recipe())); }},
         {compiler::CountObservation("code_size", 0, kOfThisPlatform),
          of(kObject, compiler::CodeSizeEvent)},
-        {StringObservation("validation", compiler::kOfThisRun),
-         [](auto& self) { return TextEvent(self.program_->Validate(self.recipe()).ToText()); }}};
+        {StringObservation("validation", compiler::kOfThisRun), [](auto& self) {
+           return compiler::VerdictEvent(self.program_->Validate(self.recipe()));
+         }}};
     return table;
   }
 

@@ -26,7 +26,7 @@ absl::StatusOr<std::shared_ptr<GccBenchmark>> GccBenchmark::Create(const std::st
     compiler::Command list{{gcc, "-M", "-MG", "-Os"}, absl::Minutes(2), source.directory()};
     Append(source.ArgumentsToCompile(), list.words);
     ASSIGN_OR_RETURN(const compiler::Outcome outcome, compiler::Run(list));
-    if (outcome.succeeded()) source.WatchHeaders(outcome.out);
+    if (outcome.succeeded()) RETURN_IF_ERROR(source.WatchHeaders(outcome.out));
   }
   return std::make_shared<GccBenchmark>(gcc, std::move(source));
 }
@@ -76,12 +76,13 @@ absl::StatusOr<std::string> GccBenchmark::Compile(Product product, const Recipe&
   }
   ASSIGN_OR_RETURN(const compiler::Outcome outcome, compiler::Run(command));
   RETURN_IF_ERROR(source_.CheckOutcome("gcc", outcome));
+  absl::StatusOr<std::string> bytes = scratch.Read("output");
+  if (product != kRtl || compiler::IsHostFault(bytes.status())) return bytes;
   // A file with no function has no dump.
-  return product == kRtl ? source_.HideCopy(scratch.Read("output").value_or(""))
-                         : scratch.Read("output");
+  return source_.HideCopy(bytes.value_or(""));
 }
 
-Verdict GccBenchmark::Validate(const Recipe& recipe) {
+absl::StatusOr<Verdict> GccBenchmark::Validate(const Recipe& recipe) {
   const auto build = [&](const Recipe& how) -> absl::StatusOr<Executable> {
     ASSIGN_OR_RETURN(const std::string object, Make(kObject, how));
     return Executable::Link(gcc_, source_, object);

@@ -35,7 +35,7 @@ class GccBenchmark {
   // An error carries the compiler's message. No compiler process is left running.
   absl::StatusOr<std::string> Make(Product product, const Recipe& recipe);
 
-  Verdict Validate(const Recipe& recipe);
+  absl::StatusOr<Verdict> Validate(const Recipe& recipe);
 
   // The command that makes kObject.
   std::string CommandLine(const Recipe& recipe) const;

@@ -80,10 +80,8 @@ class LlvmSession final : public TabledSession<LlvmSession> {
         cost("ObjectTextSizeO0", kObjectText, kO0),
         cost("ObjectTextSizeO3", kObjectText, kO3),
         cost("ObjectTextSizeOz", kObjectText, kOz),
-        {BooleanObservation("IsBuildable", kOfThisPlatform),
-         [](auto& self) { return BooleanEvent(self.program().Link(*self.module_).ok()); }},
-        {BooleanObservation("IsRunnable", kOfThisRun),
-         [](auto& self) { return BooleanEvent(self.program().WhyNotRunnable().empty()); }},
+        {BooleanObservation("IsBuildable", kOfThisPlatform), &LlvmSession::IsBuildable},
+        {BooleanObservation("IsRunnable", kOfThisRun), &LlvmSession::IsRunnable},
         {RuntimeObservation(), &LlvmSession::Time},
         {StringObservation("source"),
          [](auto& self) { return TextEvent(self.program().source().text()); }},
@@ -91,8 +89,9 @@ class LlvmSession final : public TabledSession<LlvmSession> {
          [](auto& self) { return TextEvent(self.program().CommandLine(self.state_.history)); }},
         {CountObservation("code_size", 0, kOfThisPlatform),
          [](auto& self) { return compiler::CodeSizeEvent(self.module_->Compile(Module::kAsLlc)); }},
-        {StringObservation("validation", kOfThisRun),
-         [](auto& self) { return TextEvent(self.program().Validate(*self.module_).ToText()); }}};
+        {StringObservation("validation", kOfThisRun), [](auto& self) {
+           return compiler::VerdictEvent(self.program().Validate(*self.module_));
+         }}};
     return table;
   }
 
@@ -175,11 +174,23 @@ class LlvmSession final : public TabledSession<LlvmSession> {
 
   LlvmBenchmark& program() const { return *state_.program; }
 
+  absl::StatusOr<Event> IsBuildable() {
+    const absl::Status linked = program().Link(*module_).status();
+    if (compiler::IsHostFault(linked)) return linked;
+    return BooleanEvent(linked.ok());
+  }
+
+  absl::StatusOr<Event> IsRunnable() {
+    ASSIGN_OR_RETURN(const std::string obstacle, program().WhyNotRunnable());
+    return BooleanEvent(obstacle.empty());
+  }
+
   // Returns the seconds of each timed run, or none if the benchmark cannot run.
   absl::StatusOr<Event> Time() {
     Event event;
     compiler_gym::DoubleTensor& times = *event.mutable_double_tensor();
-    if (state_.program->WhyNotRunnable().empty()) {
+    ASSIGN_OR_RETURN(const std::string obstacle, program().WhyNotRunnable());
+    if (obstacle.empty()) {
       ASSIGN_OR_RETURN(const compiler::Executable executable, state_.program->Link(*module_));
       for (int run = -state_.warm_up_runs; run < state_.timed_runs; ++run) {
         ASSIGN_OR_RETURN(const compiler::Outcome outcome, executable.Run());

@@ -56,7 +56,8 @@ absl::Status LlvmBenchmark::Translate() {
   ASSIGN_OR_RETURN(const compiler::Outcome outcome,
                    compiler::Run({words, kClangTimeout, scratch.path()}));
   RETURN_IF_ERROR(source_.CheckOutcome("clang", outcome));
-  if (const auto rule = scratch.Read("input.d"); rule.ok()) source_.WatchHeaders(*rule);
+  if (const auto rule = scratch.Read("input.d"); rule.ok())
+    RETURN_IF_ERROR(source_.WatchHeaders(*rule));
   ASSIGN_OR_RETURN(input_, scratch.Read("input.bc"));
   return absl::OkStatus();
 }
@@ -96,15 +97,15 @@ absl::StatusOr<Executable> LlvmBenchmark::LinkUnoptimised() const {
   return Link(*module);
 }
 
-std::string LlvmBenchmark::WhyNotRunnable() {
+absl::StatusOr<std::string> LlvmBenchmark::WhyNotRunnable() {
   return validator_.WhyNotRunnable([&] { return LinkUnoptimised(); });
 }
 
-Verdict LlvmBenchmark::Validate(Module& module) {
+absl::StatusOr<Verdict> LlvmBenchmark::Validate(Module& module) {
   if (const absl::Status valid = module.Verify(); !valid.ok())
-    return {Verdict::kFail, std::string(valid.message())};
-  Verdict verdict =
-      validator_.Validate([&] { return LinkUnoptimised(); }, [&] { return Link(module); });
+    return Verdict{Verdict::kFail, std::string(valid.message())};
+  ASSIGN_OR_RETURN(Verdict verdict, validator_.Validate([&] { return LinkUnoptimised(); },
+                                                        [&] { return Link(module); }));
   if (verdict.result == Verdict::kSkip) verdict.detail.insert(0, "the module is valid, but ");
   return verdict;
 }

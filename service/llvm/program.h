@@ -30,8 +30,8 @@ class LlvmBenchmark {
 
   absl::StatusOr<compiler::Executable> Link(Module& module) const;
   // Validator describes these two methods.
-  std::string WhyNotRunnable();
-  Verdict Validate(Module& module);
+  absl::StatusOr<std::string> WhyNotRunnable();
+  absl::StatusOr<Verdict> Validate(Module& module);
 
   // The commands that take the source through `pipelines`, to output.bc.
   std::string CommandLine(const std::vector<std::string>& pipelines) const;

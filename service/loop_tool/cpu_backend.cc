@@ -49,12 +49,13 @@ class CpuBackend final : public Backend {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<int64_t> Run(int64_t count, int times, std::chrono::nanoseconds limit) override {
-    end_time_ = Clock::now() + limit;
+  absl::StatusOr<Timing> Run(int64_t count, int times, std::chrono::nanoseconds limit) override {
+    const Clock::time_point start = Clock::now();
+    end_time_ = start + limit;
     out_of_time_ = false;
     int64_t added = 0;
     for (int i = 0; i < times && !out_of_time_; ++i) added += RunLoop(levels_, 0, count);
-    return added;
+    return Timing{added, std::chrono::duration<double>(Clock::now() - start).count()};
   }
 
  private:

@@ -1,4 +1,5 @@
 #include <array>
+#include <string>
 
 #include "absl/strings/str_cat.h"
 #include "base/cuda_driver.h"
@@ -10,11 +11,15 @@
 namespace spotter::loop_tool {
 namespace {
 
+absl::Status StatusOf(const char* function, cuda::Result result, const std::string& log = "") {
+  if (result == cuda::kSuccess) return absl::OkStatus();
+  return absl::InternalError(
+      absl::StrCat(function, " returned ", cuda::ResultName(result), log.empty() ? "" : ": ", log));
+}
+
 template <typename... Params, typename... Args>
 absl::Status Call(const cuda::Function<Params...>& function, Args... args) {
-  const cuda::Result result = function(args...);
-  if (result == cuda::kSuccess) return absl::OkStatus();
-  return absl::InternalError(absl::StrCat(function.name, " returned ", cuda::ResultName(result)));
+  return StatusOf(function.name, function(args...));
 }
 
 size_t BytesFor(int64_t count) { return (count + Arrays::kGuard) * sizeof(float); }
@@ -32,6 +37,9 @@ class CudaBackend final : public Backend {
     for (const cuda::DevicePointer memory : {a_, b_, c_}) {
       if (memory) cuda::kMemFree(memory);
     }
+    for (const cuda::Handle event : {start_, end_}) {
+      if (event) cuda::kEventDestroy(event);
+    }
     cuda::kPrimaryCtxRelease(device_);
   }
 
@@ -43,6 +51,8 @@ class CudaBackend final : public Backend {
     RETURN_IF_ERROR(Call(cuda::kDeviceGet, &device_, 0));
     RETURN_IF_ERROR(Call(cuda::kPrimaryCtxRetain, &context_, device_));
     RETURN_IF_ERROR(Call(cuda::kCtxSetCurrent, context_));
+    for (cuda::Handle* event : {&start_, &end_})
+      RETURN_IF_ERROR(Call(cuda::kEventCreate, event, 0U));
     const size_t bytes = BytesFor(arrays_.elements());
     for (cuda::DevicePointer* memory : {&a_, &b_, &c_}) {
       RETURN_IF_ERROR(Call(cuda::kMemAlloc, memory, bytes));
@@ -55,20 +65,31 @@ class CudaBackend final : public Backend {
     RETURN_IF_ERROR(Enter());
     UnloadModule();
     kernel_ = GenerateKernel(levels);
-    RETURN_IF_ERROR(Call(cuda::kModuleLoadData, &module_, kernel_.ptx.c_str()));
+    std::string log;
+    const cuda::Result loaded = cuda::LoadPtx(kernel_.ptx.c_str(), module_, log);
+    RETURN_IF_ERROR(StatusOf(cuda::kModuleLoadDataEx.name, loaded, log));
     return Call(cuda::kModuleGetFunction, &function_, module_, kKernelName);
   }
 
-  absl::StatusOr<int64_t> Run(int64_t count, int times, std::chrono::nanoseconds) override {
+  absl::StatusOr<Timing> Run(int64_t count, int times, std::chrono::nanoseconds) override {
+    return RunOn(a_, count, times);
+  }
+
+  // Like Run(), with `a` in place of the first input.
+  absl::StatusOr<Timing> RunOn(cuda::DevicePointer a, int64_t count, int times) {
     RETURN_IF_ERROR(Enter());
-    std::array<void*, 4> parameters = {&a_, &b_, &c_, &count};
+    std::array<void*, 4> parameters = {&a, &b_, &c_, &count};
+    RETURN_IF_ERROR(Call(cuda::kEventRecord, start_, nullptr));
     for (int i = 0; i < times; ++i) {
       RETURN_IF_ERROR(Call(cuda::kLaunchKernel, function_, kernel_.blocks, 1U, 1U,
                            kernel_.threads_per_block, 1U, 1U, 0U, nullptr, parameters.data(),
                            nullptr));
     }
+    RETURN_IF_ERROR(Call(cuda::kEventRecord, end_, nullptr));
     RETURN_IF_ERROR(Call(cuda::kCtxSynchronize));
-    return count * times;
+    float milliseconds = 0;
+    RETURN_IF_ERROR(Call(cuda::kEventElapsedTime, &milliseconds, start_, end_));
+    return Timing{count * times, milliseconds / 1e3};
   }
 
   absl::Status UploadOutput(int64_t count) override {
@@ -96,6 +117,8 @@ class CudaBackend final : public Backend {
   cuda::DevicePointer a_ = 0;
   cuda::DevicePointer b_ = 0;
   cuda::DevicePointer c_ = 0;
+  cuda::Handle start_ = nullptr;
+  cuda::Handle end_ = nullptr;
   Kernel kernel_{};
   cuda::Handle module_ = nullptr;
   cuda::Handle function_ = nullptr;
@@ -107,6 +130,14 @@ absl::StatusOr<std::unique_ptr<Backend>> NewCudaBackend(Arrays& arrays) {
   auto backend = std::make_unique<CudaBackend>(arrays);
   RETURN_IF_ERROR(backend->Open());
   return backend;
+}
+
+absl::Status MakeIllegalCudaAccess() {
+  Arrays arrays(1);
+  CudaBackend backend(arrays);
+  RETURN_IF_ERROR(backend.Open());
+  RETURN_IF_ERROR(backend.Compile(Schedule(1).Lower()));
+  return backend.RunOn(/*a=*/0, /*count=*/1, /*times=*/1).status();
 }
 
 }  // namespace spotter::loop_tool

@@ -76,6 +76,14 @@ class LoopToolSession final : public TabledSession<LoopToolSession> {
     return std::make_unique<LoopToolSession>(*this);
   }
 
+  absl::StatusOr<std::optional<std::string>> HandleParameter(const std::string& key,
+                                                             const std::string&) override {
+    // `spotter doctor --test-gpu` sends this parameter.
+    if (key != "loop_tool.illegal_access" || !problem_.cuda) return std::nullopt;
+    RETURN_IF_ERROR(MakeIllegalCudaAccess());
+    return "";
+  }
+
  private:
   absl::StatusOr<Event> Gigaflops() {
     ASSIGN_OR_RETURN(const double gigaflops, bench_.Measure(problem_, schedule_));

@@ -1,6 +1,7 @@
 #include "service/loop_tool/measure.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "base/status_macros.h"
 
@@ -8,7 +9,7 @@ namespace spotter::loop_tool {
 namespace {
 
 constexpr int64_t kGrowth = 8;
-// A sample lasts long enough to hide the cost of reading the clock and of waiting for a GPU.
+// A sample lasts long enough to hide the cost of reading the clock and of starting a GPU.
 constexpr double kSampleSeconds = 200e-6;
 constexpr double kSamplingSeconds = 3e-3;
 constexpr std::chrono::milliseconds kRunLimit{20};
@@ -17,19 +18,25 @@ constexpr int kMaxSamples = 15;
 
 }  // namespace
 
-absl::StatusOr<double> MeasureGigaflops(const Schedule& schedule, Backend& backend, Arrays& arrays,
-                                        const Clock& now) {
+absl::StatusOr<double> MeasureGigaflops(const Schedule& schedule, Backend& backend,
+                                        Arrays& arrays) {
   int64_t added = 0;
   const auto time = [&](int64_t count, int times) -> absl::StatusOr<double> {
-    const auto start = now();
-    ASSIGN_OR_RETURN(added, backend.Run(count, times, kRunLimit));
-    return std::max(std::chrono::duration<double>(now() - start).count(), 1e-9);
+    ASSIGN_OR_RETURN(const Timing timing, backend.Run(count, times, kRunLimit));
+    added = timing.additions;
+    return std::max(timing.seconds, 1e-9);
   };
   RETURN_IF_ERROR(backend.Compile(schedule.Lower()));
 
-  // A run is slow if it takes over a nanosecond for each element of the whole array. A schedule
-  // that slow is limited by loop overhead, not memory, so timing part of the array is enough.
+  // A run over no elements shows what every run costs, which is no fault of the schedule. The first
+  // launch of a kernel is slower, so there are two.
+  ASSIGN_OR_RETURN(const double first_empty_run, time(0, 1));
+  ASSIGN_OR_RETURN(const double second_empty_run, time(0, 1));
+  // A run is slow if it also takes over a nanosecond for each element of the whole array. A
+  // schedule that slow is limited by loop overhead, not memory, so timing part of the array is
+  // enough.
   const double slow_seconds =
+      std::min(first_empty_run, second_empty_run) +
       std::clamp(1e-9 * static_cast<double>(schedule.elements()), 1e-3, 20e-3);
 
   // Grow the run until it covers the array or is slow. These runs also serve as the warm-up.

@@ -1,20 +1,14 @@
 #pragma once
 
-#include <chrono>
-#include <functional>
-
 #include "absl/status/statusor.h"
 #include "service/loop_tool/backend.h"
 
 namespace spotter::loop_tool {
 
-using Clock = std::function<std::chrono::steady_clock::time_point()>;
-
 // Runs the schedule, checks its output, and returns billions of additions a second.
 //
 // The worst schedules take minutes for one run, so a slow one is timed on only its first
 // elements. No run is planned to last over 160 ms, and a measurement makes about five.
-absl::StatusOr<double> MeasureGigaflops(const Schedule& schedule, Backend& backend, Arrays& arrays,
-                                        const Clock& now = std::chrono::steady_clock::now);
+absl::StatusOr<double> MeasureGigaflops(const Schedule& schedule, Backend& backend, Arrays& arrays);
 
 }  // namespace spotter::loop_tool

@@ -265,8 +265,11 @@ absl::Status RunGrpcServer(const std::string& address, GrpcHandler handler,
   const absl::Cleanup shut_down = [] { api.grpc_shutdown(); };
   GrpcServer server(address, std::move(handler));
   if (server.port() != 0) return while_serving(server.port());
-  return absl::UnavailableError("cannot listen on " + address +
-                                ". Is it in use, or not an address of this machine?");
+  return absl::UnavailableError(
+      absl::StrCat("cannot listen on ", address,
+                   address.starts_with("unix:")
+                       ? ". Is its directory missing or read-only, or is another file there?"
+                       : ". Is it in use, or not an address of this machine?"));
 }
 
 }  // namespace spotter::runtime

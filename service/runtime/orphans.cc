@@ -21,11 +21,22 @@
 namespace spotter::runtime {
 namespace {
 
-// Returns gRPC's name for a TCP socket's peer, without any IPv6 zone, or "" for other descriptors.
+// gRPC gives this one name to all the clients of a Unix socket.
+constexpr char kUnixPeer[] = "unix:";
+// gVisor never wakes a poll that waits only for a hang-up, so the sockets are polled afresh.
+constexpr int kPollAgainMs = 1000;
+
+// Returns gRPC's name for a socket's peer, without any IPv6 zone, or "" for other descriptors.
 std::string PeerOf(int socket) {
   sockaddr_in6 address = {};
   socklen_t size = sizeof address;
   if (getpeername(socket, reinterpret_cast<sockaddr*>(&address), &size) != 0) return "";
+  if (address.sin6_family == AF_UNIX) {
+    // Only the server's end of a connection has a name.
+    size = sizeof address;
+    getsockname(socket, reinterpret_cast<sockaddr*>(&address), &size);
+    return size > sizeof(sa_family_t) ? kUnixPeer : "";
+  }
   const bool v4 = address.sin6_family == AF_INET;
   if (!v4 && address.sin6_family != AF_INET6) return "";
   std::array<char, INET6_ADDRSTRLEN> text{};
@@ -39,7 +50,8 @@ std::string PeerOf(int socket) {
                                                      : absl::StrCat("ipv6:[", host, "]:", port);
 }
 
-// gRPC does not say when a connection ends, so we find its socket and watch that ourselves.
+// gRPC does not say when a connection ends, so we find its socket and watch that ourselves. The
+// result is invalid if the peer has no connection that is still open.
 UniqueFd FindSocket(const std::string& peer) {
   const std::string wanted = absl::StrReplaceAll(peer, {{"%5B", "["}, {"%5D", "]"}});
   for (const std::string& name : ListDirectory("/proc/self/fd")) {
@@ -48,6 +60,7 @@ UniqueFd FindSocket(const std::string& peer) {
     UniqueFd copy(fcntl(fd, F_DUPFD_CLOEXEC, 0));
     // Check again, because the descriptor may have been closed and reused before it was copied.
     if (PeerOf(copy.get()) != wanted) continue;
+    if (pollfd ended{copy.get(), POLLRDHUP}; poll(&ended, 1, 0) > 0) continue;
     // Keep-alive probes detect a client whose machine went down without closing the connection.
     const auto set = [&](int level, int option, int value) {
       setsockopt(copy.get(), level, option, &value, sizeof value);
@@ -92,7 +105,8 @@ void Orphans::Assign(const std::string& peer, Claim& claim) {
   claim.peer = peer;
   claim.expiry.reset();
   // PeerOf() omits IPv6 zones, so the socket of a peer such as [fe80::1%25eth0] cannot be found.
-  const bool findable = peer.starts_with("ipv") && peer.find("%25") == std::string::npos;
+  const bool findable =
+      peer == kUnixPeer || (peer.starts_with("ipv") && peer.find("%25") == std::string::npos);
   if (!findable || sockets_.contains(peer)) return;
   if (UniqueFd socket = FindSocket(peer); socket.valid()) {
     sockets_[peer] = std::move(socket);
@@ -109,24 +123,28 @@ void Orphans::ScheduleExpiry(Claim& claim) const {
 
 void Orphans::Watch(int stop_fd) {
   while (true) {
-    const int timeout_ms = EndExpired();
+    int timeout_ms = EndExpired();
     std::vector<pollfd> fds = {{stop_fd, POLLIN}, {changed_.get(), POLLIN}};
     std::unique_lock lock(mutex_);
     for (const auto& [peer, socket] : sockets_) fds.push_back({socket.get(), POLLRDHUP});
+    if (!sockets_.empty() && (timeout_ms < 0 || timeout_ms > kPollAgainMs))
+      timeout_ms = kPollAgainMs;
     lock.unlock();
     if (poll(fds.data(), fds.size(), timeout_ms) <= 0) continue;
     if (fds[0].revents) return;
     if (eventfd_t count = 0; fds[1].revents) eventfd_read(changed_.get(), &count);
 
     lock.lock();
-    std::erase_if(sockets_, [&](const auto& entry) {
-      const auto polled = std::ranges::find(fds, entry.second.get(), &pollfd::fd);
-      if (polled == fds.end() || !polled->revents) return false;
+    for (auto& [peer, socket] : sockets_) {
+      const auto polled = std::ranges::find(fds, socket.get(), &pollfd::fd);
+      if (polled == fds.end() || !polled->revents) continue;
+      // The clients of a Unix socket share a name, so their sessions last until all have gone.
+      socket = FindSocket(peer);
       for (auto& [session, claim] : claims_) {
-        if (claim.peer == entry.first) ScheduleExpiry(claim);
+        if (claim.peer == peer && !socket.valid() && !claim.expiry) ScheduleExpiry(claim);
       }
-      return true;
-    });
+    }
+    std::erase_if(sockets_, [](const auto& entry) { return !entry.second.valid(); });
   }
 }
 

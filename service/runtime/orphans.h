@@ -12,8 +12,8 @@
 
 namespace spotter::runtime {
 
-// Ends the sessions of gRPC clients that have gone. A session belongs to the TCP connection that
-// used it last. Thread-safe.
+// Ends the sessions of gRPC clients that have gone. A session belongs to the connection that used
+// it last. Thread-safe.
 class Orphans {
  public:
   using Clock = std::chrono::steady_clock;

@@ -2,6 +2,9 @@
 
 #include <fcntl.h>
 #include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 
 #include <cerrno>
 #include <csignal>
@@ -16,6 +19,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "base/io.h"
 #include "base/status_macros.h"
 #include "base/version.h"
@@ -28,7 +32,8 @@ DEFINE_string(working_dir, "",
               "Where port.txt, pid.txt and logs/ go. Default: a temporary directory.");
 DEFINE_int32(port, 0, "The TCP port to listen on. 0 picks a free one.");
 DEFINE_string(listen, "127.0.0.1",
-              "The address to listen on. Whoever can reach it can use the service.");
+              "An IP address, at which anyone can use the service, or unix:PATH, for a socket that "
+              "only you can use.");
 
 namespace spotter {
 namespace runtime {
@@ -68,6 +73,31 @@ absl::Status ServeOnPort(Dispatcher& dispatcher, const fs::path& directory, int 
   return ServeGrpc(dispatcher, absl::StrCat(host, ":", FLAGS_port), stop_fd, [&](int port) {
     RETURN_IF_ERROR(Publish(directory / "port.txt", port));
     std::cout << "Listening on " << host << ":" << port << "\n" << std::flush;
+    return absl::OkStatus();
+  });
+}
+
+// Serves gRPC on a Unix socket that only its owner can connect to.
+absl::Status ServeOnPath(Dispatcher& dispatcher, const std::string& path, int stop_fd) {
+  sockaddr_un address = {.sun_family = AF_UNIX};
+  // gRPC reads an address as a URI, in which these characters are special.
+  if (path.empty() || path.size() >= sizeof address.sun_path ||
+      path.find_first_of("?#%") != path.npos) {
+    return absl::InvalidArgumentError(
+        "--listen unix: takes a path of 1 to 107 bytes, without '?', '#' or '%'");
+  }
+  // gRPC replaces any socket at the path, even one that is being served.
+  path.copy(address.sun_path, path.size());
+  if (const UniqueFd client(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+      connect(client.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0 ||
+      errno == EAGAIN) {
+    return absl::AlreadyExistsError("another service is listening on " + path);
+  }
+  // The mask gives the socket its mode as it is created. A chmod afterwards would come too late.
+  const mode_t usual_mask = umask(0177);
+  return ServeGrpc(dispatcher, "unix:" + path, stop_fd, [&](int) {
+    umask(usual_mask);
+    std::cout << "Listening on unix:" << path << "\n" << std::flush;
     return absl::OkStatus();
   });
 }
@@ -123,6 +153,8 @@ absl::Status Serve(const char* program, const SessionFactory& factory) {
   RETURN_IF_ERROR(Publish(directory + "/pid.txt", getpid()));
 
   Dispatcher dispatcher(factory, directory);
+  if (std::string_view path = FLAGS_listen; !offered.valid() && absl::ConsumePrefix(&path, "unix:"))
+    return ServeOnPath(dispatcher, std::string(absl::StripPrefix(path, "//")), stop_fd);
   if (!offered.valid()) return ServeOnPort(dispatcher, directory, stop_fd);
   if (want_grpc) return ServeOnSocket(dispatcher, directory, offered.get(), stop_fd);
   return ServeFrames(dispatcher, offered.get(), stop_fd);

@@ -1,5 +1,7 @@
 #include "supervisor/channel/connection.h"
 
+#include <unistd.h>
+
 #include <array>
 #include <csignal>
 #include <utility>
@@ -10,6 +12,7 @@
 #include "supervisor/error/diagnose_refusal.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/error/text.h"
+#include "supervisor/process/keeper/scratch.h"
 
 namespace spotter::internal {
 namespace {
@@ -31,6 +34,11 @@ Connection::Connection(std::string name, ServiceError context, std::unique_ptr<P
       service_(std::move(service)),
       witness_(std::make_unique<Witness>(std::move(witness))) {}
 
+void Connection::Open(HostFd offered) {
+  channel_ = std::make_unique<Channel>(std::move(offered));
+  had_marker_ = service_ && HasScratchMarker(service_->scratch());
+}
+
 absl::Status Connection::CheckSendable(std::string_view request, CallSite& site,
                                        const Deadline& deadline) const {
   const auto refuse = [&](ServiceError::Cause cause, std::string_view why) {
@@ -45,6 +53,8 @@ absl::Status Connection::CheckSendable(std::string_view request, CallSite& site,
 
 absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_view request,
                                              CallSite& site, const Deadline& deadline) {
+  // Checking the directory before every call would slow each step. A refusal also prompts a check.
+  if (method == frames::Method::kStartSession) RETURN_IF_ERROR(CheckWorkingDirectory(site));
   absl::StatusOr<frames::Frame> reply = channel_->Call(
       method, request, [&](int socket, int events) { return Await(socket, events, deadline); });
   if (!reply.ok()) {
@@ -54,12 +64,14 @@ absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_
   const uint16_t code = reply->header.status;
   if (code == 0) return std::move(reply->payload);
   if (code <= kLastStatusCode) {
+    RETURN_IF_ERROR(CheckWorkingDirectory(site));
     const absl::Status answer(static_cast<absl::StatusCode>(code), reply->payload);
     const ServiceError error = DiagnoseRefusal(site.phase, name_, site.method, answer);
     // Most CUDA errors are sticky: every later call in that process would give the same one.
     // A service that will not give its spaces is of no use.
     const bool healthy =
-        error.cause() == ServiceError::REJECTED && method != frames::Method::kGetSpaces;
+        (error.cause() == ServiceError::REJECTED || error.cause() == ServiceError::SYSTEM) &&
+        method != frames::Method::kGetSpaces;
     return healthy ? Finish(error, site) : Record([&] { return ServiceError(error); }, site);
   }
   if (code == frames::kUnreachable) return FailLostPeer(reply->payload, site);
@@ -146,6 +158,16 @@ absl::Status Connection::FailTransport(const absl::Status& failure, CallSite& si
     default:
       return FailLostPeer(failure.message(), site);
   }
+}
+
+absl::Status Connection::CheckWorkingDirectory(CallSite& site) {
+  if (!service_) return absl::OkStatus();
+  const std::string& path = service_->scratch();
+  if (had_marker_ ? HasScratchMarker(path) : access(path.c_str(), F_OK) == 0)
+    return absl::OkStatus();
+  return Fail(ServiceError::SYSTEM, "was found to have lost its working directory", site,
+              absl::StrCat("Another program removed ", path,
+                           " or files in it. Set TMPDIR to a directory that no cleaner empties."));
 }
 
 absl::Status Connection::FailLostPeer(std::string_view detail, CallSite& site) {

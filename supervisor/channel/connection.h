@@ -40,7 +40,7 @@ class Connection {
   ProcessTree* service() const { return service_.get(); }
   const Witness* witness() const { return witness_.get(); }
   void SetBridge(std::unique_ptr<ProcessTree> bridge) { bridge_ = std::move(bridge); }
-  void Open(HostFd offered) { channel_ = std::make_unique<Channel>(std::move(offered)); }
+  void Open(HostFd offered);
 
   // Returns why a call must not be sent, or OK. Such an error is not fatal.
   absl::Status CheckSendable(std::string_view request, CallSite& site,
@@ -74,6 +74,8 @@ class Connection {
                             std::string_view what = "a reply that cannot be parsed");
 
  private:
+  // Records a fatal error if a cleaner has taken the service's working directory, or files in it.
+  absl::Status CheckWorkingDirectory(CallSite& site);
   absl::Status FailLostPeer(std::string_view detail, CallSite& site);
   // Adds the command, the placement and the method to an error.
   absl::Status Finish(ServiceError error, const CallSite& site) const;
@@ -87,6 +89,8 @@ class Connection {
   const std::unique_ptr<Witness> witness_;
   std::unique_ptr<ProcessTree> bridge_;
   std::unique_ptr<Channel> channel_;
+  // The working directory had its marker file when the service became ready.
+  bool had_marker_ = false;
   mutable ShortWaits waits_;
 
   Mutex mutex_;

@@ -161,12 +161,18 @@ class Handshake {
   void WarnIfExposed() const {
     const std::string table =
         ReadFile("/proc/self/net/tcp").value_or("") + ReadFile("/proc/self/net/tcp6").value_or("");
-    if (!ListensBeyondLoopback(table, port_)) return;
-    Log(LogLevel::kWarning,
-        absl::StrCat(connection_.name(), " listens on port ", port_,
-                     " for other machines too, without authentication, because ",
-                     connection_.witness()->WhyNotCaptured(),
-                     ". Use a firewall or a network namespace."));
+    const Witness& witness = *connection_.witness();
+    if (ListensBeyondLoopback(table, port_)) {
+      Log(LogLevel::kWarning,
+          absl::StrCat(connection_.name(), " listens on port ", port_,
+                       " for other machines too, without authentication, because ",
+                       witness.WhyNotCaptured(), ". Use a firewall or a network namespace."));
+    } else if (const std::string why = witness.WhyOpenToOtherUsers(port_); !why.empty()) {
+      const std::string warning =
+          absl::StrCat("any user of this machine can call ", connection_.name(), ", because ", why,
+                       ". If the machine is shared, run Spotter in a network namespace.");
+      WarnOnce(warning, warning);
+    }
   }
 
   absl::Status Open(HostFd socket, std::string_view transport) {

@@ -1,6 +1,7 @@
 #include "supervisor/error/diagnose_exit.h"
 
 #include <csignal>
+#include <utility>
 
 #include <re2/re2.h>
 
@@ -8,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "base/shortage.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/error/last_words.h"
 #include "supervisor/error/printed_stacks.h"
@@ -83,6 +85,11 @@ Finding FromEndingAlone(int ending, const ExitEvidence& evidence) {
     return {ServiceError::CRASHED, absl::StrCat("overflowed its stack (", name, ")"),
             "Look for endless recursion. If it is only deep, raise `ulimit -s`."};
   }
+  if (ending == -SIGBUS && evidence.shared_memory_is_full && !evidence.signal_came_from_outside) {
+    return {ServiceError::SYSTEM, "crashed (SIGBUS) with no shared memory left",
+            "/dev/shm is full. Remove its old files, or make it larger: for Docker, use "
+            "--shm-size."};
+  }
   if (const SignalInfo* info = FindSignal(-ending); info && info->is_fault) {
     return {ServiceError::CRASHED, absl::StrCat("crashed (", name, ")"),
             evidence.native_stack.empty()
@@ -97,6 +104,29 @@ Finding FromEndingAlone(int ending, const ExitEvidence& evidence) {
   return {
       ServiceError::KILLED, absl::StrCat("was killed (", name, ")"),
       "Spotter did not send that signal. A person, a job scheduler or a limit (`ulimit -a`) did."};
+}
+
+// A shortage explains a failure if the fatal message names it. Where no message is known to be
+// fatal, the last line counts instead, but only for a process that chose to exit or to abort.
+std::optional<Finding> FromShortage(int ending, std::string_view text,
+                                    const std::optional<Finding>& fatal_message) {
+  std::optional<Shortage> shortage;
+  if (fatal_message) {
+    shortage = FindShortage(fatal_message->what);
+  } else if (ending > 0 || ending == -SIGABRT) {
+    shortage = FindShortage(text.substr(text.rfind('\n') + 1));
+  }
+  // OpenBLAS says that it cannot start a thread, gives advice, and then sends itself SIGINT.
+  if (const size_t start = text.rfind("OpenBLAS blas_thread_init: pthread_create failed");
+      !shortage && start != text.npos) {
+    shortage = FindShortage(text.substr(start));
+  }
+  if (!shortage) return std::nullopt;
+  return Finding{ServiceError::SYSTEM,
+                 fatal_message && shortage->line == fatal_message->what
+                     ? fatal_message->what
+                     : absl::StrCat("gave up (", shortage->line, ")"),
+                 ShortageHint(shortage->error_number)};
 }
 
 // What to add to the hint if some message would have explained the end, had it come last.
@@ -133,6 +163,7 @@ ServiceError DiagnoseExit(ServiceError::Phase phase, const ExitEvidence& evidenc
   }
 
   std::optional<Finding> finding = FromLastWords(ending, text, evidence);
+  if (auto shortage = FromShortage(ending, text, finding)) finding = std::move(shortage);
   std::string printed = dump.current_thread;
   if (!finding) {
     finding = FromEndingAlone(ending, evidence);

@@ -28,6 +28,8 @@ struct ExitEvidence {
   bool oom_counter_rose = false;
   // `signal` normally means a fault, but in this case another process sent it.
   bool signal_came_from_outside = false;
+  // /dev/shm has no room left, so touching a new page of shared memory raises SIGBUS.
+  bool shared_memory_is_full = false;
 };
 
 // Fills in the cause, summary, hint, ending and stack.

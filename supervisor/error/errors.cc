@@ -50,26 +50,6 @@ absl::StatusCode CodeOf(const ServiceError& error) {
   }
 }
 
-std::string SystemHint(int error_number) {
-  rlimit files = {};
-  getrlimit(RLIMIT_NOFILE, &files);
-  switch (error_number) {
-    case EMFILE:
-      return absl::StrCat("This process may hold ", files.rlim_cur,
-                          " descriptors (RLIMIT_NOFILE). ",
-                          "Close environments that you no longer use, or raise `ulimit -n`.");
-    case ENFILE:
-      return "The machine has reached its limit on open files (fs.file-max).";
-    case EAGAIN:
-      return "Too many processes are running. Stop some, or raise `ulimit -u` or the "
-             "container's pids limit.";
-    case ENOMEM:
-      return "Free some memory.";
-    default:
-      return "";
-  }
-}
-
 }  // namespace
 
 ServiceError GetServiceError(const absl::Status& status) {
@@ -118,6 +98,37 @@ absl::Status UnknownChoice(std::string_view kind, std::string_view name,
   return UsageError(absl::StrCat("there is no ", kind, " named \"", name, "\""),
                     choices.empty() ? "There are none to choose from."
                                     : "Choose from: " + absl::StrJoin(choices, ", "));
+}
+
+std::string SystemHint(int error_number) {
+  rlimit files = {};
+  getrlimit(RLIMIT_NOFILE, &files);
+  switch (error_number) {
+    case EMFILE:
+      return absl::StrCat("This process may hold ", files.rlim_cur,
+                          " descriptors (RLIMIT_NOFILE). ",
+                          "Close environments that you no longer use, or raise `ulimit -n`.");
+    case ENFILE:
+      return "The machine has reached its limit on open files (fs.file-max).";
+    case EAGAIN:
+      return "No more processes or threads can start. Run fewer (" + OptionName("cpus") +
+             " sets a service's threads), or raise `ulimit -u`, `ulimit -v` or the container's "
+             "pids limit.";
+    case ENOMEM:
+      return "Free some memory.";
+    case ENOSPC:
+    case EDQUOT:
+      return "Free some space, or set TMPDIR to a directory that has more. `df` shows which disk "
+             "is full.";
+    default:
+      return "";
+  }
+}
+
+std::string ShortageHint(int error_number) {
+  return error_number == EMFILE
+             ? "The service has used all of its descriptors. Look for a leak, or raise `ulimit -n`."
+             : SystemHint(error_number);
 }
 
 absl::Status SystemError(ServiceError::Phase phase, std::string_view attempt, int error_number) {

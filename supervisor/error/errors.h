@@ -32,6 +32,11 @@ absl::Status UsageError(std::string_view summary, std::string_view hint = "");
 absl::Status UnknownChoice(std::string_view kind, std::string_view name,
                            const std::vector<std::string>& choices);
 
+// What to do when the host has run out of something. "" for other error numbers.
+std::string SystemHint(int error_number);
+// Like SystemHint(), but for a shortage that a service has met.
+std::string ShortageHint(int error_number);
+
 // The host could not `attempt` ("create a socket"), for the reason in `error_number`.
 absl::Status SystemError(ServiceError::Phase phase, std::string_view attempt, int error_number);
 

@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include <memory>
+#include <mutex>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -46,6 +48,18 @@ void internal::Log(LogLevel level, std::string_view message, bool is_fallback) {
   } else if (level == LogLevel::kWarning) {
     WriteAll(STDERR_FILENO, absl::StrCat("spotter: ", Printable(message), "\n"));
   }
+}
+
+void internal::WarnOnce(const std::string& kind, std::string_view message, bool is_fallback) {
+  struct Warnings {
+    std::mutex mutex;
+    std::set<std::string> given;
+  };
+  auto& warnings = PerProcess<Warnings>();
+  std::unique_lock lock(warnings.mutex);
+  const bool is_new = warnings.given.insert(kind).second;
+  lock.unlock();
+  if (is_new) Log(LogLevel::kWarning, message, is_fallback);
 }
 
 void internal::LogFailure(const absl::Status& status) {

@@ -34,6 +34,8 @@ using LogSink = std::function<void(LogLine line)>;
 void SetLogSink(LogSink sink);
 
 void Log(LogLevel level, std::string_view message, bool is_fallback = false);
+// Gives only this process's first warning of each `kind`.
+void WarnOnce(const std::string& kind, std::string_view message, bool is_fallback = false);
 // Warns of an error that nobody can be given, such as a destructor's. Does nothing for OK.
 void LogFailure(const absl::Status& status);
 

@@ -27,6 +27,9 @@ class OomCounter {
   // SPOTTER_MEMORY_CGROUP in `variables`, if set, overrides the search for the cgroup's directory.
   explicit OomCounter(const Variables& variables);
 
+  // Whether the kernel keeps such a count.
+  bool available() const { return !file_.empty(); }
+
   // Whether the count has risen since construction.
   bool Rose() const;
 

@@ -25,8 +25,8 @@
 namespace spotter::internal {
 namespace {
 
-// Without persistence mode, a healthy driver takes seconds to set up a machine's GPUs.
-constexpr absl::Duration kProbeTimeout = absl::Seconds(15);
+// Without persistence mode, NVML takes seconds to set up a machine's GPUs.
+constexpr absl::Duration kNvmlTimeout = absl::Seconds(15);
 
 bool HasFile(std::string_view directory, std::string_view file) {
   return access(absl::StrCat(directory, "/", file).c_str(), F_OK) == 0;
@@ -61,7 +61,7 @@ struct ProbeCache {
 absl::StatusOr<CudaVerdict> ProbeCuda(const Variables& variables, absl::Duration limit,
                                       const Cancellation* cancellation) {
   RETURN_IF_ERROR(CheckNotInherited(cancellation));
-  const Deadline deadline(std::min(limit, kProbeTimeout), cancellation);
+  const Deadline deadline(limit, cancellation);
   if (deadline.cancelled()) return ProbeCancelled();
   ASSIGN_OR_RETURN(
       const std::unique_ptr<ProcessTree> probe,
@@ -84,7 +84,6 @@ absl::StatusOr<CudaVerdict> ProbeCuda(const Variables& variables, absl::Duration
 
 absl::StatusOr<CudaVerdict> ProbeCudaOnce(const Variables& variables, absl::Duration limit,
                                           const Cancellation* cancellation) {
-  limit = std::min(limit, kProbeTimeout);
   auto& cache = PerProcess<ProbeCache>();
   const std::pair key(variables, limit);
   std::unique_lock lock(cache.mutex);
@@ -122,17 +121,21 @@ absl::Status AddGpuLoads(const Variables& variables, const Cancellation* cancell
   Launch launch{.command = {HelperPath("spotter-probe")}, .variables = variables};
   for (const CudaReport::Gpu& gpu : report.devices()) launch.command.push_back(gpu.uuid());
   ASSIGN_OR_RETURN(const std::unique_ptr<ProcessTree> probe, ProcessTree::Start(launch));
-  if (WaitFor(probe->exit_fd(), POLLIN, Deadline(kProbeTimeout, cancellation)) == Wake::kCancelled)
+  if (WaitFor(probe->exit_fd(), POLLIN, Deadline(kNvmlTimeout, cancellation)) == Wake::kCancelled)
     return ProbeCancelled();
   const std::string output = probe->Stop(absl::ZeroDuration()).stdout_tail;
   for (CudaReport::Gpu& gpu : *report.mutable_devices()) {
     int used = 0;
+    int free = 0;
     int processes = 0;
-    if (RE2::PartialMatch(output,
-                          "spotter-probe load " + RE2::QuoteMeta(gpu.uuid()) + R"( (\d+) (\d+)\n)",
-                          &used, &processes)) {
+    int mps_clients = 0;
+    if (RE2::PartialMatch(
+            output,
+            "spotter-probe load " + RE2::QuoteMeta(gpu.uuid()) + R"( (\d+) (\d+) (\d+) (\d+)\n)",
+            &used, &free, &processes, &mps_clients)) {
       gpu.set_used_memory_mib(used);
-      gpu.set_processes(processes);
+      gpu.set_free_memory_mib(free);
+      gpu.set_processes(gpu.mps() ? mps_clients : processes);
     }
   }
   return absl::OkStatus();

@@ -9,7 +9,7 @@
 
 namespace spotter::internal {
 
-// Runs the probe with `variables`, for at most `limit` or 15 seconds. A failing driver is reported
+// Runs the probe with `variables`, for at most `limit`. A failing driver is reported
 // in the verdict. An error means that the probe could not be run, or was cancelled.
 absl::StatusOr<CudaVerdict> ProbeCuda(const Variables& variables, absl::Duration limit,
                                       const Cancellation* cancellation);

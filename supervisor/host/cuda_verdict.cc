@@ -1,6 +1,7 @@
 #include "supervisor/host/cuda_verdict.h"
 
 #include <algorithm>
+#include <csignal>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -11,6 +12,8 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/cuda_result.h"
+#include "base/shortage.h"
+#include "supervisor/error/errors.h"
 #include "supervisor/error/signals.h"
 #include "supervisor/error/text.h"
 #include "supervisor/host/visible_devices.h"
@@ -33,6 +36,10 @@ struct Remedy {
 constexpr std::string_view kMpsMeaning = "the MPS daemon is unreachable, recovering or full";
 constexpr std::string_view kMpsHint = "Check nvidia-cuda-mps-control and CUDA_MPS_PIPE_DIRECTORY.";
 
+constexpr std::string_view kPrebuiltAdvice =
+    "\nA program whose kernels are all prebuilt can still run, if you set the device to cuda.";
+constexpr int kPtxFailures[] = {218, 221, 222, 223};
+
 constexpr Remedy kRemedies[] = {
     {2, "the driver ran out of address space or GPU memory",
      "Free GPU memory, or lift `ulimit -v`. Under AddressSanitizer, set "
@@ -50,8 +57,16 @@ constexpr Remedy kRemedies[] = {
     {kInvalidDevice, "CUDA_VISIBLE_DEVICES repeats an entry, or one GPU is broken",
      "Correct that variable, or use it to try the GPUs one at a time."},
     {102, "this virtual GPU has no licence", "Ask the machine's administrator for one."},
-    {304, "a sandbox refused a system call that the driver needs",
-     "Relax the seccomp or Landlock policy. nvidia-smi can work even so."},
+    {218, "the driver cannot compile an empty kernel", "Reinstall the NVIDIA driver."},
+    {221, "the driver's PTX compiler is missing",
+     "Put libnvidia-ptxjitcompiler.so.1, in the driver's own version, on the library path."},
+    {222, "the driver's PTX compiler is too old", "Update the NVIDIA driver."},
+    {223, "the driver's PTX compiler is turned off",
+     "Unset CUDA_DISABLE_JIT and CUDA_DISABLE_PTX_JIT."},
+    {304, "a system call that the driver needs was refused",
+     "Relax any seccomp or Landlock policy, and check `ulimit -n` and `ulimit -u`. nvidia-smi can "
+     "work even so.",
+     true},
     {802, "the NVSwitch fabric is not ready",
      "Start nvidia-fabricmanager, in the driver's own version. Just after boot, wait a little.",
      true},
@@ -73,6 +88,7 @@ struct ProbeOutput {
   CudaReport report;
   std::string last_call;
   std::string load_error;
+  std::string ptx_log;
   int failure = 0;
   bool done = false;
 };
@@ -109,6 +125,11 @@ ProbeOutput Parse(std::string_view output) {
     } else if (key == "memory" && absl::SimpleAtoi(value, &number) &&
                !parsed.report.devices().empty()) {
       parsed.report.mutable_devices()->rbegin()->set_memory_mib(number);
+    } else if (key == "mps" && !parsed.report.devices().empty()) {
+      parsed.report.mutable_devices()->rbegin()->set_mps(true);
+      parsed.report.mutable_devices()->rbegin()->set_mode(CudaReport::Gpu::SHARED);
+    } else if (key == "log") {
+      parsed.ptx_log = absl::StripAsciiWhitespace(value);
     } else if (key == "done") {
       parsed.done = true;
     }
@@ -146,15 +167,36 @@ struct VerdictBuilder {
       verdict.passing = true;
       return verdict;
     }
+    if (!evidence.timed_out_after && (exit.signal == SIGKILL || exit.signal == SIGTERM)) {
+      CudaVerdict verdict =
+          Verdict(CudaReport::BROKEN,
+                  absl::StrCat("the CUDA probe was killed (", SignalName(exit.signal), ")"),
+                  "That says nothing about the driver. The next start probes it again.");
+      verdict.passing = true;
+      return verdict;
+    }
+    std::string hint =
+        "Look for Xid errors in the kernel log (`dmesg`). A reboot usually clears them.";
+    if (evidence.timed_out_after) {
+      hint = absl::StrCat("It may only be slow. Allow a longer start timeout (",
+                          OptionName("start-timeout"),
+                          "), or turn on persistence mode (`nvidia-smi -pm 1`, as root).\n", hint);
+    }
     CudaVerdict verdict =
         Verdict(CudaReport::BROKEN,
-                absl::StrCat("the CUDA driver $LIBRARY ", how, " in ", parsed.last_call),
-                "Look for Xid errors in the kernel log (`dmesg`). A reboot usually clears this.");
+                absl::StrCat("the CUDA driver $LIBRARY ", how, " in ", parsed.last_call), hint);
     verdict.dangerous = true;
     return verdict;
   }
 
   CudaVerdict Unloadable() const {
+    if (const std::optional<Shortage> shortage = FindShortage(parsed.load_error)) {
+      CudaVerdict verdict =
+          Verdict(CudaReport::BROKEN, "the CUDA driver cannot be loaded: " + parsed.load_error,
+                  SystemHint(shortage->error_number));
+      verdict.passing = true;
+      return verdict;
+    }
     if (!absl::StartsWith(parsed.load_error,
                           "libcuda.so.1: cannot open shared object file: No such")) {
       return Verdict(CudaReport::BROKEN, "the CUDA driver cannot be loaded: " + parsed.load_error,
@@ -187,6 +229,7 @@ struct VerdictBuilder {
     if (parsed.failure == kDriverMismatch && !evidence.kernel_module.empty()) {
       absl::StrAppend(&result, ", with ", evidence.kernel_module);
     }
+    if (!parsed.ptx_log.empty()) absl::StrAppend(&result, ": ", Abbreviate(parsed.ptx_log, 500));
     Remedy remedy = kOtherResult;
     for (const Remedy& known : kRemedies) {
       if (known.result == parsed.failure) remedy = known;
@@ -194,6 +237,8 @@ struct VerdictBuilder {
     CudaVerdict verdict =
         Verdict(CudaReport::BROKEN, absl::StrCat(remedy.meaning, result), remedy.hint);
     verdict.passing = remedy.passing;
+    verdict.only_ptx_fails = std::ranges::count(kPtxFailures, parsed.failure) > 0;
+    if (verdict.only_ptx_fails) verdict.report.mutable_hint()->append(kPrebuiltAdvice);
     return verdict;
   }
 };
@@ -204,7 +249,8 @@ CudaVerdict JudgeProbe(const ProbeEvidence& evidence) {
   ProbeOutput parsed = Parse(evidence.exit.stdout_tail);
   // After any other failure, the device list shows nothing about CUDA_VISIBLE_DEVICES.
   if (parsed.done && parsed.load_error.empty() &&
-      (parsed.failure == 0 || parsed.failure == kNoDevice || parsed.failure == kInvalidDevice)) {
+      (parsed.failure == 0 || parsed.failure == kNoDevice || parsed.failure == kInvalidDevice ||
+       std::ranges::count(kPtxFailures, parsed.failure) > 0)) {
     ExplainVisibleDevices(evidence.cuda_visible_devices, parsed.report);
   }
   const VerdictBuilder builder{evidence, parsed};

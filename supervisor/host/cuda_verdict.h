@@ -29,6 +29,8 @@ struct CudaVerdict {
   bool passing = false;
   // The driver hung or crashed, and would do so to any other program that loads it.
   bool dangerous = false;
+  // The driver cannot compile PTX and works otherwise, so a program with prebuilt kernels can run.
+  bool only_ptx_fails = false;
 };
 
 CudaVerdict JudgeProbe(const ProbeEvidence& evidence);

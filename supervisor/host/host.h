@@ -11,7 +11,7 @@ namespace spotter {
 struct InspectOptions {
   // Report what a child with these changes would see.
   VariableChanges variables;
-  // A driver that has not answered by then, or after 15 seconds, counts as hung.
+  // A driver that has not answered by then counts as hung.
   absl::Duration timeout = absl::Seconds(15);
   const Cancellation* cancellation = nullptr;
 };

@@ -17,6 +17,11 @@ namespace {
 
 bool IsIndex(std::string_view entry) { return !entry.empty() && absl::ascii_isdigit(entry[0]); }
 
+// Whether `entry` is "GPU-" and the start of this device's UUID.
+bool HasUuid(const CudaReport::Gpu& gpu, std::string_view entry) {
+  return entry.starts_with("GPU-") && absl::StartsWithIgnoreCase(gpu.uuid(), entry);
+}
+
 std::string FindProblem(const std::string& value, const std::vector<std::string>& entries,
                         int visible) {
   if (std::set(entries.begin(), entries.end()).size() != entries.size()) return "names a GPU twice";
@@ -51,18 +56,20 @@ std::vector<std::string> ParseVisibleDevices(std::string_view value) {
 
 void ExplainVisibleDevices(const std::optional<std::string>& value, CudaReport& report) {
   const std::vector<std::string> entries = ParseVisibleDevices(value.value_or(""));
-  // The driver lists devices in the order of their entries. If its list does not match our parse,
-  // the entries cannot be trusted, and each device is selected by its full UUID instead.
+  // The driver lists devices in the order of their entries. If an entry names a device in another
+  // position, the entries cannot be trusted, and each device is selected by its full UUID instead.
   bool agrees = std::ssize(entries) >= report.devices_size();
   for (int i = 0; agrees && i < report.devices_size(); ++i) {
-    agrees = !entries[i].starts_with("GPU-") ||
-             absl::StartsWithIgnoreCase(report.devices(i).uuid(), entries[i]);
+    const auto named = [&](const CudaReport::Gpu& gpu) { return HasUuid(gpu, entries[i]); };
+    agrees = named(report.devices(i)) || std::ranges::none_of(report.devices(), named);
   }
   for (int i = 0; i < report.devices_size(); ++i) {
     CudaReport::Gpu& gpu = *report.mutable_devices(i);
+    // The driver gives a MIG instance's own UUID, even if the entry names its parent GPU.
+    const bool is_instance = absl::StrContains(gpu.name(), " MIG ") ||
+                             (agrees && !IsIndex(entries[i]) && !HasUuid(gpu, entries[i]));
+    if (is_instance && gpu.uuid().starts_with("GPU-")) gpu.mutable_uuid()->replace(0, 3, "MIG");
     gpu.set_selector(!value ? absl::StrCat(i) : agrees ? entries[i] : gpu.uuid());
-    if (gpu.selector().starts_with("MIG-") && gpu.uuid().starts_with("GPU-"))
-      gpu.mutable_uuid()->replace(0, 3, "MIG");
   }
   if (!value || !agrees) return;
   if (const std::string problem = FindProblem(*value, entries, report.devices_size());

@@ -11,6 +11,7 @@
 #include "base/version.h"
 #include "supervisor/error/text.h"
 #include "supervisor/guest/log.h"
+#include "supervisor/launch/start.h"
 #include "supervisor/report/stack_text.h"
 #include "supervisor/report/store.h"
 
@@ -73,7 +74,7 @@ CrashReporter::CrashReporter(const Program& program, const std::string& address,
   for (const std::string& word : program.command) launch.add_command(ValidUtf8(word));
   for (const std::string& file : program.log_files) launch.add_log_files(ValidUtf8(file));
   std::error_code error;
-  if (address.empty())
+  if (address.empty() && program.directory != kInWorkingDirectory)
     launch.set_directory(ValidUtf8((fs::current_path(error) / program.directory).string()));
   launch.set_address(ValidUtf8(address));
   launch.set_device(options.device == Device::kAuto  ? "auto"
@@ -109,7 +110,8 @@ void CrashReporter::File(ServiceError& error, const CallContext& context) const 
           : SaveReport(FillIn(blank_, error, context));
   if (!path.ok()) {
     Log(LogLevel::kWarning,
-        absl::StrCat("the crash report was not stored: ", path.status().message()));
+        absl::StrCat("the crash report was not stored: ", path.status().message(),
+                     ". XDG_STATE_HOME can name another place."));
     return;
   }
   if (path->empty()) return;

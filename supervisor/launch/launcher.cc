@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <utility>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/log.h"
@@ -11,6 +13,24 @@
 
 namespace spotter::internal {
 namespace {
+
+namespace fs = std::filesystem;
+
+bool HasDirectory(const Program& program) {
+  std::error_code error;
+  return program.directory != kInWorkingDirectory && fs::is_directory(program.directory, error);
+}
+
+// Makes `program` start although its directory has been deleted.
+Program WithoutDirectory(Program program) {
+  WarnOnce("deleted " + program.directory,
+           absl::StrCat("the directory ", program.directory,
+                        " has been deleted, so a new service runs in its own working directory"));
+  if (std::string& file = program.command.front(); absl::StrContains(file, '/'))
+    file = (fs::path(program.directory) / file).lexically_normal();
+  program.directory = kInWorkingDirectory;
+  return program;
+}
 
 absl::Status ValidateRecovery(const RecoveryOptions& options) {
   const RestartPolicy& policy = options.restarts;
@@ -36,10 +56,16 @@ absl::StatusOr<std::shared_ptr<Launcher>> Launcher::Create(EnvironmentSpec spec,
   if (!spec.address.empty() && (recycling.after_episodes > 0 || recycling.above_memory > 0))
     return UsageError("Spotter cannot recycle a service that it did not start");
   // A later start must find the same program, wherever the host has moved to.
-  std::error_code error;
-  spec.program.directory = std::filesystem::current_path(error) / spec.program.directory;
+  std::error_code deleted;
+  spec.program.directory = fs::current_path(deleted) / spec.program.directory;
+  if (spec.program.directory.empty()) spec.program.directory = kInWorkingDirectory;
   return std::shared_ptr<Launcher>(new Launcher(std::move(spec), std::move(options)));
 }
+
+Launcher::Launcher(EnvironmentSpec spec, ServiceOptions options)
+    : spec_(std::move(spec)),
+      options_(std::move(options)),
+      had_directory_(HasDirectory(spec_.program)) {}
 
 absl::StatusOr<RunningService::Owner> Launcher::Launch(Device device) {
   RunningService::Owner service = TakeSpare(device);
@@ -80,10 +106,13 @@ void Launcher::StopSpares() {
 }
 
 absl::StatusOr<RunningService::Owner> Launcher::Start(const ServiceOptions& options) const {
-  if (spec_.address.empty()) return RunningService::Start(spec_.program, options);
-  return RunningService::Attach(
-      spec_.address, options,
-      options.recovery.enabled ? OnDisconnect::kFail : OnDisconnect::kCarryOn);
+  if (!spec_.address.empty()) {
+    return RunningService::Attach(
+        spec_.address, options,
+        options.recovery.enabled ? OnDisconnect::kFail : OnDisconnect::kCarryOn);
+  }
+  const bool deleted = had_directory_ && !HasDirectory(spec_.program);
+  return RunningService::Start(deleted ? WithoutDirectory(spec_.program) : spec_.program, options);
 }
 
 RunningService::Owner Launcher::TakeSpare(Device device) {

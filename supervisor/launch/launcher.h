@@ -3,7 +3,6 @@
 #include <deque>
 #include <memory>
 #include <mutex>
-#include <utility>
 #include <vector>
 
 #include "supervisor/guest/request_queue.h"
@@ -33,8 +32,7 @@ class Launcher {
   void StopSpares();
 
  private:
-  Launcher(EnvironmentSpec spec, ServiceOptions options)
-      : spec_(std::move(spec)), options_(std::move(options)) {}
+  Launcher(EnvironmentSpec spec, ServiceOptions options);
 
   absl::StatusOr<RunningService::Owner> Start(const ServiceOptions& options) const;
   RunningService::Owner TakeSpare(Device device);
@@ -43,6 +41,8 @@ class Launcher {
 
   const EnvironmentSpec spec_;
   const ServiceOptions options_;
+  // A directory that never existed is the caller's mistake, and is reported as one.
+  const bool had_directory_;
 
   std::mutex mutex_;
   int wanted_ = 0;

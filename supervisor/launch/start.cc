@@ -9,6 +9,7 @@
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/log.h"
 #include "supervisor/host/cuda.h"
+#include "supervisor/launch/compiler_gym_variables.h"
 #include "supervisor/placement/hide_driver.h"
 #include "supervisor/placement/place.h"
 #include "supervisor/process/paths.h"
@@ -50,6 +51,8 @@ absl::StatusOr<Started> TryStart(const Program& program, const ServiceOptions& o
       .command = program.command, .directory = program.directory, .echo = options.verbose};
   placed.ApplyTo(launch);
   ASSIGN_OR_RETURN(launch.scratch, ChooseScratchPath(launch.variables));
+  if (launch.directory == kInWorkingDirectory) launch.directory = launch.scratch;
+  AddCompilerGymVariables(launch);
   Placement placement = placed.placement;
   if (driver == Driver::kHidden) {
     HideDriver(launch);

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "supervisor/channel/handshake.h"
@@ -19,6 +20,10 @@ struct Started {
   Placement placement;
   std::string working_dir;
 };
+
+// The value of Program::directory that makes a service run in its own working directory. No real
+// path can equal it.
+inline constexpr std::string_view kInWorkingDirectory("\0", 1);
 
 absl::StatusOr<Started> StartService(const Program& program, const ServiceOptions& options);
 absl::StatusOr<Started> AttachService(const std::string& address, const ServiceOptions& options,

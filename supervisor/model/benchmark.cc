@@ -28,6 +28,8 @@ Benchmark BenchmarkFromUri(std::string_view uri) {
 
 absl::StatusOr<Benchmark> BenchmarkFromFile(const std::string& path) {
   std::optional<std::string> contents = ReadFile(path, frames::kMaxPayloadBytes);
+  if (!contents && (errno == EMFILE || errno == ENFILE))
+    return internal::SystemError(ServiceError::NO_PHASE, "read the benchmark " + path, errno);
   if (!contents || contents->size() == frames::kMaxPayloadBytes) {
     return internal::UsageError(absl::StrCat("cannot read the benchmark ", path, ": ",
                                              contents ? "it is over 1 GiB" : ErrnoText(errno)));

@@ -41,7 +41,7 @@ struct ServiceOptions {
   Device device = Device::kAuto;
   Transport transport = Transport::kAuto;
   // From the spawn to the first answer, over all attempts. The CUDA probe before that gets the
-  // same again, up to 15 seconds.
+  // same again.
   absl::Duration start_timeout = absl::Seconds(30);
   // For each call. Generous, because a compiler can take minutes.
   absl::Duration call_timeout = absl::Minutes(5);

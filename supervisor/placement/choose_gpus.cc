@@ -25,7 +25,9 @@ struct Load {
 };
 
 Load ComputeLoad(const Gpu& gpu, const std::vector<Lease>& leases) {
-  const int64_t used = gpu.used_memory_mib();
+  // NVML's figure for used memory includes the driver's reserve, which memory_mib() leaves out.
+  const int64_t used =
+      gpu.has_free_memory_mib() ? std::max(gpu.memory_mib() - gpu.free_memory_mib(), 0) : 0;
   Load load{.gpu = &gpu, .others_mib = used};
   for (const Lease& lease : leases) {
     if (lease.kind != Lease::kGpu || lease.resource != gpu.uuid()) continue;

@@ -1,14 +1,11 @@
 #include "supervisor/placement/place.h"
 
 #include <algorithm>
-#include <mutex>
-#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/guest/fork.h"
 #include "supervisor/guest/log.h"
 #include "supervisor/host/cuda.h"
 #include "supervisor/host/displays.h"
@@ -18,19 +15,6 @@ namespace {
 
 // No event tells when a program that is not ours leaves a GPU.
 constexpr absl::Duration kLookAgainAfter = absl::Seconds(2);
-
-// Gives only the first warning of each `kind`.
-void WarnOnce(const std::string& kind, std::string_view text, bool is_fallback = false) {
-  struct Warnings {
-    std::mutex mutex;
-    std::set<std::string> given;
-  };
-  auto& warnings = PerProcess<Warnings>();
-  std::unique_lock lock(warnings.mutex);
-  const bool is_new = warnings.given.insert(kind).second;
-  lock.unlock();
-  if (is_new) Log(LogLevel::kWarning, text, is_fallback);
-}
 
 void WarnOfFallbacks(const Placement& placement, const Machine& machine) {
   const CudaReport& cuda = machine.cuda.report;
@@ -63,6 +47,10 @@ absl::StatusOr<Machine> Survey(const PlaceRequest& request, absl::Duration probe
   Machine machine{.cpus = InspectCpus(request.variables)};
   if (NeedsProbe(request)) {
     ASSIGN_OR_RETURN(machine.cuda, ProbeCudaOnce(request.variables, probe_limit, cancellation));
+    // A user who asks for CUDA may know that the program's kernels are prebuilt.
+    if (machine.cuda.only_ptx_fails && request.device == Device::kCuda &&
+        request.gpu_use == GpuUse::kUnknown)
+      machine.cuda.report.set_state(CudaReport::READY);
   }
   if (request.resources.display) {
     std::vector<std::string> mapped;

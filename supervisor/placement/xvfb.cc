@@ -1,6 +1,7 @@
 #include "supervisor/placement/xvfb.h"
 
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <mutex>
 #include <random>
@@ -82,10 +83,13 @@ absl::StatusOr<std::shared_ptr<const Xvfb>> ShareXvfb(const Variables& variables
     Mutex mutex;
     std::weak_ptr<const Xvfb> xvfb;
 
-    // Returns the shared server if it is running. Otherwise stores `fresh` and returns that.
+    // Returns the shared server if it is running, and no cleaner has removed its cookie. Otherwise
+    // stores `fresh` and returns that.
     std::shared_ptr<const Xvfb> KeepOrReplace(const std::shared_ptr<const Xvfb>& fresh) {
       const std::scoped_lock lock(mutex);
-      if (auto current = xvfb.lock(); current && !current->server->Exit()) return current;
+      auto current = xvfb.lock();
+      if (current && !current->server->Exit() && access(current->authority.c_str(), R_OK) == 0)
+        return current;
       xvfb = fresh;
       return fresh;
     }

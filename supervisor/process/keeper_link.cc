@@ -19,6 +19,7 @@
 #endif
 
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/process/v2/posix/vfork_launcher.hpp>
 #include <boost/process/v2/process.hpp>
 
@@ -79,6 +80,9 @@ absl::StatusOr<pid_t> SpawnHelper(const std::string& program, const std::vector<
   bp::error_code error;
   try {
     boost::asio::io_context context;
+    // Asio opens its own descriptors on first use, which this forces. If that failed during the
+    // launch, Boost would leak the child's pidfd.
+    const boost::asio::posix::stream_descriptor first_use(context);
     launcher(context, error, program, args, KeepDescriptors{fds, new_session}).detach();
   } catch (const boost::system::system_error& thrown) {
     // If pidfd_open is refused, Boost throws although the child is running. We need no pidfd.
@@ -152,10 +156,18 @@ bool KeeperLink::Receive(void* data, size_t size, const Deadline& deadline) cons
   return true;
 }
 
+bool KeeperLink::AwaitNextMilestone(const Deadline& deadline) const {
+  char milestone = 0;
+  Receive(&milestone, 1, deadline);
+  return WaitFor(fd(), POLLIN, deadline) == Wake::kReady;
+}
+
 bool KeeperLink::Join(const Deadline& deadline) const {
   Send(AsBytes(StopCommand()), Deadline(absl::ZeroDuration()));
-  // The socket hangs up as the keeper exits, so the blocking waitpid() that follows is brief.
-  if (WaitFor(fd(), POLLHUP, deadline) == Wake::kReady) return keeper_.Reap(0);
+  // The file ends as the keeper exits, so the blocking waitpid() that follows is brief.
+  for (char byte = 0; WaitFor(fd(), POLLIN, deadline) == Wake::kReady;) {
+    if (recv(fd(), &byte, 1, MSG_DONTWAIT) <= 0) return keeper_.Reap(0);
+  }
   shutdown(fd(), SHUT_RDWR);
   auto& unreaped = PerProcess<Unreaped>();
   const std::scoped_lock lock(unreaped.mutex);
@@ -163,16 +175,23 @@ bool KeeperLink::Join(const Deadline& deadline) const {
   return false;
 }
 
-void KeeperLink::KillSession() const {
+void KeeperLink::KillSession(const Deadline& deadline) const {
   // A session's id is not reused while it has members. They may fork, so make several passes.
-  bool found = !keeper_.Reused();
-  for (int pass = 0; found && pass < 8; ++pass) {
+  for (bool found = !keeper_.Reused(); found && deadline.remaining() > absl::ZeroDuration();) {
     found = false;
     for (const ProcessEntry& entry : ListProcesses()) {
-      if (entry.session != keeper_.pid || entry.state == 'Z') continue;
-      kill(entry.pid, SIGKILL);
-      found = true;
+      if (entry.session != keeper_.pid) continue;
+      if (entry.state != 'Z') {
+        kill(entry.pid, SIGKILL);
+        found = true;
+      } else if (entry.pid != keeper_.pid && entry.parent == getpid()) {
+        // Look again, because this pass may have seen its children before we adopted them.
+        waitpid(entry.pid, nullptr, WNOHANG);
+        found = true;
+      }
     }
+    // No descriptor reports the end of an orphan, so pause between the passes.
+    if (found) WaitForAny({}, Deadline(absl::Milliseconds(1)));
   }
 }
 

@@ -27,12 +27,17 @@ class KeeperLink {
   bool Send(std::string_view bytes, const Deadline& deadline) const;
   bool Receive(void* data, size_t size, const Deadline& deadline) const;
 
+  // Reads the kMilestone that has arrived, and waits for the next, which it leaves unread. True if
+  // that came in time, or if the keeper has gone.
+  bool AwaitNextMilestone(const Deadline& deadline) const;
+
   // Tells the keeper to exit, and reaps it. If an unkillable process holds it up, returns false and
   // leaves the reaping to a later Spawn(). Either way, fd() is readable afterwards.
   bool Join(const Deadline& deadline) const;
 
   // Kills the processes in the keeper's session. This is the clean-up when the keeper was killed.
-  void KillSession() const;
+  // A host that is PID 1 or a subreaper has adopted them, so it also waits to reap them.
+  void KillSession(const Deadline& deadline) const;
 
  private:
   struct Identity {

@@ -47,13 +47,8 @@ const fs::path* const own_file = new fs::path(FindOwnFile());
 std::string ObjectionTo(const std::string& root) {
   // The directory may go on LD_LIBRARY_PATH, which cannot quote these.
   if (root.find_first_of(":;$") != root.npos) return "its name holds ':', ';' or '$'";
-  struct statvfs disk = {};
-  if (access((root + "/.").c_str(), W_OK | X_OK) != 0 || statvfs(root.c_str(), &disk) != 0) {
-    return ErrnoText(errno);
-  }
-  const bool full = (disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < (1 << 16)) ||
-                    (disk.f_files > 0 && disk.f_favail < 16);
-  return full ? ErrnoText(ENOSPC) : "";
+  if (access((root + "/.").c_str(), W_OK | X_OK) != 0) return ErrnoText(errno);
+  return IsFull(root) ? ErrnoText(ENOSPC) : "";
 }
 
 }  // namespace
@@ -104,6 +99,13 @@ SpawnEvidence InspectProgram(const std::string& path, int error_number) {
   evidence.head = read(0, 4096);
   evidence.elf_loader = ElfLoader(read);
   return evidence;
+}
+
+bool IsFull(const std::string& directory) {
+  struct statvfs disk = {};
+  statvfs(directory.c_str(), &disk);
+  return (disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < (1 << 16)) ||
+         (disk.f_files > 0 && disk.f_favail < 16);
 }
 
 absl::StatusOr<std::string> ChooseScratchPath(const Variables& variables) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <filesystem>
 #include <utility>
 
@@ -46,6 +47,8 @@ absl::StatusOr<KeeperRequest> Prepare(const Launch& launch) {
                         .host_handles_sigterm = launch.host_handles_sigterm,
                         .memory_limit = launch.memory_limit,
                         .batch = launch.batch,
+                        // Ray sets this variable in its workers. Other hosts are spared a process.
+                        .shielded = getenv("RAY_RAYLET_PID") != nullptr,
                         .passed_fd = launch.passed_fd,
                         .watch_fd = launch.watch_fd,
                         .echo_fd = launch.echo ? STDERR_FILENO : -1,
@@ -138,9 +141,9 @@ ProcessTree::~ProcessTree() {
 uint64_t ProcessTree::MeasureMemory() const { return DescendantMemory(keeper_.pid()); }
 
 std::optional<ProcessExit> ProcessTree::Exit() {
-  if (WaitFor(exit_fd(), POLLIN, Deadline(absl::ZeroDuration())) != Wake::kReady) {
+  // Test `exit_seen_` last, because another thread may set it and drain the socket meanwhile.
+  if (WaitFor(exit_fd(), POLLIN, Deadline(absl::ZeroDuration())) != Wake::kReady && !exit_seen_)
     return std::nullopt;
-  }
   const std::scoped_lock lock(mutex_);
   if (!exit_) exit_ = ReadExit(Deadline(kKillTimeout));
   return exit_;
@@ -159,8 +162,8 @@ ProcessExit ProcessTree::Terminate(absl::Duration grace) {
   const Deadline deadline(Bounded(grace) + kKillTimeout);
   const bool first = !std::exchange(terminated_, true);
   if (!exit_) exit_ = ReadExit(deadline);
-  // The keeper stops writing once the tree is gone.
-  if (first) tree_gone_ = WaitFor(exit_fd(), POLLRDHUP, deadline) == Wake::kReady;
+  exit_seen_ = true;
+  if (first) tree_gone_ = keeper_.AwaitNextMilestone(deadline);
   return *exit_;
 }
 
@@ -193,7 +196,7 @@ ProcessExit ProcessTree::ReadExit(const Deadline& deadline) {
       !receive(exit.stderr_tail, report.stderr_bytes)) {
     // No report came: either the program is stuck as it exits, or it died with a killed keeper.
     const bool stuck = deadline.remaining() == absl::ZeroDuration();
-    if (!stuck) keeper_.KillSession();
+    if (!stuck) keeper_.KillSession(deadline);
     return {.signal = SIGKILL, .forced = stuck};
   }
   if (WIFEXITED(report.wait_status)) {

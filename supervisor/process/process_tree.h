@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -64,11 +65,12 @@ class ProcessTree {
   ~ProcessTree();
 
   pid_t pid() const { return pid_; }
+  const std::string& scratch() const { return scratch_; }
 
   // The bytes that the tree holds now, measured in the same way as for Launch::memory_limit.
   uint64_t MeasureMemory() const;
 
-  // Turns readable when the program ends, and stays so.
+  // Turns readable when the program ends. It stays so, except while Terminate() or Stop() waits.
   int exit_fd() const { return keeper_.fd(); }
 
   // How the program ended, if it has. Never waits for that.
@@ -94,6 +96,8 @@ class ProcessTree {
   const std::string scratch_;
   pid_t pid_ = 0;
 
+  // Terminate() has read the program's exit, so Exit() need not trust the socket to be readable.
+  std::atomic<bool> exit_seen_ = false;
   Mutex mutex_;
   std::optional<ProcessExit> exit_;
   bool stop_begun_ = false;

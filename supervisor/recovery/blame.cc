@@ -9,13 +9,12 @@ Blame AssignBlame(const ServiceError& death, const Attempt& attempt) {
     return Blame::kGaveUp;
   if (!attempt.trace.sent || death.method().empty()) return Blame::kInnocent;
 
-  // A retryable death usually came from outside the call. The exceptions are running out of memory
-  // and a lost connection, either of which the call itself may have caused.
-  const bool out_of_memory = cause == ServiceError::OUT_OF_MEMORY;
-  const bool from_outside =
-      death.retryable() && !out_of_memory && cause != ServiceError::UNREACHABLE;
-  // Replayed actions have all worked before, so only their memory can be held against them.
-  if (from_outside || cause == ServiceError::CLOSED || (attempt.replaying && !out_of_memory))
+  // A retryable death usually came from outside the call. The exceptions are a shortage and a lost
+  // connection, either of which the call itself may have caused.
+  const bool shortage = cause == ServiceError::OUT_OF_MEMORY || cause == ServiceError::SYSTEM;
+  const bool from_outside = death.retryable() && !shortage && cause != ServiceError::UNREACHABLE;
+  // Replayed actions have all worked before, so only a shortage can be held against them.
+  if (from_outside || cause == ServiceError::CLOSED || (attempt.replaying && !shortage))
     return Blame::kInnocent;
 
   // Stacks are not compared, since a fault that corrupts memory can end anywhere.

@@ -19,7 +19,7 @@ constexpr int kBatchesPerTimeout = 4;
 
 absl::Status ErrorOfGuiltyCall(ServiceError death, const Attempt& attempt) {
   death.set_hint(absl::StrCat(
-      attempt.replaying
+      attempt.replaying && death.cause() == ServiceError::OUT_OF_MEMORY
           ? "The episode's earlier actions no longer fit, even on a new service. Call " +
                 ResetName() + ".\n"
           : "It failed again when it was tried alone on a new service. The episode stands as "
@@ -56,7 +56,8 @@ absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
     const Deadline stopwatch(absl::InfiniteDuration());
     absl::Status status = session_->Step(request, reply, attempt);
     took = stopwatch.elapsed();
-    bool may_have_acted = !status.ok() && CauseOf(status) == ServiceError::REJECTED;
+    // A service that answers with an error may have taken some of the actions.
+    bool may_have_acted = !status.ok() && GetServiceError(status).status_code() != 0;
     if (status.ok() && rewarded && !AsNumber(*reply.observation().rbegin())) {
       may_have_acted = true;
       status = ToStatus(NewError(

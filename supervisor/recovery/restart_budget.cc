@@ -21,9 +21,11 @@ bool IsCallersDoing(const ServiceError& death) {
 }  // namespace
 
 bool MayStartLater(const ServiceError& failure) {
-  return failure.cause() == ServiceError::SYSTEM ||
-         (failure.phase() == ServiceError::START && failure.cause() != ServiceError::CANCELLED &&
-          failure.cause() != ServiceError::MISSING_LIBRARY);
+  // The caller hears of a shortage at once. Retries would spend the budget, and calls would then go
+  // on failing after the shortage had ended.
+  return failure.phase() == ServiceError::START && failure.cause() != ServiceError::CANCELLED &&
+         failure.cause() != ServiceError::MISSING_LIBRARY &&
+         failure.cause() != ServiceError::SYSTEM;
 }
 
 void RestartBudget::Charge(int64_t id, ServiceError death, absl::Duration now) {

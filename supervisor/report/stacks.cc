@@ -86,8 +86,11 @@ Captured FindService(const std::string& directory, pid_t root) {
 }
 
 // Whether `thread` would run a handler for the signal now.
-bool TakesFreezeSignal(pid_t thread) {
-  const std::string status = ReadFile(absl::StrCat("/proc/", thread, "/status")).value_or("");
+bool TakesFreezeSignal(pid_t process, pid_t thread) {
+  const std::string status =
+      ReadFile(absl::StrCat("/proc/", process, "/task/", thread, "/status")).value_or("");
+  // gVisor shows no signal masks. Few programs block the signal or replace our handler.
+  if (!absl::StrContains(status, "SigCgt:")) return true;
   const auto in_mask = [&](std::string_view key) {
     const size_t at = status.find(key);
     uint64_t mask = 0;
@@ -114,6 +117,12 @@ std::string ObstacleIn(const SpawnEvidence& program) {
 
 }  // namespace
 
+bool CanTellUsersApart() { return access(capture::kTcpTable, R_OK) == 0; }
+
+bool IsPortGuarded(const std::string& directory, int port) {
+  return access(absl::StrCat(directory, capture::kGuardedPortPrefix, port).c_str(), F_OK) == 0;
+}
+
 std::string AddCapture(Launch& launch, const std::string& program, bool confine) {
   const std::filesystem::path library = HelperPath(capture::kLibraryName);
   if (access(library.c_str(), R_OK) != 0)
@@ -124,7 +133,8 @@ std::string AddCapture(Launch& launch, const std::string& program, bool confine)
     return obstacle;
   launch.scratch_entries.emplace_back(std::string_view(capture::kDirectory).substr(1));
   launch.variables[capture::kDirectoryVariable] = launch.scratch;
-  if (confine) launch.variables[capture::kConfineVariable] = "1";
+  if (confine)
+    launch.variables[capture::kConfineVariable] = CanTellUsersApart() ? capture::kOwnerOnly : "1";
   PrependToList(launch.variables, "ASAN_OPTIONS", capture::kAsanOption);
   const bool has_space = absl::StrContains(library.string(), ' ');
   PrependToList(launch.variables, "LD_PRELOAD", has_space ? library.filename() : library);
@@ -196,7 +206,7 @@ Stuck FreezeAndLook(const std::string& directory, ProcessTree& tree) {
   std::ranges::sort(threads);
   std::vector<std::string> records;
   for (const pid_t thread : threads) {
-    if (records.size() < kMaxFrozenThreads && TakesFreezeSignal(thread) &&
+    if (records.size() < kMaxFrozenThreads && TakesFreezeSignal(service.pid, thread) &&
         syscall(SYS_tgkill, service.pid, thread, capture::kFreezeSignal) == 0) {
       records.push_back(absl::StrCat(directory, capture::kThreadFilePrefix, thread));
     }

@@ -14,6 +14,12 @@ namespace spotter::internal {
 // statically", or else "".
 std::string AddCapture(Launch& launch, const std::string& program, bool confine);
 
+// Whether this kernel shows whose a TCP connection is. If not, the library cannot guard a port.
+bool CanTellUsersApart();
+
+// Whether the library checked the user of the first connection to the service's `port`.
+bool IsPortGuarded(const std::string& directory, int port);
+
 // Whether the capture library has been loaded into the program that was started.
 bool CaptureWasLoaded(const std::string& directory);
 

@@ -52,8 +52,16 @@ Witness::Witness(Launch& launch, std::vector<std::string> log_files, Subject sub
 
 std::string Witness::WhyNotCaptured() const {
   if (!obstacle_.empty()) return obstacle_;
+  if (std::error_code error; !fs::exists(directory_, error))
+    return "another program removed its working directory";
   if (!CaptureWasLoaded(directory_)) return WhyCaptureWasNotLoaded(program_);
   return "it was started by a wrapper that Spotter could not follow, or it bypasses the C library";
+}
+
+std::string Witness::WhyOpenToOtherUsers(int port) const {
+  if (IsPortGuarded(directory_, port)) return "";
+  return CanTellUsersApart() ? WhyNotCaptured()
+                             : absl::StrCat("this kernel has no ", capture::kTcpTable);
 }
 
 bool Witness::ServiceHasCrashed() const {
@@ -68,6 +76,7 @@ ServiceError Witness::ExplainExit(ServiceError::Phase phase, std::string_view na
   ExitEvidence evidence{name, when, exit.exit_code, exit.signal, exit.stderr_tail};
   evidence.python_exception = ReadPythonException(directory_);
   evidence.oom_counter_rose = oom_.Rose();
+  evidence.shared_memory_is_full = IsFull("/dev/shm");
   std::string output = ReadTail(directory_ + kStderrFile, kEvidenceBytes);
   if (!output.ends_with(exit.stderr_tail)) output = exit.stderr_tail;
   // A wrapper may have sent the service's stderr to stdout, and said at most a line itself.

@@ -12,7 +12,7 @@ namespace spotter::internal {
 // Gathers the evidence about one service's failure. Use it while the working directory exists.
 class Witness {
  public:
-  // A service is confined to loopback, and any other program is not.
+  // A service is confined to loopback and to its owner, and any other program is not.
   enum Subject { kService, kAnyProgram };
   // Changes `launch` so that there will be evidence. `log_files` may be relative to its scratch.
   Witness(Launch& launch, std::vector<std::string> log_files, Subject subject = kService);
@@ -26,6 +26,10 @@ class Witness {
 
   // Why the program gave no stack or was not confined, as a clause: "it is linked statically".
   std::string WhyNotCaptured() const;
+
+  // Why other users of this machine can connect to `port`, as a clause, or "" if they cannot. The
+  // port must have accepted a connection already.
+  std::string WhyOpenToOtherUsers(int port) const;
 
   // Kills the tree. Adds its output, its logs and, if `error` is a timeout, where it was stuck.
   void KillAndCollect(ProcessTree& tree, ServiceError& error) const;

@@ -1,14 +1,34 @@
 #include "tasks/doctor/doctor.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
+#include <filesystem>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/io.h"
 #include "base/status_macros.h"
 #include "supervisor/error/errors.h"
+#include "supervisor/process/paths.h"
+#include "supervisor/report/store.h"
+#include "tasks/doctor/kernel.h"
 
 namespace spotter {
 namespace {
+
+std::string WhyReportsCannotBeStored() {
+  std::filesystem::path path = internal::StoreDirectory();
+  if (path.empty()) return "HOME is not set";
+  // The store is created with the first report, so judge the nearest directory that exists.
+  while (access(path.c_str(), W_OK) != 0) {
+    if (errno != ENOENT || !path.has_relative_path())
+      return absl::StrCat(path.string(), ": ", ErrnoText(errno));
+    path = path.parent_path();
+  }
+  return internal::IsFull(path) ? absl::StrCat(path.string(), ": ", ErrnoText(ENOSPC)) : "";
+}
 
 std::vector<Checkup::Problem> FindProblems(const HostReport& host) {
   std::vector<Checkup::Problem> problems;
@@ -38,6 +58,10 @@ std::vector<Checkup::Problem> FindProblems(const HostReport& host) {
     problems.push_back({"a program that needs an X display cannot run",
                         "Install Xvfb: the package is xvfb on Debian and Ubuntu."});
   }
+  if (const std::string why = WhyReportsCannotBeStored(); !why.empty()) {
+    problems.push_back({"crash reports cannot be stored: " + why,
+                        "Set XDG_STATE_HOME to a directory that you can write to."});
+  }
   return problems;
 }
 
@@ -48,6 +72,7 @@ absl::StatusOr<Checkup> Doctor(const ServiceOptions& options) {
   ASSIGN_OR_RETURN(checkup.host, InspectHost({.timeout = options.start_timeout,
                                               .cancellation = options.cancellation.get()}));
   checkup.problems = FindProblems(checkup.host);
+  checkup.kernel_lacks = tasks::FindKernelLacks();
   for (const EnvironmentSpec& spec : ListEnvironments()) {
     if (spec.compiler.empty() ||
         std::ranges::count(checkup.compilers, spec.compiler, &Checkup::Compiler::name) > 0)

@@ -22,9 +22,16 @@ struct Checkup {
     std::string fix;
   };
 
+  // Something that Spotter uses where a kernel has it, and what is lost without it.
+  struct Lack {
+    std::string feature;
+    std::string effect;
+  };
+
   HostReport host;
   std::vector<Compiler> compilers;
   std::vector<Problem> problems;
+  std::vector<Lack> kernel_lacks;
 };
 
 // Probes the machine, and starts each compiler's service once. Of `options`, it reads the

@@ -109,12 +109,11 @@ void AddCuda(const CudaReport& cuda, Summary& output) {
                     : state + ": children run on the CPU, unless they ask for CUDA");
   for (const CudaReport::Gpu& gpu : cuda.devices()) {
     std::string text = absl::StrCat(gpu.name(), ", ");
-    if (gpu.has_used_memory_mib())
-      absl::StrAppend(&text, std::max(gpu.memory_mib() - gpu.used_memory_mib(), 0),
-                      " MiB free of ");
+    if (gpu.has_free_memory_mib())
+      absl::StrAppend(&text, std::min(gpu.free_memory_mib(), gpu.memory_mib()), " MiB free of ");
     absl::StrAppend(&text, gpu.memory_mib(), " MiB",
-                    gpu.mode() == CudaReport::Gpu::EXCLUSIVE ? ", one process at a time" : "", " (",
-                    gpu.uuid(), ")");
+                    gpu.mode() == CudaReport::Gpu::EXCLUSIVE ? ", one process at a time" : "",
+                    gpu.mps() ? ", shared through MPS" : "", " (", gpu.uuid(), ")");
     // A short selector is an index. A long one is the UUID, which the text has already.
     output.AddRow(gpu.selector().size() < 4 ? "  GPU " + gpu.selector() : "  GPU", text);
   }
@@ -196,6 +195,12 @@ Summary Summarize(const Checkup& checkup) {
                             : host.xvfb().empty()
                                 ? "none"
                                 : "none, so " + host.xvfb() + " would stand in, in software");
+  output.json["kernel_lacks"] = Json::array();
+  for (const auto& [feature, effect] : checkup.kernel_lacks) {
+    output.AddRow(output.json["kernel_lacks"].empty() ? "Kernel lacks" : "",
+                  absl::StrCat(feature, ", so ", effect));
+    output.json["kernel_lacks"].push_back({{"feature", feature}, {"effect", effect}});
+  }
   for (const Checkup::Compiler& compiler : checkup.compilers) {
     output.json["compilers"].push_back({{"environment", compiler.environment},
                                         {"found", compiler.version},
@@ -207,6 +212,16 @@ Summary Summarize(const Checkup& checkup) {
     output.AddRow(output.json.contains("environments") ? "" : "Environments",
                   absl::StrCat(spec.id, "  ", spec.description));
     output.json["environments"].push_back(spec.id);
+  }
+  return output;
+}
+
+Summary Summarize(const CheckResult& result) {
+  Summary output{.late_error = result.error};
+  for (const auto& [name, verdict] : result.checks) {
+    const std::string_view word = Verdict::kNames[verdict.result];
+    output.json["checks"].push_back({{"name", name}, {"result", word}, {"detail", verdict.detail}});
+    output.AddRow(name, absl::StrCat(word, verdict.detail.empty() ? "" : "  ", verdict.detail));
   }
   return output;
 }

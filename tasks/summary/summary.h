@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tasks/arguments.h"
+#include "tasks/check/check.h"
 #include "tasks/doctor/doctor.h"
 #include "tasks/summary/json.h"
 
@@ -27,6 +28,7 @@ struct Summary {
 // `spotter` is what the user types to run the command.
 Summary Summarize(const TuneResult& result, const Arguments& arguments, const std::string& spotter);
 Summary Summarize(const Checkup& checkup);
+Summary Summarize(const CheckResult& result);
 
 // Returns text such as "CPU, 8 threads".
 std::string DescribePlacement(const Placement& placement);

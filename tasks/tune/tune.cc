@@ -211,6 +211,9 @@ absl::Status Tuner::TryCandidates(EnvironmentSubject& job, const Deadline& deadl
     const int64_t steps = ++result_.steps;
     if (!outcome->ok()) {
       const ServiceError error = GetServiceError(*outcome);
+      // A search that went on would hold the shortage against every later candidate.
+      has_failed_ |= error.cause() == ServiceError::SYSTEM;
+      if (error.cause() == ServiceError::SYSTEM) return *outcome;
       ++(error.cause() == ServiceError::REJECTED ? result_.refusals : result_.crashes);
       if (result_.first_failure.empty()) result_.first_failure = error.summary();
     }
@@ -284,9 +287,12 @@ absl::StatusOr<Inspection> Tuner::Inspect(bool validate) {
   if (!validate) return inspection;
   if (const absl::StatusOr<Event> verdict = subject.Observe(kValidation); verdict.ok()) {
     inspection.validation = verdict->string_value();
-  } else if (!absl::IsCancelled(verdict.status())) {
-    inspection.validation =
-        Verdict{Verdict::kFail, GetServiceError(verdict.status()).summary()}.ToText();
+  } else if (const ServiceError error = GetServiceError(verdict.status());
+             error.cause() != ServiceError::CANCELLED) {
+    // A shortage on this machine says nothing against the winner.
+    const Verdict::Result result =
+        error.cause() == ServiceError::SYSTEM ? Verdict::kSkip : Verdict::kFail;
+    inspection.validation = Verdict{result, error.summary()}.ToText();
   }
   inspection.verdict = Verdict::ResultOf(inspection.validation);
   return inspection;

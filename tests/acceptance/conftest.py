@@ -1,7 +1,7 @@
 """Tests of Spotter as it is installed. They know a command, a Python and a prefix, and no build.
 
     pytest tests/acceptance -m "not python" --spotter PREFIX/bin/spotter --prefix PREFIX
-    VENV/bin/pytest tests/acceptance -m "not prefix" --spotter VENV/bin/spotter
+    VENV/bin/pytest tests/acceptance -m "not prefix and not root" --spotter VENV/bin/spotter
 
 A test without a marker uses only the command, and is part of both runs. Run them in a network
 namespace that has only loopback, with the checkout hidden, as .ci/run does.
@@ -50,6 +50,12 @@ def only_loopback():
     """Guards the tests whose programs ask to listen on every interface."""
     advice = "Run these in a network namespace, as .ci/run does."
     assert [name for _, name in socket.if_nameindex()] == ["lo"], advice
+
+
+@pytest.fixture(scope="session")
+def in_namespaces():
+    """The start of a command that runs as PID 1, and may mount file systems of its own."""
+    return ["unshare", "--map-root-user", "--mount-proc", "--pid", "--kill-child"]
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import shutil
 import signal
 import sys
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -18,6 +19,7 @@ import gym_spotter.ray
 pytestmark = [pytest.mark.python, pytest.mark.ray, pytest.mark.usefixtures("only_loopback")]
 
 OPTIONS = {"observation_space": "Autophase", "max_episode_steps": 6}
+SMALL = {"object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
 PASSES = ["mem2reg", "instcombine", "simplifycfg", "reg2mem", "sroa", "gvn"]
 
 # Says what it has been given.
@@ -29,7 +31,8 @@ class Probe(spotter.Session):
     def apply(self, action):
         if action == "kill_actor":
             import psutil
-            psutil.Process().parent().parent().kill()
+            parents = psutil.Process().parents()
+            next(each for each in parents if each.name() != "spotter-keeper").kill()
             import signal
             signal.pause()
     def observe(self, name):
@@ -44,9 +47,8 @@ def cluster():
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         patch.setenv("RAY_TMPDIR", directory)
         patch.setenv("XDG_STATE_HOME", directory)
-        small = {"object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
-        nodes = Cluster(True, head_node_args={"num_cpus": 0, "include_dashboard": False, **small})
-        nodes.grow = lambda: nodes.add_node(num_cpus=2, **small)
+        nodes = Cluster(True, head_node_args={"num_cpus": 0, "include_dashboard": False, **SMALL})
+        nodes.grow = lambda: nodes.add_node(num_cpus=2, **SMALL)
         ray.init(nodes.address, _node_ip_address="127.0.0.1", log_to_driver=False)
         yield nodes
         ray.shutdown()
@@ -67,6 +69,39 @@ def project(tmp_path):
         body = f"int t = 0; for (int i = 0; i < LIMIT; ++i) t {operator}= a[i]; return t;"
         (tmp_path / f"src/{name}.c").write_text(f"#include <limit.h>\nint f(int *a) {{ {body} }}\n")
     return tmp_path / "src"
+
+
+# Its one action starts a child in a session of its own, says so, and never ends.
+STUBBORN = """
+import os, signal, subprocess, sys, gym_spotter as spotter
+class Stubborn(spotter.Session):
+    action_spaces = {"default": spotter.spaces.NamedDiscrete(["hang"])}
+    observation_spaces = {"nothing": spotter.spaces.Text()}
+    def apply(self, action):
+        child = subprocess.Popen(["tail", "-f", "/dev/null"], start_new_session=True)
+        with open(os.environ["NEWS"], "w") as news:
+            print(child.pid, sys.argv[-1].partition("=")[2], file=news)
+        signal.pause()
+Stubborn.serve()
+"""
+
+
+@pytest.fixture
+def stubborn(tmp_path):
+    """Gives the options of that service, and a function that waits until it hangs.
+
+    The function returns the service's processes, its keepers included, and its directory.
+    """
+    os.mkfifo(news := tmp_path / "news")
+
+    def await_hang():
+        pid, directory = news.read_text().split()
+        child = psutil.Process(int(pid))
+        keepers = [each for each in child.parents() if each.name() == "spotter-keeper"]
+        return [child, child.parent(), *keepers], Path(directory)
+
+    command = [sys.executable, "-c", STUBBORN]
+    return {"command": command, "variables": {"NEWS": str(news)}, "device": "cpu"}, await_hang
 
 
 def node_of(cluster, process):
@@ -109,6 +144,87 @@ def test_services_get_what_ray_gave_and_a_killer_costs_one_episode():
         _, _, terminated, truncated, info = envs.recv()
         assert (terminated[0], truncated[0], info["error"][0].cause) == (False, True, "CRASH_LOOP")
         assert not envs.step(["noop", "noop"])[3].any()
+
+
+def test_closing_during_a_step_leaves_nothing(stubborn):
+    options, await_hang = stubborn
+    with gym_spotter.ray.make_vec(**options) as envs:
+        envs.reset()
+        envs.send(["hang"])
+        processes, directory = await_hang()
+    assert [each for each in processes if each.is_running()] == []
+    assert not directory.exists()
+
+
+def test_an_actor_of_the_users_own_that_ray_kills_leaves_nothing(stubborn):
+    options, await_hang = stubborn
+
+    @ray.remote
+    class Runner:
+        def run(self):
+            env = spotter.make(**options)
+            env.reset()
+            env.step("hang")
+
+    runner = Runner.remote()
+    runner.run.remote()
+    processes, directory = await_hang()
+    ray.kill(runner)
+    assert psutil.wait_procs(processes, 120)[1] == []
+    assert not directory.exists()
+
+
+def test_cpus_and_gpus_take_fractions_and_zero(cluster):
+    options = {"command": [sys.executable, "-c", PROBE], "observation_space": "given"}
+    # Ray is told of a GPU, and only books it. Neither vector would fit if it booked a whole one.
+    with_gpu = cluster.add_node(num_cpus=1, num_gpus=1, **SMALL)
+    try:
+        with (
+            gym_spotter.ray.make_vec(None, 2, cpus=0.5, gpus=0.25, **options) as halves,
+            gym_spotter.ray.make_vec(None, 1, cpus=0, gpus=0.5, **options) as free,
+            gym_spotter.ray.make_vec(None, 1, cpus=1.5, gpus=0, **options) as on_cpu,
+        ):
+            threads = [
+                given.split()[0] for envs in (halves, free, on_cpu) for given in envs.reset()[0]
+            ]
+            assert threads == ["1"] * 4
+            assert on_cpu.get_attr("placement")[0].fallback_reason == ""
+    finally:
+        cluster.remove_node(with_gpu)
+    for wrong in ({"cpus": -1}, {"cpus": "1"}, {"gpus": 1.5}, {"gpus": 0, "device": "cuda"}):
+        with pytest.raises(spotter.UsageError):
+            gym_spotter.ray.make_vec("loop_tool-v0", **wrong)
+
+
+def test_an_environment_is_a_tasks_argument_and_its_result(project):
+    @ray.remote
+    def go_on(env):
+        return env.step("instcombine")[1], env.action_space.sample(), env
+
+    benchmark = spotter.Benchmark.from_file(project / "sum.c", ["-I", project / "include"])
+    with spotter.make("llvm-autophase-ic-v0", benchmark=benchmark) as env:
+        env.reset(seed=1)
+        env.action_space.seed(1)
+        env.step("mem2reg")
+        reward, sample, returned = ray.get(go_on.remote(env))
+        with returned:
+            assert (reward, sample) == (env.step("instcombine")[1], env.action_space.sample())
+            assert returned.observation["IrSha1"] == env.observation["IrSha1"]
+
+
+def test_set_attr_works_as_at_home_and_outlives_an_actor():
+    for make_vec in (spotter.make_vec, gym_spotter.ray.make_vec):
+        with make_vec("llvm-v0", 2) as envs:
+            envs.set_attr("level", 3)
+            envs.set_attr("name", ["a", "b"])
+            with pytest.raises(spotter.UsageError, match="cannot be assigned"):
+                envs.set_attr("benchmark", "builtin-v0/crc")
+            envs.reset()
+            if make_vec is gym_spotter.ray.make_vec:
+                parents = psutil.Process(envs.get_attr("pid")[0]).parents()
+                next(each for each in parents if each.name() != "spotter-keeper").kill()
+            envs.step(["mem2reg", "sroa"])
+            assert (envs.get_attr("level"), envs.get_attr("name")) == ((3, 3), ("a", "b"))
 
 
 def test_errors_arrive_as_they_do_at_home():

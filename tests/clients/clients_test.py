@@ -1,13 +1,16 @@
-"""Spotter with the real PyTorch and CompilerGym. Run these with `.ci/run clients`."""
+"""Spotter with the real PyTorch, RLlib and CompilerGym. Run these with `.ci/run clients`."""
 
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
 import warnings
 from pathlib import Path
 
+import numpy as np
+import psutil
 import pytest
 
 import gym_spotter as spotter
@@ -49,6 +52,59 @@ def test_ppo_beats_a_random_policy():
     print(output)
     random, learned = map(float, re.findall(r"-?\d+\.\d+", output))
     assert learned > random + 0.2
+
+
+def test_rllib_trains_through_a_killed_service(monkeypatch):
+    import gymnasium
+    import ray
+    from ray.rllib.algorithms.ppo import PPOConfig
+    from ray.tune import register_env
+
+    def make(_):
+        env = spotter.make("llvm-autophase-ic-v0", benchmark="builtin-v0/crc")
+        space = gymnasium.spaces.Box(0, np.inf, env.observation_space.shape)
+        scale = lambda counts: np.log1p(counts, dtype=np.float32)  # noqa: E731
+        return gymnasium.wrappers.TimeLimit(
+            gymnasium.wrappers.TransformObservation(env, scale, space), 30
+        )
+
+    def ask(name):
+        def read(runner):
+            return runner.env.unwrapped.envs[0].get_wrapper_attr(name)
+
+        [value] = algorithm.env_runner_group.foreach_env_runner(read, local_env_runner=False)
+        return value
+
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    register_env("llvm", make)
+    ray.init(
+        num_cpus=2,
+        include_dashboard=False,
+        object_store_memory=200 << 20,
+        _node_ip_address="127.0.0.1",
+    )
+    try:
+        config = PPOConfig().environment("llvm").env_runners(num_env_runners=1)
+        algorithm = config.training(
+            train_batch_size_per_learner=100, minibatch_size=50, num_epochs=2
+        ).build_algo()
+        algorithm.train()
+        # An iteration of 100 steps stops inside an episode of 30.
+        assert ask("actions")
+        os.kill(ask("pid"), signal.SIGKILL)
+        for _ in range(2):
+            result = algorithm.train()
+        assert ask("recoveries") == 1
+        assert result["env_runners"]["num_env_steps_sampled_lifetime"] == 300
+        assert result["env_runners"]["episode_len_min"] == 30
+        assert result["fault_tolerance"]["num_remote_worker_restarts"] == 0
+        service = psutil.Process(ask("pid"))
+        directory = Path(service.cmdline()[-1].partition("=")[2])
+        processes = [service, service.parent()]
+    finally:
+        ray.shutdown()
+    assert psutil.wait_procs(processes, 120)[1] == []
+    assert not directory.exists()
 
 
 def test_it_imports_after_pytorch_grpcio_and_protobuf():

@@ -9,4 +9,5 @@ dependencies:
       - protobuf
       - psutil
       - pytest
+      - ray[rllib]==2.61.0
       - stable-baselines3==2.9.2

@@ -54,10 +54,14 @@ cc_library(
 cc_binary(
     name = "libcuda.so.1",
     srcs = [
+        "fake_context.cc",
         "fake_cuda.cc",
+        "fake_driver.h",
         "ptx_interpreter.cc",
         "ptx_interpreter.h",
     ],
+    # It interprets a million threads for one launch, so it is optimised in every configuration.
+    copts = ["-O2"],
     linkopts = ["-Wl,-soname,libcuda.so.1"],
     linkshared = True,
     deps = [
@@ -70,7 +74,10 @@ cc_binary(
     name = "libnvidia-ml.so.1",
     srcs = ["fake_nvml.cc"],
     linkshared = True,
-    deps = [":fake_gpus"],
+    deps = [
+        ":fake_gpus",
+        "@conda//:cuda_header",
+    ],
 )
 
 # Linked by hand, so that it has no search path of its own to the fake.

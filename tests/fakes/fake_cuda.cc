@@ -1,15 +1,17 @@
-// Stands in for libcuda.so.1. It is compiled against the real cuda.h, so its symbols and their
-// signatures are the driver's. It enforces the order of calls and the bounds of memory and grids,
-// and it interprets kernels.
+// Stands in for libcuda.so.1, on the machine of fake_gpus.h. It is compiled against the real
+// cuda.h, and follows that header's comments and NVIDIA's guides to CUDA, MIG and MPS. This file
+// has the start and the devices. fake_context.cc has everything that needs a context.
 //
 // $FAKE_CUDA is a mode:
-//   ready            see fake_gpus.h     NUMBER           cuInit returns that
-//   empty            no GPU listed       hang, segfault   cuInit does that
-//   taken            no context          launch_fails     kernels end in error 700
-//   skips_a_thread   wrong results       lone_block_fails the same, if they have one block
+//   ready             everything works       NUMBER            cuInit returns that
+//   empty             no GPU is listed       hang, segfault    cuInit does that
+//   taken             no context opens       cold              cuInit takes 16 seconds
+//   no_ptx_compiler   loads give error 221   old_ptx_compiler  loads give error 222, and a log
+//   launch_fails      kernels give error 700 lone_block_fails  so do kernels of one block
+//   skips_a_thread    results are wrong      time_sliced       another program shares the GPU
+//   old               the driver does not know CU_DEVICE_ATTRIBUTE_MPS_ENABLED
 // $FAKE_CUDA_LOG gets a line for each load, launch and release.
 
-#include <cuda.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,86 +19,48 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 #include <fstream>
-#include <map>
 #include <numeric>
 #include <set>
-#include <string>
 #include <vector>
 
+#include "tests/fakes/fake_driver.h"
 #include "tests/fakes/fake_gpus.h"
-#include "tests/fakes/ptx_interpreter.h"
 
-struct CUctx_st {};
-struct CUmod_st : spotter::test::PtxProgram {
-  using PtxProgram::PtxProgram;
-};
-
+namespace spotter::test {
 namespace {
 
-using spotter::test::CountFakeGpus;
-using spotter::test::FakeSetting;
-using spotter::test::FakeUuid;
+// The process that called cuInit. A forked child cannot use the driver.
+pid_t initialised_by = 0;
 
-std::string Mode() { return getenv("FAKE_CUDA") ? getenv("FAKE_CUDA") : "ready"; }
-
-void Log(const std::string& line) {
-  if (const char* path = getenv("FAKE_CUDA_LOG"))
-    std::ofstream(path, std::ios::app) << line << "\n";
+// The visible GPUs, by ordinal. The driver reads its variables once.
+std::vector<int>& Gpus() {
+  static auto* const gpus = new std::vector<int>;
+  return *gpus;
 }
 
 [[gnu::constructor]] void NoteLoad() {
-  Log(std::string("loaded by ") + program_invocation_short_name);
+  LogDriverEvent(std::string("loaded by ") + program_invocation_short_name);
 }
 
-struct Driver {
-  bool initialised = false;
-  // By ordinal.
-  std::vector<int> gpus;
-  CUctx_st context;
-  int context_users = 0;
-  int modules = 0;
-  CUresult sticky_error = CUDA_SUCCESS;
-  // Device addresses are made up, so that a program which reads one directly crashes.
-  std::map<CUdeviceptr, std::vector<float>> memory;
-  CUdeviceptr next_address = CUdeviceptr{1} << 60;
-};
-
-Driver& State() {
-  static auto* const driver = new Driver;
-  return *driver;
-}
-
-thread_local CUcontext current_context = nullptr;
-
-// Null unless all of the bytes are allocated.
-float* Locate(CUdeviceptr address, size_t bytes) {
-  auto block = State().memory.upper_bound(address);
-  if (block == State().memory.begin()) return nullptr;
-  auto& [start, floats] = *--block;
-  const size_t offset = address - start;
-  const bool inside =
-      offset % sizeof(float) == 0 && offset + bytes <= floats.size() * sizeof(float);
-  return inside ? &floats[offset / sizeof(float)] : nullptr;
-}
-
-// The GPU that one entry of CUDA_VISIBLE_DEVICES names, or -1. Each is its own one MIG instance.
+// The GPU that one entry of CUDA_VISIBLE_DEVICES names, or -1. In MIG mode, an entry that names a
+// GPU stands for that GPU's instance.
 int Resolve(const std::string& entry, const std::vector<int>& order) {
   char* end = nullptr;
   const auto index = std::strtol(entry.c_str(), &end, 10);
   if (end != entry.c_str()) return index >= 0 && index < std::ssize(order) ? order[index] : -1;
   std::vector<int> matches;
   for (const int gpu : order) {
-    const std::string uuid = FakeUuid(gpu);
-    if ((entry.size() > 4 && ("GPU-" + uuid).starts_with(entry)) || entry == "MIG-" + uuid ||
-        entry == "MIG-GPU-" + uuid + "/1/0") {
+    const bool names_instance =
+        entry == "MIG-" + FakeInstanceUuid(gpu) || entry == "MIG-GPU-" + FakeUuid(gpu) + "/1/0";
+    if ((entry.size() > 4 && ("GPU-" + FakeUuid(gpu)).starts_with(entry)) ||
+        (HasFakeMig() && names_instance))
       matches.push_back(gpu);
-    }
   }
   return matches.size() == 1 ? matches[0] : -1;
 }
 
+// The list ends at its first invalid entry.
 std::vector<int> VisibleGpus() {
   std::vector<int> order(CountFakeGpus());
   std::iota(order.begin(), order.end(), 0);
@@ -111,64 +75,56 @@ std::vector<int> VisibleGpus() {
   return visible;
 }
 
-int ComputeMode(CUdevice device) { return FakeSetting("FAKE_GPU_MODES", State().gpus[device]); }
-
 template <typename Body>
 CUresult OnDevice(CUdevice device, Body body) {
-  if (!State().initialised) return CUDA_ERROR_NOT_INITIALIZED;
-  if (device < 0 || device >= std::ssize(State().gpus)) return CUDA_ERROR_INVALID_DEVICE;
-  body();
-  return CUDA_SUCCESS;
-}
-
-// `body` returns whether its arguments were valid.
-template <typename Body>
-CUresult InContext(Body body) {
-  if (!current_context || State().context_users == 0) return CUDA_ERROR_INVALID_CONTEXT;
-  if (State().sticky_error != CUDA_SUCCESS) return State().sticky_error;
-  return body() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-}
-
-void RunGrid(const CUmod_st& module, unsigned blocks, unsigned width, void** parameters) {
-  const auto memory = [](uint64_t address) -> float& {
-    if (float* value = Locate(address, sizeof(float))) return *value;
-    throw std::runtime_error("illegal address");
-  };
-  try {
-    for (unsigned thread = Mode() == "skips_a_thread" ? 1 : 0; thread < blocks * width; ++thread) {
-      module.RunThread(parameters, thread / width, width, thread % width, memory);
-    }
-  } catch (const std::exception& error) {
-    Log(std::string("kernel failed: ") + error.what());
-    State().sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
-  }
-  if (Mode() == "launch_fails" || (Mode() == "lone_block_fails" && blocks == 1))
-    State().sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
+  const CUresult result = CheckDevice(device);
+  if (result == CUDA_SUCCESS) body();
+  return result;
 }
 
 }  // namespace
 
+std::string DriverMode() { return getenv("FAKE_CUDA") ? getenv("FAKE_CUDA") : "ready"; }
+
+void LogDriverEvent(const std::string& line) {
+  if (const char* path = getenv("FAKE_CUDA_LOG"))
+    std::ofstream(path, std::ios::app) << line << "\n";
+}
+
+CUresult CheckDevice(CUdevice device) {
+  if (initialised_by != getpid()) return CUDA_ERROR_NOT_INITIALIZED;
+  return device >= 0 && device < std::ssize(Gpus()) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+int GpuOf(CUdevice device) { return Gpus()[device]; }
+
 // NOLINTBEGIN(readability-identifier-naming): these names are the driver's.
+extern "C" {
 
 CUresult cuInit(unsigned flags) {
-  if (Mode() == "segfault") raise(SIGSEGV);
-  while (Mode() == "hang") pause();
-  if (std::isdigit(Mode()[0])) return static_cast<CUresult>(std::stoi(Mode()));
-  const std::vector<int>& gpus = State().gpus = VisibleGpus();
+  if (flags != 0) return CUDA_ERROR_INVALID_VALUE;
+  if (initialised_by != 0) return CheckDevice(0);
+  const std::string mode = DriverMode();
+  if (mode == "segfault") raise(SIGSEGV);
+  while (mode == "hang") pause();  // NOLINT(bugprone-infinite-loop)
+  // Without persistence mode, the first client waits while the driver sets up every GPU.
+  if (mode == "cold") sleep(16);
+  if (std::isdigit(mode[0])) return static_cast<CUresult>(std::stoi(mode));
+  const std::vector<int>& gpus = Gpus() = VisibleGpus();
   if (gpus.empty()) return CUDA_ERROR_NO_DEVICE;
   if (std::set(gpus.begin(), gpus.end()).size() < gpus.size()) return CUDA_ERROR_INVALID_DEVICE;
-  State().initialised = flags == 0;
-  return flags == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  initialised_by = getpid();
+  return CUDA_SUCCESS;
 }
 
 CUresult cuDriverGetVersion(int* version) {
-  *version = 12040;
+  *version = DriverMode() == "old" ? 11080 : 12040;
   return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetCount(int* count) {
   return OnDevice(0,
-                  [&] { *count = Mode() == "empty" ? 0 : static_cast<int>(State().gpus.size()); });
+                  [&] { *count = DriverMode() == "empty" ? 0 : static_cast<int>(Gpus().size()); });
 }
 
 CUresult cuDeviceGet(CUdevice* device, int ordinal) {
@@ -176,108 +132,32 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
 }
 
 CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
-  return OnDevice(device, [&] { std::snprintf(name, size, "Fake GPU 9000"); });
+  return OnDevice(device, [&] {
+    std::snprintf(name, size, "Fake GPU 9000%s", HasFakeMig() ? " MIG 1g.4gb" : "");
+  });
 }
 
+// In MIG mode this gives the UUID of the instance, and not that of its GPU.
 CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
   return OnDevice(device, [&] {
     for (int i = 0; i < 16; ++i) uuid->bytes[i] = static_cast<char>(0xf0 + i);
-    uuid->bytes[0] = static_cast<char>(0xf0 + State().gpus[device]);
+    uuid->bytes[0] = static_cast<char>((HasFakeMig() ? 0xa0 : 0xf0) + GpuOf(device));
   });
 }
 
 CUresult cuDeviceTotalMem(size_t* bytes, CUdevice device) {
-  return OnDevice(device, [&] { *bytes = spotter::test::kFakeGpuBytes; });
+  return OnDevice(device, [&] { *bytes = FakeUsableBytes(); });
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
-  if (attribute != CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) return CUDA_ERROR_INVALID_VALUE;
-  return OnDevice(device, [&] { *value = ComputeMode(device); });
+  if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)
+    return OnDevice(device, [&] { *value = FakeSetting("FAKE_GPU_MODES", GpuOf(device)); });
+  if (attribute == CU_DEVICE_ATTRIBUTE_MPS_ENABLED && DriverMode() != "old")
+    return OnDevice(device, [&] { *value = HasFakeMps(); });
+  return CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
-  if (Mode() == "taken" || ComputeMode(device) == CU_COMPUTEMODE_PROHIBITED)
-    return CUDA_ERROR_DEVICE_UNAVAILABLE;
-  return OnDevice(device, [&] {
-    ++State().context_users;
-    *context = &State().context;
-  });
-}
-
-CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
-  return OnDevice(device, [] {
-    --State().context_users;
-    Log("released with " + std::to_string(State().memory.size()) + " allocations and " +
-        std::to_string(State().modules) + " modules");
-  });
-}
-
-CUresult cuCtxSetCurrent(CUcontext context) {
-  if (context != &State().context) return CUDA_ERROR_INVALID_CONTEXT;
-  current_context = context;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuCtxSynchronize() {
-  return InContext([] { return true; });
-}
-
-CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
-  return InContext([&] {
-    *address = State().next_address += CUdeviceptr{1} << 40;
-    State().memory[*address].resize(bytes / sizeof(float));
-    return bytes > 0;
-  });
-}
-
-CUresult cuMemFree(CUdeviceptr address) {
-  return InContext([&] { return State().memory.erase(address) == 1; });
-}
-
-CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) {
-  return InContext([&] {
-    float* target = Locate(to, bytes);
-    return target && std::memcpy(target, from, bytes);
-  });
-}
-
-CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) {
-  return InContext([&] {
-    const float* source = Locate(from, bytes);
-    return source && std::memcpy(to, source, bytes);
-  });
-}
-
-CUresult cuModuleLoadData(CUmodule* module, const void* image) {
-  return InContext([&] {
-    *module = new CUmod_st(static_cast<const char*>(image));
-    return ++State().modules;
-  });
-}
-
-CUresult cuModuleUnload(CUmodule module) {
-  delete module;
-  return InContext([] { return State().modules-- > 0; });
-}
-
-CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
-  *function = reinterpret_cast<CUfunction>(module);
-  return InContext([&] { return module->entry() == name; });
-}
-
-CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                        CUstream stream, void** parameters, void** extra) {
-  return InContext([&] {
-    if (grid_x < 1 || grid_x > INT32_MAX || block_x < 1 || block_x > 1024 || grid_y != 1 ||
-        grid_z != 1 || block_y != 1 || block_z != 1 || shared_bytes != 0 || stream || !parameters ||
-        extra) {
-      return false;
-    }
-    Log("launch " + std::to_string(grid_x) + " x " + std::to_string(block_x));
-    RunGrid(*reinterpret_cast<CUmodule>(function), grid_x, block_x, parameters);
-    return true;
-  });
-}
-
+}  // extern "C"
 // NOLINTEND(readability-identifier-naming)
+
+}  // namespace spotter::test

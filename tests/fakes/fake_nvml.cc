@@ -1,35 +1,83 @@
-// Stands in for libnvidia-ml.so.1. As the real one does, it ignores CUDA_VISIBLE_DEVICES.
+// Stands in for libnvidia-ml.so.1, on the machine of fake_gpus.h. It is compiled against the real
+// nvml.h, and does what that header's comments say. As the real one does, it ignores
+// CUDA_VISIBLE_DEVICES. $FAKE_NVML_FAILS makes it find no driver.
+
+#include <nvml.h>
 
 #include <array>
-#include <numeric>
 
 #include "tests/fakes/fake_gpus.h"
 
-using spotter::test::FakeSetting;
-
 // NOLINTBEGIN(readability-identifier-naming): these names are NVML's.
 
-extern "C" int nvmlInit_v2() { return getenv("FAKE_NVML_FAILS") ? 9 : 0; }
+struct nvmlDevice_st {
+  int gpu = 0;
+  bool is_instance = false;
+};
 
-extern "C" int nvmlDeviceGetHandleByUUID(const char* uuid, const int** device) {
-  static std::array<int, 10> gpus;
-  std::iota(gpus.begin(), gpus.end(), 0);
-  for (int gpu = 0; gpu < spotter::test::CountFakeGpus(); ++gpu) {
-    *device = &gpus[gpu];
-    if (uuid == "GPU-" + spotter::test::FakeUuid(gpu)) return 0;
+namespace {
+
+namespace fake = spotter::test;
+
+bool initialised = false;
+
+// A user without privileges may ask about a MIG instance, but not about its parent.
+nvmlReturn_t CheckAccess(nvmlDevice_t device, const void* result) {
+  if (!initialised) return NVML_ERROR_UNINITIALIZED;
+  if (!device || !result) return NVML_ERROR_INVALID_ARGUMENT;
+  return fake::HasFakeMig() && !device->is_instance ? NVML_ERROR_NO_PERMISSION : NVML_SUCCESS;
+}
+
+nvmlReturn_t ListProcesses(nvmlDevice_t device, unsigned* count, nvmlProcessInfo_t* list,
+                           bool has_one) {
+  if (const nvmlReturn_t access = CheckAccess(device, count); access != NVML_SUCCESS) return access;
+  const bool fits = *count > 0 || !has_one;
+  *count = has_one ? 1 : 0;
+  if (has_one && fits) *list = {.pid = 4242, .usedGpuMemory = fake::FakeBytesOfOthers(device->gpu)};
+  return fits ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
+}
+
+bool HasOtherProgram(nvmlDevice_t device) {
+  return device && fake::FakeBytesOfOthers(device->gpu) > 0;
+}
+
+}  // namespace
+
+nvmlReturn_t nvmlInit_v2() {
+  initialised = !getenv("FAKE_NVML_FAILS");
+  return initialised ? NVML_SUCCESS : NVML_ERROR_DRIVER_NOT_LOADED;
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* device) {
+  if (!initialised) return NVML_ERROR_UNINITIALIZED;
+  static std::array<std::array<nvmlDevice_st, 2>, 10> handles;
+  for (int gpu = 0; gpu < fake::CountFakeGpus(); ++gpu) {
+    const bool is_instance = fake::HasFakeMig() && uuid == "MIG-" + fake::FakeInstanceUuid(gpu);
+    if (!is_instance && uuid != "GPU-" + fake::FakeUuid(gpu)) continue;
+    *device = &(handles[gpu][is_instance] = {gpu, is_instance});
+    return NVML_SUCCESS;
   }
-  return 6;
+  return NVML_ERROR_NOT_FOUND;
 }
 
-extern "C" int nvmlDeviceGetMemoryInfo(const int* device, std::array<uint64_t, 3>* memory) {
-  const uint64_t used = static_cast<uint64_t>(FakeSetting("FAKE_GPU_USED", *device)) << 20;
-  *memory = {spotter::test::kFakeGpuBytes, spotter::test::kFakeGpuBytes - used, used};
-  return 0;
+nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory) {
+  if (const nvmlReturn_t access = CheckAccess(device, memory); access != NVML_SUCCESS)
+    return access;
+  memory->total = fake::FakeUsableBytes() + fake::kFakeReservedBytes;
+  memory->used = fake::FakeBytesOfOthers(device->gpu) + fake::kFakeReservedBytes;
+  memory->free = memory->total - memory->used;
+  return NVML_SUCCESS;
 }
 
-extern "C" int nvmlDeviceGetComputeRunningProcesses_v3(const int* device, unsigned* count, void*) {
-  *count = FakeSetting("FAKE_GPU_USED", *device) > 0 ? 1 : 0;
-  return *count > 0 ? 7 : 0;
+// Under MPS the server holds the GPU's context, even while it has no client.
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
+                                                     nvmlProcessInfo_t* list) {
+  return ListProcesses(device, count, list, fake::HasFakeMps() || HasOtherProgram(device));
+}
+
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
+                                                        nvmlProcessInfo_t* list) {
+  return ListProcesses(device, count, list, fake::HasFakeMps() && HasOtherProgram(device));
 }
 
 // NOLINTEND(readability-identifier-naming)

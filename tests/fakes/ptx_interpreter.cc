@@ -4,6 +4,7 @@
 #include <bit>
 #include <sstream>
 #include <stdexcept>
+#include <utility>
 
 namespace spotter::test {
 namespace {
@@ -19,61 +20,132 @@ std::vector<std::string> Words(std::string line) {
 
 float AsFloat(uint64_t bits) { return std::bit_cast<float>(static_cast<uint32_t>(bits)); }
 
-uint64_t Compute(const std::string& operation, uint64_t x, uint64_t y, uint64_t z) {
-  if (operation == "mov.u32" || operation == "mov.u64" || operation == "cvt.u64.u32" ||
-      operation == "cvta.to.global.u64" || operation == "ld.param.u64") {
-    return x;
-  }
-  if (operation == "mad.lo.u64" || operation == "mad.wide.u32") return x * y + z;
-  if (operation == "add.u64") return x + y;
-  if (operation == "min.u64") return std::min(x, y);
-  if (operation == "div.u64" && y != 0) return x / y;
-  if (operation == "rem.u64" && y != 0) return x % y;
-  if (operation == "setp.ge.u64") return x >= y;
-  if (operation == "setp.ne.u64") return x != y;
-  if (operation == "add.f32") return std::bit_cast<uint32_t>(AsFloat(x) + AsFloat(y));
-  throw std::runtime_error("cannot run " + operation);
-}
-
 }  // namespace
 
-PtxProgram::PtxProgram(const std::string& text) {
+PtxProgram::PtxProgram(const std::string& text)
+    : position_{SlotOf("%ctaid.x"), SlotOf("%ntid.x"), SlotOf("%tid.x")} {
   std::istringstream lines(text);
   for (std::string line; std::getline(lines, line);) {
     const std::vector<std::string> words = Words(line);
     if (line.starts_with(".visible .entry")) {
       entry_ = words[2];
-      for (size_t i = 5; i < words.size(); i += 3) parameter_names_.push_back(words[i]);
+      for (size_t i = 5; i < words.size(); i += 3) parameters_.push_back(SlotOf(words[i]));
     } else if (line.ends_with(':')) {
-      labels_[line.substr(0, line.size() - 1)] = instructions_.size();
+      const int label = SlotOf(line.substr(0, line.size() - 1));
+      first_slots_[label] = {instructions_.size(), true};
     } else if (line.ends_with(';') && words[0] != ".reg") {
-      instructions_.push_back(words);
+      instructions_.push_back(Decode(words));
     }
   }
 }
 
-void PtxProgram::RunThread(void** parameters, unsigned block, unsigned width, unsigned lane,
-                           const Memory& memory) const {
-  std::map<std::string, uint64_t> registers = {
-      {"%ctaid.x", block}, {"%ntid.x", width}, {"%tid.x", lane}};
-  for (size_t i = 0; i < parameter_names_.size(); ++i) {
-    registers[parameter_names_[i]] = *static_cast<uint64_t*>(parameters[i]);
+PtxProgram::Instruction PtxProgram::Decode(std::vector<std::string> words) {
+  using enum Operation;
+  static const auto& operations =
+      *new std::map<std::string, Operation>{{"mov.u32", kMove},
+                                            {"mov.u64", kMove},
+                                            {"cvt.u64.u32", kMove},
+                                            {"cvta.to.global.u64", kMove},
+                                            {"ld.param.u64", kMove},
+                                            {"mad.lo.u64", kMultiplyAdd},
+                                            {"mad.wide.u32", kMultiplyAdd},
+                                            {"add.u64", kAdd},
+                                            {"min.u64", kMin},
+                                            {"div.u64", kDivide},
+                                            {"rem.u64", kRemainder},
+                                            {"setp.ge.u64", kAtLeast},
+                                            {"setp.ne.u64", kDiffers},
+                                            {"add.f32", kAddFloats},
+                                            {"ld.global.f32", kLoad},
+                                            {"st.global.f32", kStore},
+                                            {"bra", kBranchIf},
+                                            {"ret", kReturn}};
+  // The guard of a branch becomes its last operand. Only branches may have one.
+  if (words[0].starts_with('@') && words[1] == "bra") {
+    words = {"bra", words[2], words[0].substr(1)};
+  } else if (words[0] == "bra") {
+    words.emplace_back("1");
   }
-  for (size_t next = 0;;) {
-    const std::vector<std::string>& words = instructions_.at(next++);
-    const auto value = [&](size_t i) -> uint64_t {
-      if (i >= words.size()) return 0;
-      return std::isdigit(words[i][0]) ? std::stoull(words[i]) : registers.at(words[i]);
+  if (!operations.contains(words[0])) throw std::runtime_error("cannot run " + words[0]);
+  words.resize(5, "0");
+  return {operations.at(words[0]),
+          {SlotOf(words[1]), SlotOf(words[2]), SlotOf(words[3]), SlotOf(words[4])}};
+}
+
+int PtxProgram::SlotOf(const std::string& name) {
+  const auto [entry, is_new] = slot_numbers_.try_emplace(name, first_slots_.size());
+  if (is_new)
+    first_slots_.push_back(std::isdigit(name[0]) ? Slot{std::stoull(name), true} : Slot());
+  return entry->second;
+}
+
+PtxProgram::Work PtxProgram::Run(const std::vector<uint64_t>& arguments, unsigned first,
+                                 unsigned blocks, unsigned width, const Memory& memory) const {
+  Work work;
+  std::vector<Slot> slots;
+  for (unsigned thread = first; thread < blocks * width; ++thread) {
+    slots = first_slots_;
+    for (size_t i = 0; i < parameters_.size(); ++i) slots[parameters_[i]] = {arguments[i], true};
+    slots[position_[0]] = {thread / width, true};
+    slots[position_[1]] = {width, true};
+    slots[position_[2]] = {thread % width, true};
+    RunThread(slots, memory, work);
+  }
+  return work;
+}
+
+void PtxProgram::RunThread(std::vector<Slot>& slots, const Memory& memory, Work& work) const {
+  using enum Operation;
+  size_t next = 0;
+  for (int64_t count = 1;; ++count) {
+    const Instruction& instruction = instructions_.at(next++);
+    const auto read = [&](int operand) {
+      const Slot& slot = slots[instruction.operands[operand]];
+      if (!slot.is_set) throw std::runtime_error("a register is read before it is written");
+      return slot.value;
     };
-    if (words[0] == "ret") return;
-    if (words[0] == "bra" || words[0].starts_with('@')) {
-      if (words[0] == "bra" || registers.at(words[0].substr(1))) next = labels_.at(words.back());
-    } else if (words[0] == "ld.global.f32") {
-      registers[words[1]] = std::bit_cast<uint32_t>(memory(value(2)));
-    } else if (words[0] == "st.global.f32") {
-      memory(value(1)) = AsFloat(value(2));
-    } else {
-      registers[words[1]] = Compute(words[0], value(2), value(3), value(4));
+    const auto write = [&](uint64_t value) { slots[instruction.operands[0]] = {value, true}; };
+    switch (instruction.operation) {
+      case kMove:
+        write(read(1));
+        break;
+      case kMultiplyAdd:
+        write(read(1) * read(2) + read(3));
+        break;
+      case kAdd:
+        write(read(1) + read(2));
+        break;
+      case kMin:
+        write(std::min(read(1), read(2)));
+        break;
+      case kDivide:
+        write(read(1) / read(2));
+        break;
+      case kRemainder:
+        write(read(1) % read(2));
+        break;
+      case kAtLeast:
+        write(read(1) >= read(2));
+        break;
+      case kDiffers:
+        write(read(1) != read(2));
+        break;
+      case kAddFloats:
+        write(std::bit_cast<uint32_t>(AsFloat(read(1)) + AsFloat(read(2))));
+        break;
+      case kLoad:
+        write(std::bit_cast<uint32_t>(memory(read(1))));
+        break;
+      case kStore:
+        work.changed_memory |= std::exchange(memory(read(0)), AsFloat(read(1))) != AsFloat(read(1));
+        break;
+      case kBranchIf:
+        if (read(1)) next = read(0);
+        break;
+      case kReturn:
+        work.instructions += count;
+        work.longest_thread = std::max(work.longest_thread, count);
+        return;
     }
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -8,25 +9,67 @@
 
 namespace spotter::test {
 
-// Runs the few PTX instructions that loop_tool emits, one thread at a time. Throws
-// std::exception at any other, and at a register that is read before it is written.
+// Runs the few PTX instructions that Spotter emits, one thread at a time. The constructor throws
+// std::exception at any other instruction, and Run() at a register that is read before it is
+// written.
 class PtxProgram {
  public:
   // Checks an address and returns the float there.
   using Memory = std::function<float&(uint64_t address)>;
 
+  struct Work {
+    int64_t instructions = 0;
+    int64_t longest_thread = 0;
+    bool changed_memory = false;
+  };
+
   explicit PtxProgram(const std::string& text);
 
   const std::string& entry() const { return entry_; }
-  void RunThread(void** parameters, unsigned block, unsigned width, unsigned lane,
-                 const Memory& memory) const;
+  size_t parameter_count() const { return parameters_.size(); }
+
+  // Runs the grid's threads, from the one numbered `first`.
+  Work Run(const std::vector<uint64_t>& arguments, unsigned first, unsigned blocks, unsigned width,
+           const Memory& memory) const;
 
  private:
+  enum class Operation {
+    kMove,
+    kMultiplyAdd,
+    kAdd,
+    kMin,
+    kDivide,
+    kRemainder,
+    kAtLeast,
+    kDiffers,
+    kAddFloats,
+    kLoad,
+    kStore,
+    kBranchIf,
+    kReturn
+  };
+  // Each operand is the number of a slot: a register, a parameter, a constant or a label.
+  struct Instruction {
+    Operation operation;
+    std::array<int, 4> operands;
+  };
+  struct Slot {
+    uint64_t value = 0;
+    bool is_set = false;
+  };
+
+  Instruction Decode(std::vector<std::string> words);
+  int SlotOf(const std::string& name);
+  void RunThread(std::vector<Slot>& slots, const Memory& memory, Work& work) const;
+
   std::string entry_;
-  std::vector<std::string> parameter_names_;
-  // Each is its words: the guard if any, the operation, then the operands.
-  std::vector<std::vector<std::string>> instructions_;
-  std::map<std::string, size_t> labels_;
+  std::map<std::string, int> slot_numbers_;
+  // The slots as each thread starts with them. Only constants and labels are set.
+  std::vector<Slot> first_slots_;
+  std::vector<int> parameters_;
+  // The slots of %ctaid.x, %ntid.x and %tid.x.
+  std::array<int, 3> position_;
+  std::vector<Instruction> instructions_;
 };
 
 }  // namespace spotter::test

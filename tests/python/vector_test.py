@@ -53,6 +53,14 @@ def test_a_failure_truncates_only_its_own_episode(faulty, mode):
         assert list(envs.step(["noop", "add"])[0]) == [0, 3]
 
 
+def test_set_attr_shares_a_value_or_deals_a_list(envs):
+    envs.set_attr("level", 3)
+    envs.set_attr("name", ["a", "b", "c"])
+    assert (envs.get_attr("level"), envs.get_attr("name")) == ((3, 3, 3), ("a", "b", "c"))
+    with pytest.raises(ValueError, match="needs 3 values, not 2"):
+        envs.set_attr("name", ["a", "b"])
+
+
 def test_a_killed_service_costs_no_episode(envs):
     envs.step([0, 0, 0])
     os.kill(envs.get_attr("pid")[1], signal.SIGKILL)

@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
+#include "base/pidfd.h"
 #include "base/unique_fd.h"
 #include "supervisor/guest/wait.h"
 #include "supervisor/host/cuda.h"
@@ -148,8 +149,7 @@ EnvironmentSpec FaultySpec(std::vector<std::string> flags) {
 }
 
 void AwaitDeath(pid_t pid) {
-  constexpr int kPidfdOpen = 434;
-  const UniqueFd process(static_cast<int>(syscall(kPidfdOpen, pid, 0)));
+  const UniqueFd process = OpenPidfd(pid);
   if (process.valid()) WaitFor(process.get(), POLLIN, internal::Deadline(absl::InfiniteDuration()));
 }
 

@@ -140,8 +140,10 @@ void AddCommands(CLI::App& app, Flags& flags) {
       flags.subcommand = command;
     });
   };
-  AddCommon(add("doctor", kDoctor, "Show what this machine offers, and what is wrong with it"),
-            flags);
+  CLI::App& doctor =
+      add("doctor", kDoctor, "Show what this machine offers, and what is wrong with it");
+  doctor.add_flag("--test-gpu", flags.test_gpu, "Test the CUDA path on this machine's GPU");
+  AddCommon(doctor, flags);
 
   CLI::App& run = add("run", kRun, "Run one episode");
   AddTarget(run, flags);

@@ -19,6 +19,9 @@ struct Flags : tasks::Arguments {
   // What kHelp prints.
   std::string help;
 
+  // For doctor.
+  bool test_gpu = false;
+
   // For run.
   std::vector<std::string> actions;
   // Pairs of an observation and a file.

@@ -39,6 +39,8 @@ absl::StatusOr<std::shared_ptr<Cancellation>> CancelOnInterrupt() {
   ASSIGN_OR_RETURN(std::shared_ptr<Cancellation> cancellation, Cancellation::Create());
   target = new std::shared_ptr<Cancellation>(cancellation);
   CancelOn(SIGINT);
+  // The kernel spares PID 1 from a signal that has no handler, so `docker stop` would wait in vain.
+  if (getpid() == 1) CancelOn(SIGTERM);
   return cancellation;
 }
 

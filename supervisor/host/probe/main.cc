@@ -4,16 +4,19 @@
 // so each is announced before it is made. The lines are:
 //
 //   calling FUNCTION        unloadable MESSAGE      library PATH     version NUMBER
-//   device UUID NAME        mode NUMBER             memory MIB       failed RESULT      done
+//   device UUID NAME        mode NUMBER             memory MIB       mps
+//   failed RESULT           log TEXT                done
 //
 // Given UUIDs, it asks NVML about those GPUs instead, which needs no context:
 //
-//   load UUID USED_MIB PROCESSES
+//   load UUID USED_MIB FREE_MIB PROCESSES MPS_CLIENTS
 
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,6 +29,11 @@ namespace spotter::cuda {
 namespace {
 
 constexpr int kComputeModeAttribute = 20;
+constexpr int kMpsEnabledAttribute = 133;
+
+// Its version and target are old, so that every driver can compile it.
+constexpr char kEmptyKernel[] =
+    ".version 6.0\n.target sm_50\n.address_size 64\n\n.visible .entry empty()\n{\n  ret;\n}\n";
 
 // The prefix tells our lines from anything that the driver prints.
 void PrintLine(const std::string& line) {
@@ -60,6 +68,28 @@ std::string Describe(Device device) {
   return text + " " + name.data();
 }
 
+bool UsesMps(Device device) {
+  if (int enabled = 0; kDeviceGetAttribute(&enabled, kMpsEnabledAttribute, device) == kSuccess)
+    return enabled != 0;
+  // An older driver lacks that attribute, so look for the daemon where its clients do.
+  const char* directory = getenv("CUDA_MPS_PIPE_DIRECTORY");
+  const std::string control = std::string(directory ? directory : "/tmp/nvidia-mps") + "/control";
+  return access(control.c_str(), F_OK) == 0;
+}
+
+// A container can have the driver without its PTX compiler, which only a load of PTX reveals.
+Result CompileEmptyKernel(Handle context) {
+  if (const Result result = Call(kCtxSetCurrent, context); result != kSuccess) return result;
+  PrintLine(std::string("calling ") + kModuleLoadDataEx.name);
+  Handle module = nullptr;
+  std::string log;
+  const Result result = LoadPtx(kEmptyKernel, module, log);
+  if (result == kSuccess) kModuleUnload(module);
+  std::ranges::replace(log, '\n', ' ');
+  if (!log.empty()) PrintLine("log " + log);
+  return result;
+}
+
 void Probe() {
   PrintLine("calling dlopen");
   if (const std::string error = Load(); !error.empty()) return PrintLine("unloadable " + error);
@@ -85,8 +115,11 @@ void Probe() {
     PrintLine("device " + Describe(device));
     PrintLine("mode " + std::to_string(mode));
     PrintLine("memory " + std::to_string(bytes >> 20));
-    if (mode == 0) shared.push_back(device);
-    any_exclusive = any_exclusive || (mode != 0 && mode != kProhibitedMode);
+    // MPS's server is the one process of an exclusive GPU, and its clients share the GPU.
+    const bool mps = mode != kProhibitedMode && UsesMps(device);
+    if (mps) PrintLine("mps");
+    if (mode == 0 || mps) shared.push_back(device);
+    any_exclusive = any_exclusive || (mode != 0 && mode != kProhibitedMode && !mps);
   }
 
   // A full or broken GPU is still listed, and only creating a context reveals it. Skip that test if
@@ -97,7 +130,8 @@ void Probe() {
     Handle context = nullptr;
     result = Call(kPrimaryCtxRetain, &context, device);
     if (result == kSuccess) {
-      Call(kPrimaryCtxRelease, device);
+      result = CompileEmptyKernel(context);
+      kPrimaryCtxRelease(device);
       break;
     }
   }
@@ -122,11 +156,17 @@ void AskNvml(std::span<char*> uuids) {
       uint64_t total, free, used;
     } memory = {};
     if (call("nvmlDeviceGetMemoryInfo", device, &memory) != 0) continue;
-    // Given no buffer for the list, this call fails but still sets the count.
-    unsigned processes = 0;
-    call("nvmlDeviceGetComputeRunningProcesses_v3", device, &processes, Handle());
-    PrintLine("load " + uuid + " " + std::to_string(memory.used >> 20) + " " +
-              std::to_string(processes));
+    std::string line = "load " + uuid;
+    for (const uint64_t bytes : {memory.used, memory.free})
+      line += " " + std::to_string(bytes >> 20);
+    for (const char* list : {"nvmlDeviceGetComputeRunningProcesses_v3",
+                             "nvmlDeviceGetMPSComputeRunningProcesses_v3"}) {
+      // Given no buffer for the list, the call fails but still sets the count.
+      unsigned processes = 0;
+      call(list, device, &processes, Handle());
+      line += " " + std::to_string(processes);
+    }
+    PrintLine(line);
   }
 }
 

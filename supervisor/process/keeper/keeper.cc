@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -103,7 +102,7 @@ bool Keeper::HandleEvents() {
 
 // Tells the host that the tree is gone, and waits while it reads the scratch directory.
 void Keeper::AwaitSecondStop() {
-  shutdown(control_.get(), SHUT_WR);
+  WriteAll(control_.get(), kMilestone);
   std::array<pollfd, 2> fds{{{control_.get(), POLLIN}, {signals_.get(), POLLIN}}};
   while (stop_commanded_ && getppid() == host_ && poll(fds.data(), fds.size(), -1) > 0 &&
          !fds[0].revents) {
@@ -184,9 +183,8 @@ void Keeper::ReportExit(int wait_status) {
       .stderr_bytes = static_cast<uint32_t>(stderr_.tail().size()),
       .excess_memory = memory_.excess()};
   // The report fits in the socket's buffer, so this cannot block even if the host is not reading.
-  // The host never reads the final '!', which keeps its socket readable for all of its threads.
   WriteAll(control_.get(),
-           std::string(AsBytes(report)).append(stdout_.tail()).append(stderr_.tail()) + '!');
+           std::string(AsBytes(report)).append(stdout_.tail()).append(stderr_.tail()) + kMilestone);
 }
 
 }  // namespace spotter::internal

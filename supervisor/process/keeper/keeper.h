@@ -31,7 +31,7 @@ namespace spotter::internal {
 class Keeper {
  public:
   // `signals` is a signalfd for SIGCHLD, SIGTERM, kParentDeathSignal and DirectoryWatch::kSignal.
-  // Takes over the request's descriptors.
+  // Takes over the request's descriptors. Behind a shield, `host` is the shield's id.
   Keeper(pid_t host, UniqueFd control, UniqueFd signals, KeeperRequest request);
 
   // Returns when nothing of the tree is left.

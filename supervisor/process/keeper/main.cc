@@ -13,6 +13,7 @@
 #include "base/io.h"
 #include "supervisor/process/keeper/keeper.h"
 #include "supervisor/process/keeper/process_table.h"
+#include "supervisor/process/keeper/shield.h"
 
 namespace spotter::internal {
 namespace {
@@ -32,8 +33,6 @@ void ArrangeDescriptors(int& control, KeeperRequest& request) {
 }
 
 UniqueFd ListenForSignals() {
-  // If the host ignores SIGCHLD then we inherit that, and waitpid() would get no exit statuses.
-  signal(SIGCHLD, SIG_DFL);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   prctl(PR_SET_PDEATHSIG, kParentDeathSignal);
   sigset_t signals;
@@ -58,10 +57,13 @@ int Main(int argc, char** argv) {
   KeeperRequest request = DecodeRequest(bytes);
 
   ArrangeDescriptors(control, request);
+  // If the host ignores SIGCHLD then we inherit that, and waitpid() would get no exit statuses.
+  signal(SIGCHLD, SIG_DFL);
+  const pid_t parent = request.shielded ? ForkBehindShield(host) : host;
   UniqueFd signals = ListenForSignals();
-  // If the host died before PR_SET_PDEATHSIG was set, no signal will come, so check now.
-  if (!signals.valid() || getppid() != host) return 1;
-  Keeper(host, UniqueFd(control), std::move(signals), std::move(request)).Run();
+  // If the parent died before PR_SET_PDEATHSIG was set, no signal will come, so check now.
+  if (!signals.valid() || getppid() != parent) return 1;
+  Keeper(parent, UniqueFd(control), std::move(signals), std::move(request)).Run();
   return 0;
 }
 

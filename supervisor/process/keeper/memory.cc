@@ -39,10 +39,26 @@ std::string ReadProc(pid_t pid, const char* file) {
   return ReadFile("/proc/" + std::to_string(pid) + file).value_or("");
 }
 
+// Adds up the resident pages of the mappings that can be written to, which leaves out code.
+uint64_t Writable(pid_t pid) {
+  const std::string maps = ReadProc(pid, "/smaps");
+  uint64_t bytes = 0;
+  // A mapping's entry has its size in a line "Rss:", and ends with a line such as "VmFlags: rd wr".
+  for (size_t start = 0, flags = 0; (flags = maps.find("\nVmFlags:", start)) != maps.npos;) {
+    const size_t end = maps.find('\n', flags + 1);
+    const std::string entry = maps.substr(start, end - start);
+    if (entry.find(" wr ", flags - start) != entry.npos)
+      bytes += SumFields(entry, {"Rss"}).value_or(0);
+    start = end;
+  }
+  return bytes;
+}
+
 uint64_t Resident(pid_t pid) {
-  const std::string status = ReadProc(pid, "/status");
-  return SumFields(status, {"RssAnon", "RssShmem", "VmSwap"})
-      .value_or(SumFields(status, {"VmRSS"}).value_or(0));
+  const std::optional<uint64_t> bytes =
+      SumFields(ReadProc(pid, "/status"), {"RssAnon", "RssShmem", "VmSwap"});
+  // gVisor does not tell anonymous pages from those of files.
+  return bytes ? *bytes : Writable(pid);
 }
 
 // Divides shared pages among their users. Slower than Resident(): the kernel walks the page tables.

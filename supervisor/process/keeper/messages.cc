@@ -11,8 +11,8 @@ void ForEachField(Request& request, Visit visit) {
   const auto all = [&](auto&... fields) { (visit(fields), ...); };
   all(request.program, request.argv, request.environment, request.directory, request.scratch,
       request.scratch_entries, request.cpus, request.process_group, request.ignored_signals,
-      request.host_handles_sigterm, request.memory_limit, request.batch, request.passed_fd,
-      request.watch_fd, request.echo_fd, request.stdio_fds, request.lease_fds);
+      request.host_handles_sigterm, request.memory_limit, request.batch, request.shielded,
+      request.passed_fd, request.watch_fd, request.echo_fd, request.stdio_fds, request.lease_fds);
 }
 
 // A string or a vector is its size and then its elements. Anything else is its bytes.

@@ -3,12 +3,14 @@
 //
 //   host -> keeper   a KeeperRequest, as a 64-bit size and Encode()'s bytes
 //   keeper -> host   a StartReport
-//   keeper -> host   an ExitReport, the two tails and a spare byte, when the program ends
+//   keeper -> host   an ExitReport, the two tails and a kMilestone, when the program ends
 //   host -> keeper   a StopCommand, at any time after the StartReport
-//   keeper -> host   a shutdown of its writing side, once the tree is gone
+//   keeper -> host   a second kMilestone, once the tree is gone
 //   host -> keeper   a second StopCommand, once it has no more need of the scratch directory
+//   keeper -> host   the end of the file, once it has removed that directory
 //
-// The keeper closes its end only after it has removed the scratch directory.
+// Each of the keeper's events makes the socket readable, because gVisor never wakes a poll that
+// waits only for a hang-up.
 
 #pragma once
 
@@ -24,6 +26,10 @@ namespace spotter::internal {
 inline constexpr int kPassedFd = 3;
 
 inline constexpr size_t kTailBytes = 16384;
+
+// The host leaves this byte unread until it waits for the keeper's next event. The socket therefore
+// stays readable for all of the host's threads.
+inline constexpr char kMilestone[] = "!";
 
 // The program's output is copied to these, in the scratch directory.
 inline constexpr char kStdoutFile[] = "/stdout.txt";
@@ -48,6 +54,8 @@ struct KeeperRequest {
   bool host_handles_sigterm = false;
   uint64_t memory_limit = 0;
   bool batch = false;
+  // The keeper runs behind a shield. See shield.h.
+  bool shielded = false;
 
   // The numbers under which the keeper inherits descriptors, or -1. See Launch for their use.
   int passed_fd = -1;

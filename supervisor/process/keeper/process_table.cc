@@ -34,6 +34,13 @@ std::vector<pid_t> ListChildren(pid_t parent) {
   return children;
 }
 
+// gVisor's `children` files list every thread of each child.
+bool IsMainThread(pid_t id) {
+  const std::string number = std::to_string(id);
+  const std::string status = ReadFile("/proc/" + number + "/status").value_or("");
+  return status.find("\nTgid:\t" + number + "\n") != std::string::npos;
+}
+
 }  // namespace
 
 std::optional<ProcessEntry> ReadProcess(pid_t pid) {
@@ -68,13 +75,14 @@ std::vector<ProcessEntry> ListProcesses() {
 }
 
 std::vector<pid_t> ListDescendants(pid_t ancestor) {
-  std::vector<pid_t> tree = ListChildren(ancestor);
+  std::vector<pid_t> tree = {ancestor};
   for (size_t i = 0; i < tree.size(); ++i) {
     for (const pid_t child : ListChildren(tree[i])) {
       // A process that is reparented during the walk may be listed twice.
-      if (std::ranges::count(tree, child) == 0) tree.push_back(child);
+      if (std::ranges::count(tree, child) == 0 && IsMainThread(child)) tree.push_back(child);
     }
   }
+  tree.erase(tree.begin());
   return tree;
 }
 

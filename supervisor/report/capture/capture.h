@@ -57,8 +57,9 @@ class Text {
 const Text& WorkingDirectory();
 const Text& DebuggerFifo();
 
-// Works even before our constructor has run, because another library's constructor may call bind().
-bool IsConfined();
+// Returns the value of kConfineVariable, or null. Works even before our constructor has run,
+// because another library's constructor may call bind().
+const char* Confinement();
 
 // Removes the host's additions from the environment, and keeps them for the service's wrappers.
 void TakeVariables();

@@ -16,8 +16,12 @@ inline constexpr char kLibraryName[] = "libspotter-capture.so";
 inline constexpr char kDirectoryVariable[] = "SPOTTER_CAPTURE";
 // If set, a FIFO: a crashing process writes its id there and waits for a debugger.
 inline constexpr char kDebuggerVariable[] = "SPOTTER_DEBUGGER_FIFO";
-// If set, the program's TCP sockets are confined to loopback.
+// If set, the program's TCP sockets are confined to loopback. If its value is kOwnerOnly, the
+// program also accepts no connection from another user of the machine.
 inline constexpr char kConfineVariable[] = "SPOTTER_CONFINE";
+inline constexpr char kOwnerOnly[] = "owner";
+// The library learns from this file, and its IPv6 twin, whose a TCP connection is.
+inline constexpr char kTcpTable[] = "/proc/self/net/tcp";
 // The host puts this first in ASAN_OPTIONS, since ASan otherwise refuses to follow a preload.
 inline constexpr char kAsanOption[] = "verify_asan_link_order=0";
 
@@ -27,6 +31,8 @@ inline constexpr char kDirectory[] = "/.capture/";
 inline constexpr char kProcessesFile[] = "/.capture/processes";
 // The record of the latest crash.
 inline constexpr char kCrashFile[] = "/.capture/crash";
+// The file kGuardedPortPrefix + PORT shows that connections to that port are being checked.
+inline constexpr char kGuardedPortPrefix[] = "/.capture/guarded-";
 // The type of Python's last uncaught exception.
 inline constexpr char kPythonExceptionFile[] = "/.capture/excepthook";
 

@@ -139,7 +139,9 @@ auto* NextExecvpe() { return SPOTTER_NEXT(execvpe); }
 const Text& WorkingDirectory() { return directory.entry; }
 const Text& DebuggerFifo() { return debugger.entry; }
 
-bool IsConfined() { return confine.entry.size() > 0 || getenv(kConfineVariable); }
+const char* Confinement() {
+  return confine.entry.size() > 0 ? confine.entry.c_str() : getenv(kConfineVariable);
+}
 
 void TakeVariables() {
   // Look these functions up now: they are called after vfork, where dlsym is unsafe.

@@ -45,7 +45,7 @@ SPOTTER_INTERPOSE int bind(int socket, const sockaddr* address, socklen_t size) 
     sockaddr_in v4;
     sockaddr_in6 v6;
   } copy = {.v6 = {}};
-  if (!IsConfined() || !address || Option(socket, SOL_SOCKET, SO_TYPE) != SOCK_STREAM)
+  if (!Confinement() || !address || Option(socket, SOL_SOCKET, SO_TYPE) != SOCK_STREAM)
     return next(socket, address, size);
   const auto copied = std::min<socklen_t>(size, sizeof copy);
   std::memcpy(&copy, address, copied);

@@ -114,9 +114,9 @@ TEST(CpuBackendTest, RunThatIsOutOfTimeStopsAtTheThreadsNextMeeting) {
   const auto backend = loop_tool::NewCpuBackend(arrays);
   Must(backend->Compile({{10, 100, /*threaded=*/false}, {1, 10, /*threaded=*/true}}));
   arrays.ClearOutput(1000);
-  EXPECT_EQ(Must(backend->Run(1000, 5, std::chrono::nanoseconds(0))), 10);
+  EXPECT_EQ(Must(backend->Run(1000, 5, std::chrono::nanoseconds(0))).additions, 10);
   Must(arrays.CheckOutput(10));
-  EXPECT_EQ(Must(backend->Run(1000, 5, kNoLimit)), 5000);
+  EXPECT_EQ(Must(backend->Run(1000, 5, kNoLimit)).additions, 5000);
 }
 
 // The test's BUILD rule puts the fake driver on the library path.
@@ -142,36 +142,51 @@ TEST_F(PtxTest, AssemblesForOldAndNewGpus) {
   }
 }
 
-// Computes on the CPU, and moves a clock of its own as a slower device would.
+// Computes on the CPU, and gives the times that a slower device would.
 class SlowBackend final : public Backend {
  public:
-  SlowBackend(Arrays& arrays, std::chrono::nanoseconds per_element)
-      : cpu_(loop_tool::NewCpuBackend(arrays)), per_element_(per_element) {}
+  SlowBackend(Arrays& arrays, double seconds_per_element, double seconds_per_run = 0)
+      : cpu_(loop_tool::NewCpuBackend(arrays)),
+        seconds_per_element_(seconds_per_element),
+        seconds_per_run_(seconds_per_run) {}
   absl::Status Compile(const std::vector<loop_tool::Level>& levels) override {
     return cpu_->Compile(levels);
   }
-  absl::StatusOr<int64_t> Run(int64_t count, int times, std::chrono::nanoseconds) override {
-    now_ += per_element_ * count * times;
-    return Must(cpu_->Run(count, 1, kNoLimit)) * times;
+  absl::StatusOr<loop_tool::Timing> Run(int64_t count, int times,
+                                        std::chrono::nanoseconds) override {
+    const double seconds =
+        seconds_per_run_ + seconds_per_element_ * static_cast<double>(count * times);
+    total_seconds_ += seconds;
+    last_count_ = count;
+    return loop_tool::Timing{Must(cpu_->Run(count, 1, kNoLimit)).additions * times, seconds};
   }
-  std::chrono::steady_clock::time_point now() const { return now_; }
+  double total_seconds() const { return total_seconds_; }
+  int64_t last_count() const { return last_count_; }
 
  private:
   std::unique_ptr<Backend> cpu_;
-  std::chrono::nanoseconds per_element_;
-  std::chrono::steady_clock::time_point now_;
+  double seconds_per_element_;
+  double seconds_per_run_;
+  double total_seconds_ = 0;
+  int64_t last_count_ = 0;
 };
 
 TEST(MeasureTest, IsRightAndBoundedAtAnySpeed) {
   const Schedule schedule(1 << 20);
   Arrays arrays(schedule.elements());
-  for (int64_t nanoseconds = 1; nanoseconds <= 1'000'000; nanoseconds *= 10) {
-    SlowBackend backend(arrays, std::chrono::nanoseconds(nanoseconds));
-    const double gigaflops =
-        Must(MeasureGigaflops(schedule, backend, arrays, [&] { return backend.now(); }));
-    EXPECT_NEAR(gigaflops * static_cast<double>(nanoseconds), 1, 1e-6);
-    EXPECT_LT(backend.now().time_since_epoch(), std::chrono::milliseconds(50));
+  for (const double nanoseconds : {1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6}) {
+    SlowBackend backend(arrays, nanoseconds * 1e-9);
+    EXPECT_NEAR(Must(MeasureGigaflops(schedule, backend, arrays)) * nanoseconds, 1, 1e-6);
+    EXPECT_LT(backend.total_seconds(), 50e-3);
   }
+}
+
+TEST(MeasureTest, CostOfAnEmptyRunDoesNotMakeAScheduleSlow) {
+  const Schedule schedule(1 << 20);
+  Arrays arrays(schedule.elements());
+  SlowBackend backend(arrays, /*seconds_per_element=*/5e-11, /*seconds_per_run=*/2e-3);
+  Must(MeasureGigaflops(schedule, backend, arrays));
+  EXPECT_EQ(backend.last_count(), schedule.elements());
 }
 
 }  // namespace

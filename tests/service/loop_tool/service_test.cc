@@ -10,10 +10,11 @@ namespace {
 
 class LoopToolTest : public CleanTest {
  protected:
-  Environment OnFakeGpu(const std::string& mode) {
+  Environment OnFakeGpu(const std::string& mode, int elements = 600) {
     Environment environment =
         Must(Make("loop_tool-v0", {.variables = FakeDriver(mode)},
-                  {.benchmark = BenchmarkFromUri("loop_tool-cuda-v0/600"), .reward_space = ""}));
+                  {.benchmark = BenchmarkFromUri(absl::StrCat("loop_tool-cuda-v0/", elements)),
+                   .reward_space = ""}));
     Must(environment.Reset());
     return environment;
   }
@@ -68,7 +69,18 @@ TEST_F(LoopToolTest, ThreadedLoopsBecomeTheGrid) {
   EXPECT_EQ(launch_after({3}), "launch 3 x 256\n");
   EXPECT_EQ(launch_after({0, 2, 3}), "launch 1 x 4\n");
   Must(environment.Close());
-  EXPECT_THAT(DriverLog(), EndsWith("released with 0 allocations and 0 modules\n"));
+  EXPECT_THAT(DriverLog(), EndsWith("released with 0 allocations, 0 events and 0 modules\n"));
+}
+
+// These speeds come from the fake GPU's own clock, and so do not depend on this machine.
+TEST_F(LoopToolTest, SharingTheGpuDoesNotChangeTheSpeed) {
+  const auto gigaflops = [&](const std::string& mode) {
+    Environment environment = OnFakeGpu(mode, 1 << 17);
+    return Must(environment.Observe("flops")).double_value();
+  };
+  const double alone = gigaflops("ready");
+  EXPECT_GT(alone, 10);
+  EXPECT_NEAR(gigaflops("time_sliced"), alone, alone / 100);
 }
 
 TEST_F(LoopToolTest, WrongResultIsAnErrorAndNotASpeed) {

@@ -1,5 +1,7 @@
 // The protocol as a client sees it, and the launch contract.
 
+#include <fcntl.h>
+
 #include <csignal>
 #include <filesystem>
 
@@ -7,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/io.h"
+#include "base/unique_fd.h"
 #include "tests/support/clean_test.h"
 
 namespace spotter::test {
@@ -156,14 +159,14 @@ TEST_P(RuntimeTest, StoppedServiceLeavesNothingThoughItsHandleLives) {
 class ByHandTest : public CleanTest {
  protected:
   // Returns once the service has said where it listens.
-  Process StartByHand(const std::string& flags) {
+  Process StartByHand(const std::string& flags, const std::string& place = "127.0.0.1:") {
     const Fifo line(Path("line"));
     Process process =
         Must(Process::Start({{"bash", "-c",
                               absl::StrCat("exec ", Runfile("tests/fakes/faulty_service"), " ",
                                            flags, " > >(head -n 1 >", line.path(), ")")}}));
     const std::string text = line.Read();
-    EXPECT_THAT(text, StartsWith("Listening on 127.0.0.1:"));
+    EXPECT_THAT(text, StartsWith("Listening on " + place));
     address_ = absl::StripAsciiWhitespace(text.substr(text.rfind(' ')));
     return process;
   }
@@ -212,6 +215,41 @@ TEST_F(ByHandTest, PortThatIsTakenIsAnError) {
   EXPECT_EQ(exit.exit_code, 1);
   EXPECT_THAT(exit.stderr_tail, HasSubstr("cannot listen on " + address_));
   EXPECT_EQ(ReadFile(Path("work/port.txt")), std::nullopt);
+}
+
+TEST_F(ByHandTest, ListensOnAUnixSocketOfItsOwners) {
+  // The test's own directory may have too long a path for a socket.
+  const UniqueFd directory(open(Path("").c_str(), O_PATH | O_CLOEXEC));
+  const std::string path = absl::StrCat("/proc/", getpid(), "/fd/", directory.get(), "/socket");
+  const Fifo ended(Path("ended"));
+  Process process =
+      StartByHand(absl::StrCat("--listen unix:", path,
+                               " --orphan_seconds=0 --logtostderr 2> >(grep -m 1 'has gone' >",
+                               ended.path(), "; cat >/dev/null)"),
+                  "unix:" + path);
+  EXPECT_THAT(ListeningAddresses(process.pid()), IsEmpty());
+  using std::filesystem::perms;
+  EXPECT_EQ(std::filesystem::status(path).permissions(), perms::owner_read | perms::owner_write);
+
+  for (const auto& [taken, reason] :
+       {std::pair<std::string, const char*>(path, "another service is listening"),
+        {"/" + std::string(107, 'x'), "1 to 107 bytes"},
+        {"/no/such/directory/socket", "directory missing"}}) {
+    Process second =
+        Must(Process::Start({{Runfile("tests/fakes/faulty_service"), "--listen=unix:" + taken}}));
+    const ProcessExit exit = Must(second.Wait(absl::InfiniteDuration()));
+    EXPECT_EQ(exit.exit_code, 1);
+    EXPECT_THAT(exit.stderr_tail, HasSubstr(reason));
+  }
+  {
+    gym::StartSessionRequest start;
+    start.mutable_benchmark()->set_uri("benchmark://a-v0/a");
+    start.mutable_benchmark()->mutable_program()->set_contents("");
+    Must(Must(Service::Attach(address_)).StartSession(start));
+  }
+  EXPECT_THAT(ended.Read(), HasSubstr("Ended session 0"));
+  EXPECT_EQ(Must(process.Stop()).exit_code, 0);
+  EXPECT_FALSE(std::filesystem::exists(path));
 }
 
 TEST_F(ByHandTest, AttachedServiceThatDiesIsUnreachable) {

@@ -229,8 +229,8 @@ TEST_P(EnvironmentTest, ChildGetsTheUsersVariablesAndLittleElse) {
   // Not even what was added to capture its stacks is left for its own children.
   const std::string names = Must(environment.SendParameter("variables", ""));
   std::set<std::string> expected = {
-      "PYTHONPATH",           "PYTHONFAULTHANDLER",  "OMP_NUM_THREADS",  "MKL_NUM_THREADS",
-      "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS", "RAYON_NUM_THREADS"};
+      "PYTHONPATH",           "PYTHONFAULTHANDLER",  "OMP_NUM_THREADS",   "MKL_NUM_THREADS",
+      "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS", "RAYON_NUM_THREADS", "COMPILER_GYM_SITE_DATA"};
   if (GetParam() == Transport::kGrpc) expected.insert("SPOTTER_TRANSPORT");
   for (char** own = environ; *own; ++own) expected.emplace(*own, std::strcspn(*own, "="));
   EXPECT_EQ(std::set<std::string>(absl::StrSplit(names, ' ', absl::SkipEmpty())), expected);

@@ -4,8 +4,11 @@
 
 #include <filesystem>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/io.h"
 #include "supervisor/channel/handshake.h"
+#include "supervisor/process/keeper/process_table.h"
 #include "tests/support/isolated_test.h"
 
 namespace spotter::test {
@@ -26,6 +29,13 @@ class NamespaceTest : public IsolatedTest {
     const std::string table =
         ReadFile("/proc/self/net/tcp").value_or("") + ReadFile("/proc/self/net/tcp6").value_or("");
     return internal::ListensBeyondLoopback(table, port);
+  }
+
+  std::string StaticWrapper() const {
+    return Compile(
+        "static.c",
+        "#include <unistd.h>\nint main(int n, char** argv) { execv(argv[1], argv + 1); }",
+        {"-static"});
   }
 
   const std::string foreign_ = Runfile("tests/fakes/foreign_service");
@@ -69,15 +79,52 @@ TEST_F(NamespaceTest, ProgramThatIsNoServiceIsNotConfined) {
 }
 
 TEST_F(NamespaceTest, ServiceThatCannotBeConfinedDrawsAWarning) {
-  const std::string wrapper = Compile(
-      "static.c", "#include <unistd.h>\nint main(int n, char** argv) { execv(argv[1], argv + 1); }",
-      {"-static"});
+  const std::string wrapper = StaticWrapper();
   Isolated([&] {
     const Service service =
         Must(StartProgram({wrapper, foreign_}, {.variables = {{"FOREIGN_ADDRESS", "0.0.0.0:0"}}}));
     EXPECT_TRUE(IsExposed(service));
     EXPECT_THAT(warnings(), ElementsAre(AllOf(HasSubstr("for other machines too"),
                                               HasSubstr("because it is linked statically"))));
+  });
+}
+
+TEST_F(NamespaceTest, ServiceThatOtherUsersCanCallDrawsOneWarning) {
+  const std::string wrapper = StaticWrapper();
+  Isolated([&] {
+    for (int start = 0; start < 2; ++start) Must(StartProgram({wrapper, foreign_}));
+    EXPECT_THAT(warnings(), ElementsAre(AllOf(HasSubstr("any user of this machine can call"),
+                                              HasSubstr("because it is linked statically"))));
+  });
+}
+
+// Newer versions of gVisor list each thread of a child. The file that is mounted here does the
+// same.
+TEST_F(NamespaceTest, ThreadsThatAreListedAsChildrenCountOnce) {
+  if (access("/proc/thread-self/children", R_OK) != 0) GTEST_SKIP() << "there is no such file";
+  Isolated([&] {
+    const Service service = Must(StartProgram({foreign_}));
+    const pid_t keeper = Must(internal::ReadProcess(service.pid())).parent;
+    const auto threads = ListDirectory(absl::StrCat("/proc/", service.pid(), "/task"));
+    ASSERT_GT(threads.size(), 1);
+    ASSERT_EQ(mount(WriteFile("children", absl::StrJoin(threads, " ")).c_str(),
+                    absl::StrCat("/proc/", keeper, "/task/", keeper, "/children").c_str(), "",
+                    MS_BIND, ""),
+              0);
+    EXPECT_THAT(internal::ListDescendants(keeper), ElementsAre(service.pid()));
+  });
+}
+
+TEST_F(NamespaceTest, FullSharedMemoryIsNamed) {
+  const std::string program = WritePython("svc.py", R"(import mmap, os
+file = os.open("/dev/shm/block", os.O_CREAT | os.O_RDWR)
+os.ftruncate(file, 4 << 20)
+mmap.mmap(file, 0).write(bytes(4 << 20)))");
+  Isolated([&] {
+    ASSERT_EQ(mount("none", "/dev/shm", "tmpfs", 0, "size=1m"), 0);
+    const ServiceError error = ErrorOf(StartProgram({program}));
+    EXPECT_THAT(error, Is(ServiceError::SYSTEM, "no shared memory left"));
+    EXPECT_THAT(error.hint(), HasSubstr("--shm-size"));
   });
 }
 

@@ -1,5 +1,6 @@
 // Services that fail to start, staged as shell scripts. $1 is --working_dir=DIR.
 
+#include <filesystem>
 #include <thread>
 
 #include "tests/support/clean_test.h"
@@ -137,6 +138,27 @@ TEST_F(StartTest, RefusesOptionsThatCannotWork) {
 TEST_F(StartTest, NobodyAtTheAddress) {
   EXPECT_THAT(ErrorOf(Service::Attach("unix:/nonexistent/socket")),
               Is(ServiceError::UNREACHABLE, "/nonexistent/socket"));
+}
+
+using CompilerGymContractTest = CleanTest;
+
+TEST_F(CompilerGymContractTest, ServiceIsToldWhereItsFilesAre) {
+  const std::string script =
+      "#!/bin/sh\necho \"${COMPILER_GYM_RUNFILES-unset} $COMPILER_GYM_SITE_DATA\"\n";
+  const std::string theirs = WriteFile("site/compiler_gym/envs/mlir/service/mlir-service", script);
+  std::filesystem::create_symlink(theirs, Path("link"));
+  const auto told = [&](std::vector<std::string> command, VariableChanges variables = {}) {
+    variables.insert(
+        {{"HOME", "/home/me"}, {"COMPILER_GYM_RUNFILES", {}}, {"COMPILER_GYM_SITE_DATA", {}}});
+    return ErrorOf(StartProgram(std::move(command), {.variables = variables})).stdout_tail();
+  };
+  const std::string site_data = " /home/me/.local/share/compiler_gym\n";
+  EXPECT_EQ(told({theirs}), Path("site") + site_data);
+  EXPECT_EQ(told({"sh", theirs}), Path("site") + site_data);
+  EXPECT_THAT(told({Path("link")}), EndsWith("/site" + site_data));
+  EXPECT_EQ(told({WriteFile("compiler_gym/my_service", script)}), "unset" + site_data);
+  EXPECT_EQ(told({theirs}, {{"COMPILER_GYM_RUNFILES", "a"}, {"COMPILER_GYM_SITE_DATA", "b"}}),
+            "a b\n");
 }
 
 }  // namespace

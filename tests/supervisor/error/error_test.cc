@@ -92,6 +92,35 @@ TEST(DiagnoseExitTest, SeesThroughAShellOnlyIfTheShellSaysSo) {
   EXPECT_EQ(Exited(139, "").exit_code(), 139);
 }
 
+TEST(DiagnoseExitTest, AShortageIsTheMachinesFault) {
+  const std::string traceback = "Traceback (most recent call last):\n  File \"a.py\", line 1\n";
+  EXPECT_THAT(Exited(1, "svc: cannot write pid.txt: No space left on device").hint(),
+              HasSubstr("TMPDIR"));
+  for (const ServiceError& error :
+       {Exited(1, traceback + "OSError: [Errno 24] Too many open files: 'x'"),
+        Exited(1, traceback + "RuntimeError: can't start new thread"),
+        Exited(127,
+               "svc: error while loading shared libraries: libm.so.6: cannot open shared object "
+               "file: Error 24"),
+        Exited(1, "libgomp: Thread creation failed: Resource temporarily unavailable"),
+        Signalled(SIGABRT,
+                  "terminate called after throwing an instance of 'std::system_error'\n"
+                  "  what():  Resource temporarily unavailable"),
+        Signalled(SIGINT,
+                  "OpenBLAS blas_thread_init: pthread_create failed for thread 1 of 2: "
+                  "Resource temporarily unavailable\nOpenBLAS blas_thread_init: RLIMIT_NPROC 1")}) {
+    EXPECT_EQ(error.cause(), ServiceError::SYSTEM) << error.summary();
+    EXPECT_TRUE(error.retryable());
+  }
+}
+
+TEST(DiagnoseExitTest, AShortageThatWasSurvivedOrOnlyQuotedIsNotTheCause) {
+  EXPECT_EQ(Signalled(SIGSEGV, "log: No space left on device").cause(), ServiceError::CRASHED);
+  EXPECT_EQ(Exited(1, "log: No space left on device\nbad flag").cause(), ServiceError::EXITED);
+  EXPECT_EQ(Exited(1, "read: Resource temporarily unavailable").cause(), ServiceError::EXITED);
+  EXPECT_EQ(Exited(1, "puts(\"No space left on device\");").cause(), ServiceError::EXITED);
+}
+
 TEST(ServiceErrorTest, TravelsWholeInAStatus) {
   ServiceError error = Signalled(SIGABRT, "");
   error.set_stderr_tail(internal::ValidUtf8("bad \xff byte"));

@@ -1,4 +1,5 @@
 #include <array>
+#include <csignal>
 #include <thread>
 
 #include "absl/strings/str_split.h"
@@ -69,6 +70,54 @@ TEST_F(ProbeTest, HungDriver) {
       Must(InspectHost({.variables = FakeDriver("hang"), .timeout = absl::Seconds(2)})).cuda();
   EXPECT_EQ(report.state(), CudaReport::BROKEN);
   EXPECT_THAT(report.reason(), HasSubstr("hung for 2s in cuInit"));
+  EXPECT_THAT(report.hint(), AllOf(HasSubstr("--start-timeout"), HasSubstr("persistence mode")));
+}
+
+TEST_F(ProbeTest, ColdDriverGetsTheWholeStartTimeout) {
+  const auto start = [&](absl::Duration timeout) {
+    return Must(Service::Start({{Runfile("tests/fakes/raw_service")}, "", GpuUse::kOnDemand},
+                               {.start_timeout = timeout, .variables = FakeDriver("cold")}));
+  };
+  EXPECT_THAT(start(absl::Seconds(2)).placement().fallback_reason(), HasSubstr("hung for 2s"));
+  EXPECT_EQ(start(absl::Seconds(120)).placement().device(), Placement::CUDA);
+}
+
+TEST_F(ProbeTest, DriverThatCannotCompilePtxIsBroken) {
+  const VariableChanges variables = FakeDriver("no_ptx_compiler");
+  const CudaReport report = Inspect(variables);
+  EXPECT_EQ(report.state(), CudaReport::BROKEN);
+  EXPECT_THAT(report.reason(), HasSubstr("CUDA_ERROR_JIT_COMPILER_NOT_FOUND"));
+  EXPECT_THAT(report.hint(), HasSubstr("libnvidia-ptxjitcompiler"));
+  EXPECT_EQ(Must(Make("loop_tool-v0", {.variables = variables})).placement().fallback_reason(),
+            report.reason());
+  const ServiceOptions on_cuda{.device = Device::kCuda, .variables = variables};
+  EXPECT_EQ(ErrorOf(Make("loop_tool-v0", on_cuda)).cause(), ServiceError::CUDA_UNAVAILABLE);
+  // Another program's kernels may be prebuilt.
+  EXPECT_THAT(
+      Must(Service::Start({{Runfile("tests/fakes/raw_service")}}, on_cuda)).placement().gpus(),
+      ElementsAre(report.devices(0).uuid()));
+}
+
+TEST_F(ProbeTest, FailedLoadGivesItsLog) {
+  constexpr char kLog[] = "line 1: this .version is not supported";
+  VariableChanges variables = FakeDriver("old_ptx_compiler");
+  EXPECT_THAT(Inspect(variables).reason(), HasSubstr(kLog));
+  // The probe opens no context on an exclusive GPU, so the service is the first to load PTX.
+  variables["FAKE_GPU_MODES"] = "3";
+  EXPECT_THAT(ErrorOf(Must(Make("loop_tool-v0", {.variables = variables})).Reset()),
+              Is(ServiceError::CUDA_FAILED, kLog));
+}
+
+TEST_F(ProbeTest, FaultOfTheHostIsNoVerdictOnTheDriver) {
+  const internal::CudaVerdict killed = internal::JudgeProbe(
+      {.exit = {.signal = SIGKILL, .stdout_tail = "spotter-probe calling cuInit\n"}});
+  const internal::CudaVerdict starved = internal::JudgeProbe(
+      {.exit = {.stdout_tail = "spotter-probe unloadable libcuda.so.1: cannot open shared object "
+                               "file: Too many open files in system\nspotter-probe done\n"}});
+  for (const internal::CudaVerdict& verdict : {killed, starved}) {
+    EXPECT_TRUE(verdict.passing) << verdict.report.reason();
+    EXPECT_FALSE(verdict.dangerous);
+  }
 }
 
 TEST_F(ProbeTest, ToolkitsStubIsNamed) {

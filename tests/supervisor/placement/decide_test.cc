@@ -69,7 +69,7 @@ class DecidePropertyTest : public ::testing::TestWithParam<int> {
         used[uuid] += Below(1 + Mib(child));
     }
     for (Gpu& gpu : *machine_.cuda.report.mutable_devices())
-      gpu.set_used_memory_mib(used[gpu.uuid()]);
+      gpu.set_free_memory_mib(gpu.memory_mib() - used[gpu.uuid()]);
   }
 
   static int Mib(const Child& child) { return static_cast<int>(child.wanted.gpu_memory >> 20); }
@@ -164,10 +164,10 @@ TEST(DecideTest, MemoryThatAChildHasTakenIsNotCountedTwice) {
   Gpu& gpu = *machine.cuda.report.add_devices();
   gpu.set_uuid("GPU-a");
   gpu.set_memory_mib(10);
-  gpu.set_used_memory_mib(2);
+  gpu.set_free_memory_mib(8);
   const PlaceRequest request{.device = Device::kCuda, .resources = {.gpu_memory = 4 << 20}};
   machine.leases = Must(Decide(request, machine)).leases;
-  gpu.set_used_memory_mib(6);
+  gpu.set_free_memory_mib(4);
   machine.leases.push_back(Must(Decide(request, machine)).leases[0]);
   EXPECT_THAT(ErrorOf(Decide(request, machine)),
               Is(ServiceError::NO_CAPACITY, "has 0 of 10 MiB to spare"));

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/io.h"
 #include "tests/fakes/fake_gpus.h"
 #include "tests/support/clean_test.h"
@@ -37,13 +38,11 @@ class GpuTest : public CleanTest {
 };
 
 TEST_F(GpuTest, EachChildGetsOneOfTheHostsInTheHostsStyle) {
-  const std::string old_mig = "MIG-GPU-" + FakeUuid(1) + "/1/0";
-  const std::array<std::array<std::string, 4>, 7> cases = {{
+  const std::array<std::array<std::string, 4>, 6> cases = {{
       // The host's value, the two children's, and the GPUs that they then see.
       {"2,3", "2", "3", "23"},
       {" 3,+1gpu,-1,0", "3", "1", "31"},
       {"GPU-" + FakeUuid(3) + ",GPU-f0", "GPU-" + FakeUuid(3), "GPU-f0", "30"},
-      {"MIG-" + FakeUuid(2) + "," + old_mig, "MIG-" + FakeUuid(2), old_mig, "21"},
       {"1,7,0", "1", "1", "11"},
       {"GPU-f2,GPU-f,GPU-f1", "GPU-f2", "GPU-f2", "22"},
       {"GPU-f2,0", "GPU-f2", "0", "20"},
@@ -58,6 +57,45 @@ TEST_F(GpuTest, EachChildGetsOneOfTheHostsInTheHostsStyle) {
   EXPECT_THAT(warnings(),
               ElementsAre(HasSubstr("up to \"-1\""), HasSubstr("up to \"7\""),
                           HasSubstr("\"GPU-f\", which matches no GPU, or more than one")));
+}
+
+TEST_F(GpuTest, UnderMigEachChildGetsTheUsersOwnEntry) {
+  const std::array<std::string, 4> entries = {"MIG-" + FakeInstanceUuid(0),
+                                              "MIG-GPU-" + FakeUuid(1) + "/1/0",
+                                              "GPU-" + FakeUuid(2), "GPU-f3"};
+  const VariableChanges machine = {{"FAKE_MIG", "1"},
+                                   {"CUDA_VISIBLE_DEVICES", absl::StrJoin(entries, ",")}};
+  std::vector<Service> services;
+  for (int gpu = 0; gpu < 4; ++gpu) {
+    const Service& service = services.emplace_back(Must(Start({.gpu_memory = 4 * kGiB}, machine)));
+    EXPECT_EQ(Visible(service), entries[gpu]);
+    EXPECT_EQ(Seen(service, machine), absl::StrCat(gpu));
+    EXPECT_THAT(service.placement().gpus(), ElementsAre("MIG-" + FakeInstanceUuid(gpu)));
+  }
+  EXPECT_THAT(warnings(), IsEmpty());
+}
+
+TEST_F(GpuTest, AllOfAnIdleGpuFitsDespiteTheDriversReserve) {
+  const Resources all{.gpu_memory = 16 * kGiB, .when_full = WhenFull::kFail};
+  EXPECT_EQ(Must(Start(all)).placement().device(), Placement::CUDA);
+}
+
+TEST_F(GpuTest, MpsClientsShareAnExclusiveGpu) {
+  VariableChanges machine = {{"FAKE_GPUS", "1"}, {"FAKE_GPU_MODES", "3"}, {"FAKE_MPS", "1"}};
+  WriteFile("mps/control", "");
+  // An old driver does not say that it uses MPS, and the daemon's pipe is the only sign.
+  for (const auto& [driver, pipes] : {std::pair("ready", "none"), {"old", "mps"}}) {
+    machine["FAKE_CUDA"] = driver;
+    machine["CUDA_MPS_PIPE_DIRECTORY"] = Path(pipes);
+    // The server is no reason to call the GPU busy.
+    Must(Start({.exclusive_gpus = true}, machine, Device::kCuda));
+    const Service first = Must(Start({}, machine));
+    const Service second = Must(Start({}, machine));
+    EXPECT_EQ(Visible(first) + Visible(second), "00") << driver;
+  }
+  machine["FAKE_GPU_USED"] = "100";
+  EXPECT_THAT(ErrorOf(Start({.exclusive_gpus = true}, machine, Device::kCuda)),
+              Is(ServiceError::NO_CAPACITY, "is in use"));
 }
 
 TEST_F(GpuTest, ValuesThatShowNoGpuFallBack) {

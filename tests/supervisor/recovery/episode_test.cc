@@ -27,6 +27,7 @@ TEST(BlameTest, FollowsTheRulesOfTheManual) {
   const ServiceError kill = Death(ServiceError::KILLED, "SIGKILL", true);
   const ServiceError memory = Death(ServiceError::OUT_OF_MEMORY, "SIGKILL", true);
   const ServiceError timeout = Death(ServiceError::TIMED_OUT, "", true);
+  const ServiceError shortage = Death(ServiceError::SYSTEM, "", true);
   ServiceError idle = crash;
   idle.clear_method();
   const internal::CallTrace found{.sent = true, .found_death = true};
@@ -48,6 +49,7 @@ TEST(BlameTest, FollowsTheRulesOfTheManual) {
       {"a crash in replayed actions", crash, {found, true, crash}, Blame::kInnocent},
       {"memory twice", memory, {found, false, memory}, Blame::kGuilty},
       {"memory twice in replayed actions", memory, {found, true, memory}, Blame::kGuilty},
+      {"another shortage twice", shortage, {found, false, shortage}, Blame::kGuilty},
       {"its own timeout", timeout, {found}, Blame::kGaveUp},
       {"another call's timeout", timeout, {bystander}, Blame::kInnocent},
       {"its own cancellation", Death(ServiceError::CANCELLED), {found}, Blame::kGaveUp},

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
+#include "tasks/doctor/test_gpu.h"
 #include "tasks/tasks.h"
 #include "tools/spotter/bazel_run.h"
 #include "tools/spotter/commands/commands.h"
@@ -11,6 +12,10 @@
 namespace spotter::cli {
 
 absl::StatusOr<Output> Doctor(const Flags& flags) {
+  if (flags.test_gpu) {
+    ASSIGN_OR_RETURN(const CheckResult result, tasks::TestGpu(flags.service));
+    return Output{tasks::Summarize(result)};
+  }
   ASSIGN_OR_RETURN(const Checkup checkup, spotter::Doctor(flags.service));
   return Output{tasks::Summarize(checkup)};
 }
@@ -39,13 +44,7 @@ absl::StatusOr<Output> Check(Flags flags) {
       [&](std::string_view name) { line.Show(absl::StrCat("Checking: ", name)); }};
   ASSIGN_OR_RETURN(const CheckResult result,
                    CheckService(flags.spec, options, flags.service, flags.episodes));
-  Output output{{.late_error = result.error}};
-  for (const auto& [name, verdict] : result.checks) {
-    const std::string_view word = Verdict::kNames[verdict.result];
-    output.json["checks"].push_back({{"name", name}, {"result", word}, {"detail", verdict.detail}});
-    output.AddRow(name, absl::StrCat(word, verdict.detail.empty() ? "" : "  ", verdict.detail));
-  }
-  return output;
+  return Output{tasks::Summarize(result)};
 }
 
 }  // namespace spotter::cli

@@ -1,0 +1,54 @@
+#include "tasks/doctor/kernel.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <string>
+#include <string_view>
+
+#include "absl/strings/match.h"
+#include "base/io.h"
+#include "base/pidfd.h"
+#include "base/unique_fd.h"
+#include "supervisor/host/cgroup.h"
+#include "supervisor/report/stacks.h"
+
+namespace spotter::tasks {
+namespace {
+
+bool FileHolds(const std::string& path, std::string_view text) {
+  return absl::StrContains(ReadFile(path).value_or(""), text);
+}
+
+// An empty set of events only removes a watch, so this asks the kernel without getting a signal.
+bool HasDnotify() {
+  return fcntl(UniqueFd(open("/", O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get(), F_NOTIFY, 0) == 0;
+}
+
+}  // namespace
+
+std::vector<Checkup::Lack> FindKernelLacks() {
+  if (access("/proc/self/stat", R_OK) != 0) {
+    return {{"/proc",
+             "memory limits, leases and the stacks of a hang do not work, other users can call a "
+             "foreign service, and a process that leaves its group can outlive its service"}};
+  }
+  std::vector<Checkup::Lack> lacks;
+  const auto need = [&](bool present, const char* feature, const char* effect) {
+    if (!present) lacks.push_back({feature, effect});
+  };
+  need(OpenPidfd(getpid()).valid(), "pidfds",
+       "each run of a compiler, and each Runtime, can take a millisecond longer");
+  need(HasDnotify(), "dnotify", "a foreign service can take 20 ms longer to start");
+  need(FileHolds("/proc/self/smaps_rollup", "Pss_Anon:"), "each process's share of memory",
+       "a memory limit counts a page that processes share once for each of them");
+  need(internal::OomCounter({}).available(), "a count of out-of-memory kills",
+       "such a kill is reported as KILLED, and not as OUT_OF_MEMORY");
+  need(access("/proc/self/net/unix", R_OK) == 0, "a list of Unix sockets",
+       "leases cannot be seen, and GPUs and CPUs can be overbooked");
+  need(internal::CanTellUsersApart(), "a list of TCP sockets",
+       "other users of this machine can call a foreign service");
+  return lacks;
+}
+
+}  // namespace spotter::tasks

@@ -1,0 +1,223 @@
+"""The promises in a sandbox or a container, and on a machine that changes under a service."""
+
+import contextlib
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+pytestmark = pytest.mark.python
+
+# Holds 150 MiB, and has 17 threads.
+LARGE_SERVICE = """
+import threading, gym_spotter as spotter
+class Large(spotter.Session):
+    action_spaces = {"default": spotter.spaces.NamedDiscrete(["grow", "hang"])}
+    observation_spaces = {"blocks": spotter.spaces.Scalar(int)}
+    def start(self):
+        self.blocks = []
+    def apply(self, action):
+        if action == "hang":
+            threading.Event().wait()
+        self.blocks.append(b"x" * (150 << 20))
+    def observe(self, name):
+        return len(self.blocks)
+for _ in range(16):
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+Large.serve()
+"""
+
+
+@pytest.fixture
+def spotter():
+    import gym_spotter
+
+    return gym_spotter
+
+
+@pytest.fixture
+def make_large(spotter):
+    command = [sys.executable, "-c", LARGE_SERVICE]
+    return lambda **options: spotter.make(
+        command=command, device="cpu", start_timeout=120, **options
+    )
+
+
+def run_python(code, under=()):
+    command = [*under, sys.executable, "-c", "import gym_spotter as spotter\n" + code]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+def working_directory(env):
+    return Path(psutil.Process(env.pid).cmdline()[-1].removeprefix("--working_dir="))
+
+
+@contextlib.contextmanager
+def limited(pid, what, count):
+    usual = resource.prlimit(pid, what)
+    resource.prlimit(pid, what, (count, usual[1]))
+    yield
+    resource.prlimit(pid, what, usual)
+
+
+@pytest.mark.parametrize("transport", ["auto", "grpc"])
+def test_closing_waits_for_no_deadline_and_warns_of_nothing(transport):
+    done = run_python(f'spotter.make("gcc-v0", stop_grace=3600, transport="{transport}").close()')
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_memory_is_counted_once_whatever_the_threads(spotter, make_large):
+    with make_large(memory_limit=280 << 20, recycle_above=280 << 20) as env:
+        env.reset()
+        first = env.pid
+        env.step("grow")
+        # A reset measures the memory at once, and would replace a service that held too much.
+        env.reset()
+        assert env.pid == first
+        with pytest.raises(spotter.ServiceError, match="over its limit of 280 MiB"):
+            env.multistep(["grow", "grow", "hang"])
+
+
+def test_a_hang_comes_with_a_native_stack(make_large):
+    with make_large(call_timeout=3) as env:
+        env.reset()
+        with pytest.raises(TimeoutError) as caught:
+            env.step("hang")
+    assert "spotter::runtime::Dispatcher" in caught.value.stack
+
+
+def test_doctor_says_what_the_kernel_lacks(spotter):
+    lacks = {each["feature"]: each["effect"] for each in spotter.doctor()["kernel_lacks"]}
+    has_shares = Path("/proc/self/smaps_rollup").exists()
+    assert ("each process's share of memory" not in lacks) == has_shares
+    assert all(lacks.values())
+
+
+def test_a_read_only_home_costs_only_the_crash_report(spotter, monkeypatch, caplog):
+    monkeypatch.delenv("XDG_STATE_HOME")
+    # Not even root can write here.
+    monkeypatch.setenv("HOME", "/proc/self/net")
+    with spotter.make("llvm-v0", recovery=False) as env:
+        env.reset()
+        service = psutil.Process(env.pid)
+        service.send_signal(signal.SIGSEGV)
+        service.wait(120)
+        with pytest.raises(spotter.ServiceError, match="SIGSEGV") as caught:
+            env.step("mem2reg")
+    assert "ServiceMain" in caught.value.stack
+    assert "XDG_STATE_HOME can name another place" in caplog.text
+
+
+def test_a_killed_keeper_leaves_no_zombie_for_a_host_that_adopts_orphans(spotter):
+    with spotter.make("llvm-v0") as env:
+        env.reset()
+        service = psutil.Process(env.pid)
+        service.parent().kill()
+        env.step("mem2reg")
+        env.reset()
+    assert psutil.Process().children() == []
+
+
+@pytest.mark.namespaces
+def test_the_command_as_pid_1_stops_on_sigterm(spotter_command, in_namespaces):
+    os.mkfifo("started")
+    command = [spotter_command, "run", "--device=cpu", "--start-timeout=1h", "--"]
+    command += ["sh", "-c", ": >started; exec tail -f /dev/null"]
+    with subprocess.Popen([*in_namespaces, *command]) as container:
+        Path("started").read_text()
+        psutil.Process(container.pid).children()[0].terminate()
+        assert container.wait(120) == 130
+
+
+@pytest.mark.parametrize(("name", "action"), [("gcc-v0", "-Os"), ("llvm-v0", "mem2reg")])
+def test_an_episode_outlives_a_cleaner_and_its_current_directory(spotter, name, action):
+    with spotter.make(name) as env:
+        env.reset()
+        expected = env.step(action)[1], env.observation["validation"]
+    Path("current").mkdir()
+    os.chdir("current")
+    with spotter.make(name) as env:
+        env.reset()
+        Path.cwd().rmdir()
+        shutil.rmtree(working_directory(env))
+        assert (env.step(action)[1], env.observation["validation"]) == expected
+        assert env.recoveries == 1
+        shutil.rmtree(working_directory(env))
+        env.reset(benchmark="builtin-v0/crc")
+    with spotter.make(command=[sys.executable, "-c", LARGE_SERVICE], device="cpu") as env:
+        env.reset()
+
+
+@pytest.mark.parametrize("observation", ["validation", "IsBuildable", "IsRunnable", "Runtime"])
+def test_a_shortage_is_an_error_and_never_a_verdict(spotter, observation):
+    with spotter.make("llvm-v0", benchmark="builtin-v0/crc") as env:
+        env.reset()
+        with limited(env.pid, resource.RLIMIT_NOFILE, 4):
+            for attempt in (lambda: env.observation[observation], env.validate):
+                with pytest.raises(spotter.ServiceError, match="Too many open files") as caught:
+                    attempt()
+                assert (caught.value.cause, caught.value.retryable) == ("SYSTEM", True)
+        assert env.observation["validation"].startswith("PASS")
+
+
+@pytest.mark.namespaces
+def test_a_full_disk_is_one_error_and_is_then_forgotten(in_namespaces):
+    code = """
+import json, os, subprocess
+directory = os.environ["TMPDIR"]
+subprocess.check_call(["mount", "-t", "tmpfs", "-o", "size=4m", "none", directory])
+with spotter.make("gcc-v0") as env:
+    env.reset()
+    subprocess.run(["cp", "/dev/zero", directory + "/filler"])
+    try:
+        env.step("-Os")
+    except spotter.ServiceError as error:
+        os.remove(directory + "/filler")
+        print(json.dumps([error.cause, error.hint, env.step("-Os")[1] > 0, env.actions]))
+"""
+    cause, hint, gained, actions = json.loads(run_python(code, under=in_namespaces).stdout)
+    assert (cause, gained, actions) == ("SYSTEM", True, ["-Os"])
+    assert "Free some space" in hint
+
+
+def test_a_make_without_descriptors_leaks_none():
+    code = """
+import os, resource
+usual = resource.getrlimit(resource.RLIMIT_NOFILE)
+spotter.make_vec("gcc-v0", 2).close()
+before, causes = os.listdir("/proc/self/fd"), set()
+for count in range(6, 22):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (count, usual[1]))
+    try:
+        spotter.make_vec("gcc-v0", 2).close()
+    except spotter.ServiceError as error:
+        causes.add(error.cause)
+resource.setrlimit(resource.RLIMIT_NOFILE, usual)
+print(causes, os.listdir("/proc/self/fd") == before)
+"""
+    assert run_python(code).stdout == "{'SYSTEM'} True\n"
+
+
+def test_starting_gcc_makes_no_file_that_an_interrupt_could_leave(spotter):
+    watched = Path("watched").absolute()
+    watched.mkdir()
+    os.utime(watched, (0, 0))
+    compiler = Path("my-gcc").absolute()
+    compiler.write_text(f'#!/bin/sh\nTMPDIR={watched} exec gcc "$@"\n')
+    compiler.chmod(0o755)
+    spotter.make("gcc-v0", compiler=str(compiler)).close()
+    assert watched.stat().st_mtime == 0
+
+
+def test_the_gpu_test_never_passes_without_a_gpu(spotter, spotter_json, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    report = spotter_json("doctor", "--test-gpu", status=1)
+    assert [check["result"] for check in report["checks"]] == ["FAIL", *["SKIP"] * 4]
+    assert spotter.doctor(test_gpu=True)["checks"] == report["checks"]

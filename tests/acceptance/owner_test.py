@@ -1,0 +1,117 @@
+"""No other user of the machine can reach a service. The second user is `nobody`."""
+
+import ast
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytestmark = [pytest.mark.python, pytest.mark.root, pytest.mark.usefixtures("only_loopback")]
+
+NOBODY = 65534
+COUNTER = Path(__file__).parents[2] / "examples/counter_service.py"
+
+# It refuses Spotter's frames, and so serves gRPC on a port as a foreign service does. It also opens
+# a socket of each other kind. The observation of a socket's name accepts the waiting connections,
+# and returns what they sent.
+MOCK = """
+import contextlib, os, socket, gym_spotter as spotter
+os.close(3)
+unix = socket.socket(socket.AF_UNIX)
+unix.bind("")
+unix.listen()
+sockets = {"unix": unix, "ipv4": socket.create_server(("", 0))}
+if socket.has_dualstack_ipv6():
+    sockets["both"] = socket.create_server(("", 0), family=socket.AF_INET6, dualstack_ipv6=True)
+class Mock(spotter.Session):
+    action_spaces = {"default": spotter.spaces.NamedDiscrete(["noop"])}
+    observation_spaces = {name: spotter.spaces.Text() for name in ["addresses", *sockets]}
+    def apply(self, action):
+        pass
+    def observe(self, name):
+        if name == "addresses":
+            return repr({kind: each.getsockname() for kind, each in sockets.items()})
+        sockets[name].setblocking(False)
+        heard = ""
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                heard += sockets[name].accept()[0].recv(100).decode()
+        return heard
+Mock.serve()
+"""
+
+# Sends its second argument. A gRPC server speaks first, so the client then says if it is spoken to.
+CLIENT = """
+import ast, socket, sys
+address = ast.literal_eval(sys.argv[1])
+client = socket.socket(socket.AF_INET if isinstance(address, tuple) else socket.AF_UNIX)
+try:
+    client.connect(address)
+    client.sendall(sys.argv[2].encode())
+    print("sent", flush=True)
+    if not sys.argv[2]:
+        print("answered" if client.recv(1) else "refused", flush=True)
+except OSError:
+    print("sent\\nrefused", flush=True)
+sys.stdin.read()
+"""
+
+
+def connect(address, user, message=""):
+    """Returns the client once it has sent the message. It stays connected until it is awaited."""
+    command = ["/usr/bin/python3", "-c", CLIENT, repr(address), message]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    client = subprocess.Popen(command, user=user, group=user, cwd="/", text=True, **pipes)
+    assert client.stdout.readline() == "sent\n"
+    return client
+
+
+def grpc_answer(address, user):
+    with connect(address, user) as client:
+        return client.stdout.readline().strip()
+
+
+@pytest.fixture
+def mock(tmp_path, caplog):
+    import gym_spotter
+
+    with gym_spotter.make(command=[sys.executable, "-c", MOCK], device="cpu") as env:
+        env.reset()
+        yield env
+    assert caplog.get_records("setup") == []
+
+
+def test_a_foreign_services_port_answers_only_its_owner(mock, tmp_path):
+    [port_file] = tmp_path.glob("tmp/*/port.txt")
+    address = ("127.0.0.1", int(port_file.read_text()))
+    assert grpc_answer(address, NOBODY) == "refused"
+    assert grpc_answer(address, 0) == "answered"
+    mock.step("noop")
+
+
+def test_no_socket_of_a_service_accepts_another_user(mock):
+    for kind, name in ast.literal_eval(mock.observation["addresses"]).items():
+        address = name if kind == "unix" else ("127.0.0.1", name[1])
+        # The kernel lists a TCP socket that has been closed as root's, and the owner here is root.
+        connect(address, NOBODY, "a stranger who has left").communicate()
+        with connect(address, NOBODY, "a stranger"), connect(address, 0, "the owner"):
+            assert mock.observation[kind] == "the owner", kind
+
+
+def test_a_unix_socket_answers_only_its_owner(spotter_json):
+    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+        Path(directory).chmod(0o755)
+        path = f"{directory}/counter"
+        command = [sys.executable, COUNTER, "--listen", f"unix:{path}"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, umask=0) as service:
+            try:
+                assert service.stdout.readline() == f"Listening on unix:{path}\n"
+                assert grpc_answer(path, NOBODY) == "refused"
+                result = spotter_json(
+                    "run", f"--connect=unix:{path}", "--actions=add", "--observe=distance"
+                )
+                assert result["observations"] == {"distance": 98}
+            finally:
+                service.terminate()

@@ -1,0 +1,122 @@
+// The host changes while services run. Each change gives one true error or none, and is survived.
+
+#include <sys/resource.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "base/io.h"
+#include "base/unique_fd.h"
+#include "supervisor/process/keeper/process_table.h"
+#include "tests/support/clean_test.h"
+
+namespace spotter::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+class ChangingHostTest : public CleanTest {
+ protected:
+  static Environment AfterOneStep(const EnvironmentSpec& spec) {
+    Environment environment = Must(Make(spec));
+    Must(environment.Reset());
+    Must(environment.Step("add"));
+    return environment;
+  }
+
+  static void Kill(pid_t pid) {
+    kill(pid, SIGKILL);
+    AwaitDeath(pid);
+  }
+
+  std::string OnlyWorkingDirectory() const { return Path("tmp/" + WorkingDirectories().at(0)); }
+};
+
+TEST_F(ChangingHostTest, ServiceThatLosesItsDirectoryOrItsFilesIsReplaced) {
+  Environment environment = AfterOneStep(FaultySpec());
+  for (const char* victim : {"", "/.spotter"}) {
+    const pid_t first = environment.pid();
+    fs::remove_all(OnlyWorkingDirectory() + victim);
+    Must(environment.Reset());
+    EXPECT_NE(environment.pid(), first);
+  }
+  EXPECT_THAT(warnings(), ElementsAre(HasSubstr("lost its working directory"),
+                                      HasSubstr("lost its working directory")));
+}
+
+TEST_F(ChangingHostTest, DeletedCurrentDirectoryStopsNoStart) {
+  EXPECT_TRUE(Succeeded(ForkHost([&] {
+    fs::create_symlink(Runfile("tests/fakes/faulty_service"), Path("service"));
+    fs::create_directory(Path("current"));
+    fs::current_path(Path("current"));
+    EnvironmentSpec spec = FaultySpec();
+    spec.program.command = {"../service"};
+    Environment environment = AfterOneStep(spec);
+    fs::remove(Path("current"));
+    for (int count = 2; count < 4; ++count) {
+      Kill(environment.pid());
+      EXPECT_EQ(Must(environment.Step("add")).observation.int64_value(), count);
+    }
+    EXPECT_THAT(warnings(), ::testing::Contains(HasSubstr("has been deleted")).Times(1));
+    Must(AfterOneStep(FaultySpec()).Close());
+  })));
+}
+
+TEST_F(ChangingHostTest, DirectoryThatNeverExistedIsTheCallersMistake) {
+  EnvironmentSpec spec = FaultySpec();
+  spec.program.directory = Path("none");
+  EXPECT_THAT(ErrorOf(Make(spec)), Is(ServiceError::USAGE, "cannot enter"));
+}
+
+TEST_F(ChangingHostTest, RestartWithoutDescriptorsFailsAtOnceAndLeaksNone) {
+  EXPECT_TRUE(Succeeded(ForkHost([&] {
+    Environment environment = AfterOneStep(FaultySpec());
+    const size_t before = ListDirectory("/proc/self/fd").size();
+    Kill(environment.pid());
+    const rlimit limit{64, 256};
+    setrlimit(RLIMIT_NOFILE, &limit);
+    std::vector<UniqueFd> hoard;
+    while (hoard.emplace_back(dup(STDERR_FILENO)).valid()) continue;
+    // Each turn leaves one more, and there are more failures than the restart policy would allow.
+    absl::StatusOr<StepResult> step;
+    std::vector<absl::Status> failures;
+    for (; !step.ok() && !hoard.empty(); hoard.pop_back()) {
+      for (int repeat = 0; repeat < 3 && !step.ok(); ++repeat) {
+        step = environment.Step("add");
+        if (!step.ok()) failures.push_back(step.status());
+      }
+    }
+    hoard.clear();
+    EXPECT_EQ(Must(step).observation.int64_value(), 2);
+    EXPECT_GT(failures.size(), 10);
+    for (const absl::Status& failure : failures)
+      EXPECT_EQ(ErrorOf(failure).cause(), ServiceError::SYSTEM) << failure;
+    EXPECT_EQ(ListDirectory("/proc/self/fd").size(), before);
+  })));
+}
+
+// As a subreaper, the test adopts orphans just as a host that is PID 1 does.
+TEST_F(ChangingHostTest, OrphansOfAKilledKeeperAreReaped) {
+  Environment environment = AfterOneStep(FaultySpec());
+  Kill(Must(internal::ReadProcess(environment.pid())).parent);
+  Must(environment.Step("add"));
+  Must(environment.Close());
+  EXPECT_THAT(Leaks(), IsEmpty());
+}
+
+TEST_F(ChangingHostTest, RayWorkerThatKillsItsChildrenAsItExitsLeavesNothing) {
+  EXPECT_TRUE(Succeeded(ForkHost([] {
+    setenv("RAY_RAYLET_PID", "1", 1);
+    Must(AfterOneStep(FaultySpec()).Close());
+    Environment environment = AfterOneStep(FaultySpec());
+    Must(environment.Step("orphans"));
+    for (const pid_t child : internal::ListOwnChildren()) kill(child, SIGKILL);
+    _exit(0);
+  })));
+  // This would block if any orphan still lived.
+  ReapAllChildren();
+  EXPECT_THAT(Leaks(), IsEmpty());
+}
+
+}  // namespace
+}  // namespace spotter::test
