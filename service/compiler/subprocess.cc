@@ -57,7 +57,9 @@ absl::Status FindHostFault(const Command& command, const Outcome& outcome) {
   if (outcome.succeeded() || outcome.timed_out) return absl::OkStatus();
   if (const std::optional<Shortage> shortage = FindShortage(outcome.err))
     return absl::ResourceExhaustedError(shortage->line);
-  if (IsMissing(command.scratch)) return HostFault("use " + command.scratch.string(), ENOENT);
+  for (const Path& needed : {command.scratch, command.directory / command.words.front()}) {
+    if (IsMissing(needed)) return HostFault("use " + needed.string(), ENOENT);
+  }
   // The drivers of GCC and clang survive the kill of a process that they run, and report it.
   if (outcome.signal == SIGKILL ||
       RE2::PartialMatch(outcome.err,
@@ -130,10 +132,7 @@ absl::StatusOr<Path> Scratch::Write(const std::string& name, std::string_view co
 
 absl::StatusOr<std::string> Scratch::Read(const std::string& name) const {
   if (std::optional<std::string> contents = ReadFile(path_ / name)) return *std::move(contents);
-  const int reason = errno;
-  if (reason != ENOENT || IsMissing(path_))
-    return HostFault("read " + (path_ / name).string(), reason);
-  return absl::InternalError(absl::StrCat("the compiler wrote no ", name));
+  return HostFault("read " + name, errno);
 }
 
 std::string Outcome::Ending() const {

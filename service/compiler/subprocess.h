@@ -25,7 +25,7 @@ inline bool IsHostFault(const absl::Status& status) {
 // Returns the host fault for a system call that failed to `attempt` something ("read a.o").
 absl::Status HostFault(std::string_view attempt, int error_number);
 
-// A new directory, which is removed with this object.
+// A new directory, which is removed with this object. Every error is a host fault.
 class Scratch {
  public:
   static absl::StatusOr<Scratch> Create(const Path& parent);
@@ -34,7 +34,6 @@ class Scratch {
 
   const Path& path() const { return path_; }
   absl::StatusOr<Path> Write(const std::string& name, std::string_view contents) const;
-  // INTERNAL if the directory is there and the file is not. Any other error is a host fault.
   absl::StatusOr<std::string> Read(const std::string& name) const;
 
  private:

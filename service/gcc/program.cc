@@ -72,14 +72,16 @@ absl::StatusOr<std::string> GccBenchmark::Compile(Product product, const Recipe&
     Append(source_.ArgumentsToCompile(), words);
     Append(recipe.flags, words);
     Append({"-w", "-S", "-o", product == kAssembly ? output : output + ".s"}, words);
-    if (product == kRtl) Append({"-fdump-noaddr", "-fdump-rtl-dfinish=" + output}, words);
+    if (product == kRtl) {
+      // GCC writes no dump for a file that has no function, so the dump starts out empty.
+      RETURN_IF_ERROR(scratch.Write("output", "").status());
+      Append({"-fdump-noaddr", "-fdump-rtl-dfinish=" + output}, words);
+    }
   }
   ASSIGN_OR_RETURN(const compiler::Outcome outcome, compiler::Run(command));
   RETURN_IF_ERROR(source_.CheckOutcome("gcc", outcome));
-  absl::StatusOr<std::string> bytes = scratch.Read("output");
-  if (product != kRtl || compiler::IsHostFault(bytes.status())) return bytes;
-  // A file with no function has no dump.
-  return source_.HideCopy(bytes.value_or(""));
+  ASSIGN_OR_RETURN(std::string bytes, scratch.Read("output"));
+  return product == kRtl ? source_.HideCopy(bytes) : std::move(bytes);
 }
 
 absl::StatusOr<Verdict> GccBenchmark::Validate(const Recipe& recipe) {

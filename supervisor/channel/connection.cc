@@ -53,8 +53,6 @@ absl::Status Connection::CheckSendable(std::string_view request, CallSite& site,
 
 absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_view request,
                                              CallSite& site, const Deadline& deadline) {
-  // Checking the directory before every call would slow each step. A refusal also prompts a check.
-  if (method == frames::Method::kStartSession) RETURN_IF_ERROR(CheckWorkingDirectory(site));
   absl::StatusOr<frames::Frame> reply = channel_->Call(
       method, request, [&](int socket, int events) { return Await(socket, events, deadline); });
   if (!reply.ok()) {
@@ -64,7 +62,6 @@ absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_
   const uint16_t code = reply->header.status;
   if (code == 0) return std::move(reply->payload);
   if (code <= kLastStatusCode) {
-    RETURN_IF_ERROR(CheckWorkingDirectory(site));
     const absl::Status answer(static_cast<absl::StatusCode>(code), reply->payload);
     const ServiceError error = DiagnoseRefusal(site.phase, name_, site.method, answer);
     // Most CUDA errors are sticky: every later call in that process would give the same one.
@@ -161,13 +158,14 @@ absl::Status Connection::FailTransport(const absl::Status& failure, CallSite& si
 }
 
 absl::Status Connection::CheckWorkingDirectory(CallSite& site) {
-  if (!service_) return absl::OkStatus();
+  if (!service_ || !failure().ok()) return absl::OkStatus();
   const std::string& path = service_->scratch();
   if (had_marker_ ? HasScratchMarker(path) : access(path.c_str(), F_OK) == 0)
     return absl::OkStatus();
-  return Fail(ServiceError::SYSTEM, "was found to have lost its working directory", site,
-              absl::StrCat("Another program removed ", path,
-                           " or files in it. Set TMPDIR to a directory that no cleaner empties."));
+  return Fail(
+      ServiceError::SYSTEM, "lost its working directory", site,
+      absl::StrCat(path,
+                   " was removed or emptied. Set TMPDIR to a directory that no cleaner empties."));
 }
 
 absl::Status Connection::FailLostPeer(std::string_view detail, CallSite& site) {

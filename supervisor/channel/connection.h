@@ -53,6 +53,9 @@ class Connection {
   // Returns OK while the service lives. Never waits for it.
   absl::Status Check(CallSite& idle);
 
+  // Records a fatal error if a cleaner has taken a live service's working directory, or its files.
+  absl::Status CheckWorkingDirectory(CallSite& site);
+
   // The fatal error, if one has been found.
   absl::Status failure();
 
@@ -74,8 +77,6 @@ class Connection {
                             std::string_view what = "a reply that cannot be parsed");
 
  private:
-  // Records a fatal error if a cleaner has taken the service's working directory, or files in it.
-  absl::Status CheckWorkingDirectory(CallSite& site);
   absl::Status FailLostPeer(std::string_view detail, CallSite& site);
   // Adds the command, the placement and the method to an error.
   absl::Status Finish(ServiceError error, const CallSite& site) const;

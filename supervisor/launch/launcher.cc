@@ -16,9 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool HasDirectory(const Program& program) {
+bool Exists(const std::string& directory) {
   std::error_code error;
-  return program.directory != kInWorkingDirectory && fs::is_directory(program.directory, error);
+  return directory == kInWorkingDirectory || fs::is_directory(directory, error);
 }
 
 // Makes `program` start although its directory has been deleted.
@@ -56,16 +56,13 @@ absl::StatusOr<std::shared_ptr<Launcher>> Launcher::Create(EnvironmentSpec spec,
   if (!spec.address.empty() && (recycling.after_episodes > 0 || recycling.above_memory > 0))
     return UsageError("Spotter cannot recycle a service that it did not start");
   // A later start must find the same program, wherever the host has moved to.
+  const bool had_directory = spec.program.directory.empty() || Exists(spec.program.directory);
   std::error_code deleted;
   spec.program.directory = fs::current_path(deleted) / spec.program.directory;
   if (spec.program.directory.empty()) spec.program.directory = kInWorkingDirectory;
-  return std::shared_ptr<Launcher>(new Launcher(std::move(spec), std::move(options)));
+  return std::shared_ptr<Launcher>(
+      new Launcher(std::move(spec), std::move(options), had_directory));
 }
-
-Launcher::Launcher(EnvironmentSpec spec, ServiceOptions options)
-    : spec_(std::move(spec)),
-      options_(std::move(options)),
-      had_directory_(HasDirectory(spec_.program)) {}
 
 absl::StatusOr<RunningService::Owner> Launcher::Launch(Device device) {
   RunningService::Owner service = TakeSpare(device);
@@ -111,8 +108,12 @@ absl::StatusOr<RunningService::Owner> Launcher::Start(const ServiceOptions& opti
         spec_.address, options,
         options.recovery.enabled ? OnDisconnect::kFail : OnDisconnect::kCarryOn);
   }
-  const bool deleted = had_directory_ && !HasDirectory(spec_.program);
-  return RunningService::Start(deleted ? WithoutDirectory(spec_.program) : spec_.program, options);
+  // The start comes first and the check second, because the directory can go at any moment.
+  absl::StatusOr<RunningService::Owner> service = RunningService::Start(spec_.program, options);
+  if (service.ok() || CauseOf(service.status()) != ServiceError::USAGE || !had_directory_ ||
+      Exists(spec_.program.directory))
+    return service;
+  return RunningService::Start(WithoutDirectory(spec_.program), options);
 }
 
 RunningService::Owner Launcher::TakeSpare(Device device) {

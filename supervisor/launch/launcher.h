@@ -3,6 +3,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "supervisor/guest/request_queue.h"
@@ -32,7 +33,8 @@ class Launcher {
   void StopSpares();
 
  private:
-  Launcher(EnvironmentSpec spec, ServiceOptions options);
+  Launcher(EnvironmentSpec spec, ServiceOptions options, bool had_directory)
+      : spec_(std::move(spec)), options_(std::move(options)), had_directory_(had_directory) {}
 
   absl::StatusOr<RunningService::Owner> Start(const ServiceOptions& options) const;
   RunningService::Owner TakeSpare(Device device);

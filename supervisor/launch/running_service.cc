@@ -86,6 +86,13 @@ absl::Status RunningService::Check() {
   return Explain(*connection, connection->Check(site), site);
 }
 
+absl::Status RunningService::CheckWorkingDirectory() {
+  const std::shared_ptr<Connection> connection = Acquire().value_or(nullptr);
+  CallSite site{ServiceError::CALL, "to another program"};
+  return connection ? Explain(*connection, connection->CheckWorkingDirectory(site), site)
+                    : absl::OkStatus();
+}
+
 absl::Status RunningService::failure() {
   ASSIGN_OR_RETURN(const std::shared_ptr<Connection> connection, Acquire());
   absl::Status unexplained = connection->failure();

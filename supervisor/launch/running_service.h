@@ -50,11 +50,14 @@ class RunningService {
   absl::Status Check();
   // Like Check(), but returns only a failure that has been found already.
   absl::Status failure();
+  // Ends a live service whose working directory has been removed or emptied, and returns why.
+  absl::Status CheckWorkingDirectory();
   absl::Status Stop();
 
   // Returns the bytes that the service's processes hold, or 0 for an attached or dead service.
   uint64_t MeasureMemory();
 
+  const ServiceOptions& options() const { return options_; }
   const std::string& name() const { return name_; }
   const compiler_gym::GetSpacesReply& spaces() const { return started_.spaces; }
   // A hash of the spaces and the versions.

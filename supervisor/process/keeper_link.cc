@@ -176,23 +176,11 @@ bool KeeperLink::Join(const Deadline& deadline) const {
 }
 
 void KeeperLink::KillSession(const Deadline& deadline) const {
-  // A session's id is not reused while it has members. They may fork, so make several passes.
-  for (bool found = !keeper_.Reused(); found && deadline.remaining() > absl::ZeroDuration();) {
-    found = false;
-    for (const ProcessEntry& entry : ListProcesses()) {
-      if (entry.session != keeper_.pid) continue;
-      if (entry.state != 'Z') {
-        kill(entry.pid, SIGKILL);
-        found = true;
-      } else if (entry.pid != keeper_.pid && entry.parent == getpid()) {
-        // Look again, because this pass may have seen its children before we adopted them.
-        waitpid(entry.pid, nullptr, WNOHANG);
-        found = true;
-      }
-    }
-    // No descriptor reports the end of an orphan, so pause between the passes.
-    if (found) WaitForAny({}, Deadline(absl::Milliseconds(1)));
-  }
+  // A session's id is not reused while it has members.
+  if (keeper_.Reused()) return;
+  // No descriptor reports the end of an orphan, so pause between the passes.
+  while (KillSessionOnce(keeper_.pid) && deadline.remaining() > absl::ZeroDuration())
+    WaitForAny({}, Deadline(absl::Milliseconds(1)));
 }
 
 }  // namespace spotter::internal

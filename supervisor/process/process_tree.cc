@@ -177,10 +177,12 @@ ProcessExit ProcessTree::Stop(absl::Duration grace) {
         absl::StrCat("process ", pid_,
                      " or one of its children has survived "
                      "SIGKILL. It will be cleaned up when the kernel lets go."));
-  } else if (pid_ != 0 && !scratch_.empty()) {
-    // The keeper has already removed the directory, unless it was killed.
-    RemoveScratch(scratch_);
+    return exit;
   }
+  // The keeper has already removed the directory, unless it was killed.
+  if (pid_ != 0 && !scratch_.empty()) RemoveScratch(scratch_);
+  // On a kernel without subreapers, the tree's dead orphans have come to PID 1 to be reaped.
+  if (getpid() == 1) keeper_.KillSession(Deadline(absl::ZeroDuration()));
   return exit;
 }
 

@@ -10,6 +10,9 @@ namespace spotter::internal {
 namespace gym = ::compiler_gym;
 using frames::Method;
 
+// A call that is quicker than this has run no compiler, and a look at the disk would slow it down.
+constexpr absl::Duration kQuickCall = absl::Milliseconds(1);
+
 template <typename Request, typename Reply>
 absl::Status RemoteSession::Call(Method method, Request& request, Reply& reply, Attempt& attempt,
                                  std::optional<size_t> played) {
@@ -19,7 +22,14 @@ absl::Status RemoteSession::Call(Method method, Request& request, Reply& reply, 
     if (attempt.suspected_of) context.earlier = &*attempt.suspected_of;
     return context;
   };
-  return service_->Call(method, request, reply, describe, attempt.trace);
+  const Deadline stopwatch(absl::InfiniteDuration());
+  absl::Status status = service_->Call(method, request, reply, describe, attempt.trace);
+  // A service that has lost its files may refuse, or may answer wrongly. With recovery on, the call
+  // can be made again on a new service, so even an answer is checked.
+  const bool may_be_wrong =
+      stopwatch.elapsed() > kQuickCall && service_->options().recovery.enabled;
+  if (!status.ok() || may_be_wrong) RETURN_IF_ERROR(service_->CheckWorkingDirectory());
+  return status;
 }
 
 RemoteSession::~RemoteSession() {

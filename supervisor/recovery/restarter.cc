@@ -49,7 +49,8 @@ absl::StatusOr<Restarter::Generation> Restarter::EnsureRunning() {
 
 absl::StatusOr<Restarter::Generation> Restarter::EnsureRunningForReset() {
   Generation generation = current();
-  const absl::Status health = generation.service->Check();
+  absl::Status health = generation.service->Check();
+  health.Update(generation.service->CheckWorkingDirectory());
   if (health.ok()) return generation;
   // A death during a call was that call's error, but the user has not heard of one while idle.
   const ServiceError death = GetServiceError(health);

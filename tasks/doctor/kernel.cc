@@ -1,6 +1,7 @@
 #include "tasks/doctor/kernel.h"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <string>
@@ -39,6 +40,9 @@ std::vector<Checkup::Lack> FindKernelLacks() {
   };
   need(OpenPidfd(getpid()).valid(), "pidfds",
        "each run of a compiler, and each Runtime, can take a millisecond longer");
+  int is_subreaper = 0;
+  need(prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper) == 0, "subreapers",
+       "a process that has left its service's session can outlive a crash of that service");
   need(HasDnotify(), "dnotify", "a foreign service can take 20 ms longer to start");
   need(FileHolds("/proc/self/smaps_rollup", "Pss_Anon:"), "each process's share of memory",
        "a memory limit counts a page that processes share once for each of them");

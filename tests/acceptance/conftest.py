@@ -133,8 +133,9 @@ def leaves_nothing(request, tmp_path, monkeypatch):
         return
 
     # As a subreaper, pytest inherits every orphan, so no process can escape the count below.
+    # PID 1 does so even on a kernel that has no subreapers.
     libc = ctypes.CDLL(None)
-    assert libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+    assert libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0 or os.getpid() == 1
     earlier = set(psutil.Process().children(recursive=True))
     yield
     gc.collect()

@@ -93,6 +93,23 @@ def test_a_hang_comes_with_a_native_stack(make_large):
     assert "spotter::runtime::Dispatcher" in caught.value.stack
 
 
+@pytest.mark.parametrize("ending", ["close", "crash"])
+def test_a_services_children_end_with_it(spotter, ending):
+    # Each child leaves the service's process group. One also leaves its session, where it is found
+    # only by a subreaper, or while the service still lives.
+    start = "subprocess.Popen(['tail', '-f', '/dev/null'], {})\n".format
+    code = "import os, subprocess\n" + start("preexec_fn=os.setpgrp")
+    code += start("start_new_session=True") if ending == "close" else ""
+    with spotter.make(command=[sys.executable, "-c", code + LARGE_SERVICE], device="cpu") as env:
+        service = psutil.Process(env.pid)
+        children = service.children()
+        if ending == "crash":
+            service.kill()
+            assert psutil.wait_procs(children, 120)[1] == []
+    assert len(children) == (2 if ending == "close" else 1)
+    assert psutil.wait_procs(children, 0)[1] == []
+
+
 def test_doctor_says_what_the_kernel_lacks(spotter):
     lacks = {each["feature"]: each["effect"] for each in spotter.doctor()["kernel_lacks"]}
     has_shares = Path("/proc/self/smaps_rollup").exists()

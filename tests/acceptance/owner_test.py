@@ -20,7 +20,7 @@ MOCK = """
 import contextlib, os, socket, gym_spotter as spotter
 os.close(3)
 unix = socket.socket(socket.AF_UNIX)
-unix.bind("")
+unix.bind(f"\\0mock-{os.getpid()}")
 unix.listen()
 sockets = {"unix": unix, "ipv4": socket.create_server(("", 0))}
 if socket.has_dualstack_ipv6():

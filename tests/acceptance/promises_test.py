@@ -267,10 +267,11 @@ def test_nothing_is_left_behind(start_host, target, ending, tmp_path):
 def process_wide_state(host):
     proc = Path(f"/proc/{host.process.pid}")
     status = dict(line.split(":", 1) for line in (proc / "status").read_text().splitlines())
+    # gVisor shows no masks and no limits, so there the other parts are compared.
     return {
-        **{key: status[key] for key in ("SigCgt", "SigIgn", "SigBlk", "Threads", "Umask")},
+        **{key: status.get(key) for key in ("SigCgt", "SigIgn", "SigBlk", "Threads", "Umask")},
         "variables": host.ask("variables"),
-        "limits": (proc / "limits").read_text(),
+        "limits": [file.read_text() for file in proc.glob("limits")],
         "directory": (proc / "cwd").readlink(),
     }
 

@@ -128,6 +128,7 @@ bool Keeper::HandleCommand() {
 }
 
 void Keeper::BeginStopping(milliseconds grace) {
+  strays_.Note();
   if (!grace_end_) grace_end_ = Clock::now() + grace;
 }
 
@@ -152,13 +153,15 @@ void Keeper::Signal(pid_t child, int signal) const {
 // Kills one generation at a time. As a subreaper we adopt each dead child's own children, even
 // those in another group or session.
 void Keeper::KillTree() {
-  if (!Reap(/*block=*/false)) return;
-  forced_ = true;
-  do {
+  strays_.Note();
+  for (bool has_children = Reap(/*block=*/false); has_children;
+       has_children = Reap(/*block=*/true)) {
+    forced_ = true;
     // Signal the program by its id too, because ListOwnChildren() finds nothing without /proc.
     if (program_ != 0) Signal(program_, SIGKILL);
     for (const pid_t child : ListOwnChildren()) Signal(child, SIGKILL);
-  } while (Reap(/*block=*/true));
+  }
+  strays_.Kill();
 }
 
 bool Keeper::Reap(bool block) {

@@ -13,6 +13,7 @@
 #include "supervisor/process/keeper/memory.h"
 #include "supervisor/process/keeper/messages.h"
 #include "supervisor/process/keeper/output.h"
+#include "supervisor/process/keeper/strays.h"
 
 namespace spotter::internal {
 
@@ -62,6 +63,7 @@ class Keeper {
   const KeeperRequest request_;
   std::vector<UniqueFd> leases_;
   UniqueFd scratch_lock_;
+  Strays strays_{/*owns_session=*/request_.process_group == 0};
   DirectoryWatch watch_;
   MemoryWatch memory_{request_.memory_limit};
   Echo echo_;

@@ -33,7 +33,6 @@ void ArrangeDescriptors(int& control, KeeperRequest& request) {
 }
 
 UniqueFd ListenForSignals() {
-  prctl(PR_SET_CHILD_SUBREAPER, 1);
   prctl(PR_SET_PDEATHSIG, kParentDeathSignal);
   sigset_t signals;
   sigemptyset(&signals);

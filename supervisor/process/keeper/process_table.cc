@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cinttypes>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -84,6 +85,22 @@ std::vector<pid_t> ListDescendants(pid_t ancestor) {
   }
   tree.erase(tree.begin());
   return tree;
+}
+
+bool KillSessionOnce(pid_t session, pid_t spared) {
+  bool found = false;
+  for (const ProcessEntry& entry : ListProcesses()) {
+    if (entry.session != session || entry.pid == getpid() || entry.pid == spared) continue;
+    if (entry.state != 'Z') {
+      kill(entry.pid, SIGKILL);
+      found = true;
+    } else if (entry.pid != session && entry.parent == getpid()) {
+      // This counts as a find, because the list may show its children from before we adopted them.
+      waitpid(entry.pid, nullptr, WNOHANG);
+      found = true;
+    }
+  }
+  return found;
 }
 
 std::vector<pid_t> ListOwnChildren() {

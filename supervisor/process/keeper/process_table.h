@@ -30,6 +30,10 @@ std::vector<pid_t> ListOwnChildren();
 // Parents come before their children.
 std::vector<pid_t> ListDescendants(pid_t ancestor);
 
+// Sends SIGKILL to each live process of a session, except this one and `spared`, and reaps those
+// that this process has adopted. Returns whether it found any. They may fork, so repeat until not.
+bool KillSessionOnce(pid_t session, pid_t spared = 0);
+
 // The entries of a directory whose names are numbers, such as /proc/self/fd.
 std::vector<int> ListNumberedEntries(const char* directory);
 

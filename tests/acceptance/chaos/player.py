@@ -26,17 +26,18 @@ ZLIB = Path("/usr/share/doc/zlib1g-dev/examples")
 PROGRAMS = ["builtin-v0/crc", ZLIB / "zpipe.c", ZLIB / "fitblk.c"]
 ACTIONS = {
     "llvm-v0": "mem2reg sroa instcombine simplifycfg early-cse dce dse sccp reassociate adce",
-    "gcc-v0": "-O1 -Os -O2 -fno-inline -fno-tree-dce -fno-ivopts -fomit-frame-pointer",
+    "gcc-v0": "-O0 -O1 -Og -Os -O2 -fno-inline -fno-ivopts",
 }
 OBSERVATIONS = {
     "llvm-v0": ["IrSha1", "IsBuildable", "validation"],
     "gcc-v0": ["obj_hash", "validation"],
 }
 STEPS = 4
-# The faults that make an error of each cause a true one. REJECTED is for a killed compiler.
+# The faults that make an error of each cause a true one. A retryable REJECTED says that
+# the service lost a compiler or a file during the call.
 CAUSED_BY = {
-    "KILLED": {"kill", "kill keeper"},
-    "REJECTED": {"kill compiler"},
+    "KILLED": {"kill", "kill keeper", "kill compiler"},
+    "REJECTED": {"kill compiler", "remove directory", "remove files"},
     "SYSTEM": {
         "remove directory",
         "remove files",
@@ -151,7 +152,7 @@ def main(seed, count):
     player.counts.clear()
     before = leftovers()
 
-    wrong = []
+    wrong, diverged = [], []
     with log.open("w") as file:
         command = [sys.executable, Path(__file__).with_name("monkey.py"), str(seed), str(count)]
         monkey = subprocess.Popen(command, stdout=file, cwd="/")
@@ -161,8 +162,8 @@ def main(seed, count):
         try:
             if (found := player.play(plans[turn])) != expected[turn]:
                 wrong.append({"found": found, "expected": expected[turn]})
-        except spotter.ServiceError:
-            player.counts["REPLAY_DIVERGED"] += 1
+        except spotter.ServiceError as error:
+            diverged.append(error.summary)
     assert monkey.returncode == 0
 
     gc.collect()
@@ -173,6 +174,7 @@ def main(seed, count):
         "errors": collections.Counter(error[2] for error in player.errors),
         "untrue errors": sorted({each[4] for each in player.errors if not is_true(each, faults)}),
         "wrong results": wrong,
+        "REPLAY_DIVERGED": diverged,
         "left": sorted(leftovers() - before),
     }
     print(json.dumps(report))
