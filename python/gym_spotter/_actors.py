@@ -2,8 +2,9 @@
 
 import copy
 import hashlib
-import os
 import socket
+import tempfile
+import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -68,6 +69,7 @@ class Worker:
         self._attributes: set[str] = set()
         self._progress: Progress | None = None
         self._stopping = False
+        self._in_call = threading.Lock()
 
     def run(
         self, journal: Journal | None, host: Host | None, method: str, *args: Any
@@ -78,7 +80,8 @@ class Worker:
             if journal and journal.snapshot:
                 self._resume(journal.snapshot, journal, host)
             caught_up = True
-            return True, getattr(self, method)(*args)
+            with self._in_call:
+                return True, getattr(self, method)(*args)
         except Exception as error:
             return caught_up, error
 
@@ -128,6 +131,9 @@ class Worker:
     def close(self) -> None:
         if hasattr(self, "_env"):
             self._env.close()
+            # If a call is in flight, its own thread stops the service as the call ends.
+            with self._in_call:
+                pass
 
     def tune(self, options: dict[str, Any]) -> tuple[_tune.TuneResult, bytes | None]:
         """Returns the result, and the contents of the `output` file if one was asked for."""
@@ -138,8 +144,8 @@ class Worker:
                 self._stopping = False
                 raise KeyboardInterrupt
 
-        # A file in memory leaves nothing behind if Ray kills the actor.
-        with os.fdopen(os.memfd_create("output"), "rb") as file:
+        # A file that has no name leaves nothing behind if Ray kills the actor.
+        with tempfile.TemporaryFile() as file:
             output = options.get("output") and f"/proc/self/fd/{file.fileno()}"
             try:
                 result = _tune.search(options | {"output": output}, listen)

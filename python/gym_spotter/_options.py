@@ -32,10 +32,10 @@ class ServiceOptions(TypedDict, total=False):
 
     device: Literal["auto", "cpu", "cuda"]
     gpu_use: Literal["unknown", "on-demand", "never"]
-    gpus: float
+    gpus: int | float
     gpu_memory: int
     exclusive: bool
-    cpus: float
+    cpus: int | float
     """`cpus` and `gpus` are whole numbers, except under Ray."""
     pin: bool
     display: bool

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <string>
@@ -24,6 +25,15 @@ bool FileHolds(const std::string& path, std::string_view text) {
 // An empty set of events only removes a watch, so this asks the kernel without getting a signal.
 bool HasDnotify() {
   return fcntl(UniqueFd(open("/", O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get(), F_NOTIFY, 0) == 0;
+}
+
+// A socket that is not connected has no peer. gVisor answers with the caller's own credentials.
+bool ReportsPeerOfUnixSocket() {
+  ucred peer = {};
+  socklen_t size = sizeof peer;
+  const UniqueFd unconnected(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  getsockopt(unconnected.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer.pid != getpid();
 }
 
 }  // namespace
@@ -52,6 +62,8 @@ std::vector<Checkup::Lack> FindKernelLacks() {
        "leases cannot be seen, and GPUs and CPUs can be overbooked");
   need(internal::CanTellUsersApart(), "a list of TCP sockets",
        "other users of this machine can call a foreign service");
+  need(ReportsPeerOfUnixSocket(), "the peer of a Unix socket",
+       "other users can connect to any abstract socket that a service opens for itself");
   return lacks;
 }
 

@@ -91,13 +91,18 @@ def test_a_foreign_services_port_answers_only_its_owner(mock, tmp_path):
     mock.step("noop")
 
 
-def test_no_socket_of_a_service_accepts_another_user(mock):
-    for kind, name in ast.literal_eval(mock.observation["addresses"]).items():
-        address = name if kind == "unix" else ("127.0.0.1", name[1])
-        # The kernel lists a TCP socket that has been closed as root's, and the owner here is root.
-        connect(address, NOBODY, "a stranger who has left").communicate()
-        with connect(address, NOBODY, "a stranger"), connect(address, 0, "the owner"):
-            assert mock.observation[kind] == "the owner", kind
+@pytest.mark.parametrize("kind", ["ipv4", "both", "unix"])
+def test_no_socket_of_a_service_accepts_another_user(mock, spotter_json, kind):
+    name = ast.literal_eval(mock.observation["addresses"]).get(kind)
+    if name is None:
+        pytest.skip("this kernel has no IPv6")
+    if kind == "unix" and "peer of a Unix socket" in str(spotter_json("doctor")["kernel_lacks"]):
+        pytest.skip("this kernel does not report the peer of a Unix socket")
+    address = name if kind == "unix" else ("127.0.0.1", name[1])
+    # The kernel lists a TCP socket that has been closed as root's, and the owner here is root.
+    connect(address, NOBODY, "a stranger who has left").communicate()
+    with connect(address, NOBODY, "a stranger"), connect(address, 0, "the owner"):
+        assert mock.observation[kind] == "the owner"
 
 
 def test_a_unix_socket_answers_only_its_owner(spotter_json):

@@ -1,6 +1,7 @@
 """On a cluster of two nodes, besides a head that runs no actor."""
 
 import os
+import select
 import shutil
 import signal
 import sys
@@ -46,6 +47,8 @@ def cluster():
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as directory:
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         patch.setenv("RAY_TMPDIR", directory)
+        # Ray itself writes a token in the home.
+        patch.setenv("HOME", directory)
         patch.setenv("XDG_STATE_HOME", directory)
         nodes = Cluster(True, head_node_args={"num_cpus": 0, "include_dashboard": False, **SMALL})
         nodes.grow = lambda: nodes.add_node(num_cpus=2, **SMALL)
@@ -82,6 +85,8 @@ class Stubborn(spotter.Session):
         with open(os.environ["NEWS"], "w") as news:
             print(child.pid, sys.argv[-1].partition("=")[2], file=news)
         signal.pause()
+    def observe(self, name):
+        return ""
 Stubborn.serve()
 """
 
@@ -93,15 +98,18 @@ def stubborn(tmp_path):
     The function returns the service's processes, its keepers included, and its directory.
     """
     os.mkfifo(news := tmp_path / "news")
+    reader = os.open(news, os.O_RDWR)
 
     def await_hang():
-        pid, directory = news.read_text().split()
+        assert select.select([reader], [], [], 120)[0]
+        pid, directory = os.read(reader, 4096).decode().split()
         child = psutil.Process(int(pid))
         keepers = [each for each in child.parents() if each.name() == "spotter-keeper"]
         return [child, child.parent(), *keepers], Path(directory)
 
     command = [sys.executable, "-c", STUBBORN]
-    return {"command": command, "variables": {"NEWS": str(news)}, "device": "cpu"}, await_hang
+    yield {"command": command, "variables": {"NEWS": str(news)}, "device": "cpu"}, await_hang
+    os.close(reader)
 
 
 def node_of(cluster, process):
