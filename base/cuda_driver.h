@@ -62,7 +62,7 @@ inline constexpr Function<Handle*, Handle, const char*> kModuleGetFunction{"cuMo
 inline constexpr Function<Handle*, unsigned> kEventCreate{"cuEventCreate"};
 inline constexpr Function<Handle> kEventDestroy{"cuEventDestroy_v2"};
 inline constexpr Function<Handle, Handle> kEventRecord{"cuEventRecord"};
-// This one is bare, because drivers before 12.8 lack its _v2, and the two take the same arguments.
+// cuEventElapsedTime has no _v2 suffix here, because drivers before 12.8 lack that version.
 inline constexpr Function<float*, Handle, Handle> kEventElapsedTime{"cuEventElapsedTime"};
 // Arguments: function; grid x, y, z; block x, y, z; shared bytes; stream; parameters; extra.
 inline constexpr Function<Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,

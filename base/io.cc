@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -49,6 +50,13 @@ std::vector<std::string> ListDirectory(const std::string& path) {
     if (name != "." && name != "..") names.emplace_back(name);
   }
   return names;
+}
+
+bool IsFull(const std::string& directory) {
+  struct statvfs disk = {};
+  statvfs(directory.c_str(), &disk);
+  return (disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < (1 << 16)) ||
+         (disk.f_files > 0 && disk.f_favail < 16);
 }
 
 bool ReadExactly(int fd, void* data, size_t size) {

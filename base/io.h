@@ -20,6 +20,9 @@ std::string ReadTail(const std::string& path, size_t limit);
 // The names in a directory, in no order and without "." and "..". Empty if it cannot be read.
 std::vector<std::string> ListDirectory(const std::string& path);
 
+// Whether the directory's file system has next to no room for data, or for new files.
+bool IsFull(const std::string& directory);
+
 // Blocks until `size` bytes have arrived. Returns false on an error or an early end of file.
 bool ReadExactly(int fd, void* data, size_t size);
 

@@ -1,4 +1,4 @@
-// Recognises the messages that programs print when the machine has run out of something.
+// Recognises the messages with which programs blame the machine that they run on.
 
 #pragma once
 
@@ -6,6 +6,10 @@
 #include <string_view>
 
 namespace spotter {
+
+// The built-in services start an error's message with this if the machine caused the error:
+// something ran out, or a file or a process was taken away. The host reports it as SYSTEM.
+inline constexpr std::string_view kHostFaultPrefix = "host fault: ";
 
 struct Shortage {
   // ENOSPC, EDQUOT, EMFILE, ENFILE or EAGAIN.

@@ -123,7 +123,7 @@ class Worker:
         return call_attribute(self._env, name, args, kwargs), self._snapshot()
 
     def set_attribute(self, name: str, value: Any) -> Any:
-        # Ray lends its arrays read-only, and a local vector's attribute could be written to.
+        # Copy the value, because Ray delivers numpy arrays read-only.
         setattr(self._env, name, copy.deepcopy(value))
         self._attributes.add(name)
         return None, self._snapshot()

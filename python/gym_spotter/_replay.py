@@ -47,7 +47,7 @@ def validate(env: "Env", state: State) -> Validation:
                 verdict = str(trial.observation["validation"])
                 (problems if _core.is_failure(verdict) else checks).append(verdict)
         except ServiceError as error:
-            # A shortage on this machine says nothing about the state.
+            # A fault of this machine says nothing about the state.
             if error.cause == "SYSTEM":
                 raise
             problems.append(error.summary)

@@ -1,5 +1,7 @@
 #include "service/compiler/executable.h"
 
+#include <csignal>
+
 #include <re2/re2.h>
 
 #include "absl/strings/str_cat.h"
@@ -42,7 +44,12 @@ absl::StatusOr<Executable> Executable::Link(const std::string& driver, const Sou
 
 absl::StatusOr<Outcome> Executable::Run(absl::Duration timeout) const {
   // The name is relative, so that a program which prints it prints the same in every build.
-  return compiler::Run({{"./a.out"}, timeout, scratch_.path(), scratch_.path()});
+  const Command command{
+      {"./a.out"}, timeout, scratch_.path(), scratch_.path(), /*is_benchmark=*/true};
+  ASSIGN_OR_RETURN(Outcome outcome, compiler::Run(command));
+  // A SIGKILL may have come from outside. It is the program's own doing only if it comes again.
+  if (outcome.signal == SIGKILL && !outcome.timed_out) return compiler::Run(command);
+  return outcome;
 }
 
 absl::StatusOr<std::string> Validator::WhyNotRunnable(Build unoptimised) {

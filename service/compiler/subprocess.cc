@@ -55,18 +55,21 @@ bool IsMissing(const Path& path) { return !path.empty() && access(path.c_str(), 
 // Returns the host fault that made a command fail, or OK if the failure is the command's own.
 absl::Status FindHostFault(const Command& command, const Outcome& outcome) {
   if (outcome.succeeded() || outcome.timed_out) return absl::OkStatus();
-  if (const std::optional<Shortage> shortage = FindShortage(outcome.err))
-    return absl::ResourceExhaustedError(shortage->line);
+  // A benchmark's own words count only if the disk really is full. Its loader's words always count.
+  if (const std::optional<Shortage> shortage = FindShortage(outcome.err);
+      shortage && (!command.is_benchmark || IsFull(command.scratch) ||
+                   absl::StrContains(shortage->line, "error while loading shared libraries"))) {
+    return HostFault(shortage->line);
+  }
   for (const Path& needed : {command.scratch, command.directory / command.words.front()}) {
     if (IsMissing(needed)) return HostFault("use " + needed.string(), ENOENT);
   }
   // The drivers of GCC and clang survive the kill of a process that they run, and report it.
-  if (outcome.signal == SIGKILL ||
-      RE2::PartialMatch(outcome.err,
-                        "(?:error: Killed signal terminated|execute command: Killed|"
-                        "ld terminated with signal 9)")) {
-    return absl::UnavailableError(absl::StrCat(
-        command.words.front(), " was killed from outside (SIGKILL), perhaps for lack of memory"));
+  constexpr char kChildWasKilled[] =
+      "error: Killed signal terminated|execute command: Killed|ld terminated with signal 9";
+  if (!command.is_benchmark &&
+      (outcome.signal == SIGKILL || RE2::PartialMatch(outcome.err, kChildWasKilled))) {
+    return HostFault(command.words.front() + " was killed (SIGKILL), perhaps for lack of memory");
   }
   return absl::OkStatus();
 }
@@ -106,10 +109,12 @@ bool HasEnded(pid_t pid) {
 
 }  // namespace
 
+absl::Status HostFault(std::string_view what) {
+  return absl::ResourceExhaustedError(absl::StrCat(kHostFaultPrefix, what));
+}
+
 absl::Status HostFault(std::string_view attempt, int error_number) {
-  const std::string message = absl::StrCat("cannot ", attempt, ": ", ErrnoText(error_number));
-  return FindShortage(message) ? absl::ResourceExhaustedError(message)
-                               : absl::UnavailableError(message);
+  return HostFault(absl::StrCat("cannot ", attempt, ": ", ErrnoText(error_number)));
 }
 
 absl::StatusOr<Scratch> Scratch::Create(const Path& parent) {
@@ -183,11 +188,11 @@ absl::StatusOr<Outcome> Run(const Command& command) {
   TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
   if (WIFSIGNALED(status)) outcome.signal = WTERMSIG(status);
   if (WIFEXITED(status) && !outcome.timed_out) outcome.exit_code = WEXITSTATUS(status);
-  if (exec_error != 0)
-    outcome.err = absl::StrCat("cannot run ", command.words.front(), ": ", ErrnoText(exec_error));
   RETURN_IF_ERROR(FindHostFault(command, outcome));
-  if (exec_error != 0) return absl::FailedPreconditionError(outcome.err);
-  return outcome;
+  if (exec_error == 0) return outcome;
+  const std::string failure =
+      absl::StrCat("cannot run ", command.words.front(), ": ", ErrnoText(exec_error));
+  return FindShortage(failure) ? HostFault(failure) : absl::FailedPreconditionError(failure);
 }
 
 std::optional<std::string> FindProgram(const std::string& name) {

@@ -11,17 +11,19 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "base/shortage.h"
 
 namespace spotter::compiler {
 
 using Path = std::filesystem::path;
 
-// Whether the machine caused an error, and not the benchmark: something ran out, or a file or a
-// process was taken away. Such an error must reach the client, and never become a verdict.
+// Whether the machine caused an error, and not the benchmark. Such an error must reach the client,
+// and never become a verdict.
 inline bool IsHostFault(const absl::Status& status) {
-  return absl::IsResourceExhausted(status) || absl::IsUnavailable(status);
+  return status.message().starts_with(kHostFaultPrefix);
 }
 
+absl::Status HostFault(std::string_view what);
 // Returns the host fault for a system call that failed to `attempt` something ("read a.o").
 absl::Status HostFault(std::string_view attempt, int error_number);
 
@@ -50,6 +52,8 @@ struct Command {
   Path scratch;
   // The working directory. Empty means the service's own.
   Path directory;
+  // The program is a benchmark, and not a tool. It may print anything, and may end in any way.
+  bool is_benchmark = false;
 };
 
 struct Outcome {

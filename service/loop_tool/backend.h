@@ -13,7 +13,7 @@ namespace spotter::loop_tool {
 
 struct Timing {
   int64_t additions = 0;
-  // By the device's own clock. A GPU's leaves out the wait for another program's time slice.
+  // Measured by the device. On a GPU, this leaves out the wait for other programs.
   double seconds = 0;
 };
 

@@ -95,6 +95,7 @@ absl::Status ServeOnPath(Dispatcher& dispatcher, const std::string& path, int st
   }
   // The mask gives the socket its mode as it is created. A chmod afterwards would come too late.
   const mode_t usual_mask = umask(0177);
+  const absl::Cleanup restore_after_failure = [&] { umask(usual_mask); };
   return ServeGrpc(dispatcher, "unix:" + path, stop_fd, [&](int) {
     umask(usual_mask);
     std::cout << "Listening on unix:" << path << "\n" << std::flush;

@@ -1,7 +1,5 @@
 #include "supervisor/channel/connection.h"
 
-#include <unistd.h>
-
 #include <array>
 #include <csignal>
 #include <utility>
@@ -12,7 +10,6 @@
 #include "supervisor/error/diagnose_refusal.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/error/text.h"
-#include "supervisor/process/keeper/scratch.h"
 
 namespace spotter::internal {
 namespace {
@@ -33,11 +30,6 @@ Connection::Connection(std::string name, ServiceError context, std::unique_ptr<P
       context_(std::move(context)),
       service_(std::move(service)),
       witness_(std::make_unique<Witness>(std::move(witness))) {}
-
-void Connection::Open(HostFd offered) {
-  channel_ = std::make_unique<Channel>(std::move(offered));
-  had_marker_ = service_ && HasScratchMarker(service_->scratch());
-}
 
 absl::Status Connection::CheckSendable(std::string_view request, CallSite& site,
                                        const Deadline& deadline) const {
@@ -155,17 +147,6 @@ absl::Status Connection::FailTransport(const absl::Status& failure, CallSite& si
     default:
       return FailLostPeer(failure.message(), site);
   }
-}
-
-absl::Status Connection::CheckWorkingDirectory(CallSite& site) {
-  if (!service_ || !failure().ok()) return absl::OkStatus();
-  const std::string& path = service_->scratch();
-  if (had_marker_ ? HasScratchMarker(path) : access(path.c_str(), F_OK) == 0)
-    return absl::OkStatus();
-  return Fail(
-      ServiceError::SYSTEM, "lost its working directory", site,
-      absl::StrCat(path,
-                   " was removed or emptied. Set TMPDIR to a directory that no cleaner empties."));
 }
 
 absl::Status Connection::FailLostPeer(std::string_view detail, CallSite& site) {

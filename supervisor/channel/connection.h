@@ -40,7 +40,7 @@ class Connection {
   ProcessTree* service() const { return service_.get(); }
   const Witness* witness() const { return witness_.get(); }
   void SetBridge(std::unique_ptr<ProcessTree> bridge) { bridge_ = std::move(bridge); }
-  void Open(HostFd offered);
+  void Open(HostFd offered) { channel_ = std::make_unique<Channel>(std::move(offered)); }
 
   // Returns why a call must not be sent, or OK. Such an error is not fatal.
   absl::Status CheckSendable(std::string_view request, CallSite& site,
@@ -52,9 +52,6 @@ class Connection {
 
   // Returns OK while the service lives. Never waits for it.
   absl::Status Check(CallSite& idle);
-
-  // Records a fatal error if a cleaner has taken a live service's working directory, or its files.
-  absl::Status CheckWorkingDirectory(CallSite& site);
 
   // The fatal error, if one has been found.
   absl::Status failure();
@@ -90,8 +87,6 @@ class Connection {
   const std::unique_ptr<Witness> witness_;
   std::unique_ptr<ProcessTree> bridge_;
   std::unique_ptr<Channel> channel_;
-  // The working directory had its marker file when the service became ready.
-  bool had_marker_ = false;
   mutable ShortWaits waits_;
 
   Mutex mutex_;

@@ -233,7 +233,7 @@ absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch,
     launch.variables.try_emplace("COMPILER_GYM_DEBUG", "3");
   }
   launch.command.push_back("--working_dir=" + launch.scratch);
-  launch.scratch_entries.insert(launch.scratch_entries.end(), {"logs/", "disk/"});
+  launch.scratch_entries.insert(launch.scratch_entries.end(), {"logs/", "disk/", kSentinelFile});
   launch.variables.erase(frames::kTransportVariable);
   if (service.want_grpc) launch.variables[frames::kTransportVariable] = "grpc";
   launch.variables.erase(frames::kDeviceVariable);

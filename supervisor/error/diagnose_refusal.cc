@@ -28,6 +28,9 @@ ServiceError DiagnoseRefusal(ServiceError::Phase phase, std::string_view name,
   } else if (shortage) {
     cause = ServiceError::SYSTEM;
     hint = ShortageHint(shortage->error_number);
+  } else if (message.starts_with(kHostFaultPrefix)) {
+    cause = ServiceError::SYSTEM;
+    hint = kInterferenceHint;
   } else if (absl::StrContains(message, ".text size cost: execve failed")) {
     hint =
         "CompilerGym's LLVM service runs clang and llvm-size from "
@@ -35,13 +38,13 @@ ServiceError DiagnoseRefusal(ServiceError::Phase phase, std::string_view name,
         "or $COMPILER_GYM_SITE_DATA/llvm-v0/bin. Link your own there.";
   }
   const std::string_view headline =
-      cause == ServiceError::SYSTEM ? shortage->line : message.substr(0, message.find('\n'));
+      shortage && !from_cuda ? shortage->line : message.substr(0, message.find('\n'));
   ServiceError error = NewError(
       phase, cause,
-      absl::StrCat(name, from_cuda || shortage ? " failed " : " refused ", method, " (",
-                   absl::StatusCodeToString(answer.code()), ": ", Abbreviate(headline, 300), ")"),
+      absl::StrCat(name, from_cuda || cause == ServiceError::SYSTEM ? " failed " : " refused ",
+                   method, " (", absl::StatusCodeToString(answer.code()), ": ",
+                   Abbreviate(headline, 300), ")"),
       hint);
-  if (absl::IsUnavailable(answer)) error.set_retryable(true);
   error.set_status_code(answer.raw_code());
   error.set_status_message(Abbreviate(message, 65536));
   return error;

@@ -37,6 +37,10 @@ std::string SystemHint(int error_number);
 // Like SystemHint(), but for a shortage that a service has met.
 std::string ShortageHint(int error_number);
 
+// The hint for a host fault that is no shortage.
+inline constexpr char kInterferenceHint[] =
+    "Something outside the service took a file or a process from it. Try again.";
+
 // The host could not `attempt` ("create a socket"), for the reason in `error_number`.
 absl::Status SystemError(ServiceError::Phase phase, std::string_view attempt, int error_number);
 

@@ -2,6 +2,8 @@
 
 #include <csignal>
 
+#include "supervisor/error/errors.h"
+
 namespace spotter::internal {
 namespace {
 
@@ -31,9 +33,7 @@ constexpr LastWords kLastWords[] = {
      R"(could not find \1)", R"(\2)"},
     {ServiceError::MISSING_LIBRARY, 127, R"(Missing library: (.*)\nTo fix that: (.*))",
      R"(could not load \1)", R"(\2)"},
-    {ServiceError::KILLED, 1, R"((\S+) was killed from outside \(SIGKILL\).*)",
-     R"(gave up, because \1 was killed)",
-     "Look for a lack of memory, or for whoever sent SIGKILL."},
+    {ServiceError::SYSTEM, 1, R"((?m:^)host fault: (.*))", R"(gave up (\1))", kInterferenceHint},
 
     // env, shells and interpreters.
     {ServiceError::PROGRAM_NOT_FOUND, 127,

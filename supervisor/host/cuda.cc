@@ -129,13 +129,14 @@ absl::Status AddGpuLoads(const Variables& variables, const Cancellation* cancell
     int free = 0;
     int processes = 0;
     int mps_clients = 0;
-    if (RE2::PartialMatch(
-            output,
-            "spotter-probe load " + RE2::QuoteMeta(gpu.uuid()) + R"( (\d+) (\d+) (\d+) (\d+)\n)",
-            &used, &free, &processes, &mps_clients)) {
+    if (RE2::PartialMatch(output,
+                          "spotter-probe load " + RE2::QuoteMeta(gpu.uuid()) +
+                              R"( (\d+) (\d+) (-?\d+) (-?\d+)\n)",
+                          &used, &free, &processes, &mps_clients)) {
       gpu.set_used_memory_mib(used);
       gpu.set_free_memory_mib(free);
-      gpu.set_processes(gpu.mps() ? mps_clients : processes);
+      if (const int count = gpu.mps() ? mps_clients : processes; count >= 0)
+        gpu.set_processes(count);
     }
   }
   return absl::OkStatus();

@@ -36,9 +36,14 @@ struct Remedy {
 constexpr std::string_view kMpsMeaning = "the MPS daemon is unreachable, recovering or full";
 constexpr std::string_view kMpsHint = "Check nvidia-cuda-mps-control and CUDA_MPS_PIPE_DIRECTORY.";
 
+constexpr std::string_view kNoKernelMeaning =
+    "the driver cannot compile an empty kernel for this GPU";
+constexpr std::string_view kNoKernelHint =
+    "The GPU needs compute capability 5.0 or later. If it has that, reinstall the NVIDIA driver.";
+
 constexpr std::string_view kPrebuiltAdvice =
     "\nA program whose kernels are all prebuilt can still run, if you set the device to cuda.";
-constexpr int kPtxFailures[] = {218, 221, 222, 223};
+constexpr int kPtxFailures[] = {209, 218, 221, 222, 223};
 
 constexpr Remedy kRemedies[] = {
     {2, "the driver ran out of address space or GPU memory",
@@ -57,7 +62,8 @@ constexpr Remedy kRemedies[] = {
     {kInvalidDevice, "CUDA_VISIBLE_DEVICES repeats an entry, or one GPU is broken",
      "Correct that variable, or use it to try the GPUs one at a time."},
     {102, "this virtual GPU has no licence", "Ask the machine's administrator for one."},
-    {218, "the driver cannot compile an empty kernel", "Reinstall the NVIDIA driver."},
+    {209, kNoKernelMeaning, kNoKernelHint},
+    {218, kNoKernelMeaning, kNoKernelHint},
     {221, "the driver's PTX compiler is missing",
      "Put libnvidia-ptxjitcompiler.so.1, in the driver's own version, on the library path."},
     {222, "the driver's PTX compiler is too old", "Update the NVIDIA driver."},

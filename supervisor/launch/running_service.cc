@@ -1,6 +1,9 @@
 #include "supervisor/launch/running_service.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -86,11 +89,20 @@ absl::Status RunningService::Check() {
   return Explain(*connection, connection->Check(site), site);
 }
 
-absl::Status RunningService::CheckWorkingDirectory() {
-  const std::shared_ptr<Connection> connection = Acquire().value_or(nullptr);
-  CallSite site{ServiceError::CALL, "to another program"};
-  return connection ? Explain(*connection, connection->CheckWorkingDirectory(site), site)
-                    : absl::OkStatus();
+bool RunningService::HasLostItsFiles() {
+  return !working_dir().empty() && !cleans_up_itself_ &&
+         access(absl::StrCat(working_dir(), "/", kSentinelFile).c_str(), F_OK) != 0 &&
+         errno == ENOENT && failure().ok();
+}
+
+absl::Status RunningService::EndForLostFiles() {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Connection> connection, Acquire());
+  CallSite site{ServiceError::CALL, "while it was running"};
+  const std::string hint = absl::StrCat(
+      working_dir(), " was removed or emptied. Set TMPDIR to a directory that no cleaner visits.");
+  return Explain(*connection,
+                 connection->Fail(ServiceError::SYSTEM, "lost its working directory", site, hint),
+                 site);
 }
 
 absl::Status RunningService::failure() {

@@ -50,9 +50,14 @@ class RunningService {
   absl::Status Check();
   // Like Check(), but returns only a failure that has been found already.
   absl::Status failure();
-  // Ends a live service whose working directory has been removed or emptied, and returns why.
-  absl::Status CheckWorkingDirectory();
   absl::Status Stop();
+
+  // Whether the service lives, and its working directory has been removed or emptied.
+  bool HasLostItsFiles();
+  // Kills the service for that reason, and returns the error.
+  absl::Status EndForLostFiles();
+  // Records that the service empties its own directory, so HasLostItsFiles() stays false.
+  void NoteThatItCleansUpItself() { cleans_up_itself_ = true; }
 
   // Returns the bytes that the service's processes hold, or 0 for an attached or dead service.
   uint64_t MeasureMemory();
@@ -105,6 +110,7 @@ class RunningService {
   pid_t pid_ = 0;
   CrashReporter reporter_;
   std::atomic<int> calls_in_flight_ = 0;
+  std::atomic<bool> cleans_up_itself_ = false;
 
   Mutex stop_mutex_;
   // Guards started_.connection and failure_.

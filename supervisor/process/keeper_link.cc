@@ -164,7 +164,7 @@ bool KeeperLink::AwaitNextMilestone(const Deadline& deadline) const {
 
 bool KeeperLink::Join(const Deadline& deadline) const {
   Send(AsBytes(StopCommand()), Deadline(absl::ZeroDuration()));
-  // The file ends as the keeper exits, so the blocking waitpid() that follows is brief.
+  // The socket reaches end of file when the keeper exits, so the waitpid() that follows is brief.
   for (char byte = 0; WaitFor(fd(), POLLIN, deadline) == Wake::kReady;) {
     if (recv(fd(), &byte, 1, MSG_DONTWAIT) <= 0) return keeper_.Reap(0);
   }

@@ -101,13 +101,6 @@ SpawnEvidence InspectProgram(const std::string& path, int error_number) {
   return evidence;
 }
 
-bool IsFull(const std::string& directory) {
-  struct statvfs disk = {};
-  statvfs(directory.c_str(), &disk);
-  return (disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < (1 << 16)) ||
-         (disk.f_files > 0 && disk.f_favail < 16);
-}
-
 absl::StatusOr<std::string> ChooseScratchPath(const Variables& variables) {
   static std::atomic<int> count = 0;
   std::vector<std::string> objections;

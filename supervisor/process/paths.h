@@ -21,9 +21,6 @@ std::string FindProgram(const std::string& name, const Variables& variables);
 // Looks at a program's file. `error_number` is why it could not be executed, or 0.
 SpawnEvidence InspectProgram(const std::string& path, int error_number);
 
-// Whether the directory's file system has next to no room for data, or for new files.
-bool IsFull(const std::string& directory);
-
 // A new name, in the first of $TMPDIR, /tmp, /var/tmp and /dev/shm that can be used.
 absl::StatusOr<std::string> ChooseScratchPath(const Variables& variables);
 

@@ -65,7 +65,6 @@ class ProcessTree {
   ~ProcessTree();
 
   pid_t pid() const { return pid_; }
-  const std::string& scratch() const { return scratch_; }
 
   // The bytes that the tree holds now, measured in the same way as for Launch::memory_limit.
   uint64_t MeasureMemory() const;

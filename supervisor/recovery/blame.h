@@ -16,6 +16,8 @@ struct Attempt {
   bool replaying = false;
   // The last death that this call was suspected of.
   std::optional<ServiceError> suspected_of;
+  // How many services have lost their files during this call.
+  int losses_of_files = 0;
 };
 
 enum class Blame {

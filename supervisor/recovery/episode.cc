@@ -233,10 +233,9 @@ absl::Status Episode::Rebuild(Attempt& attempt) {
     return session->Replay(checkpoint_, options.call_timeout / kBatchesPerTimeout, attempt);
   };
   const absl::StatusOr<std::string> difference = replay();
-  // A retryable refusal was the machine's doing, and shows no difference in the service.
-  if (ServiceError error = GetServiceError(difference.status());
-      begun_ && error.cause() == ServiceError::REJECTED && !error.retryable()) {
+  if (begun_ && CauseOf(difference.status()) == ServiceError::REJECTED) {
     // The service may accept the actions later, so the episode is not given up.
+    ServiceError error = GetServiceError(difference.status());
     error.set_cause(ServiceError::REPLAY_DIVERGED);
     error.clear_status_code();
     error.set_summary("the episode could not be replayed: " + error.summary());

@@ -10,8 +10,10 @@ namespace spotter::internal {
 namespace gym = ::compiler_gym;
 using frames::Method;
 
-// A call that is quicker than this has run no compiler, and a look at the disk would slow it down.
+// A quicker call skips the check of the working directory, which would slow it noticeably.
 constexpr absl::Duration kQuickCall = absl::Milliseconds(1);
+// If more services than this lose their files during one call, they are removing them themselves.
+constexpr int kMostLossesToACleaner = 2;
 
 template <typename Request, typename Reply>
 absl::Status RemoteSession::Call(Method method, Request& request, Reply& reply, Attempt& attempt,
@@ -28,7 +30,9 @@ absl::Status RemoteSession::Call(Method method, Request& request, Reply& reply, 
   // can be made again on a new service, so even an answer is checked.
   const bool may_be_wrong =
       stopwatch.elapsed() > kQuickCall && service_->options().recovery.enabled;
-  if (!status.ok() || may_be_wrong) RETURN_IF_ERROR(service_->CheckWorkingDirectory());
+  if ((status.ok() && !may_be_wrong) || !service_->HasLostItsFiles()) return status;
+  if (++attempt.losses_of_files <= kMostLossesToACleaner) return service_->EndForLostFiles();
+  service_->NoteThatItCleansUpItself();
   return status;
 }
 

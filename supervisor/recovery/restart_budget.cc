@@ -30,7 +30,10 @@ bool MayStartLater(const ServiceError& failure) {
 
 void RestartBudget::Charge(int64_t id, ServiceError death, absl::Duration now) {
   std::erase_if(deaths_, [&](const Death& old) { return now - old.time >= policy_.window; });
-  if (!IsCallersDoing(death)) deaths_.push_back({id, now, std::move(death)});
+  // A fault of the machine is not charged either, so that calls work again as soon as it has
+  // passed.
+  if (!IsCallersDoing(death) && death.cause() != ServiceError::SYSTEM)
+    deaths_.push_back({id, now, std::move(death)});
 }
 
 void RestartBudget::Refund(int64_t id) {

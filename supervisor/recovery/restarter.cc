@@ -50,7 +50,7 @@ absl::StatusOr<Restarter::Generation> Restarter::EnsureRunning() {
 absl::StatusOr<Restarter::Generation> Restarter::EnsureRunningForReset() {
   Generation generation = current();
   absl::Status health = generation.service->Check();
-  health.Update(generation.service->CheckWorkingDirectory());
+  if (generation.service->HasLostItsFiles()) health = generation.service->EndForLostFiles();
   if (health.ok()) return generation;
   // A death during a call was that call's error, but the user has not heard of one while idle.
   const ServiceError death = GetServiceError(health);

@@ -14,7 +14,8 @@ namespace spotter::internal {
 // statically", or else "".
 std::string AddCapture(Launch& launch, const std::string& program, bool confine);
 
-// Whether this kernel shows whose a TCP connection is. If not, the library cannot guard a port.
+// Whether this kernel shows which user owns a TCP connection. If not, the library cannot guard a
+// port.
 bool CanTellUsersApart();
 
 // Whether the library checked the user of the first connection to the service's `port`.

@@ -11,7 +11,6 @@
 #include "base/io.h"
 #include "base/status_macros.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/process/paths.h"
 #include "supervisor/report/store.h"
 #include "tasks/doctor/kernel.h"
 
@@ -27,7 +26,7 @@ std::string WhyReportsCannotBeStored() {
       return absl::StrCat(path.string(), ": ", ErrnoText(errno));
     path = path.parent_path();
   }
-  return internal::IsFull(path) ? absl::StrCat(path.string(), ": ", ErrnoText(ENOSPC)) : "";
+  return IsFull(path) ? absl::StrCat(path.string(), ": ", ErrnoText(ENOSPC)) : "";
 }
 
 std::vector<Checkup::Problem> FindProblems(const HostReport& host) {

@@ -114,12 +114,13 @@ GpuFinding IllegalAccessIsReportedAndSurvived(ServiceOptions options) {
   options.crash_reports = false;
   // Under MPS, one client's illegal access ends the work of every other client of the GPU.
   ASSIGN_OR_RETURN(const CudaReport cuda, ProbeWithLoads(options));
-  if (std::ranges::any_of(cuda.devices(),
-                          [](const auto& gpu) { return gpu.mps() && gpu.processes() > 0; })) {
+  if (std::ranges::any_of(cuda.devices(), [](const auto& gpu) {
+        return gpu.mps() && (!gpu.has_processes() || gpu.processes() > 0);
+      })) {
     return internal::ToStatus(internal::NewError(
         ServiceError::PLACE, ServiceError::NO_CAPACITY,
-        "no illegal access was made, because it would also stop the other MPS clients",
-        "Run the test again when no other program is using the GPU."));
+        "no illegal access was made, because it could also stop other MPS clients",
+        "Run the test again when NVML shows that no other program is using the GPU."));
   }
   ASSIGN_OR_RETURN(Environment environment, ResetOnGpu(options));
   const absl::Status fault = environment.SendParameter("loop_tool.illegal_access", "").status();

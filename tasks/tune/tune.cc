@@ -27,6 +27,7 @@ using internal::OptionName;
 constexpr absl::Duration kDefaultTime = absl::Seconds(8);
 constexpr absl::Duration kShortenTime = absl::Seconds(1);
 constexpr absl::Duration kConfirmTime = absl::Seconds(1);
+constexpr int kMaxHostFaults = 10;
 // How long a candidate may run past the end of the search.
 constexpr absl::Duration kOvertime = absl::Seconds(2);
 
@@ -97,6 +98,7 @@ class Tuner {
   std::unique_ptr<Search> search_;
   TuneResult result_;
   int64_t candidates_begun_ = 0;
+  int host_faults_in_a_row_ = 0;
   bool has_failed_ = false;
 };
 
@@ -208,12 +210,16 @@ absl::Status Tuner::TryCandidates(EnvironmentSubject& job, const Deadline& deadl
     if (!outcome || deadline.cancelled()) break;
     has_failed_ |= !job.fatal_error().ok();
     RETURN_IF_ERROR(job.fatal_error());
+    // One candidate may exhaust the machine. Several in a row show that none can be tried now.
+    const bool host_fault = internal::CauseOf(*outcome) == ServiceError::SYSTEM;
+    host_faults_in_a_row_ = host_fault ? host_faults_in_a_row_ + 1 : 0;
+    if (host_faults_in_a_row_ == kMaxHostFaults) {
+      has_failed_ = true;
+      return *outcome;
+    }
     const int64_t steps = ++result_.steps;
     if (!outcome->ok()) {
       const ServiceError error = GetServiceError(*outcome);
-      // A search that went on would hold the shortage against every later candidate.
-      has_failed_ |= error.cause() == ServiceError::SYSTEM;
-      if (error.cause() == ServiceError::SYSTEM) return *outcome;
       ++(error.cause() == ServiceError::REJECTED ? result_.refusals : result_.crashes);
       if (result_.first_failure.empty()) result_.first_failure = error.summary();
     }
@@ -287,12 +293,12 @@ absl::StatusOr<Inspection> Tuner::Inspect(bool validate) {
   if (!validate) return inspection;
   if (const absl::StatusOr<Event> verdict = subject.Observe(kValidation); verdict.ok()) {
     inspection.validation = verdict->string_value();
-  } else if (const ServiceError error = GetServiceError(verdict.status());
-             error.cause() != ServiceError::CANCELLED) {
-    // A shortage on this machine says nothing against the winner.
-    const Verdict::Result result =
-        error.cause() == ServiceError::SYSTEM ? Verdict::kSkip : Verdict::kFail;
-    inspection.validation = Verdict{result, error.summary()}.ToText();
+  } else if (internal::CauseOf(verdict.status()) == ServiceError::SYSTEM) {
+    // A fault of the machine says nothing about the winner, for it or against it.
+    return verdict.status();
+  } else if (!absl::IsCancelled(verdict.status())) {
+    inspection.validation =
+        Verdict{Verdict::kFail, GetServiceError(verdict.status()).summary()}.ToText();
   }
   inspection.verdict = Verdict::ResultOf(inspection.validation);
   return inspection;

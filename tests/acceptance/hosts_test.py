@@ -172,6 +172,27 @@ def test_an_episode_outlives_a_cleaner_and_its_current_directory(spotter, name, 
         env.reset()
 
 
+def test_a_service_may_empty_its_own_directory(spotter):
+    tidy = "subprocess.run(['find', self.working_dir, '-mindepth', '1', '-delete'])"
+    code = "import subprocess\n" + LARGE_SERVICE.replace('b"x" * (150 << 20)', tidy)
+    with spotter.make(command=[sys.executable, "-c", code], device="cpu") as env:
+        env.reset()
+        env.step("grow")
+        settled = env.pid
+        env.step("grow")
+        assert (env.observation["blocks"], env.pid) == (2, settled)
+
+
+@pytest.mark.parametrize(
+    "body", ['fputs("write: No space left on device", stderr); return 1;', "raise(SIGKILL);"]
+)
+def test_what_a_benchmark_does_is_no_fault_of_the_machine(spotter, body):
+    Path("a.c").write_text(f"#include <signal.h>\n#include <stdio.h>\nint main() {{ {body} }}\n")
+    with spotter.make("gcc-v0", benchmark="a.c") as env:
+        env.reset()
+        assert env.observation["validation"].startswith("SKIP" if "KILL" in body else "PASS")
+
+
 @pytest.mark.parametrize("observation", ["validation", "IsBuildable", "IsRunnable", "Runtime"])
 def test_a_shortage_is_an_error_and_never_a_verdict(spotter, observation):
     with spotter.make("llvm-v0", benchmark="builtin-v0/crc") as env:

@@ -160,7 +160,7 @@ def test_closing_during_a_step_leaves_nothing(stubborn):
         envs.reset()
         envs.send(["hang"])
         processes, directory = await_hang()
-    assert [each for each in processes if each.is_running()] == []
+    assert psutil.wait_procs(processes, timeout=0)[1] == []
     assert not directory.exists()
 
 

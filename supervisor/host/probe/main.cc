@@ -9,7 +9,7 @@
 //
 // Given UUIDs, it asks NVML about those GPUs instead, which needs no context:
 //
-//   load UUID USED_MIB FREE_MIB PROCESSES MPS_CLIENTS
+//   load UUID USED_MIB FREE_MIB PROCESSES MPS_CLIENTS     (a count of -1 is unknown)
 
 #include <dlfcn.h>
 #include <unistd.h>
@@ -30,8 +30,9 @@ namespace {
 
 constexpr int kComputeModeAttribute = 20;
 constexpr int kMpsEnabledAttribute = 133;
+constexpr int kNvmlInsufficientSize = 7;
 
-// Its version and target are old, so that every driver can compile it.
+// Its version and target are old, so that any driver can compile it for a GPU of 2014 or later.
 constexpr char kEmptyKernel[] =
     ".version 6.0\n.target sm_50\n.address_size 64\n\n.visible .entry empty()\n{\n  ret;\n}\n";
 
@@ -163,8 +164,9 @@ void AskNvml(std::span<char*> uuids) {
                              "nvmlDeviceGetMPSComputeRunningProcesses_v3"}) {
       // Given no buffer for the list, the call fails but still sets the count.
       unsigned processes = 0;
-      call(list, device, &processes, Handle());
-      line += " " + std::to_string(processes);
+      const int result = call(list, device, &processes, Handle());
+      line +=
+          result == 0 || result == kNvmlInsufficientSize ? " " + std::to_string(processes) : " -1";
     }
     PrintLine(line);
   }

@@ -95,7 +95,7 @@ bool KillSessionOnce(pid_t session, pid_t spared) {
       kill(entry.pid, SIGKILL);
       found = true;
     } else if (entry.pid != session && entry.parent == getpid()) {
-      // This counts as a find, because the list may show its children from before we adopted them.
+      // Ask for another pass: this zombie's children may have become ours after the list was read.
       waitpid(entry.pid, nullptr, WNOHANG);
       found = true;
     }

@@ -54,10 +54,6 @@ UniqueFd CreateScratch(const std::string& path, const std::vector<std::string>& 
   return {};
 }
 
-bool HasScratchMarker(const std::string& scratch) {
-  return access((scratch + "/" + kMarker).c_str(), F_OK) == 0;
-}
-
 void RemoveScratch(const std::string& scratch) {
   std::string path = scratch.ends_with(kDiscarded) ? scratch : scratch + kDiscarded;
   if (rename(scratch.c_str(), path.c_str()) != 0 && errno != ENOENT) path = scratch;

@@ -18,10 +18,6 @@ std::string ScratchPrefix();
 // invalid, errno says why, and nothing remains.
 UniqueFd CreateScratch(const std::string& path, const std::vector<std::string>& entries);
 
-// Whether `scratch` still has the file that CreateScratch() made first. A cleaner of temporary
-// files takes the oldest files first. Always false on a file system that has no locks.
-bool HasScratchMarker(const std::string& scratch);
-
 // Removes `scratch` and all that it holds, whatever the permissions. Follows no symbolic link.
 void RemoveScratch(const std::string& scratch);
 

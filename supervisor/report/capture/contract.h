@@ -20,7 +20,7 @@ inline constexpr char kDebuggerVariable[] = "SPOTTER_DEBUGGER_FIFO";
 // program also accepts no connection from another user of the machine.
 inline constexpr char kConfineVariable[] = "SPOTTER_CONFINE";
 inline constexpr char kOwnerOnly[] = "owner";
-// The library learns from this file, and its IPv6 twin, whose a TCP connection is.
+// The library learns from this file, and its IPv6 twin, which user owns a TCP connection.
 inline constexpr char kTcpTable[] = "/proc/self/net/tcp";
 // The host puts this first in ASAN_OPTIONS, since ASan otherwise refuses to follow a preload.
 inline constexpr char kAsanOption[] = "verify_asan_link_order=0";

@@ -118,7 +118,16 @@ SPOTTER_INTERPOSE int accept4(int listener, sockaddr* address, socklen_t* size, 
   while (true) {
     const int connection = SPOTTER_NEXT(accept4)(listener, address, size, flags);
     if (connection < 0 || MayConnect(connection)) return connection;
+    // The check needs a descriptor too. If there was none, report that as accept() itself would.
+    const bool starved = !UniqueFd(dup(connection)).valid();
     close(connection);
+    if (starved) {
+      errno = EMFILE;
+      return -1;
+    }
+    dprintf(STDERR_FILENO,
+            "spotter: dropped a connection from another user, or from a client that had already "
+            "closed it\n");
     if (size) *size = room;
   }
 }

@@ -33,11 +33,9 @@ OBSERVATIONS = {
     "gcc-v0": ["obj_hash", "validation"],
 }
 STEPS = 4
-# The faults that make an error of each cause a true one. A retryable REJECTED says that
-# the service lost a compiler or a file during the call.
+# The faults that make an error of each cause a true one.
 CAUSED_BY = {
-    "KILLED": {"kill", "kill keeper", "kill compiler"},
-    "REJECTED": {"kill compiler", "remove directory", "remove files"},
+    "KILLED": {"kill", "kill keeper"},
     "SYSTEM": {
         "remove directory",
         "remove files",
@@ -45,6 +43,7 @@ CAUSED_BY = {
         "take descriptors",
         "take processes",
         "kill keeper",
+        "kill compiler",
     },
 }
 

@@ -34,14 +34,27 @@ class ChangingHostTest : public CleanTest {
 
 TEST_F(ChangingHostTest, ServiceThatLosesItsDirectoryOrItsFilesIsReplaced) {
   Environment environment = AfterOneStep(FaultySpec());
-  for (const char* victim : {"", "/.spotter"}) {
+  for (const char* victim : {"", "/disk", "/disk/.sentinel"}) {
     const pid_t first = environment.pid();
     fs::remove_all(OnlyWorkingDirectory() + victim);
     Must(environment.Reset());
     EXPECT_NE(environment.pid(), first);
   }
-  EXPECT_THAT(warnings(), ElementsAre(HasSubstr("lost its working directory"),
-                                      HasSubstr("lost its working directory")));
+  EXPECT_THAT(warnings(), AllOf(::testing::SizeIs(3),
+                                ::testing::Each(HasSubstr("lost its working directory"))));
+}
+
+TEST_F(ChangingHostTest, LostDirectoriesDoNotSpendTheRestartBudget) {
+  Environment environment =
+      Must(Make(FaultySpec(), {.recovery = {.restarts = {.max_restarts = 1}}}));
+  Must(environment.Reset());
+  for (int cleaning = 0; cleaning < 3; ++cleaning) {
+    const pid_t first = environment.pid();
+    fs::remove_all(OnlyWorkingDirectory());
+    // A refusal prompts a look at the directory. The new service then refuses too.
+    EXPECT_EQ(ErrorOf(environment.SendParameter("unknown", "")).cause(), ServiceError::REJECTED);
+    EXPECT_NE(environment.pid(), first);
+  }
 }
 
 TEST_F(ChangingHostTest, DeletedCurrentDirectoryStopsNoStart) {

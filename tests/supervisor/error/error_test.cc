@@ -118,6 +118,10 @@ TEST(DiagnoseExitTest, AShortageThatWasSurvivedOrOnlyQuotedIsNotTheCause) {
   EXPECT_EQ(Signalled(SIGSEGV, "log: No space left on device").cause(), ServiceError::CRASHED);
   EXPECT_EQ(Exited(1, "log: No space left on device\nbad flag").cause(), ServiceError::EXITED);
   EXPECT_EQ(Exited(1, "read: Resource temporarily unavailable").cause(), ServiceError::EXITED);
+  EXPECT_EQ(Exited(1, "a.c:1: error: Too many open files configured").cause(),
+            ServiceError::EXITED);
+  EXPECT_EQ(Exited(1, "failed: expected 'Too many open files', got 'ok'").cause(),
+            ServiceError::EXITED);
   EXPECT_EQ(Exited(1, "puts(\"No space left on device\");").cause(), ServiceError::EXITED);
 }
 

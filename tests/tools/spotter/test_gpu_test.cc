@@ -41,6 +41,7 @@ TEST_F(TestGpuTest, FailsWithoutNvmlAndOnWrongResults) {
 
 TEST_F(TestGpuTest, SparesOtherMpsClientsTheIllegalAccess) {
   EXPECT_EQ(Results("ready", {{"FAKE_MPS", "1"}, {"FAKE_GPU_USED", "100"}}), "PPPFP") << report_;
+  EXPECT_EQ(Results("ready", {{"FAKE_MPS", "1"}, {"FAKE_NVML_FAILS", "1"}}), "FPPFP") << report_;
   EXPECT_THAT(DriverLog(), Not(HasSubstr("kernel failed")));
 }
 
