@@ -17,6 +17,13 @@ std::string_view FirstLine(const absl::Status& status) {
   return status.message().substr(0, status.message().find('\n'));
 }
 
+Verdict Pass(const Outcome& outcome) {
+  return {Verdict::kPass,
+          absl::StrCat("as unoptimised, it printed ", outcome.out.size() + outcome.err.size(),
+                       " bytes and ", outcome.Ending(),
+                       outcome.out.empty() || !outcome.succeeded() ? ", which shows little" : "")};
+}
+
 }  // namespace
 
 absl::StatusOr<Executable> Executable::Link(const std::string& driver, const Source& source,
@@ -80,12 +87,17 @@ absl::StatusOr<Verdict> Validator::Validate(Build unoptimised, Build optimised) 
   if (!outcome.ok())
     return Verdict{Verdict::kFail,
                    absl::StrCat("it no longer builds (", FirstLine(outcome.status()), ")")};
-  if (BehaveAlike(*outcome, expected_))
-    return Verdict{
-        Verdict::kPass,
-        absl::StrCat("as unoptimised, it printed ", outcome->out.size() + outcome->err.size(),
-                     " bytes and ", outcome->Ending(),
-                     outcome->out.empty() || !outcome->succeeded() ? ", which shows little" : "")};
+  if (BehaveAlike(*outcome, expected_)) return Pass(*outcome);
+  // A program may hide what it met, such as a full disk, in either run. So run the reference again.
+  const absl::StatusOr<Executable> reference = unoptimised();
+  const absl::StatusOr<Outcome> now = reference.ok() ? reference->Run() : reference.status();
+  if (IsHostFault(now.status())) return now.status();
+  if (now.ok() && !BehaveAlike(*now, expected_)) {
+    if (now->succeeded() && BehaveAlike(*outcome, *now)) return Pass(*outcome);
+    return Verdict{Verdict::kSkip,
+                   absl::StrCat("unoptimised, it no longer behaves as it did (it ", now->Ending(),
+                                "), so the machine may have changed")};
+  }
   if (outcome->exit_code == expected_.exit_code)
     return Verdict{Verdict::kFail, "its output differs from the unoptimised build's"};
   return Verdict{Verdict::kFail, absl::StrCat("it ", outcome->Ending(), ", and unoptimised it ",

@@ -177,7 +177,9 @@ absl::Status Connection::FailLostPeer(std::string_view detail, CallSite& site) {
   }
   return Fail(ServiceError::UNREACHABLE,
               absl::StrCat("could not be reached (", Abbreviate(detail, 300), ")"), site,
-              "Check that the service is running, and listening at that address.");
+              detail.find("Permission denied") != std::string_view::npos
+                  ? "Only its owner can connect to a service's socket. Connect as that user."
+                  : "Check that the service is running, and listening at that address.");
 }
 
 absl::Status Connection::Fail(ServiceError::Cause cause, std::string_view what, CallSite& site,

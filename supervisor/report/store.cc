@@ -37,10 +37,14 @@ constexpr char kFileName[] = "report.json";
 constexpr char kKeyFileName[] = "failure";
 constexpr char kDraftPrefix[] = ".draft-";
 
-void MakePrivateDirectories(const fs::path& path) {
-  if (mkdir(path.c_str(), 0700) == 0 || errno != ENOENT || !path.has_relative_path()) return;
-  MakePrivateDirectories(path.parent_path());
-  mkdir(path.c_str(), 0700);
+absl::Status MakePrivateDirectories(const fs::path& path) {
+  const auto make = [&] { return mkdir(path.c_str(), 0700) == 0 || errno == EEXIST; };
+  if (make()) return absl::OkStatus();
+  if (errno == ENOENT && path.has_relative_path()) {
+    RETURN_IF_ERROR(MakePrivateDirectories(path.parent_path()));
+    if (make()) return absl::OkStatus();
+  }
+  return absl::ErrnoToStatus(errno, path.string());
 }
 
 // An id is the time and the process id. A process's later reports also get a counter.
@@ -125,7 +129,7 @@ absl::StatusOr<std::string> SaveReport(CrashReport report, StoreLimits limits) {
   options.preserve_proto_field_names = true;
   RETURN_IF_ERROR(google::protobuf::json::MessageToJsonString(report, &json, options));
 
-  MakePrivateDirectories(store);
+  RETURN_IF_ERROR(MakePrivateDirectories(store));
   std::string draft = store / absl::StrCat(kDraftPrefix, "XXXXXX");
   if (!mkdtemp(draft.data())) return absl::ErrnoToStatus(errno, store.string());
   std::error_code error;

@@ -13,6 +13,7 @@
 #include "base/pidfd.h"
 #include "base/unique_fd.h"
 #include "supervisor/host/cgroup.h"
+#include "supervisor/process/keeper/process_table.h"
 #include "supervisor/report/stacks.h"
 
 namespace spotter::tasks {
@@ -39,9 +40,9 @@ bool ReportsPeerOfUnixSocket() {
 }  // namespace
 
 std::vector<Checkup::Lack> FindKernelLacks() {
-  if (access("/proc/self/stat", R_OK) != 0) {
-    return {{"/proc",
-             "memory limits, leases and the stacks of a hang do not work, other users can call a "
+  if (!internal::HasOwnProc()) {
+    return {{"a /proc for this PID namespace",
+             "memory limits, leases and the stacks of a hang may not work, other users may reach a "
              "foreign service, and a process that leaves its group can outlive its service"}};
   }
   std::vector<Checkup::Lack> lacks;

@@ -153,6 +153,16 @@ def test_the_command_as_pid_1_stops_on_sigterm(spotter_command, in_namespaces):
         assert container.wait(120) == 130
 
 
+@pytest.mark.namespaces
+def test_a_proc_from_another_namespace_delays_no_close(in_namespaces):
+    code = """
+spotter.make("gcc-v0", stop_grace=3600).close()
+print(spotter.doctor()["kernel_lacks"][0]["feature"])
+"""
+    done = run_python(code, under=[word for word in in_namespaces if word != "--mount-proc"])
+    assert (done.stdout, done.stderr) == ("a /proc for this PID namespace\n", "")
+
+
 @pytest.mark.parametrize(("name", "action"), [("gcc-v0", "-Os"), ("llvm-v0", "mem2reg")])
 def test_an_episode_outlives_a_cleaner_and_its_current_directory(spotter, name, action):
     with spotter.make(name) as env:
@@ -191,6 +201,20 @@ def test_what_a_benchmark_does_is_no_fault_of_the_machine(spotter, body):
     with spotter.make("gcc-v0", benchmark="a.c") as env:
         env.reset()
         assert env.observation["validation"].startswith("SKIP" if "KILL" in body else "PASS")
+
+
+@pytest.mark.parametrize(("later", "verdict"), [("present", "PASS"), ("absent", "SKIP")])
+def test_a_change_that_a_benchmark_hides_is_no_failure(spotter, later, verdict):
+    needed = Path("needed").absolute()
+    Path("a.c").write_text(f'#include <unistd.h>\nint main() {{ return !!access("{needed}", 0); }}')
+    if later == "absent":
+        needed.touch()
+    with spotter.make("gcc-v0", benchmark="a.c") as env:
+        env.reset()
+        assert env.observation["validation"].startswith("PASS")
+        (needed.unlink if later == "absent" else needed.touch)()
+        env.step("-Os")
+        assert env.observation["validation"].startswith(verdict)
 
 
 @pytest.mark.parametrize("observation", ["validation", "IsBuildable", "IsRunnable", "Runtime"])

@@ -105,7 +105,7 @@ def test_no_socket_of_a_service_accepts_another_user(mock, spotter_json, kind):
         assert mock.observation[kind] == "the owner"
 
 
-def test_a_unix_socket_answers_only_its_owner(spotter_json):
+def test_a_unix_socket_answers_only_its_owner(spotter_command, spotter_json):
     with tempfile.TemporaryDirectory(dir="/tmp") as directory:
         Path(directory).chmod(0o755)
         path = f"{directory}/counter"
@@ -114,6 +114,11 @@ def test_a_unix_socket_answers_only_its_owner(spotter_json):
             try:
                 assert service.stdout.readline() == f"Listening on unix:{path}\n"
                 assert grpc_answer(path, NOBODY) == "refused"
+                connect = [spotter_command, "run", f"--connect=unix:{path}"]
+                other = subprocess.run(
+                    connect, user=NOBODY, cwd="/", capture_output=True, text=True
+                )
+                assert "Only its owner can connect" in other.stderr
                 result = spotter_json(
                     "run", f"--connect=unix:{path}", "--actions=add", "--observe=distance"
                 )

@@ -132,8 +132,15 @@ void Keeper::BeginStopping(milliseconds grace) {
   if (!grace_end_) grace_end_ = Clock::now() + grace;
 }
 
+std::vector<pid_t> Keeper::Children() const {
+  std::vector<pid_t> children = ListOwnChildren();
+  // The list lacks even the program if /proc is missing, or is another PID namespace's.
+  if (program_ != 0 && std::ranges::count(children, program_) == 0) children.push_back(program_);
+  return children;
+}
+
 void Keeper::AskChildrenToExit() {
-  for (const pid_t child : ListOwnChildren()) {
+  for (const pid_t child : Children()) {
     const pid_t group = getpgid(child);
     if (!asked_to_exit_.insert(group == request_.process_group ? child : group).second) continue;
     // SIGCONT must come first: LeakSanitizer stops its threads at exit, and hangs if they are
@@ -157,9 +164,7 @@ void Keeper::KillTree() {
   for (bool has_children = Reap(/*block=*/false); has_children;
        has_children = Reap(/*block=*/true)) {
     forced_ = true;
-    // Signal the program by its id too, because ListOwnChildren() finds nothing without /proc.
-    if (program_ != 0) Signal(program_, SIGKILL);
-    for (const pid_t child : ListOwnChildren()) Signal(child, SIGKILL);
+    for (const pid_t child : Children()) Signal(child, SIGKILL);
   }
   strays_.Kill();
 }

@@ -49,6 +49,7 @@ class Keeper {
 
   void AwaitSecondStop();
   void BeginStopping(std::chrono::milliseconds grace);
+  std::vector<pid_t> Children() const;
   void AskChildrenToExit();
   // Signals the child's process group, or only the child if the host or keeper is in that group.
   void Signal(pid_t child, int signal) const;

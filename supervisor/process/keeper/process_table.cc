@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cinttypes>
 #include <csignal>
 #include <cstdio>
@@ -43,6 +44,12 @@ bool IsMainThread(pid_t id) {
 }
 
 }  // namespace
+
+bool HasOwnProc() {
+  std::array<char, 16> self{};
+  return readlink("/proc/self", self.data(), self.size() - 1) > 0 &&
+         self.data() == std::to_string(getpid());
+}
 
 std::optional<ProcessEntry> ReadProcess(pid_t pid) {
   const std::string stat = ReadFile("/proc/" + std::to_string(pid) + "/stat").value_or("");
@@ -88,6 +95,7 @@ std::vector<pid_t> ListDescendants(pid_t ancestor) {
 }
 
 bool KillSessionOnce(pid_t session, pid_t spared) {
+  if (!HasOwnProc()) return false;
   bool found = false;
   for (const ProcessEntry& entry : ListProcesses()) {
     if (entry.session != session || entry.pid == getpid() || entry.pid == spared) continue;

@@ -37,4 +37,7 @@ bool KillSessionOnce(pid_t session, pid_t spared = 0);
 // The entries of a directory whose names are numbers, such as /proc/self/fd.
 std::vector<int> ListNumberedEntries(const char* directory);
 
+// Whether /proc is mounted for our own PID namespace. If it is not, its ids must not be signalled.
+bool HasOwnProc();
+
 }  // namespace spotter::internal

@@ -12,7 +12,7 @@ Strays::Strays(bool owns_session)
     : is_subreaper_(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0), owns_session_(owns_session) {}
 
 void Strays::Note() {
-  if (is_subreaper_) return;
+  if (is_subreaper_ || !HasOwnProc()) return;
   for (const pid_t pid : ListDescendants(getpid())) {
     if (const std::optional<ProcessEntry> entry = ReadProcess(pid)) noted_.push_back(*entry);
   }
