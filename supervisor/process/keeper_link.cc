@@ -159,7 +159,10 @@ bool KeeperLink::Receive(void* data, size_t size, const Deadline& deadline) cons
 bool KeeperLink::AwaitNextMilestone(const Deadline& deadline) const {
   char milestone = 0;
   Receive(&milestone, 1, deadline);
-  return WaitFor(fd(), POLLIN, deadline) == Wake::kReady;
+  if (WaitFor(fd(), POLLIN, deadline) != Wake::kReady) return false;
+  // End of file means that the keeper was killed first, and so may have left orphans.
+  if (recv(fd(), &milestone, 1, MSG_PEEK | MSG_DONTWAIT) <= 0) KillSession(deadline);
+  return true;
 }
 
 bool KeeperLink::Join(const Deadline& deadline) const {

@@ -28,7 +28,7 @@ class KeeperLink {
   bool Receive(void* data, size_t size, const Deadline& deadline) const;
 
   // Reads the kMilestone that has arrived, and waits for the next, which it leaves unread. True if
-  // that came in time, or if the keeper has gone.
+  // that came in time, or if the keeper has gone. In that case this kills what the keeper left.
   bool AwaitNextMilestone(const Deadline& deadline) const;
 
   // Tells the keeper to exit, and reaps it. If an unkillable process holds it up, returns false and

@@ -124,6 +124,8 @@ absl::StatusOr<std::unique_ptr<ProcessTree>> ProcessTree::Start(const Launch& la
   if (const absl::Status failure = Explain(report, *request); !failure.ok()) {
     // The keeper exits by itself after a failed start, and sends no ExitReport.
     tree->exit_.emplace();
+    // The keeper has removed the directory, or has failed to create it because it is another's.
+    tree->scratch_.clear();
     return WithCommand(failure, launch);
   }
   tree->pid_ = report.pid;
@@ -180,7 +182,7 @@ ProcessExit ProcessTree::Stop(absl::Duration grace) {
     return exit;
   }
   // The keeper has already removed the directory, unless it was killed.
-  if (pid_ != 0 && !scratch_.empty()) RemoveScratch(scratch_);
+  if (!scratch_.empty()) RemoveScratch(scratch_);
   // On a kernel without subreapers, the tree's dead orphans have come to PID 1 to be reaped.
   if (getpid() == 1) keeper_.KillSession(Deadline(absl::ZeroDuration()));
   return exit;

@@ -92,7 +92,7 @@ class ProcessTree {
 
   const ForkMark mark_;
   const KeeperLink keeper_;
-  const std::string scratch_;
+  std::string scratch_;
   pid_t pid_ = 0;
 
   // Terminate() has read the program's exit, so Exit() need not trust the socket to be readable.
