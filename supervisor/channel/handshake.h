@@ -13,10 +13,6 @@
 
 namespace spotter::internal {
 
-// A file in each working directory, whose absence shows that a cleaner has been there. It is older
-// than the service's own files, and is in a subdirectory, so that `rm -r DIR/*` takes it too.
-inline constexpr char kSentinelFile[] = "disk/.sentinel";
-
 struct ServiceLaunch {
   Placement placement;
   bool want_grpc = false;

@@ -1,9 +1,6 @@
 #include "supervisor/launch/running_service.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -12,6 +9,7 @@
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/log.h"
 #include "supervisor/model/checkpoint.h"
+#include "supervisor/process/paths.h"
 
 namespace spotter::internal {
 namespace {
@@ -90,16 +88,14 @@ absl::Status RunningService::Check() {
 }
 
 bool RunningService::HasLostItsFiles() {
-  return !working_dir().empty() && !cleans_up_itself_ &&
-         access(absl::StrCat(working_dir(), "/", kSentinelFile).c_str(), F_OK) != 0 &&
-         errno == ENOENT && failure().ok();
+  return !working_dir().empty() && !cleans_up_itself_ && LacksSentinel(working_dir()) &&
+         failure().ok();
 }
 
 absl::Status RunningService::EndForLostFiles() {
   ASSIGN_OR_RETURN(const std::shared_ptr<Connection> connection, Acquire());
   CallSite site{ServiceError::CALL, "while it was running"};
-  const std::string hint = absl::StrCat(
-      working_dir(), " was removed or emptied. Set TMPDIR to a directory that no cleaner visits.");
+  const std::string hint = CleanerHint(working_dir());
   return Explain(*connection,
                  connection->Fail(ServiceError::SYSTEM, "lost its working directory", site, hint),
                  site);

@@ -124,4 +124,13 @@ absl::StatusOr<std::string> ChooseScratchPath(const Variables& variables) {
                "Set TMPDIR to a directory that you can write to."));
 }
 
+bool LacksSentinel(const std::string& working_dir) {
+  return access(absl::StrCat(working_dir, "/", kSentinelFile).c_str(), F_OK) != 0 &&
+         errno == ENOENT;
+}
+
+std::string CleanerHint(const std::string& working_dir) {
+  return working_dir + " was removed or emptied. Set TMPDIR to a directory that no cleaner visits.";
+}
+
 }  // namespace spotter::internal

@@ -24,4 +24,13 @@ SpawnEvidence InspectProgram(const std::string& path, int error_number);
 // A new name, in the first of $TMPDIR, /tmp, /var/tmp and /dev/shm that can be used.
 absl::StatusOr<std::string> ChooseScratchPath(const Variables& variables);
 
+// A file in each working directory, whose absence shows that a cleaner has been there. It is older
+// than the service's own files, and is in a subdirectory, so that `rm -r DIR/*` takes it too.
+inline constexpr char kSentinelFile[] = "disk/.sentinel";
+
+bool LacksSentinel(const std::string& working_dir);
+
+// The hint for a service whose working directory lacks its sentinel.
+std::string CleanerHint(const std::string& working_dir);
+
 }  // namespace spotter::internal

@@ -5,9 +5,11 @@
 #include <set>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
 #include "supervisor/error/diagnose_exit.h"
+#include "supervisor/error/errors.h"
 #include "supervisor/error/printed_stacks.h"
 #include "supervisor/error/signals.h"
 #include "supervisor/error/text.h"
@@ -93,6 +95,13 @@ ServiceError Witness::ExplainExit(ServiceError::Phase phase, std::string_view na
     evidence.native_stack = stack;
   }
   ServiceError error = DiagnoseExit(phase, evidence);
+  // A service may remove its own directory as it exits, so its last words must name a missing file.
+  if (error.cause() == ServiceError::EXITED && absl::StrContains(exit.stderr_tail, directory_) &&
+      absl::StrContains(exit.stderr_tail, "No such file") && LacksSentinel(directory_)) {
+    return NewError(phase, ServiceError::SYSTEM,
+                    absl::StrCat(name, " lost its working directory ", when),
+                    CleanerHint(directory_));
+  }
   if (error.cause() != ServiceError::CRASHED) error.set_stack(SkipRuntimeFrames(error.stack()));
   // A shell reports its child's signal as an exit code.
   const SignalInfo* signal =

@@ -57,6 +57,18 @@ TEST_F(ChangingHostTest, LostDirectoriesDoNotSpendTheRestartBudget) {
   }
 }
 
+TEST_F(ChangingHostTest, DirectoryThatIsLostDuringTheStartIsTheMachinesFault) {
+  const auto fail_after = [](const std::string& script) {
+    EnvironmentSpec spec = FaultySpec();
+    spec.program.command = {"sh", "-c", R"(dir=${1#*=}; )" + script, "sh"};
+    return ErrorOf(Make(spec));
+  };
+  EXPECT_THAT(fail_after(R"(rm -r "$dir"; touch "$dir/pid.txt")"),
+              Is(ServiceError::SYSTEM, "lost its working directory"));
+  EXPECT_EQ(fail_after(R"(touch "$dir/none/pid.txt")").cause(), ServiceError::EXITED);
+  EXPECT_EQ(fail_after(R"(rm -r "$dir"; exit 1)").cause(), ServiceError::EXITED);
+}
+
 TEST_F(ChangingHostTest, DeletedCurrentDirectoryStopsNoStart) {
   EXPECT_TRUE(Succeeded(ForkHost([&] {
     fs::create_symlink(Runfile("tests/fakes/faulty_service"), Path("service"));
