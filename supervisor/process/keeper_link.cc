@@ -156,6 +156,15 @@ bool KeeperLink::Receive(void* data, size_t size, const Deadline& deadline) cons
   return true;
 }
 
+bool KeeperLink::WasKilled() const {
+  // The socket hangs up when the keeper exits, so the waitid() that follows is brief.
+  if (WaitFor(fd(), POLLRDHUP, Deadline(absl::ZeroDuration())) != Wake::kReady || keeper_.Reused())
+    return false;
+  siginfo_t ending = {};
+  TEMP_FAILURE_RETRY(waitid(P_PID, keeper_.pid, &ending, WEXITED | WNOWAIT));
+  return ending.si_code == CLD_KILLED && ending.si_status == SIGKILL;
+}
+
 bool KeeperLink::AwaitNextMilestone(const Deadline& deadline) const {
   char milestone = 0;
   Receive(&milestone, 1, deadline);

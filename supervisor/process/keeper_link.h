@@ -27,6 +27,9 @@ class KeeperLink {
   bool Send(std::string_view bytes, const Deadline& deadline) const;
   bool Receive(void* data, size_t size, const Deadline& deadline) const;
 
+  // True if SIGKILL has ended the keeper. False also if the host has reaped the keeper itself.
+  bool WasKilled() const;
+
   // Reads the kMilestone that has arrived, and waits for the next, which it leaves unread. True if
   // that came in time, or if the keeper has gone. In that case this kills what the keeper left.
   bool AwaitNextMilestone(const Deadline& deadline) const;

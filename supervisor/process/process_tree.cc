@@ -80,6 +80,22 @@ absl::Status Explain(const StartReport& report, const KeeperRequest& request) {
   }
 }
 
+// Explains why a keeper sent no StartReport.
+absl::Status ExplainSilence(const KeeperLink& keeper, const KeeperRequest& request) {
+  if (keeper.WasKilled()) {
+    return ToStatus(
+        NewError(ServiceError::SPAWN, ServiceError::KILLED,
+                 "spotter-keeper was killed (SIGKILL) before it could run " + request.program,
+                 "Spotter did not send that signal. A person, a job scheduler or a lack of memory "
+                 "did."));
+  }
+  return ToStatus(NewError(
+      ServiceError::SPAWN, ServiceError::SYSTEM,
+      "spotter-keeper ended or hung before it could run " + request.program,
+      absl::StrCat("Check the limits on processes and memory (`ulimit -a`), and that the limit of ",
+                   sysconf(_SC_OPEN_MAX), " descriptors is not reached.")));
+}
+
 absl::Status WithCommand(const absl::Status& status, const Launch& launch) {
   ServiceError error = GetServiceError(status);
   for (const std::string& word : launch.command) error.add_command(Abbreviate(word, 4096));
@@ -112,18 +128,12 @@ absl::StatusOr<std::unique_ptr<ProcessTree>> ProcessTree::Start(const Launch& la
   StartReport report;
   if (!tree->keeper_.Send(absl::StrCat(AsBytes(uint64_t{bytes.size()}), bytes), deadline) ||
       !tree->keeper_.Receive(&report, sizeof report, deadline)) {
-    return WithCommand(
-        ToStatus(NewError(
-            ServiceError::SPAWN, ServiceError::SYSTEM,
-            "spotter-keeper ended or hung before it could run " + request->program,
-            absl::StrCat(
-                "Check the limits on processes and memory (`ulimit -a`), and that the limit of ",
-                sysconf(_SC_OPEN_MAX), " descriptors is not reached."))),
-        launch);
+    return WithCommand(ExplainSilence(tree->keeper_, *request), launch);
   }
   if (const absl::Status failure = Explain(report, *request); !failure.ok()) {
-    // The keeper exits by itself after a failed start, and sends no ExitReport.
+    // After a failed start there is no tree. The keeper exits by itself, and sends nothing more.
     tree->exit_.emplace();
+    tree->terminated_ = tree->tree_gone_ = true;
     // The keeper has removed the directory, or has failed to create it because it is another's.
     tree->scratch_.clear();
     return WithCommand(failure, launch);

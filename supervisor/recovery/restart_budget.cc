@@ -21,6 +21,7 @@ bool IsCallersDoing(const ServiceError& death) {
 }  // namespace
 
 bool MayStartLater(const ServiceError& failure) {
+  if (failure.cause() == ServiceError::KILLED) return true;
   // The caller hears of a shortage at once. Retries would spend the budget, and calls would then go
   // on failing after the shortage had ended.
   return failure.phase() == ServiceError::START && failure.cause() != ServiceError::CANCELLED &&

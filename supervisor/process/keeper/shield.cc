@@ -21,9 +21,12 @@ pid_t ForkBehindShield(pid_t host) {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int number : {SIGCHLD, SIGTERM, kParentDeathSignal}) sigaddset(&signals, number);
-  while (getppid() == host && waitpid(keeper, nullptr, WNOHANG) == 0) {
+  int status = 0;
+  while (getppid() == host && waitpid(keeper, &status, WNOHANG) == 0) {
     if (sigwaitinfo(&signals, nullptr) == SIGTERM) kill(keeper, SIGTERM);
   }
+  // The host can see only how the shield ended, and needs to know whether the keeper was killed.
+  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) raise(SIGKILL);
   _exit(0);
 }
 

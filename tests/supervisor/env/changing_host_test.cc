@@ -129,6 +129,30 @@ TEST_F(ChangingHostTest, OrphansOfAKilledKeeperAreReaped) {
   EXPECT_THAT(Leaks(), IsEmpty());
 }
 
+TEST_F(ChangingHostTest, KeeperThatIsKilledAsItStartsIsStartedAgain) {
+  // This wrapper dies in the keeper's place each time that the test writes the file "doomed".
+  fs::copy(Runfile("libexec/spotter"), Path("libexec"),
+           fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  fs::rename(Path("libexec/spotter-keeper"), Path("libexec/real"));
+  WritePython("libexec/spotter-keeper", R"(
+import os, signal, sys
+here = sys.path[0]
+if os.path.exists(here + "/doomed"):
+    os.remove(here + "/doomed")
+    signal.raise_signal(signal.SIGKILL)
+os.execv(here + "/real", sys.argv)
+)");
+  setenv("SPOTTER_LIBEXEC", Path("libexec").c_str(), 1);
+  WriteFile("libexec/doomed", "");
+  EXPECT_THAT(ErrorOf(Make(FaultySpec())), Is(ServiceError::KILLED, "spotter-keeper was killed"));
+
+  Environment environment = AfterOneStep(FaultySpec());
+  WriteFile("libexec/doomed", "");
+  Kill(environment.pid());
+  EXPECT_EQ(Must(environment.Step("add")).observation.int64_value(), 2);
+  EXPECT_FALSE(fs::exists(Path("libexec/doomed")));
+}
+
 TEST_F(ChangingHostTest, RayWorkerThatKillsItsChildrenAsItExitsLeavesNothing) {
   EXPECT_TRUE(Succeeded(ForkHost([] {
     setenv("RAY_RAYLET_PID", "1", 1);
