@@ -175,7 +175,7 @@ class LlvmSession final : public TabledSession<LlvmSession> {
   LlvmBenchmark& program() const { return *state_.program; }
 
   absl::StatusOr<Event> IsBuildable() {
-    const absl::Status linked = program().Link(*module_).status();
+    absl::Status linked = program().Link(*module_).status();
     if (compiler::IsHostFault(linked)) return linked;
     return BooleanEvent(linked.ok());
   }

@@ -123,7 +123,7 @@ GpuFinding IllegalAccessIsReportedAndSurvived(ServiceOptions options) {
         "Run the test again when NVML shows that no other program is using the GPU."));
   }
   ASSIGN_OR_RETURN(Environment environment, ResetOnGpu(options));
-  const absl::Status fault = environment.SendParameter("loop_tool.illegal_access", "").status();
+  absl::Status fault = environment.SendParameter("loop_tool.illegal_access", "").status();
   if (fault.ok()) return Unexpected("a kernel read from a null pointer, and got no error");
   const ServiceError error = GetServiceError(fault);
   if (error.cause() != ServiceError::CUDA_FAILED ||

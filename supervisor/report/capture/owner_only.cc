@@ -59,14 +59,13 @@ int64_t FindClientUser(const sockaddr_in6& client, const sockaddr_in6& server, b
   int64_t owner = -1;
   for (std::array<char, 256> line; owner < 0 && std::fgets(line.data(), line.size(), table);) {
     const char* const found = std::strstr(line.data(), ends.c_str());
+    if (!found) continue;
     unsigned user = 0;
     unsigned inode = 0;
-    // A socket that has been closed has no inode, and is listed as root's whoever opened it.
     // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion)
-    if (found &&
-        std::sscanf(found + ends.size(), "%*s %*s %*s %*s %u %*s %u", &user, &inode) == 2 &&
-        inode != 0)
-      owner = user;
+    std::sscanf(found + ends.size(), "%*s %*s %*s %*s %u %*s %u", &user, &inode);
+    // A socket that has been closed has no inode, and is listed as root's whoever opened it.
+    if (inode != 0) owner = user;
   }
   std::fclose(table);
   return owner;
