@@ -12,6 +12,7 @@
 #include <filesystem>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include <google/protobuf/json/json.h>
 #include <re2/re2.h>
@@ -139,7 +140,11 @@ absl::StatusOr<std::string> SaveReport(CrashReport report, StoreLimits limits) {
   RETURN_IF_ERROR(
       WriteNew(fs::path(draft) / kKeyFileName, FailureKey(report.error()), /*durably=*/false));
   std::string directory = store / report.id();
-  if (rename(draft.c_str(), directory.c_str()) != 0) return absl::ErrnoToStatus(errno, directory);
+  if (rename(draft.c_str(), directory.c_str()) != 0) {
+    // A host in another container can have the same process id. The next id has a higher counter.
+    if (errno == ENOTEMPTY || errno == EEXIST) return SaveReport(std::move(report), limits);
+    return absl::ErrnoToStatus(errno, directory);
+  }
   Prune(store, report.id(), limits);
   return directory;
 }

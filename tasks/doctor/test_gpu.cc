@@ -1,9 +1,8 @@
 #include "tasks/doctor/test_gpu.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <functional>
+#include <random>
 #include <string>
 #include <utility>
 #include <vector>
@@ -92,8 +91,9 @@ GpuFinding KernelIsRightAndPlausible(const ServiceOptions& options) {
 }
 
 GpuFinding LeaseIsTakenAndReleased(ServiceOptions options) {
-  // A scope of its own keeps other programs' leases out of the count.
-  const std::string scope = absl::StrCat("test-gpu ", getpid());
+  // A scope of its own keeps other programs' leases out of the count. A process id would not make
+  // the scope unique, because containers that share the host's network also share its leases.
+  const std::string scope = absl::StrCat("test-gpu ", std::random_device()());
   options.variables["SPOTTER_LEASE_SCOPE"] = scope;
   const auto count_leases = [&]() -> absl::StatusOr<int64_t> {
     internal::Ledger ledger({{"SPOTTER_LEASE_SCOPE", scope}});

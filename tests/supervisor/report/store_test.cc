@@ -3,12 +3,15 @@
 #include <sys/resource.h>
 
 #include <array>
+#include <chrono>
 #include <filesystem>
 #include <thread>
 
 #include <google/protobuf/json/json.h>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/time/time.h"
 #include "base/io.h"
 #include "tests/support/clean_test.h"
 
@@ -130,6 +133,22 @@ TEST_F(StoreTest, ManyWritersLoseNothing) {
 }
 
 // This sample must stay readable, whole, in every later release.
+TEST_F(StoreTest, IdThatAnotherContainerTookIsSkipped) {
+  Must(SaveReport(Small()));
+  // A process's second id ends with a counter. Take the next count, for each of the coming seconds.
+  const std::string last = Must(SaveReport(Small()));
+  const int taken = std::stoi(last.substr(last.rfind('-') + 1)) + 1;
+  const absl::Time now = absl::FromChrono(std::chrono::system_clock::now());
+  for (int second = 0; second < 60; ++second) {
+    const std::string time =
+        absl::FormatTime("%Y%m%d-%H%M%S", now + absl::Seconds(second), absl::UTCTimeZone());
+    WriteFile(absl::StrCat("state/spotter/crashes/", time, "-", getpid(), "-", taken, "/file"), "");
+  }
+  const std::string path = Must(SaveReport(Small()));
+  EXPECT_THAT(path, EndsWith(absl::StrCat("-", taken + 1)));
+  EXPECT_EQ(Must(LoadReport(path)).report.id(), fs::path(path).filename());
+}
+
 TEST_F(StoreTest, ReadsFormatVersion1) {
   CrashReport strict;
   Must(google::protobuf::json::JsonStringToMessage(sample_, &strict));
