@@ -31,6 +31,7 @@ absl::StatusOr<Executable> Executable::Link(const std::string& driver, const Sou
   ASSIGN_OR_RETURN(Scratch scratch, Scratch::Create(source.directory()));
   ASSIGN_OR_RETURN(const Path input, scratch.Write("program.o", object));
   Command link{{driver, input, "-o", scratch.path() / "a.out"}, absl::Minutes(2), scratch.path()};
+  link.inputs = {input};
   link.words.insert(link.words.end(), source.flags().link.begin(), source.flags().link.end());
   link.words.emplace_back("-lm");
   // IR may have come from C++, but a machine with only a C compiler must still link C.

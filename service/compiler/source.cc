@@ -67,7 +67,7 @@ absl::StatusOr<Source> Source::Load(const Benchmark& benchmark, const Path& work
     std::error_code error;
     fs::create_directories(place.parent_path(), error);
     if (error) return HostFault("create " + place.parent_path().string(), error.value());
-    return source.scratch_.Write(place, text);
+    return source.scratch_.Write(source.copies_.emplace_back(place), text);
   };
   for (const auto& [path, text] : internal::HeadersOf(benchmark)) {
     source.mirror_ = root;

@@ -46,6 +46,8 @@ class Source {
   const std::string& name() const { return name_; }
   // Where to make the directories of its builds.
   const Path& directory() const { return scratch_.path(); }
+  // Our copies of the source and of the headers that it carries.
+  const std::vector<Path>& copies() const { return copies_; }
 
   // Returns the arguments that a person would give a compiler, ending with name().
   std::vector<std::string> Arguments() const;
@@ -83,6 +85,7 @@ class Source {
   std::string key_;
   std::string name_;
   Path copy_;
+  std::vector<Path> copies_;
   // The directory that stands for "/" if the benchmark carries its headers. Otherwise it is empty.
   std::string mirror_;
   // When Load() began, less the 10 ms by which the kernel's clock for files can lag.

@@ -61,9 +61,10 @@ absl::Status FindHostFault(const Command& command, const Outcome& outcome) {
                    absl::StrContains(shortage->line, "error while loading shared libraries"))) {
     return HostFault(shortage->line);
   }
-  for (const Path& needed : {command.scratch, command.directory / command.words.front()}) {
-    if (IsMissing(needed)) return HostFault("use " + needed.string(), ENOENT);
-  }
+  std::vector<Path> needed = {command.scratch, command.directory / command.words.front()};
+  needed.insert(needed.end(), command.inputs.begin(), command.inputs.end());
+  if (const auto lost = std::ranges::find_if(needed, IsMissing); lost != needed.end())
+    return HostFault("use " + lost->string(), ENOENT);
   // The drivers of GCC and clang survive the kill of a process that they run, and report it.
   constexpr char kChildWasKilled[] =
       "error: Killed signal terminated|execute command: Killed|ld terminated with signal 9";

@@ -54,6 +54,8 @@ struct Command {
   Path directory;
   // The program is a benchmark, and not a tool. It may print anything, and may end in any way.
   bool is_benchmark = false;
+  // Files that the service wrote for the program. If one has gone, a failure is a host fault.
+  std::vector<Path> inputs;
 };
 
 struct Outcome {

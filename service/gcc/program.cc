@@ -25,6 +25,7 @@ absl::StatusOr<std::shared_ptr<GccBenchmark>> GccBenchmark::Create(const std::st
     // With -MG, a missing header is listed too, and is reported only when something is compiled.
     compiler::Command list{{gcc, "-M", "-MG", "-Os"}, absl::Minutes(2), source.directory()};
     Append(source.ArgumentsToCompile(), list.words);
+    list.inputs = source.copies();
     ASSIGN_OR_RETURN(const compiler::Outcome outcome, compiler::Run(list));
     if (outcome.succeeded()) RETURN_IF_ERROR(source.WatchHeaders(outcome.out));
   }
@@ -63,12 +64,14 @@ absl::StatusOr<std::string> GccBenchmark::Compile(Product product, const Recipe&
   if (product == kObject) {
     ASSIGN_OR_RETURN(const std::string assembly, Make(kAssembly, recipe));
     ASSIGN_OR_RETURN(const compiler::Path input, scratch.Write("input.s", assembly));
+    command.inputs = {input};
     // Some of the benchmark's flags are the assembler's too.
     for (const std::string& flag : source_.flags().compile) {
       if (flag.starts_with("-m") || flag.starts_with("-g")) words.push_back(flag);
     }
     Append({input, "-w", "-c", "-o", output}, words);
   } else {
+    command.inputs = source_.copies();
     Append(source_.ArgumentsToCompile(), words);
     Append(recipe.flags, words);
     Append({"-w", "-S", "-o", product == kAssembly ? output : output + ".s"}, words);

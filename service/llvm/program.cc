@@ -53,8 +53,10 @@ absl::Status LlvmBenchmark::Translate() {
   std::vector<std::string> words =
       ClangCommand(source_.ArgumentsToCompile(), scratch.path() / "input.bc");
   words.insert(words.end(), {"-MD", "-MT", "input", "-MF", scratch.path() / "input.d"});
-  ASSIGN_OR_RETURN(const compiler::Outcome outcome,
-                   compiler::Run({words, kClangTimeout, scratch.path()}));
+  ASSIGN_OR_RETURN(const compiler::Outcome outcome, compiler::Run({.words = words,
+                                                                   .timeout = kClangTimeout,
+                                                                   .scratch = scratch.path(),
+                                                                   .inputs = source_.copies()}));
   RETURN_IF_ERROR(source_.CheckOutcome("clang", outcome));
   if (const auto rule = scratch.Read("input.d"); rule.ok())
     RETURN_IF_ERROR(source_.WatchHeaders(*rule));

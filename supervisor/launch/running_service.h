@@ -56,8 +56,8 @@ class RunningService {
   bool HasLostItsFiles();
   // Kills the service for that reason, and returns the error.
   absl::Status EndForLostFiles();
-  // Records that the service empties its own directory, so HasLostItsFiles() stays false.
-  void NoteThatItCleansUpItself() { cleans_up_itself_ = true; }
+  // Records whether the service empties its own directory. If so, HasLostItsFiles() is false.
+  void set_cleans_up_itself(bool value) { cleans_up_itself_ = value; }
 
   // Returns the bytes that the service's processes hold, or 0 for an attached or dead service.
   uint64_t MeasureMemory();

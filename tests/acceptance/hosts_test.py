@@ -182,6 +182,55 @@ def test_an_episode_outlives_a_cleaner_and_its_current_directory(spotter, name, 
         env.reset()
 
 
+def gcc_with_a_cleaner(script):
+    """Returns a gcc that first runs `script`, for as long as the file "cleaning" exists."""
+    gcc = Path("cleaned-gcc").absolute()
+    gcc.write_text(
+        f'#!/bin/sh\nif [ -e {gcc.parent}/cleaning ]; then {script}; fi\nexec gcc "$@"\n'
+    )
+    gcc.chmod(0o755)
+    return str(gcc)
+
+
+@pytest.mark.parametrize("victim", ["program.o", "input.s", "crc.c"])
+def test_one_file_that_a_cleaner_takes_is_never_a_verdict(spotter, victim):
+    gcc = gcc_with_a_cleaner(f'find "$TMPDIR/.." -name {victim} -delete')
+    with spotter.make("gcc-v0", benchmark="builtin-v0/crc", compiler=gcc) as env:
+        env.reset()
+        Path("cleaning").touch()
+        with pytest.raises(spotter.ServiceError, match=victim) as caught:
+            env.observation["validation"]
+        assert caught.value.cause == "SYSTEM"
+        Path("cleaning").unlink()
+        if victim == "crc.c":
+            # Only a new service copies the source again. One starts when the cleaner has finished.
+            shutil.rmtree(working_directory(env))
+        assert env.observation["validation"].startswith("PASS")
+
+
+def test_an_episode_outlives_a_cleaner_that_comes_again_and_again(spotter):
+    gcc = gcc_with_a_cleaner('case $* in *-O0*) find "$TMPDIR/../.." -type f -delete; esac')
+    with spotter.make("gcc-v0", benchmark="builtin-v0/crc", compiler=gcc) as env:
+        env.reset()
+        Path("cleaning").touch()
+        with pytest.raises(spotter.ServiceError) as caught:
+            env.observation["validation"]
+        assert caught.value.cause == "SYSTEM"
+        Path("cleaning").unlink()
+        assert env.observation["validation"].startswith("PASS")
+
+
+def test_a_directory_that_could_not_be_removed_goes_at_the_next_start(spotter):
+    with spotter.make("gcc-v0") as env:
+        env.reset()
+        directory, service = working_directory(env), psutil.Process(env.pid)
+        service.parent().kill()
+        with limited(os.getpid(), resource.RLIMIT_NOFILE, 3), pytest.raises(spotter.ServiceError):
+            env.step("-Os")
+        env.step("-Os")
+    assert list(directory.parent.glob(directory.name + "*")) == []
+
+
 def test_a_service_may_empty_its_own_directory(spotter):
     tidy = "subprocess.run(['find', self.working_dir, '-mindepth', '1', '-delete'])"
     code = "import subprocess\n" + LARGE_SERVICE.replace('b"x" * (150 << 20)', tidy)

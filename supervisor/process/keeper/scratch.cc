@@ -18,8 +18,8 @@ namespace fs = std::filesystem;
 
 // Sweeps skip a directory without this file, so that a new one is safe until its lock is taken.
 constexpr char kMarker[] = ".spotter";
-// A directory gets this suffix before it is removed. If its keeper is killed once the marker has
-// gone, the suffix lets a sweep finish the removal.
+// A directory gets this suffix before it is removed. If the removal stops halfway, because of a
+// kill or a lack of descriptors, the suffix lets any later sweep finish it.
 constexpr char kDiscarded[] = ".discarded";
 
 UniqueFd OpenDirectory(const std::string& path) {
@@ -72,18 +72,20 @@ void RemoveScratch(const std::string& scratch) {
 void SweepScratch(const std::string& path) {
   const std::string parent = path.substr(0, path.rfind('/') + 1);
   const std::string prefix = ScratchPrefix();
-  // A name is the prefix, the host's pid and a counter. Skip this host's directories, because
+  // A name is the prefix, the host's pid and a counter. Skip this host's live directories, because
   // checking them all would slow a large pool. Its first start does check them, since a dead host
   // may have had the same pid.
   const std::string own = path.substr(parent.size());
   const std::string of_this_host = own.substr(0, own.find('-', prefix.size()) + 1);
   const bool first = own.starts_with(of_this_host + "0-");
   for (const std::string& name : ListDirectory(parent)) {
-    if (!name.starts_with(prefix) || (!first && name.starts_with(of_this_host))) continue;
+    const bool discarded = name.ends_with(kDiscarded);
+    if (!name.starts_with(prefix) || (!first && !discarded && name.starts_with(of_this_host)))
+      continue;
     const UniqueFd directory = OpenDirectory(parent + name);
     struct stat info = {};
     if (fstat(directory.get(), &info) == 0 && info.st_uid == geteuid() &&
-        (name.ends_with(kDiscarded) || faccessat(directory.get(), kMarker, F_OK, 0) == 0) &&
+        (discarded || faccessat(directory.get(), kMarker, F_OK, 0) == 0) &&
         flock(directory.get(), LOCK_EX | LOCK_NB) == 0) {
       RemoveScratch(parent + name);
     }
