@@ -50,10 +50,19 @@ struct Pipe {
   UniqueFd theirs;
 };
 
-bool IsMissing(const Path& path) { return !path.empty() && access(path.c_str(), F_OK) != 0; }
+// Returns a host fault if one of the paths has gone. Empty ones are skipped.
+absl::Status CheckPresent(const std::vector<Path>& paths) {
+  for (const Path& path : paths) {
+    if (!path.empty() && access(path.c_str(), F_OK) != 0)
+      return HostFault("use " + path.string(), ENOENT);
+  }
+  return absl::OkStatus();
+}
 
-// Returns the host fault that made a command fail, or OK if the failure is the command's own.
+// Returns the host fault that spoiled a command, or OK if the outcome is the command's own.
 absl::Status FindHostFault(const Command& command, const Outcome& outcome) {
+  // A compiler can succeed without a header, by finding another of the same name.
+  RETURN_IF_ERROR(CheckPresent(command.inputs));
   if (outcome.succeeded() || outcome.timed_out) return absl::OkStatus();
   // A benchmark's own words count only if the disk really is full. Its loader's words always count.
   if (const std::optional<Shortage> shortage = FindShortage(outcome.err);
@@ -61,10 +70,7 @@ absl::Status FindHostFault(const Command& command, const Outcome& outcome) {
                    absl::StrContains(shortage->line, "error while loading shared libraries"))) {
     return HostFault(shortage->line);
   }
-  std::vector<Path> needed = {command.scratch, command.directory / command.words.front()};
-  needed.insert(needed.end(), command.inputs.begin(), command.inputs.end());
-  if (const auto lost = std::ranges::find_if(needed, IsMissing); lost != needed.end())
-    return HostFault("use " + lost->string(), ENOENT);
+  RETURN_IF_ERROR(CheckPresent({command.scratch, command.directory / command.words.front()}));
   // The drivers of GCC and clang survive the kill of a process that they run, and report it.
   constexpr char kChildWasKilled[] =
       "error: Killed signal terminated|execute command: Killed|ld terminated with signal 9";

@@ -54,7 +54,7 @@ struct Command {
   Path directory;
   // The program is a benchmark, and not a tool. It may print anything, and may end in any way.
   bool is_benchmark = false;
-  // Files that the service wrote for the program. If one has gone, a failure is a host fault.
+  // Files that the service wrote for the program. It is a host fault if one has gone.
   std::vector<Path> inputs;
 };
 

@@ -87,9 +87,12 @@ absl::Status RunningService::Check() {
   return Explain(*connection, connection->Check(site), site);
 }
 
-bool RunningService::HasLostItsFiles() {
-  return !working_dir().empty() && !cleans_up_itself_ && LacksSentinel(working_dir()) &&
-         failure().ok();
+bool RunningService::HasLostItsFiles(const absl::Status& answer) {
+  if (working_dir().empty()) return false;
+  const bool says_so =
+      !answer.ok() && CauseOf(answer) == ServiceError::SYSTEM &&
+      GetServiceError(answer).status_message().ends_with("No such file or directory");
+  return (says_so || (!cleans_up_itself_ && LacksSentinel(working_dir()))) && failure().ok();
 }
 
 absl::Status RunningService::EndForLostFiles() {

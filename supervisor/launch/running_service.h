@@ -52,12 +52,13 @@ class RunningService {
   absl::Status failure();
   absl::Status Stop();
 
-  // Whether the service lives, and its working directory has been removed or emptied.
-  bool HasLostItsFiles();
+  // Whether the service lives, and has lost files that it needs. Either its working directory has
+  // been removed or emptied, or its `answer` to a call blames the machine for a missing file.
+  bool HasLostItsFiles(const absl::Status& answer = absl::OkStatus());
   // Kills the service for that reason, and returns the error.
   absl::Status EndForLostFiles();
-  // Records whether the service empties its own directory. If so, HasLostItsFiles() is false.
-  void set_cleans_up_itself(bool value) { cleans_up_itself_ = value; }
+  // Records that the service empties its own directory, so that only its answers count.
+  void NoteThatItCleansUpItself() { cleans_up_itself_ = true; }
 
   // Returns the bytes that the service's processes hold, or 0 for an attached or dead service.
   uint64_t MeasureMemory();

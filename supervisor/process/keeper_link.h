@@ -27,7 +27,8 @@ class KeeperLink {
   bool Send(std::string_view bytes, const Deadline& deadline) const;
   bool Receive(void* data, size_t size, const Deadline& deadline) const;
 
-  // True if SIGKILL has ended the keeper. False also if the host has reaped the keeper itself.
+  // True if SIGKILL is known to have ended the keeper. That cannot be known in a host that ignores
+  // SIGCHLD, or that reaps every child itself.
   bool WasKilled() const;
 
   // Reads the kMilestone that has arrived, and waits for the next, which it leaves unread. True if

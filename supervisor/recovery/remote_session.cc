@@ -30,13 +30,9 @@ absl::Status RemoteSession::Call(Method method, Request& request, Reply& reply, 
   // can be made again on a new service, so even an answer is checked.
   const bool may_be_wrong =
       stopwatch.elapsed() > kQuickCall && service_->options().recovery.enabled;
-  if (status.ok() && !may_be_wrong) return status;
-  // A service that blames the machine may need the files that it was thought to remove itself.
-  const bool blames_machine = !status.ok() && CauseOf(status) == ServiceError::SYSTEM;
-  if (blames_machine) service_->set_cleans_up_itself(false);
-  if (!service_->HasLostItsFiles()) return status;
+  if ((status.ok() && !may_be_wrong) || !service_->HasLostItsFiles(status)) return status;
   if (++attempt.losses_of_files <= kMostLossesToACleaner) return service_->EndForLostFiles();
-  service_->set_cleans_up_itself(!blames_machine);
+  service_->NoteThatItCleansUpItself();
   return status;
 }
 

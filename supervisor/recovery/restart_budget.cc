@@ -21,6 +21,7 @@ bool IsCallersDoing(const ServiceError& death) {
 }  // namespace
 
 bool MayStartLater(const ServiceError& failure) {
+  // A kill can come even before the START phase, if it hits the keeper.
   if (failure.cause() == ServiceError::KILLED) return true;
   // The caller hears of a shortage at once. Retries would spend the budget, and calls would then go
   // on failing after the shortage had ended.

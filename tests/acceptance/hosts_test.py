@@ -63,8 +63,10 @@ def working_directory(env):
 def limited(pid, what, count):
     usual = resource.prlimit(pid, what)
     resource.prlimit(pid, what, (count, usual[1]))
-    yield
-    resource.prlimit(pid, what, usual)
+    try:
+        yield
+    finally:
+        resource.prlimit(pid, what, usual)
 
 
 @pytest.mark.parametrize("transport", ["auto", "grpc"])
@@ -183,11 +185,12 @@ def test_an_episode_outlives_a_cleaner_and_its_current_directory(spotter, name, 
 
 
 def gcc_with_a_cleaner(script):
-    """Returns a gcc that first runs `script`, for as long as the file "cleaning" exists."""
+    """Returns a gcc that runs `script` before each build, while the file "cleaning" exists."""
     gcc = Path("cleaned-gcc").absolute()
-    gcc.write_text(
-        f'#!/bin/sh\nif [ -e {gcc.parent}/cleaning ]; then {script}; fi\nexec gcc "$@"\n'
-    )
+    gcc.write_text(f"""#!/bin/sh
+case $TMPDIR in */build-*/build-*) [ ! -e {gcc.parent}/cleaning ] || {script}; esac
+exec gcc "$@"
+""")
     gcc.chmod(0o755)
     return str(gcc)
 
@@ -202,9 +205,6 @@ def test_one_file_that_a_cleaner_takes_is_never_a_verdict(spotter, victim):
             env.observation["validation"]
         assert caught.value.cause == "SYSTEM"
         Path("cleaning").unlink()
-        if victim == "crc.c":
-            # Only a new service copies the source again. One starts when the cleaner has finished.
-            shutil.rmtree(working_directory(env))
         assert env.observation["validation"].startswith("PASS")
 
 
@@ -223,8 +223,9 @@ def test_an_episode_outlives_a_cleaner_that_comes_again_and_again(spotter):
 def test_a_directory_that_could_not_be_removed_goes_at_the_next_start(spotter):
     with spotter.make("gcc-v0") as env:
         env.reset()
-        directory, service = working_directory(env), psutil.Process(env.pid)
-        service.parent().kill()
+        directory, keeper = working_directory(env), psutil.Process(env.pid).parent()
+        keeper.kill()
+        os.waitid(os.P_PID, keeper.pid, os.WEXITED | os.WNOWAIT)
         with limited(os.getpid(), resource.RLIMIT_NOFILE, 3), pytest.raises(spotter.ServiceError):
             env.step("-Os")
         env.step("-Os")

@@ -132,7 +132,6 @@ TEST_F(StoreTest, ManyWritersLoseNothing) {
   EXPECT_EQ(ListReportIds().size(), 8);
 }
 
-// This sample must stay readable, whole, in every later release.
 TEST_F(StoreTest, IdThatAnotherContainerTookIsSkipped) {
   Must(SaveReport(Small()));
   // A process's second id ends with a counter. Take the next count, for each of the coming seconds.
@@ -149,6 +148,7 @@ TEST_F(StoreTest, IdThatAnotherContainerTookIsSkipped) {
   EXPECT_EQ(Must(LoadReport(path)).report.id(), fs::path(path).filename());
 }
 
+// This sample must stay readable, whole, in every later release.
 TEST_F(StoreTest, ReadsFormatVersion1) {
   CrashReport strict;
   Must(google::protobuf::json::JsonStringToMessage(sample_, &strict));
