@@ -4,6 +4,7 @@
 
 #include <re2/re2.h>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace spotter::compiler {
@@ -37,7 +38,12 @@ absl::StatusOr<Executable> Executable::Link(const std::string& driver, const Sou
   // IR may have come from C++, but a machine with only a C compiler must still link C.
   if (object.find("_Z") != object.npos || source.language() == Language::kCpp)
     link.words.emplace_back("-lstdc++");
-  ASSIGN_OR_RETURN(const Outcome outcome, compiler::Run(link));
+  ASSIGN_OR_RETURN(Outcome outcome, compiler::Run(link));
+  // GNU ld reports only the last error of its search for a library. A shortage of descriptors that
+  // ends during the search therefore looks like a missing library, so try once more.
+  if (!outcome.succeeded() && absl::StrContains(outcome.err, "cannot find")) {
+    ASSIGN_OR_RETURN(outcome, compiler::Run(link));
+  }
   // Report the linker's own reason. The driver's "error:" line says only that the linker failed.
   if (std::string why;
       !outcome.succeeded() &&

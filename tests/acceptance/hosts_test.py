@@ -220,6 +220,19 @@ def test_an_episode_outlives_a_cleaner_that_comes_again_and_again(spotter):
         assert env.observation["validation"].startswith("PASS")
 
 
+def test_a_library_that_the_linker_misses_once_is_no_verdict(spotter):
+    cleaning = Path("cleaning").absolute()
+    message = "ld: cannot find -lgcc: No such file or directory"
+    gcc = gcc_with_a_cleaner(
+        f'case $* in *a.out*) rm {cleaning}; echo "{message}" >&2; exit 1; esac'
+    )
+    with spotter.make("gcc-v0", benchmark="builtin-v0/crc", compiler=gcc) as env:
+        env.reset()
+        cleaning.touch()
+        assert env.observation["validation"].startswith("PASS")
+        assert not cleaning.exists()
+
+
 def test_a_directory_that_could_not_be_removed_goes_at_the_next_start(spotter):
     with spotter.make("gcc-v0") as env:
         env.reset()
