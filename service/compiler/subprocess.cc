@@ -61,7 +61,8 @@ absl::Status CheckPresent(const std::vector<Path>& paths) {
 
 // Returns the host fault that spoiled a command, or OK if the outcome is the command's own.
 absl::Status FindHostFault(const Command& command, const Outcome& outcome) {
-  // A compiler can succeed without a header, by finding another of the same name.
+  // Check the inputs even after a success: a compiler may have used another header of the same
+  // name in place of a lost one.
   RETURN_IF_ERROR(CheckPresent(command.inputs));
   if (outcome.succeeded() || outcome.timed_out) return absl::OkStatus();
   // A benchmark's own words count only if the disk really is full. Its loader's words always count.

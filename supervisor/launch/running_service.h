@@ -57,7 +57,8 @@ class RunningService {
   bool HasLostItsFiles(const absl::Status& answer = absl::OkStatus());
   // Kills the service for that reason, and returns the error.
   absl::Status EndForLostFiles();
-  // Records that the service empties its own directory, so that only its answers count.
+  // Records that the service empties its own directory. HasLostItsFiles() then ignores the
+  // directory, and looks only at the service's answer.
   void NoteThatItCleansUpItself() { cleans_up_itself_ = true; }
 
   // Returns the bytes that the service's processes hold, or 0 for an attached or dead service.

@@ -73,8 +73,8 @@ void SweepScratch(const std::string& path) {
   const std::string parent = path.substr(0, path.rfind('/') + 1);
   const std::string prefix = ScratchPrefix();
   // A name is the prefix, the host's pid and a counter. Skip this host's live directories, because
-  // checking them all would slow a large pool. Its first start does check them, since a dead host
-  // may have had the same pid.
+  // checking them all would slow a large pool. The host's first start does check them, since a
+  // dead host may have had the same pid.
   const std::string own = path.substr(parent.size());
   const std::string of_this_host = own.substr(0, own.find('-', prefix.size()) + 1);
   const bool first = own.starts_with(of_this_host + "0-");
