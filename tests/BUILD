@@ -66,6 +66,7 @@ spotter_tests(
     deps = [
         ":fixtures",
         "//service/loop_tool",
+        "//service/runtime",
         "//tasks",
         "//tests/support",
     ],

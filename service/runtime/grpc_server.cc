@@ -119,12 +119,11 @@ class IncomingCall {
     if (call_) api.grpc_call_unref(call_);
   }
 
-  // Waits for the next call. Returns false once the server is shutting down.
-  bool Accept(grpc_server* server, const Completions& arrivals, const Completions& own) {
+  // Asks for the next call. `arrivals` then reports the call, or a failure at shutdown.
+  bool Request(grpc_server* server, const Completions& arrivals, const Completions& own) {
     own_ = &own;
     return api.grpc_server_request_call(server, &call_, &details_, &metadata_, own.get(),
-                                        arrivals.get(), nullptr) == GRPC_CALL_OK &&
-           arrivals.Await();
+                                        arrivals.get(), nullptr) == GRPC_CALL_OK;
   }
 
   void Answer(const GrpcHandler& handler) {
@@ -204,7 +203,10 @@ class GrpcServer {
 
   ~GrpcServer() {
     const Completions shutdown;
-    api.grpc_server_shutdown_and_notify(server_, shutdown.get(), nullptr);
+    {
+      const std::scoped_lock lock(requesting_);
+      api.grpc_server_shutdown_and_notify(server_, shutdown.get(), nullptr);
+    }
     if (!shutdown.Await(/*seconds=*/1)) {
       api.grpc_server_cancel_all_calls(server_);
       shutdown.Await();
@@ -232,12 +234,20 @@ class GrpcServer {
     }
   }
 
-  // Idle threads take turns to wait for a call. The thread that accepts a call also answers it.
+  // Idle threads take turns to wait for a call. Returns false once the server is shutting down.
+  bool Accept(IncomingCall& call, const Completions& own) {
+    const std::scoped_lock turn(accepting_);
+    if (const std::scoped_lock lock(requesting_); !call.Request(server_, arrivals_, own))
+      return false;
+    return arrivals_.Await();
+  }
+
+  // The thread that accepts a call also answers it.
   void Work() {
     const Completions own;
     while (true) {
       IncomingCall call;
-      if (const std::scoped_lock turn(accepting_); !call.Accept(server_, arrivals_, own)) return;
+      if (!Accept(call, own)) return;
       if (const std::scoped_lock lock(mutex_); --idle_ == 0) AddThread();
       call.Answer(handler_);
       const std::scoped_lock lock(mutex_);
@@ -251,6 +261,9 @@ class GrpcServer {
   int port_ = 0;
 
   std::mutex accepting_;
+  // gRPC never completes a request for a call that overlaps the start of a shutdown, and the thread
+  // that made the request would wait for ever. This mutex keeps the two apart.
+  std::mutex requesting_;
   std::mutex mutex_;
   std::list<std::jthread> threads_;
   int idle_ = 0;
