@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <functional>
+#include <iterator>
 #include <set>
 
 #include <re2/re2.h>
@@ -61,20 +62,20 @@ absl::StatusOr<Source> Source::Load(const Benchmark& benchmark, const Path& work
   if (file_name.front() == '@') file_name.front() = '_';
   // The root is deep, so that no #include "../../x.h" reaches a directory that others can write to.
   const Path root = source.directory() / "_/_/_/_/_/_/_/_";
-  const auto write = [&](const Path& path, std::string_view text) -> absl::StatusOr<Path> {
+  const auto write = [&](const Path& path, std::string_view text) {
     // An absolute path has no ".." left once it is normal.
     const Path place = root / ("/" / path).lexically_normal().relative_path();
     std::error_code error;
     fs::create_directories(place.parent_path(), error);
     if (error) return HostFault("create " + place.parent_path().string(), error.value());
-    return source.scratch_.Write(source.copies_.emplace_back(place), text);
+    return source.scratch_.Write(source.copies_.emplace_back(place), text).status();
   };
   for (const auto& [path, text] : internal::HeadersOf(benchmark)) {
     source.mirror_ = root;
-    RETURN_IF_ERROR(write(path, text).status());
+    RETURN_IF_ERROR(write(path, text));
   }
   const Path home = source.mirror_.empty() ? "" : Path(source.name_).parent_path();
-  ASSIGN_OR_RETURN(source.copy_, write(home / file_name, source.text_));
+  RETURN_IF_ERROR(write(home / file_name, source.text_));
   return source;
 }
 
@@ -140,7 +141,7 @@ absl::Status Source::WatchHeaders(std::string_view rule) {
   std::set<Path> names;
   AddProbedNames(text_, names);
   for (const std::string& header : ParseDependencies(rule)) {
-    if (header == name_ || header == copy_) continue;
+    if (header == name_ || header == copy()) continue;
     Watch(header);
     // The compiler prints a header's whole path, so any tail of that path may be its name.
     for (size_t slash = 0; slash != std::string::npos; slash = header.find('/', slash + 1))
@@ -196,21 +197,26 @@ std::vector<std::string> Source::Arguments() const {
   return words;
 }
 
+void Source::AddTo(Command& command) const {
+  std::ranges::move(ArgumentsToCompile(), std::back_inserter(command.words));
+  std::ranges::copy(copies_, std::back_inserter(command.inputs));
+}
+
 std::vector<std::string> Source::ArgumentsToCompile() const {
   if (!mirror_.empty()) return ArgumentsInMirror();
   std::vector<std::string> words = Arguments();
   std::error_code error;
-  if (name_.starts_with('/') && Path(name_).filename() == copy_.filename() &&
+  if (name_.starts_with('/') && Path(name_).filename() == copy().filename() &&
       fs::is_regular_file(name_, error) && ReadFile(name_, text_.size() + 1) == text_) {
     return words;
   }
-  words.back() = copy_;
+  words.back() = copy();
   const std::string home = name_.substr(0, name_.rfind('/') + 1);
   // Map the copy's directory to the original's, to keep __FILE__ unchanged. A path with "=" is left
   // out, because GCC and clang split such a flag differently.
   const std::string shown = absl::StrContains(home, '=') ? "" : home;
   words.insert(words.begin(),
-               absl::StrCat("-ffile-prefix-map=", copy_.parent_path().string(), "/=", shown));
+               absl::StrCat("-ffile-prefix-map=", copy().parent_path().string(), "/=", shown));
   // Search the original's directory after the benchmark's own, whose order its headers may need.
   if (home.starts_with('/')) words.insert(words.end() - 1, "-I" + home);
   return words;
@@ -235,14 +241,15 @@ std::vector<std::string> Source::ArgumentsInMirror() const {
     std::error_code error;
     fs::create_directories(mirrored, error);
   }
-  words.back() = copy_;
+  words.back() = copy();
   words.insert(words.end() - 1, last_resorts.begin(), last_resorts.end());
   return words;
 }
 
 std::string Source::HideCopy(std::string_view text) const {
   if (!mirror_.empty()) return absl::StrReplaceAll(text, {{mirror_, ""}});
-  return copy_.empty() ? std::string(text) : absl::StrReplaceAll(text, {{copy_.string(), name_}});
+  return copies_.empty() ? std::string(text)
+                         : absl::StrReplaceAll(text, {{copy().string(), name_}});
 }
 
 absl::Status Source::CheckOutcome(std::string_view compiler, const Outcome& outcome) const {

@@ -46,14 +46,11 @@ class Source {
   const std::string& name() const { return name_; }
   // Where to make the directories of its builds.
   const Path& directory() const { return scratch_.path(); }
-  // Our copies of the source and of the headers that it carries.
-  const std::vector<Path>& copies() const { return copies_; }
 
   // Returns the arguments that a person would give a compiler, ending with name().
   std::vector<std::string> Arguments() const;
-  // Returns Arguments() while the user's file still holds this text. If it has changed, or the
-  // benchmark carries its headers, returns arguments that compile our copy to the same effect.
-  std::vector<std::string> ArgumentsToCompile() const;
+  // Appends the arguments that compile this source, and adds our copies to the command's inputs.
+  void AddTo(Command& command) const;
 
   // Replaces our copy's path, which differs from one process to the next, with name().
   std::string HideCopy(std::string_view text) const;
@@ -72,7 +69,12 @@ class Source {
   static FileState StateOf(const std::string& path);
   void Watch(Path path);
 
+  // Returns Arguments() while the user's file still holds this text. If it has changed, or the
+  // benchmark carries its headers, returns arguments that compile our copy to the same effect.
+  std::vector<std::string> ArgumentsToCompile() const;
   std::vector<std::string> ArgumentsInMirror() const;
+  const Path& copy() const { return copies_.back(); }
+
   explicit Source(Scratch scratch) : scratch_(std::move(scratch)) {}
 
   absl::Status Fill(const Benchmark& benchmark);
@@ -84,7 +86,7 @@ class Source {
   CompilerFlags flags_;
   std::string key_;
   std::string name_;
-  Path copy_;
+  // Our copies of the headers that the benchmark carries, and then our copy of the source.
   std::vector<Path> copies_;
   // The directory that stands for "/" if the benchmark carries its headers. Otherwise it is empty.
   std::string mirror_;

@@ -24,8 +24,7 @@ absl::StatusOr<std::shared_ptr<GccBenchmark>> GccBenchmark::Create(const std::st
   if (source.may_have_local_headers()) {
     // With -MG, a missing header is listed too, and is reported only when something is compiled.
     compiler::Command list{{gcc, "-M", "-MG", "-Os"}, absl::Minutes(2), source.directory()};
-    Append(source.ArgumentsToCompile(), list.words);
-    list.inputs = source.copies();
+    source.AddTo(list);
     ASSIGN_OR_RETURN(const compiler::Outcome outcome, compiler::Run(list));
     if (outcome.succeeded()) RETURN_IF_ERROR(source.WatchHeaders(outcome.out));
   }
@@ -71,8 +70,7 @@ absl::StatusOr<std::string> GccBenchmark::Compile(Product product, const Recipe&
     }
     Append({input, "-w", "-c", "-o", output}, words);
   } else {
-    command.inputs = source_.copies();
-    Append(source_.ArgumentsToCompile(), words);
+    source_.AddTo(command);
     Append(recipe.flags, words);
     Append({"-w", "-S", "-o", product == kAssembly ? output : output + ".s"}, words);
     if (product == kRtl) {

@@ -14,6 +14,7 @@ using compiler::Source;
 constexpr absl::Duration kClangTimeout = absl::Minutes(4);
 
 // Plain -O0 would mark every function as not to be optimised.
+// Turns the arguments that name a source into clang's command line for its unoptimised bitcode.
 std::vector<std::string> ClangCommand(std::vector<std::string> arguments,
                                       const std::string& output) {
   arguments.insert(arguments.begin(), Installed().clang);
@@ -50,13 +51,11 @@ absl::Status LlvmBenchmark::Translate() {
   }
   RETURN_IF_ERROR(NeedClang());
   ASSIGN_OR_RETURN(const compiler::Scratch scratch, compiler::Scratch::Create(source_.directory()));
-  std::vector<std::string> words =
-      ClangCommand(source_.ArgumentsToCompile(), scratch.path() / "input.bc");
-  words.insert(words.end(), {"-MD", "-MT", "input", "-MF", scratch.path() / "input.d"});
-  ASSIGN_OR_RETURN(const compiler::Outcome outcome, compiler::Run({.words = words,
-                                                                   .timeout = kClangTimeout,
-                                                                   .scratch = scratch.path(),
-                                                                   .inputs = source_.copies()}));
+  compiler::Command clang{.timeout = kClangTimeout, .scratch = scratch.path()};
+  source_.AddTo(clang);
+  clang.words = ClangCommand(std::move(clang.words), scratch.path() / "input.bc");
+  clang.words.insert(clang.words.end(), {"-MD", "-MT", "input", "-MF", scratch.path() / "input.d"});
+  ASSIGN_OR_RETURN(const compiler::Outcome outcome, compiler::Run(clang));
   RETURN_IF_ERROR(source_.CheckOutcome("clang", outcome));
   if (const auto rule = scratch.Read("input.d"); rule.ok())
     RETURN_IF_ERROR(source_.WatchHeaders(*rule));
