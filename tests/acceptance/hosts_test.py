@@ -15,6 +15,8 @@ import pytest
 
 pytestmark = pytest.mark.python
 
+LIBLLVM_19 = Path("/usr/lib/x86_64-linux-gnu/libLLVM-19.so")
+
 # Holds 150 MiB, and has 17 threads.
 LARGE_SERVICE = """
 import threading, gym_spotter as spotter
@@ -205,6 +207,47 @@ def test_one_file_that_a_cleaner_takes_is_never_a_verdict(spotter, victim):
             env.observation["validation"]
         assert caught.value.cause == "SYSTEM"
         Path("cleaning").unlink()
+        assert env.observation["validation"].startswith("PASS")
+
+
+def test_a_lost_header_is_never_replaced_by_another_of_its_name(spotter):
+    # A compiler that misses our copy of error.h finds the C library's, and succeeds.
+    Path("error.h").write_text("#define OWN_HEADER\n")
+    Path("main.c").write_text(
+        '#include "error.h"\nint main() {\n#ifndef OWN_HEADER\nreturn 1;\n#endif\n}\n'
+    )
+    benchmark = spotter.Benchmark.from_file("main.c").with_headers()
+    gcc = gcc_with_a_cleaner('find "$TMPDIR/.." -name error.h -delete')
+    with spotter.make("gcc-v0", benchmark=benchmark, compiler=gcc) as env:
+        env.reset()
+        Path("cleaning").touch()
+        with pytest.raises(spotter.ServiceError, match=r"error\.h") as caught:
+            env.observation["validation"]
+        assert caught.value.cause == "SYSTEM"
+        Path("cleaning").unlink()
+        verdict = env.observation["validation"]
+        assert verdict.startswith("PASS")
+        assert "exited with code 0" in verdict
+
+
+@pytest.mark.skipif(not LIBLLVM_19.exists(), reason="needs Debian's llvm-19 and clang-19")
+def test_a_source_that_a_cleaner_takes_from_clang_is_not_the_benchmarks_fault(spotter):
+    llvm = Path("llvm").absolute()
+    (llvm / "bin").mkdir(parents=True)
+    (llvm / "lib").mkdir()
+    (llvm / "lib/libLLVM.so").symlink_to(LIBLLVM_19)
+    (llvm / "bin/clang").write_text(f"""#!/bin/sh
+[ ! -e {llvm.parent}/cleaning ] || find "$TMPDIR/.." -name crc.c -delete
+exec clang-19 "$@"
+""")
+    (llvm / "bin/clang").chmod(0o755)
+    with spotter.make("llvm-v0", compiler=str(llvm)) as env:
+        Path("cleaning").touch()
+        with pytest.raises(spotter.ServiceError, match=r"crc\.c") as caught:
+            env.reset(benchmark="builtin-v0/crc")
+        assert caught.value.cause == "SYSTEM"
+        Path("cleaning").unlink()
+        env.reset(benchmark="builtin-v0/crc")
         assert env.observation["validation"].startswith("PASS")
 
 
