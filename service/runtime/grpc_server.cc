@@ -260,10 +260,12 @@ class GrpcServer {
   grpc_server* server_ = nullptr;
   int port_ = 0;
 
+  // Held by the one thread that waits for a call. Taken before `requesting_`.
   std::mutex accepting_;
-  // gRPC never completes a request for a call that overlaps the start of a shutdown, and the thread
-  // that made the request would wait for ever. This mutex keeps the two apart.
+  // Held to request a call, and to start the shutdown. If the two overlap, gRPC may queue the
+  // request after it has failed the pending ones, and the thread that made it then waits for ever.
   std::mutex requesting_;
+  // Guards `threads_` and `idle_`.
   std::mutex mutex_;
   std::list<std::jthread> threads_;
   int idle_ = 0;

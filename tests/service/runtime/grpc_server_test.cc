@@ -1,21 +1,32 @@
 #include "service/runtime/grpc_server.h"
 
-#include <thread>
+#include <chrono>
 
 #include "tests/support/clean_test.h"
 
 namespace spotter::test {
 namespace {
 
-// A service that cannot listen stops its server while the server's first thread is still asking
-// for a call. The varying delay moves the stop across that moment. A failure is a hang.
+// Each server stops while its first thread may still be asking gRPC for a call. If the two are not
+// kept apart, some rounds hang.
+constexpr int kStopRounds = 500;
+
 TEST(GrpcServerTest, StopsAtAnyMomentAfterItsStart) {
-  for (int round = 0; round < 1000; ++round) {
+  for (int round = 0; round < kStopRounds; ++round) {
     const absl::Status status = runtime::RunGrpcServer("127.0.0.1:0", nullptr, [&](int) {
-      for (int i = 0; i < round % 50; ++i) std::this_thread::yield();
+      const auto stop = std::chrono::steady_clock::now() + std::chrono::microseconds(round % 250);
+      while (std::chrono::steady_clock::now() < stop) continue;
       return absl::CancelledError();
     });
     ASSERT_TRUE(absl::IsCancelled(status)) << status;
+  }
+}
+
+TEST(GrpcServerTest, StopsWhenItCannotListen) {
+  for (int round = 0; round < kStopRounds; ++round) {
+    const absl::Status status = runtime::RunGrpcServer("unix:/no/such/directory/socket", nullptr,
+                                                       [](int) { return absl::OkStatus(); });
+    ASSERT_TRUE(absl::IsUnavailable(status)) << status;
   }
 }
 
