@@ -14,8 +14,8 @@ NOBODY = 65534
 COUNTER = Path(__file__).parents[2] / "examples/counter_service.py"
 
 # It refuses Spotter's frames, and so serves gRPC on a port as a foreign service does. It also opens
-# a socket of each other kind. The observation of a socket's name accepts the waiting connections,
-# and returns what they sent.
+# a socket of each other kind. The observation of a socket's name waits for one connection, accepts
+# any others that are waiting, and returns what they all sent.
 MOCK = """
 import contextlib, os, socket, gym_spotter as spotter
 os.close(3)
@@ -33,8 +33,8 @@ class Mock(spotter.Session):
     def observe(self, name):
         if name == "addresses":
             return repr({kind: each.getsockname() for kind, each in sockets.items()})
+        heard = sockets[name].accept()[0].recv(100).decode()
         sockets[name].setblocking(False)
-        heard = ""
         with contextlib.suppress(BlockingIOError):
             while True:
                 heard += sockets[name].accept()[0].recv(100).decode()
