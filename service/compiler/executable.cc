@@ -39,8 +39,8 @@ absl::StatusOr<Executable> Executable::Link(const std::string& driver, const Sou
   if (object.find("_Z") != object.npos || source.language() == Language::kCpp)
     link.words.emplace_back("-lstdc++");
   ASSIGN_OR_RETURN(Outcome outcome, compiler::Run(link));
-  // GNU ld reports only the last error of its search for a library. A shortage of descriptors that
-  // ends during the search therefore looks like a missing library, so try once more.
+  // GNU ld tries several directories for a library, and reports only the last error. If it had no
+  // descriptor when it tried the right one, it says that the library is missing. So link once more.
   if (!outcome.succeeded() && absl::StrContains(outcome.err, "cannot find")) {
     ASSIGN_OR_RETURN(outcome, compiler::Run(link));
   }

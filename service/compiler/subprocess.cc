@@ -145,7 +145,7 @@ absl::StatusOr<Path> Scratch::Write(const std::string& name, std::string_view co
 
 absl::StatusOr<std::string> Scratch::Read(const std::string& name) const {
   if (std::optional<std::string> contents = ReadFile(path_ / name)) return *std::move(contents);
-  return HostFault("read " + name, errno);
+  return HostFault("read " + (path_ / name).string(), errno);
 }
 
 std::string Outcome::Ending() const {

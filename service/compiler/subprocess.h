@@ -54,7 +54,8 @@ struct Command {
   Path directory;
   // The program is a benchmark, and not a tool. It may print anything, and may end in any way.
   bool is_benchmark = false;
-  // Files that the service wrote for the program. It is a host fault if one has gone.
+  // Files that the service wrote for the program. Run() returns a host fault if one is missing
+  // afterwards, even if the program succeeded.
   std::vector<Path> inputs;
 };
 

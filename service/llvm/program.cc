@@ -13,8 +13,8 @@ using compiler::Source;
 
 constexpr absl::Duration kClangTimeout = absl::Minutes(4);
 
-// Plain -O0 would mark every function as not to be optimised.
-// Turns the arguments that name a source into clang's command line for its unoptimised bitcode.
+// Returns clang's command line that compiles `arguments` to unoptimised bitcode. It uses -Oz with
+// the passes disabled, because -O0 would mark every function as not to be optimised.
 std::vector<std::string> ClangCommand(std::vector<std::string> arguments,
                                       const std::string& output) {
   arguments.insert(arguments.begin(), Installed().clang);

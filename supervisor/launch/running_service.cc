@@ -87,18 +87,23 @@ absl::Status RunningService::Check() {
   return Explain(*connection, connection->Check(site), site);
 }
 
-bool RunningService::HasLostItsFiles(const absl::Status& answer) {
-  if (working_dir().empty()) return false;
-  const bool says_so =
-      !answer.ok() && CauseOf(answer) == ServiceError::SYSTEM &&
-      GetServiceError(answer).status_message().ends_with("No such file or directory");
-  return (says_so || (!cleans_up_itself_ && LacksSentinel(working_dir()))) && failure().ok();
+bool RunningService::ReportsLostFile(const absl::Status& answer) const {
+  return !answer.ok() && CauseOf(answer) == ServiceError::SYSTEM &&
+         NamesMissingFileIn(working_dir(), GetServiceError(answer).status_message());
 }
 
-absl::Status RunningService::EndForLostFiles() {
+bool RunningService::HasLostItsFiles(const absl::Status& answer) {
+  if (working_dir().empty()) return false;
+  return (ReportsLostFile(answer) || (!cleans_up_itself_ && LacksSentinel(working_dir()))) &&
+         failure().ok();
+}
+
+absl::Status RunningService::EndForLostFiles(const absl::Status& answer) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Connection> connection, Acquire());
   CallSite site{ServiceError::CALL, "while it was running"};
-  const std::string hint = CleanerHint(working_dir());
+  std::string hint = CleanerHint(working_dir());
+  if (ReportsLostFile(answer))
+    absl::StrAppend(&hint, "\nThe service said: ", GetServiceError(answer).status_message());
   return Explain(*connection,
                  connection->Fail(ServiceError::SYSTEM, "lost its working directory", site, hint),
                  site);

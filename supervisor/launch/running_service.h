@@ -52,11 +52,13 @@ class RunningService {
   absl::Status failure();
   absl::Status Stop();
 
-  // Whether the service lives, and has lost files that it needs. Either its working directory has
-  // been removed or emptied, or its `answer` to a call blames the machine for a missing file.
+  // True if `answer` to a call is a SYSTEM error about a missing file in the working directory.
+  bool ReportsLostFile(const absl::Status& answer) const;
+  // True if the service is alive but has lost files: its `answer` reports one, or its working
+  // directory was removed or emptied.
   bool HasLostItsFiles(const absl::Status& answer = absl::OkStatus());
   // Kills the service for that reason, and returns the error.
-  absl::Status EndForLostFiles();
+  absl::Status EndForLostFiles(const absl::Status& answer = absl::OkStatus());
   // Records that the service empties its own directory. HasLostItsFiles() then ignores the
   // directory, and looks only at the service's answer.
   void NoteThatItCleansUpItself() { cleans_up_itself_ = true; }

@@ -129,8 +129,13 @@ bool LacksSentinel(const std::string& working_dir) {
          errno == ENOENT;
 }
 
+bool NamesMissingFileIn(const std::string& working_dir, std::string_view message) {
+  return absl::StrContains(message, working_dir) && absl::StrContains(message, "No such file");
+}
+
 std::string CleanerHint(const std::string& working_dir) {
-  return working_dir + " was removed or emptied. Set TMPDIR to a directory that no cleaner visits.";
+  return absl::StrCat("Files were removed from ", working_dir,
+                      ". Set TMPDIR to a directory that no cleaner visits.");
 }
 
 }  // namespace spotter::internal

@@ -30,7 +30,10 @@ inline constexpr char kSentinelFile[] = "disk/.sentinel";
 
 bool LacksSentinel(const std::string& working_dir);
 
-// The hint for a service whose working directory lacks its sentinel.
+// True if a service's `message` mentions both its working directory and a missing file.
+bool NamesMissingFileIn(const std::string& working_dir, std::string_view message);
+
+// The hint for a service that has lost files from its working directory.
 std::string CleanerHint(const std::string& working_dir);
 
 }  // namespace spotter::internal

@@ -31,8 +31,9 @@ absl::Status RemoteSession::Call(Method method, Request& request, Reply& reply, 
   const bool may_be_wrong =
       stopwatch.elapsed() > kQuickCall && service_->options().recovery.enabled;
   if ((status.ok() && !may_be_wrong) || !service_->HasLostItsFiles(status)) return status;
-  if (++attempt.losses_of_files <= kMostLossesToACleaner) return service_->EndForLostFiles();
-  service_->NoteThatItCleansUpItself();
+  if (++attempt.losses_of_files <= kMostLossesToACleaner) return service_->EndForLostFiles(status);
+  // A service that misses a file did not remove it itself.
+  if (!service_->ReportsLostFile(status)) service_->NoteThatItCleansUpItself();
   return status;
 }
 

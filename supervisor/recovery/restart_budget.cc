@@ -21,7 +21,7 @@ bool IsCallersDoing(const ServiceError& death) {
 }  // namespace
 
 bool MayStartLater(const ServiceError& failure) {
-  // The phase does not matter here, because a killed keeper fails the start in the SPAWN phase.
+  // A kill is retried in any phase: a killed service fails in START, and a killed keeper in SPAWN.
   if (failure.cause() == ServiceError::KILLED) return true;
   // The caller hears of a shortage at once. Retries would spend the budget, and calls would then go
   // on failing after the shortage had ended.

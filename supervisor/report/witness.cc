@@ -5,7 +5,6 @@
 #include <set>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
 #include "supervisor/error/diagnose_exit.h"
@@ -96,8 +95,8 @@ ServiceError Witness::ExplainExit(ServiceError::Phase phase, std::string_view na
   }
   ServiceError error = DiagnoseExit(phase, evidence);
   // A service may remove its own directory as it exits, so its last words must name a missing file.
-  if (error.cause() == ServiceError::EXITED && absl::StrContains(exit.stderr_tail, directory_) &&
-      absl::StrContains(exit.stderr_tail, "No such file") && LacksSentinel(directory_)) {
+  if (error.cause() == ServiceError::EXITED && NamesMissingFileIn(directory_, exit.stderr_tail) &&
+      LacksSentinel(directory_)) {
     return NewError(phase, ServiceError::SYSTEM,
                     absl::StrCat(name, " lost its working directory ", when),
                     CleanerHint(directory_));

@@ -152,9 +152,12 @@ def test_the_command_as_pid_1_stops_on_sigterm(spotter_command, in_namespaces):
     command = [spotter_command, "run", "--device=cpu", "--start-timeout=1h", "--"]
     command += ["sh", "-c", ": >started; exec tail -f /dev/null"]
     with subprocess.Popen([*in_namespaces, *command]) as container:
-        Path("started").read_text()
-        psutil.Process(container.pid).children()[0].terminate()
-        assert container.wait(120) == 130
+        try:
+            Path("started").read_text()
+            psutil.Process(container.pid).children()[0].terminate()
+            assert container.wait(120) == 130
+        finally:
+            container.kill()
 
 
 @pytest.mark.namespaces
@@ -210,6 +213,33 @@ def test_one_file_that_a_cleaner_takes_is_never_a_verdict(spotter, victim):
         assert env.observation["validation"].startswith("PASS")
 
 
+def test_a_lost_file_is_named_with_recovery_off(spotter):
+    gcc = gcc_with_a_cleaner('find "$TMPDIR/.." -name crc.c -delete')
+    with spotter.make("gcc-v0", benchmark="builtin-v0/crc", compiler=gcc, recovery=False) as env:
+        env.reset()
+        Path("cleaning").touch()
+        with pytest.raises(spotter.ServiceError) as caught:
+            env.observation["validation"]
+        assert caught.value.cause == "SYSTEM"
+        assert "crc.c: No such file" in caught.value.hint
+
+
+@pytest.mark.parametrize("recovery", [True, False])
+def test_a_compiler_that_was_removed_is_not_blamed_on_a_cleaner(spotter, recovery):
+    gcc = gcc_with_a_cleaner(":")
+    with spotter.make("gcc-v0", benchmark="builtin-v0/crc", compiler=gcc, recovery=recovery) as env:
+        env.reset()
+        pid = env.pid
+        Path(gcc).rename("away")
+        with pytest.raises(spotter.ServiceError) as caught:
+            env.observation["validation"]
+        assert caught.value.cause == "SYSTEM"
+        assert f"{gcc}: No such file" in caught.value.summary
+        Path("away").rename(gcc)
+        assert env.observation["validation"].startswith("PASS")
+        assert env.pid == pid
+
+
 def test_a_lost_header_is_never_replaced_by_another_of_its_name(spotter):
     # A compiler that misses our copy of error.h finds the C library's, and succeeds.
     Path("error.h").write_text("#define OWN_HEADER\n")
@@ -230,7 +260,10 @@ def test_a_lost_header_is_never_replaced_by_another_of_its_name(spotter):
         assert "exited with code 0" in verdict
 
 
-@pytest.mark.skipif(not LIBLLVM_19.exists(), reason="needs Debian's llvm-19 and clang-19")
+@pytest.mark.skipif(
+    not (LIBLLVM_19.exists() and shutil.which("clang-19")),
+    reason="needs Debian's llvm-19 and clang-19",
+)
 def test_a_source_that_a_cleaner_takes_from_clang_is_not_the_benchmarks_fault(spotter):
     llvm = Path("llvm").absolute()
     (llvm / "bin").mkdir(parents=True)
@@ -289,8 +322,10 @@ def test_a_directory_that_could_not_be_removed_goes_at_the_next_start(spotter):
 
 
 def test_a_service_may_empty_its_own_directory(spotter):
-    tidy = "subprocess.run(['find', self.working_dir, '-mindepth', '1', '-delete'])"
-    code = "import subprocess\n" + LARGE_SERVICE.replace('b"x" * (150 << 20)', tidy)
+    # The sleep stands for work. Spotter does not check the directory after a very quick call.
+    find = "subprocess.run(['find', self.working_dir, '-mindepth', '1', '-delete'])"
+    tidy = f"({find}, time.sleep(0.005))"
+    code = "import subprocess, time\n" + LARGE_SERVICE.replace('b"x" * (150 << 20)', tidy)
     with spotter.make(command=[sys.executable, "-c", code], device="cpu") as env:
         env.reset()
         env.step("grow")
