@@ -67,6 +67,8 @@ absl::Status Publish(const fs::path& path, int number) {
 absl::Status ServeOnPort(Dispatcher& dispatcher, const fs::path& directory, int stop_fd) {
   if (FLAGS_port < 0 || FLAGS_port > 65535)
     return absl::InvalidArgumentError("--port must be from 0 to 65535");
+  if (absl::StrContains(FLAGS_listen, '/'))
+    return absl::InvalidArgumentError("for a Unix socket, give --listen unix:" + FLAGS_listen);
   const bool bare_ipv6 = absl::StrContains(FLAGS_listen, ':') && !FLAGS_listen.starts_with('[');
   const std::string host = bare_ipv6 ? absl::StrCat("[", FLAGS_listen, "]") : FLAGS_listen;
   const absl::Cleanup withdraw = [&] { unlink((directory / "port.txt").c_str()); };

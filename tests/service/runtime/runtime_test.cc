@@ -217,6 +217,14 @@ TEST_F(ByHandTest, PortThatIsTakenIsAnError) {
   EXPECT_EQ(ReadFile(Path("work/port.txt")), std::nullopt);
 }
 
+TEST_F(ByHandTest, PathWithoutItsPrefixIsAnError) {
+  Process process =
+      Must(Process::Start({{Runfile("tests/fakes/faulty_service"), "--listen=/some/socket"}}));
+  const ProcessExit exit = Must(process.Wait(absl::InfiniteDuration()));
+  EXPECT_EQ(exit.exit_code, 1);
+  EXPECT_THAT(exit.stderr_tail, HasSubstr("--listen unix:/some/socket"));
+}
+
 TEST_F(ByHandTest, ListensOnAUnixSocketOfItsOwners) {
   // The test's own directory may have too long a path for a socket.
   const UniqueFd directory(open(Path("").c_str(), O_PATH | O_CLOEXEC));
