@@ -21,13 +21,22 @@ bool IsCallersDoing(const ServiceError& death) {
 }  // namespace
 
 bool MayStartLater(const ServiceError& failure) {
-  // A kill is retried in any phase: a killed service fails in START, and a killed keeper in SPAWN.
-  if (failure.cause() == ServiceError::KILLED) return true;
-  // The caller hears of a shortage at once. Retries would spend the budget, and calls would then go
-  // on failing after the shortage had ended.
-  return failure.phase() == ServiceError::START && failure.cause() != ServiceError::CANCELLED &&
-         failure.cause() != ServiceError::MISSING_LIBRARY &&
-         failure.cause() != ServiceError::SYSTEM;
+  switch (failure.cause()) {
+    // A killed service fails in START, and a killed keeper in SPAWN. Both are retried.
+    case ServiceError::KILLED:
+      return true;
+    // The caller hears at once of something that the machine lacks. Retries would spend the budget,
+    // and calls would then go on failing after the machine had been put right.
+    case ServiceError::PROGRAM_NOT_FOUND:
+    case ServiceError::NOT_EXECUTABLE:
+    case ServiceError::BAD_INTERPRETER:
+    case ServiceError::MISSING_LIBRARY:
+    case ServiceError::SYSTEM:
+    case ServiceError::CANCELLED:
+      return false;
+    default:
+      return failure.phase() == ServiceError::START;
+  }
 }
 
 void RestartBudget::Charge(int64_t id, ServiceError death, absl::Duration now) {

@@ -224,6 +224,11 @@ TEST_F(RecoveryTest, RestartThatFailsKeepsTheEpisode) {
 
   std::filesystem::remove(Path("service"));
   EXPECT_EQ(ErrorOf(environment.Step("add")).cause(), ServiceError::PROGRAM_NOT_FOUND);
+  // The same goes for a program that a wrapper cannot start.
+  WriteFile("service", "#!/bin/sh\nexec /no/such/program\n");
+  EXPECT_EQ(ErrorOf(environment.Step("add")).cause(), ServiceError::PROGRAM_NOT_FOUND);
+  WriteFile("service", "#!/bin/sh\nexec /etc/passwd\n");
+  EXPECT_EQ(ErrorOf(environment.Step("add")).cause(), ServiceError::NOT_EXECUTABLE);
   // No window ever fills, and still it ends.
   WriteFile("service", "#!/bin/sh\nexit 3\n");
   EXPECT_THAT(ErrorOf(environment.Step("add")), Is(ServiceError::CRASH_LOOP, "code 3"));
