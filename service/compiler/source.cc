@@ -255,6 +255,10 @@ std::string Source::HideCopy(std::string_view text) const {
 absl::Status Source::CheckOutcome(std::string_view compiler, const Outcome& outcome) const {
   if (outcome.succeeded()) return absl::OkStatus();
   const std::string said = HideCopy(std::string_view(outcome.err).substr(0, kMaxMessageBytes));
+  // Shells and the loader give these codes when they cannot start a program. The compiler has not
+  // seen the source, and may work again in a moment, as after an upgrade.
+  if (outcome.exit_code == 126 || outcome.exit_code == 127)
+    return HostFault(absl::StrCat(compiler, " did not start: ", said));
   std::string headline = absl::StrCat(compiler, " ", outcome.Ending());
   for (const std::string_view line : absl::StrSplit(said, '\n')) {
     if (outcome.timed_out || !absl::StrContainsIgnoreCase(line, "error:")) continue;

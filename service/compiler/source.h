@@ -56,6 +56,7 @@ class Source {
   std::string HideCopy(std::string_view text) const;
 
   // Returns OK if `compiler` succeeded, or else its first error followed by all of its messages.
+  // The error is a host fault if the compiler did not start.
   absl::Status CheckOutcome(std::string_view compiler, const Outcome& outcome) const;
 
  private:

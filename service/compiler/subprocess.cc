@@ -198,9 +198,10 @@ absl::StatusOr<Outcome> Run(const Command& command) {
   if (WIFEXITED(status) && !outcome.timed_out) outcome.exit_code = WEXITSTATUS(status);
   RETURN_IF_ERROR(FindHostFault(command, outcome));
   if (exec_error == 0) return outcome;
-  const std::string failure =
-      absl::StrCat("cannot run ", command.words.front(), ": ", ErrnoText(exec_error));
-  return FindShortage(failure) ? HostFault(failure) : absl::FailedPreconditionError(failure);
+  outcome.err = absl::StrCat("cannot run ", command.words.front(), ": ", ErrnoText(exec_error));
+  if (FindShortage(outcome.err)) return HostFault(outcome.err);
+  if (command.is_benchmark) return absl::FailedPreconditionError(outcome.err);
+  return outcome;
 }
 
 std::optional<std::string> FindProgram(const std::string& name) {

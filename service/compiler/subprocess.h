@@ -75,7 +75,8 @@ struct Outcome {
 };
 
 // Runs a command in the C locale with /dev/null as its input, and then kills what is left of its
-// process group. The error is a host fault, or FAILED_PRECONDITION if the program cannot be run.
+// process group. A tool that cannot be executed exits with 127, as it would under a shell. The
+// error is a host fault, or FAILED_PRECONDITION for a benchmark that cannot be executed.
 absl::StatusOr<Outcome> Run(const Command& command);
 
 // The absolute path of a program, which is looked up on PATH if it has no slash.

@@ -240,6 +240,37 @@ def test_a_compiler_that_was_removed_is_not_blamed_on_a_cleaner(spotter, recover
         assert env.pid == pid
 
 
+@pytest.mark.parametrize("broken", ["inner", "outer"])
+def test_a_compiler_that_cannot_start_is_never_a_verdict(spotter, broken):
+    inner = Path(gcc_with_a_cleaner(":")).rename("inner").absolute()
+    outer = Path("outer").absolute()
+    outer.write_text(f'#!/bin/sh\nexec {inner} "$@"\n')
+    outer.chmod(0o755)
+    with spotter.make("gcc-v0", benchmark="builtin-v0/crc", compiler=str(outer)) as env:
+        env.reset()
+        Path(broken).chmod(0o644)
+        with pytest.raises(spotter.ServiceError, match=f"{broken}: Permission denied") as caught:
+            env.observation["validation"]
+        assert caught.value.cause == "SYSTEM"
+        Path(broken).chmod(0o755)
+        assert env.observation["validation"].startswith("PASS")
+
+
+def test_an_episode_goes_on_as_soon_as_its_compiler_is_back(spotter):
+    gcc = gcc_with_a_cleaner(":")
+    with spotter.make("gcc-v0", benchmark="builtin-v0/crc", compiler=gcc) as env:
+        env.reset()
+        env.step("-Os")
+        expected = env.observation["obj_size"]
+        Path(gcc).rename("away")
+        shutil.rmtree(working_directory(env))
+        with pytest.raises(spotter.ServiceError) as caught:
+            env.observation["validation"]
+        assert caught.value.cause == "PROGRAM_NOT_FOUND"
+        Path("away").rename(gcc)
+        assert env.observation["obj_size"] == expected
+
+
 def test_a_lost_header_is_never_replaced_by_another_of_its_name(spotter):
     # A compiler that misses our copy of error.h finds the C library's, and succeeds.
     Path("error.h").write_text("#define OWN_HEADER\n")
