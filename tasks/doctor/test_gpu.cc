@@ -12,7 +12,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "supervisor/env/registry.h"
 #include "supervisor/error/errors.h"
+#include "supervisor/host/host.h"
 #include "supervisor/placement/ledger.h"
 
 namespace spotter::tasks {
