@@ -93,5 +93,6 @@ def test_it_needs_no_variable_and_no_particular_directory(spotter_command):
 
 
 def test_the_command_passes_on_no_ignored_signal(spotter_command):
-    status = ["grep", "SigIgn", "/proc/self/status"]
-    assert run(spotter_command, "exec", "--device=cpu", "--", *status) == run(*status)
+    # Bash lists the signals that it found ignored. gVisor's /proc/self/status does not.
+    ignored = ["bash", "-c", "trap -p"]
+    assert run(spotter_command, "exec", "--device=cpu", "--", *ignored) == run(*ignored)
