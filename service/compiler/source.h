@@ -74,6 +74,7 @@ class Source {
   // benchmark carries its headers, returns arguments that compile our copy to the same effect.
   std::vector<std::string> ArgumentsToCompile() const;
   std::vector<std::string> ArgumentsInMirror() const;
+  // Our copy of the source. It exists once Load() has succeeded.
   const Path& copy() const { return copies_.back(); }
 
   explicit Source(Scratch scratch) : scratch_(std::move(scratch)) {}

@@ -39,9 +39,9 @@ std::string ShortageHint(int error_number);
 
 // The hint for a host fault that is no shortage.
 inline constexpr char kInterferenceHint[] =
-    "Something outside the service took a file or a process from it. Try again. If the error "
-    "stays, "
-    "restore the program that it names, or set TMPDIR to a directory that no cleaner visits.";
+    "Something outside the service took a file or a process from it. Try again. "
+    "If the error stays, restore the program that it names, or set TMPDIR to a directory that no "
+    "cleaner visits.";
 
 // The host could not `attempt` ("create a socket"), for the reason in `error_number`.
 absl::Status SystemError(ServiceError::Phase phase, std::string_view attempt, int error_number);

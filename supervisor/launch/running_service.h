@@ -57,7 +57,7 @@ class RunningService {
   // True if the service is alive but has lost files: its `answer` reports one, or its working
   // directory was removed or emptied.
   bool HasLostItsFiles(const absl::Status& answer = absl::OkStatus());
-  // Kills the service for that reason, and returns the error.
+  // Kills a service that has lost files. The error's hint quotes `answer` if that names the file.
   absl::Status EndForLostFiles(const absl::Status& answer = absl::OkStatus());
   // Records that the service empties its own directory. HasLostItsFiles() then ignores the
   // directory, and looks only at the service's answer.

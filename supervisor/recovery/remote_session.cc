@@ -32,7 +32,7 @@ absl::Status RemoteSession::Call(Method method, Request& request, Reply& reply, 
       stopwatch.elapsed() > kQuickCall && service_->options().recovery.enabled;
   if ((status.ok() && !may_be_wrong) || !service_->HasLostItsFiles(status)) return status;
   if (++attempt.losses_of_files <= kMostLossesToACleaner) return service_->EndForLostFiles(status);
-  // A service that misses a file did not remove it itself.
+  // A service that reports a lost file needed that file, so something else removed it.
   if (!service_->ReportsLostFile(status)) service_->NoteThatItCleansUpItself();
   return status;
 }

@@ -353,7 +353,7 @@ def test_a_directory_that_could_not_be_removed_goes_at_the_next_start(spotter):
 
 
 def test_a_service_may_empty_its_own_directory(spotter):
-    # The sleep stands for work. Spotter does not check the directory after a very quick call.
+    # The sleep makes each step last over a millisecond, after which Spotter checks the directory.
     find = "subprocess.run(['find', self.working_dir, '-mindepth', '1', '-delete'])"
     tidy = f"({find}, time.sleep(0.005))"
     code = "import subprocess, time\n" + LARGE_SERVICE.replace('b"x" * (150 << 20)', tidy)

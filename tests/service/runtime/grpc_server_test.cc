@@ -7,8 +7,8 @@
 namespace spotter::test {
 namespace {
 
-// Each server stops while its first thread may still be asking gRPC for a call. If the two are not
-// kept apart, some rounds hang.
+// In each round a server stops while its first thread may still be asking gRPC for a call. If the
+// shutdown and that request can overlap, some rounds hang.
 constexpr int kStopRounds = 500;
 
 TEST(GrpcServerTest, StopsAtAnyMomentAfterItsStart) {

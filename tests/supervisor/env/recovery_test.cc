@@ -224,7 +224,7 @@ TEST_F(RecoveryTest, RestartThatFailsKeepsTheEpisode) {
 
   std::filesystem::remove(Path("service"));
   EXPECT_EQ(ErrorOf(environment.Step("add")).cause(), ServiceError::PROGRAM_NOT_FOUND);
-  // The same goes for a program that a wrapper cannot start.
+  // A program that a wrapper cannot start is also reported at once, with no crash loop.
   WriteFile("service", "#!/bin/sh\nexec /no/such/program\n");
   EXPECT_EQ(ErrorOf(environment.Step("add")).cause(), ServiceError::PROGRAM_NOT_FOUND);
   WriteFile("service", "#!/bin/sh\nexec /etc/passwd\n");
