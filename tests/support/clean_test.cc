@@ -71,7 +71,11 @@ std::vector<std::string> CleanTest::Leaks() const {
 }
 
 std::vector<std::string> CleanTest::WorkingDirectories() const {
-  return ListDirectory(Path("tmp"));
+  std::vector<std::string> names = ListDirectory(Path("tmp"));
+  // Before main(), ThreadSanitizer creates this file and at once removes it. A process that is
+  // killed between those two steps leaves the file, through no fault of Spotter's.
+  std::erase_if(names, [](const std::string& name) { return name.starts_with("tsan.rodata."); });
+  return names;
 }
 
 std::string CleanTest::WriteFile(const std::string& name, const std::string& contents,

@@ -19,7 +19,7 @@ class CleanTest : public ::testing::Test {
 
   // What is left now, a line each.
   std::vector<std::string> Leaks() const;
-  // The entries of $TMPDIR, where working directories go.
+  // The entries of $TMPDIR, where working directories go, except ThreadSanitizer's own file.
   std::vector<std::string> WorkingDirectories() const;
 
   // A path, or a new file, in a directory of this test's own.
