@@ -44,6 +44,11 @@ absl::StatusOr<Executable> Executable::Link(const std::string& driver, const Sou
   if (!outcome.succeeded() && absl::StrContains(outcome.err, "cannot find")) {
     ASSIGN_OR_RETURN(outcome, compiler::Run(link));
   }
+  // Clang 22 does not say which program it could not start.
+  if (!outcome.succeeded() &&
+      RE2::PartialMatch(outcome.err, "execute command: (posix_spawn failed|Executable )")) {
+    return absl::FailedPreconditionError(driver + " cannot start its linker, 'ld'");
+  }
   // Report the linker's own reason. The driver's "error:" line says only that the linker failed.
   if (std::string why;
       !outcome.succeeded() &&
@@ -78,9 +83,14 @@ absl::StatusOr<std::string> Validator::WhyNotRunnable(Build unoptimised) {
   };
   const absl::StatusOr<std::string> found = run_twice();
   if (IsHostFault(found.status())) return found.status();
-  return obstacle_.emplace(
-      found.ok() ? *found
-                 : absl::StrCat("it cannot be made a program (", FirstLine(found.status()), ")"));
+  if (found.ok()) return obstacle_.emplace(*found);
+  const std::string_view reason = FirstLine(found.status());
+  std::string obstacle = absl::StrCat("it cannot be made a program (", reason, ")");
+  // A missing symbol is the benchmark's own fault, and a timeout is too slow to repeat. Any other
+  // failure may end when the user installs a linker or a library, so it is not remembered.
+  if (reason.starts_with("undefined reference") || absl::IsDeadlineExceeded(found.status()))
+    obstacle_ = obstacle;
+  return obstacle;
 }
 
 absl::StatusOr<Verdict> Validator::Validate(Build unoptimised, Build optimised) {
@@ -91,15 +101,21 @@ absl::StatusOr<Verdict> Validator::Validate(Build unoptimised, Build optimised) 
   const absl::StatusOr<Outcome> outcome =
       executable.ok() ? executable->Run(kRunTimeout + 2 * expected_.took) : executable.status();
   if (IsHostFault(outcome.status())) return outcome.status();
-  if (!outcome.ok())
-    return Verdict{Verdict::kFail,
-                   absl::StrCat("it no longer builds (", FirstLine(outcome.status()), ")")};
-  if (BehaveAlike(*outcome, expected_)) return Pass(*outcome);
-  // A program may hide what it met, such as a full disk, in either run. So run the reference again.
+  if (outcome.ok() && BehaveAlike(*outcome, expected_)) return Pass(*outcome);
+
+  // The machine may be to blame: it may have lost its linker, or a program may have hidden that
+  // the disk was full. So build and run the reference again before blaming the optimiser.
   const absl::StatusOr<Executable> reference = unoptimised();
   const absl::StatusOr<Outcome> now = reference.ok() ? reference->Run() : reference.status();
   if (IsHostFault(now.status())) return now.status();
-  if (now.ok() && !BehaveAlike(*now, expected_)) {
+  if (!now.ok()) {
+    return HostFault(absl::StrCat("the unoptimised build worked before, and now fails: ",
+                                  FirstLine(now.status())));
+  }
+  if (!outcome.ok())
+    return Verdict{Verdict::kFail,
+                   absl::StrCat("it no longer builds (", FirstLine(outcome.status()), ")")};
+  if (!BehaveAlike(*now, expected_)) {
     if (now->succeeded() && BehaveAlike(*outcome, *now)) return Pass(*outcome);
     return Verdict{Verdict::kSkip,
                    absl::StrCat("unoptimised, it no longer behaves as it did (it ", now->Ending(),

@@ -40,11 +40,12 @@ class Validator {
   // Returns why the unoptimised build cannot serve as a reference, or "" if it can.
   absl::StatusOr<std::string> WhyNotRunnable(Build unoptimised);
 
+  // `unoptimised` must not use a cache: it also shows whether the toolchain still works.
   absl::StatusOr<Verdict> Validate(Build unoptimised, Build optimised);
 
  private:
   std::mutex mutex_;
-  // The result of WhyNotRunnable(). Once it is set, it and `expected_` never change.
+  // The remembered result of WhyNotRunnable(). Once it is set, it and `expected_` never change.
   std::optional<std::string> obstacle_;
   Outcome expected_;
 };

@@ -34,6 +34,7 @@ absl::StatusOr<std::shared_ptr<GccBenchmark>> GccBenchmark::Create(const std::st
 GccBenchmark::~GccBenchmark() { cached_bytes -= made_bytes_; }
 
 absl::StatusOr<std::string> GccBenchmark::Make(Product product, const Recipe& recipe) {
+  if (!recipe.use_cache) return Compile(product, recipe);
   std::unique_lock lock(mutex_);
   // The latest state's products always stay.
   if (cached_bytes > kCacheBytes && !made_.contains({kAssembly, recipe.flags})) {
@@ -90,8 +91,8 @@ absl::StatusOr<Verdict> GccBenchmark::Validate(const Recipe& recipe) {
     ASSIGN_OR_RETURN(const std::string object, Make(kObject, how));
     return Executable::Link(gcc_, source_, object);
   };
-  return validator_.Validate([&] { return build({{"-O0"}, absl::Minutes(2)}); },
-                             [&] { return build(recipe); });
+  const Recipe unoptimised{.flags = {"-O0"}, .timeout = absl::Minutes(2), .use_cache = false};
+  return validator_.Validate([&] { return build(unoptimised); }, [&] { return build(recipe); });
 }
 
 std::string GccBenchmark::CommandLine(const Recipe& recipe) const {

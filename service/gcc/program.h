@@ -22,6 +22,7 @@ class GccBenchmark {
     std::vector<std::string> flags;
     // The timeout applies to each run of the compiler.
     absl::Duration timeout;
+    bool use_cache = true;
   };
 
   static absl::StatusOr<std::shared_ptr<GccBenchmark>> Create(const std::string& gcc,

@@ -256,6 +256,38 @@ def test_a_compiler_that_cannot_start_is_never_a_verdict(spotter, broken):
         assert env.observation["validation"].startswith("PASS")
 
 
+@pytest.mark.parametrize(
+    ("name", "action", "tool"),
+    [("gcc-v0", "-Os", "as"), ("gcc-v0", "-Os", "ld"), ("llvm-v0", "sroa", "ld")],
+)
+def test_validation_works_again_as_soon_as_a_missing_tool_is_back(
+    spotter, monkeypatch, name, action, tool
+):
+    Path("bin").mkdir()
+    for program in ("gcc", "as", "ld"):
+        Path("bin", program).symlink_to(shutil.which(program))
+    monkeypatch.setenv("PATH", str(Path("bin").absolute()))
+    present, away = Path("bin", tool), Path("away")
+    with spotter.make(name, benchmark="builtin-v0/crc") as env:
+        # A reward would have each step assemble the program, before the assembler goes.
+        env.reset(reward_space=None, observation_space=None)
+        present.rename(away)
+        verdict = env.observation["validation"]
+        assert verdict.startswith("SKIP")
+        assert f"'{tool}'" in verdict
+        away.rename(present)
+        assert env.observation["validation"].startswith("PASS")
+
+        # Now that the benchmark has been built once, only the machine can be to blame.
+        env.step(action)
+        present.rename(away)
+        with pytest.raises(spotter.ServiceError, match=f"'{tool}'") as caught:
+            env.observation["validation"]
+        assert caught.value.cause == "SYSTEM"
+        away.rename(present)
+        assert env.observation["validation"].startswith("PASS")
+
+
 def test_an_episode_goes_on_as_soon_as_its_compiler_is_back(spotter):
     gcc = gcc_with_a_cleaner(":")
     with spotter.make("gcc-v0", benchmark="builtin-v0/crc", compiler=gcc) as env:
