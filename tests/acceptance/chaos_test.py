@@ -18,7 +18,9 @@ def test_faults_change_no_result_give_only_true_errors_and_leave_nothing(in_name
     assert os.geteuid() != 0, "The limit on processes does not bind root."
     seed, count = os.environ.get("CHAOS_SEED", "1"), os.environ.get("CHAOS_FAULTS", "96")
     player = Path(__file__).with_name("chaos") / "player.py"
-    output = subprocess.check_output([*in_namespaces, sys.executable, player, seed, count])
+    command = [*in_namespaces, sys.executable, player, seed, count]
+    # The timeout only keeps a hang from stalling the whole suite.
+    output = subprocess.check_output(command, timeout=600 + int(count))
     print(output.decode())
     report = json.loads(output)
 

@@ -88,7 +88,8 @@ class Player:
         raise AssertionError(self.errors[-1])
 
     def play(self, plan):
-        with contextlib.suppress(FileNotFoundError):
+        # Either error means that the monkey has just removed the directory again.
+        with contextlib.suppress(FileNotFoundError, FileExistsError):
             self.home.mkdir(exist_ok=True)
             os.chdir(self.home)
         first, *last = OBSERVATIONS[plan.environment]

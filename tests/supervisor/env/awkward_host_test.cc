@@ -261,9 +261,16 @@ TEST_F(AwkwardHostTest, IsKilledWithItsKeeperAndTheNextStartSweepsUp) {
   })));
   ReapAllChildren();
   EXPECT_EQ(WorkingDirectories().size(), 1);
-  const Environment bystander = Started("faulty_service");
   Must(Started("faulty_service").Close());
-  EXPECT_THAT(WorkingDirectories(), ElementsAre(HasSubstr(absl::StrCat("-", getpid(), "-"))));
+  EXPECT_THAT(WorkingDirectories(), IsEmpty());
+}
+
+TEST_F(AwkwardHostTest, SweepSparesTheDirectoryOfALiveService) {
+  const Environment bystander = Started("faulty_service");
+  const std::vector<std::string> before = WorkingDirectories();
+  ASSERT_EQ(before.size(), 1);
+  Must(Started("faulty_service").Close());
+  EXPECT_EQ(WorkingDirectories(), before);
 }
 
 TEST_F(AwkwardHostTest, NextStartFinishesARemovalThatWasCutShort) {

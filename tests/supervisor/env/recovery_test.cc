@@ -241,17 +241,21 @@ TEST_F(RecoveryTest, RestartThatFailsKeepsTheEpisode) {
   EXPECT_THAT(ErrorOf(environment.Step("add")), Is(ServiceError::REPLAY_DIVERGED, "other spaces"));
 }
 
-TEST_F(RecoveryTest, TimeoutAndCancellationGetNoSecondTry) {
-  const auto cancellation = Must(Cancellation::Create());
-  Environment environment = Started({.call_timeout = absl::Seconds(2),
-                                     .cancellation = cancellation,
-                                     .recovery = {.restarts = {.max_restarts = 0}}});
+TEST_F(RecoveryTest, TimeoutGetsNoSecondTry) {
+  Environment environment =
+      Started({.call_timeout = absl::Seconds(2), .recovery = {.restarts = {.max_restarts = 0}}});
   Must(environment.Step("add"));
   const ServiceError timeout = ErrorOf(environment.Multistep({"add", "hang"}));
   EXPECT_EQ(timeout.cause(), ServiceError::TIMED_OUT);
   EXPECT_THAT(timeout.attempts(), IsEmpty());
   EXPECT_EQ(Count(environment), 1);
+}
 
+TEST_F(RecoveryTest, CancellationGetsNoSecondTry) {
+  const auto cancellation = Must(Cancellation::Create());
+  Environment environment =
+      Started({.cancellation = cancellation, .recovery = {.restarts = {.max_restarts = 0}}});
+  Must(environment.Step("add"));
   const Fifo fifo(Path("fifo"));
   const std::jthread user([&] {
     fifo.Read();
