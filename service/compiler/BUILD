@@ -32,6 +32,7 @@ spotter_library(
         "//base",
         "//proto:compiler_flags",
         "//proto:extras",
+        "//proto:frame",
         "//proto:source_uri",
         "//proto:spaces",
         "@conda//:crypto",

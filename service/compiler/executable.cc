@@ -10,12 +10,24 @@
 namespace spotter::compiler {
 namespace {
 
+constexpr std::string_view kDoesNotLoad = "the program does not load: ";
+
 bool BehaveAlike(const Outcome& one, const Outcome& other) {
   return one.exit_code == other.exit_code && one.out == other.out && one.err == other.err;
 }
 
 std::string_view FirstLine(const absl::Status& status) {
   return status.message().substr(0, status.message().find('\n'));
+}
+
+// Reads the errors of a failed link. Returns a message if the linker or a library is missing.
+std::optional<std::string> FindWhatIsMissing(std::string_view errors) {
+  std::string why;
+  if (RE2::PartialMatch(errors, "(cannot find.*)", &why)) return why;
+  // Clang has two wordings for a linker that it cannot start, and the first names no program.
+  if (RE2::PartialMatch(errors, "execute command: (posix_spawn failed.*|Executable .*)", &why))
+    return "clang cannot start its linker: " + why;
+  return std::nullopt;
 }
 
 Verdict Pass(const Outcome& outcome) {
@@ -27,16 +39,15 @@ Verdict Pass(const Outcome& outcome) {
 
 }  // namespace
 
-absl::StatusOr<Executable> Executable::Link(const std::string& driver, const Source& source,
-                                            std::string_view object) {
-  ASSIGN_OR_RETURN(Scratch scratch, Scratch::Create(source.directory()));
+absl::StatusOr<Executable> Linker::Link(std::string_view object) {
+  ASSIGN_OR_RETURN(Scratch scratch, Scratch::Create(source_.directory()));
   ASSIGN_OR_RETURN(const Path input, scratch.Write("program.o", object));
-  Command link{{driver, input, "-o", scratch.path() / "a.out"}, absl::Minutes(2), scratch.path()};
+  Command link{{driver_, input, "-o", scratch.path() / "a.out"}, absl::Minutes(2), scratch.path()};
   link.inputs = {input};
-  link.words.insert(link.words.end(), source.flags().link.begin(), source.flags().link.end());
+  link.words.insert(link.words.end(), source_.flags().link.begin(), source_.flags().link.end());
   link.words.emplace_back("-lm");
   // IR may have come from C++, but a machine with only a C compiler must still link C.
-  if (object.find("_Z") != object.npos || source.language() == Language::kCpp)
+  if (object.find("_Z") != object.npos || source_.language() == Language::kCpp)
     link.words.emplace_back("-lstdc++");
   ASSIGN_OR_RETURN(Outcome outcome, compiler::Run(link));
   // GNU ld tries several directories for a library, and reports only the last error. If it had no
@@ -44,21 +55,20 @@ absl::StatusOr<Executable> Executable::Link(const std::string& driver, const Sou
   if (!outcome.succeeded() && absl::StrContains(outcome.err, "cannot find")) {
     ASSIGN_OR_RETURN(outcome, compiler::Run(link));
   }
-  // Clang 22 does not say which program it could not start.
-  if (!outcome.succeeded() &&
-      RE2::PartialMatch(outcome.err, "execute command: (posix_spawn failed|Executable )")) {
-    return absl::FailedPreconditionError(driver + " cannot start its linker, 'ld'");
+  if (outcome.succeeded()) {
+    has_linked_ = true;
+    return Executable(std::move(scratch));
   }
   // Report the linker's own reason. The driver's "error:" line says only that the linker failed.
+  if (const std::optional<std::string> missing = FindWhatIsMissing(outcome.err))
+    return has_linked_ ? HostFault(*missing) : absl::NotFoundError(*missing);
   if (std::string why;
-      !outcome.succeeded() &&
-      RE2::PartialMatch(outcome.err, "(undefined reference.*|cannot find.*|unrecogni.*)", &why)) {
+      RE2::PartialMatch(outcome.err, "(undefined reference.*|unrecogni.*)", &why)) {
     const bool library = why.starts_with("undefined") && !why.ends_with("`main'");
     return absl::FailedPreconditionError(why +
                                          (library ? "; a library's flag, -lNAME, may help" : ""));
   }
-  RETURN_IF_ERROR(source.CheckOutcome("the linker", outcome));
-  return Executable(std::move(scratch));
+  return source_.CheckOutcome("the linker", outcome);
 }
 
 absl::StatusOr<Outcome> Executable::Run(absl::Duration timeout) const {
@@ -66,6 +76,11 @@ absl::StatusOr<Outcome> Executable::Run(absl::Duration timeout) const {
   const Command command{
       {"./a.out"}, timeout, scratch_.path(), scratch_.path(), /*is_benchmark=*/true};
   ASSIGN_OR_RETURN(Outcome outcome, compiler::Run(command));
+  if (std::string why;
+      outcome.exit_code == 127 &&
+      RE2::PartialMatch(outcome.err, "loading shared libraries: (.*cannot open shared.*)", &why)) {
+    return HostFault(absl::StrCat(kDoesNotLoad, why));
+  }
   // A SIGKILL may have come from outside. It is the program's own doing only if it comes again.
   if (outcome.signal == SIGKILL && !outcome.timed_out) return compiler::Run(command);
   return outcome;
@@ -82,14 +97,17 @@ absl::StatusOr<std::string> Validator::WhyNotRunnable(Build unoptimised) {
     return BehaveAlike(expected_, again) ? "" : "its output differs from one run to the next";
   };
   const absl::StatusOr<std::string> found = run_twice();
+  // The benchmark has never run, so its shared library may never have been on the loader's path.
+  if (const std::string_view message = found.status().message();
+      absl::StrContains(message, kDoesNotLoad)) {
+    return std::string(message.substr(message.find(kDoesNotLoad)));
+  }
   if (IsHostFault(found.status())) return found.status();
-  if (found.ok()) return obstacle_.emplace(*found);
-  const std::string_view reason = FirstLine(found.status());
-  std::string obstacle = absl::StrCat("it cannot be made a program (", reason, ")");
-  // A missing symbol is the benchmark's own fault, and a timeout is too slow to repeat. Any other
-  // failure may end when the user installs a linker or a library, so it is not remembered.
-  if (reason.starts_with("undefined reference") || absl::IsDeadlineExceeded(found.status()))
-    obstacle_ = obstacle;
+  std::string obstacle =
+      found.ok() ? *found
+                 : absl::StrCat("it cannot be made a program (", FirstLine(found.status()), ")");
+  // The user may yet install a missing linker or library, so that obstacle is not remembered.
+  if (!absl::IsNotFound(found.status())) obstacle_ = obstacle;
   return obstacle;
 }
 
@@ -101,21 +119,15 @@ absl::StatusOr<Verdict> Validator::Validate(Build unoptimised, Build optimised) 
   const absl::StatusOr<Outcome> outcome =
       executable.ok() ? executable->Run(kRunTimeout + 2 * expected_.took) : executable.status();
   if (IsHostFault(outcome.status())) return outcome.status();
-  if (outcome.ok() && BehaveAlike(*outcome, expected_)) return Pass(*outcome);
-
-  // The machine may be to blame: it may have lost its linker, or a program may have hidden that
-  // the disk was full. So build and run the reference again before blaming the optimiser.
-  const absl::StatusOr<Executable> reference = unoptimised();
-  const absl::StatusOr<Outcome> now = reference.ok() ? reference->Run() : reference.status();
-  if (IsHostFault(now.status())) return now.status();
-  if (!now.ok()) {
-    return HostFault(absl::StrCat("the unoptimised build worked before, and now fails: ",
-                                  FirstLine(now.status())));
-  }
   if (!outcome.ok())
     return Verdict{Verdict::kFail,
                    absl::StrCat("it no longer builds (", FirstLine(outcome.status()), ")")};
-  if (!BehaveAlike(*now, expected_)) {
+  if (BehaveAlike(*outcome, expected_)) return Pass(*outcome);
+  // A program may hide what it met, such as a full disk, in either run. So run the reference again.
+  const absl::StatusOr<Executable> reference = unoptimised();
+  const absl::StatusOr<Outcome> now = reference.ok() ? reference->Run() : reference.status();
+  if (IsHostFault(now.status())) return now.status();
+  if (now.ok() && !BehaveAlike(*now, expected_)) {
     if (now->succeeded() && BehaveAlike(*outcome, *now)) return Pass(*outcome);
     return Verdict{Verdict::kSkip,
                    absl::StrCat("unoptimised, it no longer behaves as it did (it ", now->Ending(),

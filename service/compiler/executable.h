@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -18,17 +19,32 @@ inline constexpr absl::Duration kRunTimeout = absl::Seconds(10);
 // A linked benchmark. Its file is removed when this object is destroyed.
 class Executable {
  public:
-  // `driver` is gcc or clang. Linking fails if the object has no main(), or needs other files.
-  static absl::StatusOr<Executable> Link(const std::string& driver, const Source& source,
-                                         std::string_view object);
-
-  // Runs the program with no arguments and no input, in a directory of its own.
+  // Runs the program with no arguments and no input, in a directory of its own. A missing shared
+  // library is a host fault.
   absl::StatusOr<Outcome> Run(absl::Duration timeout = kRunTimeout) const;
 
  private:
+  friend class Linker;
+
   explicit Executable(Scratch scratch) : scratch_(std::move(scratch)) {}
 
   Scratch scratch_;
+};
+
+// Links the builds of one benchmark. Thread-safe.
+class Linker {
+ public:
+  // `driver` is gcc or clang. `source` must outlive this object.
+  Linker(std::string driver, const Source& source) : driver_(std::move(driver)), source_(source) {}
+
+  // Fails if the object has no main(), or needs other files. A missing linker or library gives
+  // NOT_FOUND, as the machine may never have had it. After one link has worked, it is a host fault.
+  absl::StatusOr<Executable> Link(std::string_view object);
+
+ private:
+  const std::string driver_;
+  const Source& source_;
+  std::atomic<bool> has_linked_ = false;
 };
 
 // Checks optimised builds of one benchmark against its unoptimised build. Thread-safe. Its only
@@ -40,7 +56,6 @@ class Validator {
   // Returns why the unoptimised build cannot serve as a reference, or "" if it can.
   absl::StatusOr<std::string> WhyNotRunnable(Build unoptimised);
 
-  // `unoptimised` must not use a cache: it also shows whether the toolchain still works.
   absl::StatusOr<Verdict> Validate(Build unoptimised, Build optimised);
 
  private:

@@ -20,11 +20,13 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/io.h"
 #include "base/pidfd.h"
 #include "base/shortage.h"
 #include "base/status_macros.h"
 #include "base/unique_fd.h"
+#include "proto/frame.h"
 
 namespace spotter::compiler {
 namespace {
@@ -72,6 +74,14 @@ absl::Status FindHostFault(const Command& command, const Outcome& outcome) {
     return HostFault(shortage->line);
   }
   RETURN_IF_ERROR(CheckPresent({command.scratch, command.directory / command.words.front()}));
+  // GCC's driver exits with 1 when it cannot start its C compiler or its assembler. The second
+  // wording is that of older versions.
+  constexpr char kPartDidNotStart[] =
+      "(?m)^([^:\\n]+: (?:fatal error: cannot execute|error trying to exec) "
+      "'(?:.*[/-])?(?:cc1|as)'.*)";
+  if (std::string line;
+      !command.is_benchmark && RE2::PartialMatch(outcome.err, kPartDidNotStart, &line))
+    return HostFault(line);
   // The drivers of GCC and clang survive the kill of a process that they run, and report it.
   constexpr char kChildWasKilled[] =
       "error: Killed signal terminated|execute command: Killed|ld terminated with signal 9";
@@ -146,6 +156,15 @@ absl::StatusOr<Path> Scratch::Write(const std::string& name, std::string_view co
 absl::StatusOr<std::string> Scratch::Read(const std::string& name) const {
   if (std::optional<std::string> contents = ReadFile(path_ / name)) return *std::move(contents);
   return HostFault("read " + (path_ / name).string(), errno);
+}
+
+std::optional<std::string> DeletedDirectory() {
+  if (const char* named = getenv(frames::kDeletedDirectoryVariable)) return named;
+  std::error_code error;
+  const std::string link = std::filesystem::read_symlink("/proc/self/cwd", error);
+  if (std::string_view name = link; absl::ConsumeSuffix(&name, " (deleted)"))
+    return std::string(name);
+  return std::nullopt;
 }
 
 std::string Outcome::Ending() const {

@@ -44,6 +44,10 @@ class Scratch {
   Path path_;
 };
 
+// Returns the directory that the service was meant to run in, if it has been deleted. Debug
+// information records that directory, so a compiler must be told it to repeat an earlier result.
+std::optional<std::string> DeletedDirectory();
+
 struct Command {
   // The program's path, then its arguments. No shell is involved.
   std::vector<std::string> words;

@@ -34,7 +34,6 @@ absl::StatusOr<std::shared_ptr<GccBenchmark>> GccBenchmark::Create(const std::st
 GccBenchmark::~GccBenchmark() { cached_bytes -= made_bytes_; }
 
 absl::StatusOr<std::string> GccBenchmark::Make(Product product, const Recipe& recipe) {
-  if (!recipe.use_cache) return Compile(product, recipe);
   std::unique_lock lock(mutex_);
   // The latest state's products always stay.
   if (cached_bytes > kCacheBytes && !made_.contains({kAssembly, recipe.flags})) {
@@ -61,6 +60,12 @@ absl::StatusOr<std::string> GccBenchmark::Compile(Product product, const Recipe&
   const std::string output = scratch.path() / "output";
   compiler::Command command{{gcc_}, recipe.timeout, scratch.path()};
   std::vector<std::string>& words = command.words;
+  if (const std::optional<std::string> deleted = compiler::DeletedDirectory()) {
+    // GCC cannot be told its directory, but it can rename the one that it runs in.
+    std::error_code error;
+    command.directory = std::filesystem::weakly_canonical(scratch.path(), error);
+    words.push_back("-fdebug-prefix-map=" + command.directory.string() + "=" + *deleted);
+  }
   if (product == kObject) {
     ASSIGN_OR_RETURN(const std::string assembly, Make(kAssembly, recipe));
     ASSIGN_OR_RETURN(const compiler::Path input, scratch.Write("input.s", assembly));
@@ -89,10 +94,10 @@ absl::StatusOr<std::string> GccBenchmark::Compile(Product product, const Recipe&
 absl::StatusOr<Verdict> GccBenchmark::Validate(const Recipe& recipe) {
   const auto build = [&](const Recipe& how) -> absl::StatusOr<Executable> {
     ASSIGN_OR_RETURN(const std::string object, Make(kObject, how));
-    return Executable::Link(gcc_, source_, object);
+    return linker_.Link(object);
   };
-  const Recipe unoptimised{.flags = {"-O0"}, .timeout = absl::Minutes(2), .use_cache = false};
-  return validator_.Validate([&] { return build(unoptimised); }, [&] { return build(recipe); });
+  return validator_.Validate([&] { return build({{"-O0"}, absl::Minutes(2)}); },
+                             [&] { return build(recipe); });
 }
 
 std::string GccBenchmark::CommandLine(const Recipe& recipe) const {

@@ -22,7 +22,6 @@ class GccBenchmark {
     std::vector<std::string> flags;
     // The timeout applies to each run of the compiler.
     absl::Duration timeout;
-    bool use_cache = true;
   };
 
   static absl::StatusOr<std::shared_ptr<GccBenchmark>> Create(const std::string& gcc,
@@ -53,6 +52,7 @@ class GccBenchmark {
 
   const std::string gcc_;
   const compiler::Source source_;
+  compiler::Linker linker_{gcc_, source_};
   compiler::Validator validator_;
 
   std::mutex mutex_;

@@ -52,6 +52,8 @@ absl::Status LlvmBenchmark::Translate() {
   RETURN_IF_ERROR(NeedClang());
   ASSIGN_OR_RETURN(const compiler::Scratch scratch, compiler::Scratch::Create(source_.directory()));
   compiler::Command clang{.timeout = kClangTimeout, .scratch = scratch.path()};
+  if (const std::optional<std::string> deleted = compiler::DeletedDirectory())
+    clang.words.push_back("-fdebug-compilation-dir=" + *deleted);
   source_.AddTo(clang);
   clang.words = ClangCommand(std::move(clang.words), scratch.path() / "input.bc");
   clang.words.insert(clang.words.end(), {"-MD", "-MT", "input", "-MF", scratch.path() / "input.d"});
@@ -87,13 +89,13 @@ absl::StatusOr<int64_t> LlvmBenchmark::CostOf(Module& module, Cost cost) {
   return sizes.read_only;
 }
 
-absl::StatusOr<Executable> LlvmBenchmark::Link(Module& module) const {
+absl::StatusOr<Executable> LlvmBenchmark::Link(Module& module) {
   RETURN_IF_ERROR(NeedClang());
   ASSIGN_OR_RETURN(const std::string object, module.Compile(Module::kAsLlc));
-  return Executable::Link(Installed().clang, source_, object);
+  return linker_.Link(object);
 }
 
-absl::StatusOr<Executable> LlvmBenchmark::LinkUnoptimised() const {
+absl::StatusOr<Executable> LlvmBenchmark::LinkUnoptimised() {
   ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, NewModule());
   return Link(*module);
 }

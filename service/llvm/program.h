@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "service/compiler/executable.h"
+#include "service/llvm/api.h"
 #include "service/llvm/module.h"
 
 namespace spotter::llvm {
@@ -28,7 +29,7 @@ class LlvmBenchmark {
   absl::StatusOr<int64_t> Baseline(Level level, Cost cost);
   static absl::StatusOr<int64_t> CostOf(Module& module, Cost cost);
 
-  absl::StatusOr<compiler::Executable> Link(Module& module) const;
+  absl::StatusOr<compiler::Executable> Link(Module& module);
   // Validator describes these two methods.
   absl::StatusOr<std::string> WhyNotRunnable();
   absl::StatusOr<Verdict> Validate(Module& module);
@@ -40,11 +41,12 @@ class LlvmBenchmark {
   explicit LlvmBenchmark(compiler::Source source) : source_(std::move(source)) {}
 
   absl::Status Translate();
-  absl::StatusOr<compiler::Executable> LinkUnoptimised() const;
+  absl::StatusOr<compiler::Executable> LinkUnoptimised();
 
   compiler::Source source_;
   // The bitcode that `opt` would read. Parsing the same bytes puts values' uses in the same order.
   std::string input_;
+  compiler::Linker linker_{Installed().clang, source_};
   compiler::Validator validator_;
 
   std::mutex mutex_;

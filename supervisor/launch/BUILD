@@ -5,6 +5,7 @@ load("//tools/build:cc.bzl", "spotter_layer")
 spotter_layer(
     name = "launch",
     deps = [
+        "//proto:frame",
         "//supervisor/channel",
         "//supervisor/model",
     ],

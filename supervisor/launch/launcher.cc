@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "proto/frame.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/log.h"
 #include "supervisor/model/space_catalog.h"
@@ -113,7 +114,10 @@ absl::StatusOr<RunningService::Owner> Launcher::Start(const ServiceOptions& opti
   if (service.ok() || CauseOf(service.status()) != ServiceError::USAGE || !had_directory_ ||
       Exists(spec_.program.directory))
     return service;
-  return RunningService::Start(WithoutDirectory(spec_.program), options);
+  ServiceOptions told = options;
+  told.variables[frames::kDeletedDirectoryVariable] =
+      (fs::path(spec_.program.directory) / "").parent_path();
+  return RunningService::Start(WithoutDirectory(spec_.program), told);
 }
 
 RunningService::Owner Launcher::TakeSpare(Device device) {

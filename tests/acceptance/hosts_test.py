@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -189,6 +190,27 @@ def test_an_episode_outlives_a_cleaner_and_its_current_directory(spotter, name, 
         env.reset()
 
 
+@pytest.mark.parametrize(
+    ("name", "action", "digest"), [("gcc-v0", "-O2", "obj_hash"), ("llvm-v0", "sroa", "IrSha1")]
+)
+def test_debug_information_outlives_the_current_directory(spotter, name, action, digest):
+    Path("a.c").write_text("int main(int count, char** words) { return count > 1; }")
+    benchmark = spotter.Benchmark.from_file("a.c", ["-g"])
+    Path("current").mkdir()
+    os.chdir("current")
+    with spotter.make(name, benchmark=benchmark) as env, spotter.make(name) as later:
+        env.reset()
+        env.step(action)
+        expected = env.observation[digest]
+        Path.cwd().rmdir()
+        # One service stays in the deleted directory, and the other restarts elsewhere.
+        later.reset(benchmark=benchmark)
+        later.step(action)
+        psutil.Process(env.pid).kill()
+        assert (later.observation[digest], env.observation[digest]) == (expected, expected)
+        assert env.recoveries == 1
+
+
 def gcc_with_a_cleaner(script):
     """Returns a gcc that runs `script` before each build, while the file "cleaning" exists."""
     gcc = Path("cleaned-gcc").absolute()
@@ -256,36 +278,86 @@ def test_a_compiler_that_cannot_start_is_never_a_verdict(spotter, broken):
         assert env.observation["validation"].startswith("PASS")
 
 
-@pytest.mark.parametrize(
-    ("name", "action", "tool"),
-    [("gcc-v0", "-Os", "as"), ("gcc-v0", "-Os", "ld"), ("llvm-v0", "sroa", "ld")],
-)
-def test_validation_works_again_as_soon_as_a_missing_tool_is_back(
-    spotter, monkeypatch, name, action, tool
-):
+@pytest.fixture
+def own_toolchain(monkeypatch):
+    """Makes PATH a directory of links, so that a test can take a tool away."""
     Path("bin").mkdir()
     for program in ("gcc", "as", "ld"):
         Path("bin", program).symlink_to(shutil.which(program))
     monkeypatch.setenv("PATH", str(Path("bin").absolute()))
-    present, away = Path("bin", tool), Path("away")
-    with spotter.make(name, benchmark="builtin-v0/crc") as env:
-        # A reward would have each step assemble the program, before the assembler goes.
-        env.reset(reward_space=None, observation_space=None)
-        present.rename(away)
-        verdict = env.observation["validation"]
-        assert verdict.startswith("SKIP")
-        assert f"'{tool}'" in verdict
-        away.rename(present)
+
+
+@contextlib.contextmanager
+def missing(path):
+    Path(path).rename("away")
+    yield
+    Path("away").rename(path)
+
+
+def assert_host_fault(attempt, words):
+    with pytest.raises(Exception, match=words) as caught:
+        attempt()
+    assert caught.value.cause == "SYSTEM"
+
+
+@pytest.mark.usefixtures("own_toolchain")
+@pytest.mark.parametrize("name", ["gcc-v0", "llvm-v0"])
+@pytest.mark.parametrize(
+    ("victim", "words"), [("bin/ld", "'ld'|its linker"), ("libown.a", "-lown")]
+)
+def test_a_missing_linker_or_library_leaves_no_verdict(spotter, name, victim, words):
+    Path("libown.a").write_text("!<arch>\n")
+    Path("a.c").write_text("int main() {}")
+    benchmark = spotter.Benchmark.from_file("a.c", [f"-L{Path.cwd()}", "-lown"])
+    with spotter.make(name, benchmark=benchmark) as env:
+        env.reset()
+        with missing(victim):
+            assert re.match(f"SKIP.*({words})", env.observation["validation"])
         assert env.observation["validation"].startswith("PASS")
 
-        # Now that the benchmark has been built once, only the machine can be to blame.
-        env.step(action)
-        present.rename(away)
-        with pytest.raises(spotter.ServiceError, match=f"'{tool}'") as caught:
-            env.observation["validation"]
-        assert caught.value.cause == "SYSTEM"
-        away.rename(present)
+        # The benchmark has now been linked once, so only the machine can be to blame.
+        with missing(victim):
+            assert_host_fault(lambda: env.observation["validation"], words)
+            assert_host_fault(env.validate, words)
+            if name == "llvm-v0":
+                assert_host_fault(lambda: env.observation["IsBuildable"], words)
+                assert_host_fault(lambda: env.observation["Runtime"], words)
         assert env.observation["validation"].startswith("PASS")
+
+
+@pytest.mark.parametrize("name", ["gcc-v0", "llvm-v0"])
+def test_a_shared_library_that_does_not_load_is_never_a_pass(spotter, monkeypatch, name):
+    # The linker finds one copy of the library, and the loader looks for another.
+    Path("own.c").write_text("int own(void) { return 0; }")
+    subprocess.check_call(["gcc", "-shared", "-fPIC", "own.c", "-o", "libown.so"])
+    Path("lib").mkdir()
+    shutil.copy("libown.so", "lib")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(Path("lib").absolute()))
+    Path("a.c").write_text("int own(void); int main() { return own(); }")
+    benchmark = spotter.Benchmark.from_file("a.c", [f"-L{Path.cwd()}", "-lown"])
+    with spotter.make(name, benchmark=benchmark) as env:
+        env.reset()
+        with missing("lib"):
+            assert re.match(r"SKIP.*does not load: libown\.so", env.observation["validation"])
+        assert env.observation["validation"].startswith("PASS")
+        with missing("lib"):
+            assert_host_fault(lambda: env.observation["validation"], "libown")
+            if name == "llvm-v0":
+                assert_host_fault(lambda: env.observation["Runtime"], "libown")
+
+
+@pytest.mark.usefixtures("own_toolchain")
+def test_a_missing_assembler_is_no_fault_of_an_action_or_a_state(spotter):
+    with spotter.make("gcc-v0", benchmark="builtin-v0/crc") as env:
+        env.reset()
+        env.step("-Os")
+        with missing("bin/as"):
+            assert_host_fault(lambda: env.step("-O3"), "'as'")
+            assert_host_fault(env.validate, "'as'")
+            psutil.Process(env.pid).kill()
+            assert_host_fault(lambda: env.observation["obj_size"], "'as'")
+        assert env.validate()
+        assert env.step("-O3")[1] != 0
 
 
 def test_an_episode_goes_on_as_soon_as_its_compiler_is_back(spotter):

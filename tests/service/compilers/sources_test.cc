@@ -219,6 +219,12 @@ TEST_P(SourcesTest, ValidationTellsWhatCannotRunFromWhatHasChanged) {
       Reset(environment, "spy.c", "int main(void) { int a = 1; return __builtin_constant_p(a); }"));
   Must(environment.Step(Optimise()));
   EXPECT_THAT(Text(environment, "validation"), StartsWith("FAIL: it exited with code 1"));
+  Must(Reset(environment, "unlinked.c",
+             "int absent(void);\n"
+             "int main(void) { int a = 1; return __builtin_constant_p(a) ? absent() : 0; }"));
+  Must(environment.Step(Optimise()));
+  EXPECT_THAT(Text(environment, "validation"),
+              StartsWith("FAIL: it no longer builds (undefined reference"));
 }
 
 TEST_P(SourcesTest, CsmithMakesABenchmarkOfASeed) {
