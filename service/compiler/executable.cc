@@ -65,8 +65,11 @@ absl::StatusOr<Executable> Linker::Link(std::string_view object) {
   if (std::string why;
       RE2::PartialMatch(outcome.err, "(undefined reference.*|unrecogni.*)", &why)) {
     const bool library = why.starts_with("undefined") && !why.ends_with("`main'");
-    return absl::FailedPreconditionError(why +
-                                         (library ? "; a library's flag, -lNAME, may help" : ""));
+    if (!library) return absl::FailedPreconditionError(why);
+    why += "; a library's flag, -lNAME, may help";
+    // If the benchmark names libraries, one of them may gain the symbol when it is rebuilt.
+    return source_.flags().link.empty() ? absl::FailedPreconditionError(why)
+                                        : absl::NotFoundError(why);
   }
   return source_.CheckOutcome("the linker", outcome);
 }
@@ -119,15 +122,21 @@ absl::StatusOr<Verdict> Validator::Validate(Build unoptimised, Build optimised) 
   const absl::StatusOr<Outcome> outcome =
       executable.ok() ? executable->Run(kRunTimeout + 2 * expected_.took) : executable.status();
   if (IsHostFault(outcome.status())) return outcome.status();
-  if (!outcome.ok())
-    return Verdict{Verdict::kFail,
-                   absl::StrCat("it no longer builds (", FirstLine(outcome.status()), ")")};
-  if (BehaveAlike(*outcome, expected_)) return Pass(*outcome);
-  // A program may hide what it met, such as a full disk, in either run. So run the reference again.
+  if (outcome.ok() && BehaveAlike(*outcome, expected_)) return Pass(*outcome);
+
+  // The machine may be to blame: a library may have changed, or the benchmark may have met a full
+  // disk and said nothing. So link and run the reference again before blaming the optimiser.
   const absl::StatusOr<Executable> reference = unoptimised();
   const absl::StatusOr<Outcome> now = reference.ok() ? reference->Run() : reference.status();
   if (IsHostFault(now.status())) return now.status();
-  if (now.ok() && !BehaveAlike(*now, expected_)) {
+  if (!now.ok()) {
+    return HostFault(absl::StrCat("the unoptimised build worked before, and now fails: ",
+                                  FirstLine(now.status())));
+  }
+  if (!outcome.ok())
+    return Verdict{Verdict::kFail,
+                   absl::StrCat("it no longer builds (", FirstLine(outcome.status()), ")")};
+  if (!BehaveAlike(*now, expected_)) {
     if (now->succeeded() && BehaveAlike(*outcome, *now)) return Pass(*outcome);
     return Verdict{Verdict::kSkip,
                    absl::StrCat("unoptimised, it no longer behaves as it did (it ", now->Ending(),

@@ -37,8 +37,9 @@ class Linker {
   // `driver` is gcc or clang. `source` must outlive this object.
   Linker(std::string driver, const Source& source) : driver_(std::move(driver)), source_(source) {}
 
-  // Fails if the object has no main(), or needs other files. A missing linker or library gives
-  // NOT_FOUND, as the machine may never have had it. After one link has worked, it is a host fault.
+  // Fails if the object has no main(), or needs other files. NOT_FOUND means that installing or
+  // rebuilding something may help. Once a link has worked, a missing linker or library is a host
+  // fault.
   absl::StatusOr<Executable> Link(std::string_view object);
 
  private:

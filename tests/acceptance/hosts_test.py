@@ -326,6 +326,22 @@ def test_a_missing_linker_or_library_leaves_no_verdict(spotter, name, victim, wo
 
 
 @pytest.mark.parametrize("name", ["gcc-v0", "llvm-v0"])
+def test_a_library_that_is_being_rebuilt_leaves_no_verdict(spotter, name):
+    Path("own.c").write_text("int own(void) { return 0; }")
+    subprocess.check_call(["gcc", "-c", "own.c"])
+    Path("a.c").write_text("int own(void); int main() { return own(); }")
+    benchmark = spotter.Benchmark.from_file("a.c", [f"-L{Path.cwd()}", "-lown"])
+    subprocess.check_call(["ar", "rc", "libown.a"])
+    with spotter.make(name, benchmark=benchmark) as env:
+        env.reset()
+        assert re.match("SKIP.*undefined reference", env.observation["validation"])
+        subprocess.check_call(["ar", "r", "libown.a", "own.o"])
+        assert env.observation["validation"].startswith("PASS")
+        subprocess.check_call(["ar", "d", "libown.a", "own.o"])
+        assert_host_fault(lambda: env.observation["validation"], "undefined reference")
+
+
+@pytest.mark.parametrize("name", ["gcc-v0", "llvm-v0"])
 def test_a_shared_library_that_does_not_load_is_never_a_pass(spotter, monkeypatch, name):
     # The linker finds one copy of the library, and the loader looks for another.
     Path("own.c").write_text("int own(void) { return 0; }")
