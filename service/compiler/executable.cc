@@ -1,5 +1,6 @@
 #include "service/compiler/executable.h"
 
+#include <algorithm>
 #include <csignal>
 
 #include <re2/re2.h>
@@ -20,11 +21,15 @@ std::string_view FirstLine(const absl::Status& status) {
   return status.message().substr(0, status.message().find('\n'));
 }
 
-// Reads the errors of a failed link. Returns a message if the linker or a library is missing.
+// Reads the errors of a failed link. Returns a message if the linker is missing, or if a library is
+// missing or half written.
 std::optional<std::string> FindWhatIsMissing(std::string_view errors) {
   std::string why;
   if (RE2::PartialMatch(errors, "(cannot find.*)", &why)) return why;
-  // Clang has two wordings for a linker that it cannot start, and the first names no program.
+  if (RE2::PartialMatch(errors, R"((\S+\.(?:a|so): .*(?:truncated|too short|not recognized)))",
+                        &why))
+    return why;
+  // Clang's own message may not say that the program which it cannot start is the linker.
   if (RE2::PartialMatch(errors, "execute command: (posix_spawn failed.*|Executable .*)", &why))
     return "clang cannot start its linker: " + why;
   return std::nullopt;
@@ -59,17 +64,18 @@ absl::StatusOr<Executable> Linker::Link(std::string_view object) {
     has_linked_ = true;
     return Executable(std::move(scratch));
   }
-  // Report the linker's own reason. The driver's "error:" line says only that the linker failed.
   if (const std::optional<std::string> missing = FindWhatIsMissing(outcome.err))
     return has_linked_ ? HostFault(*missing) : absl::NotFoundError(*missing);
+  // Report the linker's own reason. The driver's "error:" line says only that the linker failed.
   if (std::string why;
       RE2::PartialMatch(outcome.err, "(undefined reference.*|unrecogni.*)", &why)) {
     const bool library = why.starts_with("undefined") && !why.ends_with("`main'");
     if (!library) return absl::FailedPreconditionError(why);
     why += "; a library's flag, -lNAME, may help";
     // If the benchmark names libraries, one of them may gain the symbol when it is rebuilt.
-    return source_.flags().link.empty() ? absl::FailedPreconditionError(why)
-                                        : absl::NotFoundError(why);
+    const bool names_libraries = std::ranges::any_of(
+        source_.flags().link, [](const std::string& flag) { return flag.starts_with("-l"); });
+    return names_libraries ? absl::NotFoundError(why) : absl::FailedPreconditionError(why);
   }
   return source_.CheckOutcome("the linker", outcome);
 }
@@ -79,9 +85,10 @@ absl::StatusOr<Outcome> Executable::Run(absl::Duration timeout) const {
   const Command command{
       {"./a.out"}, timeout, scratch_.path(), scratch_.path(), /*is_benchmark=*/true};
   ASSIGN_OR_RETURN(Outcome outcome, compiler::Run(command));
+  constexpr char kLoaderError[] =
+      R"((?m)^\./a\.out: (?:error while loading shared libraries|symbol lookup error): (.*))";
   if (std::string why;
-      outcome.exit_code == 127 &&
-      RE2::PartialMatch(outcome.err, "loading shared libraries: (.*cannot open shared.*)", &why)) {
+      outcome.exit_code == 127 && RE2::PartialMatch(outcome.err, kLoaderError, &why)) {
     return HostFault(absl::StrCat(kDoesNotLoad, why));
   }
   // A SIGKILL may have come from outside. It is the program's own doing only if it comes again.
@@ -100,7 +107,8 @@ absl::StatusOr<std::string> Validator::WhyNotRunnable(Build unoptimised) {
     return BehaveAlike(expected_, again) ? "" : "its output differs from one run to the next";
   };
   const absl::StatusOr<std::string> found = run_twice();
-  // The benchmark has never run, so its shared library may never have been on the loader's path.
+  // The loader may never have had this benchmark's library. So on a first run, a failure to load is
+  // an obstacle and not a host fault. It is not remembered.
   if (const std::string_view message = found.status().message();
       absl::StrContains(message, kDoesNotLoad)) {
     return std::string(message.substr(message.find(kDoesNotLoad)));

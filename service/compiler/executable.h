@@ -19,8 +19,8 @@ inline constexpr absl::Duration kRunTimeout = absl::Seconds(10);
 // A linked benchmark. Its file is removed when this object is destroyed.
 class Executable {
  public:
-  // Runs the program with no arguments and no input, in a directory of its own. A missing shared
-  // library is a host fault.
+  // Runs the program with no arguments and no input, in a directory of its own. A shared library
+  // that does not load is a host fault.
   absl::StatusOr<Outcome> Run(absl::Duration timeout = kRunTimeout) const;
 
  private:
@@ -37,9 +37,10 @@ class Linker {
   // `driver` is gcc or clang. `source` must outlive this object.
   Linker(std::string driver, const Source& source) : driver_(std::move(driver)), source_(source) {}
 
-  // Fails if the object has no main(), or needs other files. NOT_FOUND means that installing or
-  // rebuilding something may help. Once a link has worked, a missing linker or library is a host
-  // fault.
+  // Errors:
+  //   NOT_FOUND     The linker, a library or a library's symbol is missing, and may yet appear.
+  //   A host fault  Among others: the linker or a library has gone since an earlier link worked.
+  //   Any other     The object is at fault. It may have no main(), for example.
   absl::StatusOr<Executable> Link(std::string_view object);
 
  private:

@@ -74,14 +74,18 @@ absl::Status FindHostFault(const Command& command, const Outcome& outcome) {
     return HostFault(shortage->line);
   }
   RETURN_IF_ERROR(CheckPresent({command.scratch, command.directory / command.words.front()}));
-  // GCC's driver exits with 1 when it cannot start its C compiler or its assembler. The second
-  // wording is that of older versions.
-  constexpr char kPartDidNotStart[] =
-      "(?m)^([^:\\n]+: (?:fatal error: cannot execute|error trying to exec) "
-      "'(?:.*[/-])?(?:cc1|as)'.*)";
-  if (std::string line;
-      !command.is_benchmark && RE2::PartialMatch(outcome.err, kPartDidNotStart, &line))
-    return HostFault(line);
+  // A driver exits with 1, as for a bad source, when one of the programs that it runs cannot start.
+  for (const char* wording : {
+           R"(fatal error: cannot execute '(?:.*[/-])?(?:cc1|cc1plus|as)')",  // Current GCC.
+           R"(error trying to exec '(?:.*[/-])?(?:cc1|cc1plus|as)')",         // Older GCC.
+           "error while loading shared libraries",                            // The loader.
+       }) {
+    if (std::string line;
+        !command.is_benchmark &&
+        RE2::PartialMatch(outcome.err, absl::StrCat(R"((?m)^([^:\n]+: )", wording, ".*)"), &line)) {
+      return HostFault(line);
+    }
+  }
   // The drivers of GCC and clang survive the kill of a process that they run, and report it.
   constexpr char kChildWasKilled[] =
       "error: Killed signal terminated|execute command: Killed|ld terminated with signal 9";

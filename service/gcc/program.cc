@@ -61,10 +61,12 @@ absl::StatusOr<std::string> GccBenchmark::Compile(Product product, const Recipe&
   compiler::Command command{{gcc_}, recipe.timeout, scratch.path()};
   std::vector<std::string>& words = command.words;
   if (const std::optional<std::string> deleted = compiler::DeletedDirectory()) {
-    // GCC cannot be told its directory, but it can rename the one that it runs in.
+    // Run GCC in the scratch directory, and have it record the deleted one in its place. The flag
+    // cannot hold a name with "=", so such a name becomes ".".
     std::error_code error;
     command.directory = std::filesystem::weakly_canonical(scratch.path(), error);
-    words.push_back("-fdebug-prefix-map=" + command.directory.string() + "=" + *deleted);
+    words.push_back("-fdebug-prefix-map=" + command.directory.string() + "=" +
+                    (deleted->find('=') == std::string::npos ? *deleted : "."));
   }
   if (product == kObject) {
     ASSIGN_OR_RETURN(const std::string assembly, Make(kAssembly, recipe));

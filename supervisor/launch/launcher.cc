@@ -116,7 +116,7 @@ absl::StatusOr<RunningService::Owner> Launcher::Start(const ServiceOptions& opti
     return service;
   ServiceOptions told = options;
   told.variables[frames::kDeletedDirectoryVariable] =
-      (fs::path(spec_.program.directory) / "").parent_path();
+      (fs::path(spec_.program.directory) / "").lexically_normal().parent_path();
   return RunningService::Start(WithoutDirectory(spec_.program), told);
 }
 

@@ -331,9 +331,11 @@ def test_a_library_that_is_being_rebuilt_leaves_no_verdict(spotter, name):
     subprocess.check_call(["gcc", "-c", "own.c"])
     Path("a.c").write_text("int own(void); int main() { return own(); }")
     benchmark = spotter.Benchmark.from_file("a.c", [f"-L{Path.cwd()}", "-lown"])
-    subprocess.check_call(["ar", "rc", "libown.a"])
+    Path("libown.a").write_text("!<arch>\nhalf written")
     with spotter.make(name, benchmark=benchmark) as env:
         env.reset()
+        assert re.match(r"SKIP.*libown\.a", env.observation["validation"])
+        Path("libown.a").write_text("!<arch>\n")
         assert re.match("SKIP.*undefined reference", env.observation["validation"])
         subprocess.check_call(["ar", "r", "libown.a", "own.o"])
         assert env.observation["validation"].startswith("PASS")
@@ -355,6 +357,9 @@ def test_a_shared_library_that_does_not_load_is_never_a_pass(spotter, monkeypatc
         env.reset()
         with missing("lib"):
             assert re.match(r"SKIP.*does not load: libown\.so", env.observation["validation"])
+        Path("lib/libown.so").write_text("half written")
+        assert re.match(r"SKIP.*does not load: .*too short", env.observation["validation"])
+        shutil.copy("libown.so", "lib")
         assert env.observation["validation"].startswith("PASS")
         with missing("lib"):
             assert_host_fault(lambda: env.observation["validation"], "libown")
@@ -374,6 +379,20 @@ def test_a_missing_assembler_is_no_fault_of_an_action_or_a_state(spotter):
             assert_host_fault(lambda: env.observation["obj_size"], "'as'")
         assert env.validate()
         assert env.step("-O3")[1] != 0
+
+
+@pytest.mark.usefixtures("own_toolchain")
+@pytest.mark.parametrize("tool", ["as", "ld"])
+def test_a_tool_that_has_lost_its_own_library_leaves_no_verdict(spotter, tool):
+    Path("tool.c").write_text("int main() {}")
+    subprocess.check_call(["gcc", "-shared", "tool.c", "-o", "liblost.so"])
+    subprocess.check_call(["gcc", "tool.c", "-Wl,--no-as-needed", "-L.", "-llost", "-o", "broken"])
+    with spotter.make("gcc-v0", benchmark="builtin-v0/crc") as env:
+        env.reset()
+        with missing(f"bin/{tool}"):
+            Path("broken").rename(f"bin/{tool}")
+            assert_host_fault(lambda: env.observation["validation"], "liblost")
+        assert env.observation["validation"].startswith("PASS")
 
 
 def test_an_episode_goes_on_as_soon_as_its_compiler_is_back(spotter):
