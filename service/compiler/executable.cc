@@ -69,8 +69,8 @@ absl::StatusOr<Executable> Linker::Link(std::string_view object) {
   // Report the linker's own reason. The driver's "error:" line says only that the linker failed.
   if (std::string why;
       RE2::PartialMatch(outcome.err, "(undefined reference.*|unrecogni.*)", &why)) {
-    const bool library = why.starts_with("undefined") && !why.ends_with("`main'");
-    if (!library) return absl::FailedPreconditionError(why);
+    const bool library_may_help = why.starts_with("undefined") && !why.ends_with("`main'");
+    if (!library_may_help) return absl::FailedPreconditionError(why);
     why += "; a library's flag, -lNAME, may help";
     // If the benchmark names libraries, one of them may gain the symbol when it is rebuilt.
     const bool names_libraries = std::ranges::any_of(
@@ -107,8 +107,8 @@ absl::StatusOr<std::string> Validator::WhyNotRunnable(Build unoptimised) {
     return BehaveAlike(expected_, again) ? "" : "its output differs from one run to the next";
   };
   const absl::StatusOr<std::string> found = run_twice();
-  // The loader may never have had this benchmark's library. So on a first run, a failure to load is
-  // an obstacle and not a host fault. It is not remembered.
+  // The machine may never have had the benchmark's shared library. So until the benchmark has run,
+  // a failure to load is an obstacle and not a host fault. That obstacle is not remembered.
   if (const std::string_view message = found.status().message();
       absl::StrContains(message, kDoesNotLoad)) {
     return std::string(message.substr(message.find(kDoesNotLoad)));

@@ -40,7 +40,7 @@ class Linker {
   // Errors:
   //   NOT_FOUND     The linker, a library or a library's symbol is missing, and may yet appear.
   //   A host fault  Among others: the linker or a library has gone since an earlier link worked.
-  //   Any other     The object is at fault. It may have no main(), for example.
+  //   Any other     The link timed out, or the object is at fault, as when it has no main().
   absl::StatusOr<Executable> Link(std::string_view object);
 
  private:

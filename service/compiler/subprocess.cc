@@ -74,14 +74,15 @@ absl::Status FindHostFault(const Command& command, const Outcome& outcome) {
     return HostFault(shortage->line);
   }
   RETURN_IF_ERROR(CheckPresent({command.scratch, command.directory / command.words.front()}));
-  // A driver exits with 1, as for a bad source, when one of the programs that it runs cannot start.
+  if (command.is_benchmark) return absl::OkStatus();
+
+  // When a program that a driver runs cannot start, the driver exits with 1, as for a bad source.
   for (const char* wording : {
            R"(fatal error: cannot execute '(?:.*[/-])?(?:cc1|cc1plus|as)')",  // Current GCC.
            R"(error trying to exec '(?:.*[/-])?(?:cc1|cc1plus|as)')",         // Older GCC.
            "error while loading shared libraries",                            // The loader.
        }) {
     if (std::string line;
-        !command.is_benchmark &&
         RE2::PartialMatch(outcome.err, absl::StrCat(R"((?m)^([^:\n]+: )", wording, ".*)"), &line)) {
       return HostFault(line);
     }
@@ -89,8 +90,7 @@ absl::Status FindHostFault(const Command& command, const Outcome& outcome) {
   // The drivers of GCC and clang survive the kill of a process that they run, and report it.
   constexpr char kChildWasKilled[] =
       "error: Killed signal terminated|execute command: Killed|ld terminated with signal 9";
-  if (!command.is_benchmark &&
-      (outcome.signal == SIGKILL || RE2::PartialMatch(outcome.err, kChildWasKilled))) {
+  if (outcome.signal == SIGKILL || RE2::PartialMatch(outcome.err, kChildWasKilled)) {
     return HostFault(command.words.front() + " was killed (SIGKILL), perhaps for lack of memory");
   }
   return absl::OkStatus();

@@ -45,7 +45,7 @@ class Scratch {
 };
 
 // Returns the directory that the service was meant to run in, if it has been deleted. Debug
-// information records that directory, so a compiler must be told it to repeat an earlier result.
+// information records that directory's name, so a compiler needs the name to repeat its output.
 std::optional<std::string> DeletedDirectory();
 
 struct Command {

@@ -61,8 +61,8 @@ absl::StatusOr<std::string> GccBenchmark::Compile(Product product, const Recipe&
   compiler::Command command{{gcc_}, recipe.timeout, scratch.path()};
   std::vector<std::string>& words = command.words;
   if (const std::optional<std::string> deleted = compiler::DeletedDirectory()) {
-    // Run GCC in the scratch directory, and have it record the deleted one in its place. The flag
-    // cannot hold a name with "=", so such a name becomes ".".
+    // Run GCC in the scratch directory, and map that path to the deleted directory's. GCC splits
+    // the flag at its last "=", so a path that holds "=" is recorded as "." instead.
     std::error_code error;
     command.directory = std::filesystem::weakly_canonical(scratch.path(), error);
     words.push_back("-fdebug-prefix-map=" + command.directory.string() + "=" +

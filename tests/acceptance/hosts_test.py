@@ -211,6 +211,14 @@ def test_debug_information_outlives_the_current_directory(spotter, name, action,
         assert env.recoveries == 1
 
 
+@contextlib.contextmanager
+def missing(path):
+    """Takes a file or a directory away, and then puts it back."""
+    Path(path).rename("away")
+    yield
+    Path("away").rename(path)
+
+
 def gcc_with_a_cleaner(script):
     """Returns a gcc that runs `script` before each build, while the file "cleaning" exists."""
     gcc = Path("cleaned-gcc").absolute()
@@ -252,12 +260,10 @@ def test_a_compiler_that_was_removed_is_not_blamed_on_a_cleaner(spotter, recover
     with spotter.make("gcc-v0", benchmark="builtin-v0/crc", compiler=gcc, recovery=recovery) as env:
         env.reset()
         pid = env.pid
-        Path(gcc).rename("away")
-        with pytest.raises(spotter.ServiceError) as caught:
+        with missing(gcc), pytest.raises(spotter.ServiceError) as caught:
             env.observation["validation"]
         assert caught.value.cause == "SYSTEM"
         assert f"{gcc}: No such file" in caught.value.summary
-        Path("away").rename(gcc)
         assert env.observation["validation"].startswith("PASS")
         assert env.pid == pid
 
@@ -285,13 +291,6 @@ def own_toolchain(monkeypatch):
     for program in ("gcc", "as", "ld"):
         Path("bin", program).symlink_to(shutil.which(program))
     monkeypatch.setenv("PATH", str(Path("bin").absolute()))
-
-
-@contextlib.contextmanager
-def missing(path):
-    Path(path).rename("away")
-    yield
-    Path("away").rename(path)
 
 
 def assert_host_fault(attempt, words):
@@ -401,12 +400,11 @@ def test_an_episode_goes_on_as_soon_as_its_compiler_is_back(spotter):
         env.reset()
         env.step("-Os")
         expected = env.observation["obj_size"]
-        Path(gcc).rename("away")
-        shutil.rmtree(working_directory(env))
-        with pytest.raises(spotter.ServiceError) as caught:
-            env.observation["validation"]
+        with missing(gcc):
+            shutil.rmtree(working_directory(env))
+            with pytest.raises(spotter.ServiceError) as caught:
+                env.observation["validation"]
         assert caught.value.cause == "PROGRAM_NOT_FOUND"
-        Path("away").rename(gcc)
         assert env.observation["obj_size"] == expected
 
 
