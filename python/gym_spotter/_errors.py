@@ -49,19 +49,20 @@ class ServiceError(Exception):
 
     def _repr_html_(self) -> str:
         message = "" if self.status_message in self.summary else self.status_message
-        rows = [
-            ("cause", self.cause),
-            ("message", message),
-            ("stack", self.stack),
-            ("stdout", self.stdout_tail),
-            ("stderr", self.stderr_tail),
-            *(("log", f"{path}:\n{tail}") for path, tail in self.logs),
-            ("actions", ", ".join(self.actions)),
-            ("command", shlex.join(self.command)),
-            ("report", self.report),
-            ("hint", self.hint),
+        parts = [
+            _html.paragraph("hint", self.hint),
+            _html.paragraph("cause", self.cause),
+            # A message of several lines is a traceback or a compiler's output, and not prose.
+            (_html.listing if "\n" in message.strip() else _html.paragraph)("message", message),
+            _html.listing("stack", self.stack, show="first"),
+            _html.listing("stdout", self.stdout_tail),
+            _html.listing("stderr", self.stderr_tail),
+            *(_html.listing(f"log {path}", tail) for path, tail in self.logs),
+            _html.paragraph("actions", ", ".join(self.actions)),
+            _html.listing("command", shlex.join(self.command)),
+            _html.listing("report", self.report),
         ]
-        return _html.card(self.summary, rows, _html.RED)
+        return _html.frame(self.summary, parts, _html.RED)
 
 
 class UsageError(ServiceError, ValueError):

@@ -91,8 +91,9 @@ def test_views_escape_what_a_service_says(tmp_path):
         error = failure_of(env.step, "markup")
         views = error._repr_html_() + env._repr_html_() + spotter.doctor()._repr_html_()
     assert "&lt;script&gt;alert(1)&lt;/script&gt;\\x1b[2J" in views
-    assert "&lt;img src=x&gt;" in env._repr_html_()
-    assert set(re.findall(r"<(\w+)", views)) == {"b", "div", "pre", "table", "td", "th", "tr"}
+    assert "&lt;img src=x&gt;" in re.sub("</?span.*?>", "", env._repr_html_())
+    tags = set(re.findall(r"<(\w+)", views))
+    assert tags <= {"b", "details", "div", "pre", "span", "summary", "table", "td", "th", "tr"}
 
 
 def test_doctor_has_the_commands_keys_and_text():
