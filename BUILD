@@ -18,9 +18,11 @@ HELPERS = {
     "llvm-service": "//service/llvm",
     "loop_tool-service": "//service/loop_tool",
     "spotter-bridge": "//supervisor/channel/bridge",
+    "spotter-interesting": "//tasks/reduce/interesting",
     "spotter-keeper": "//supervisor/process/keeper",
     "spotter-probe": "//supervisor/host/probe",
     "spotter-symbolize": "//supervisor/report/symbolize",
+    "spotter-unwind": "//supervisor/report/unwind",
     "spotter-x11-probe": "//supervisor/host/x11_probe",
 }
 

@@ -9,6 +9,7 @@ cc_library(
     hdrs = [
         "io.h",
         "pidfd.h",
+        "terminal.h",
         "unique_fd.h",
     ],
 )
@@ -18,16 +19,19 @@ cc_library(
     srcs = [
         "cuda_result.cc",
         "shortage.cc",
+        "text.cc",
     ],
     hdrs = [
         "cuda_result.h",
         "shortage.h",
         "status_macros.h",
+        "text.h",
         "version.h",
     ],
     deps = [
         ":io",
         "@conda//:absl",
+        "@conda//:utf8",
     ],
 )
 

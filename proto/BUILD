@@ -69,6 +69,24 @@ spotter_library(
 )
 
 cc_library(
+    name = "stock_tools",
+    hdrs = ["stock_tools.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "status_marks",
+    hdrs = ["status_marks.h"],
+)
+
+spotter_library(
+    name = "activity",
+    srcs = ["activity.cc"],
+    hdrs = ["activity.h"],
+    deps = ["//base"],
+)
+
+cc_library(
     name = "extras",
     hdrs = ["extras.h"],
     deps = [":compiler_gym"],

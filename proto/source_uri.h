@@ -1,5 +1,5 @@
 // The URI of a user's own file: file://PATH?crc32c=NUMBER, and then &flag=FLAG for each of its
-// compiler flags. Pure.
+// compiler flags. A URI must be UTF-8, so any other path is repeated as &path=HEX. Pure.
 
 #pragma once
 
@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -31,6 +32,9 @@ inline SourceUri ParseSourceUri(std::string_view uri) {
   SourceUri parsed{std::string(uri.substr(0, query))};
   if (query == uri.npos) return parsed;
   for (std::string_view part : absl::StrSplit(uri.substr(query), '&')) {
+    if (std::string path;
+        absl::ConsumePrefix(&part, "path=") && absl::HexStringToBytes(part, &path))
+      parsed.path = path;
     if (absl::ConsumePrefix(&part, "flag="))
       parsed.flags.push_back(absl::StrReplaceAll(part, {{"%25", "%"}, {"%26", "&"}, {"%3F", "?"}}));
   }

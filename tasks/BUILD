@@ -9,7 +9,9 @@ spotter_library(
     visibility = ["//visibility:public"],
     deps = [
         "//proto:compiler_flags",
+        "//proto:stock_tools",
         "//supervisor",
+        "//tasks/reduce/interesting:signature",
     ],
 )
 
@@ -18,6 +20,7 @@ filegroup(
     srcs = ["tasks.h"] + ["%s/%s.h" % (job, job) for job in [
         "check",
         "doctor",
+        "reduce",
         "replay",
         "tune",
     ]],

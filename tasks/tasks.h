@@ -5,5 +5,6 @@
 
 #include "tasks/check/check.h"
 #include "tasks/doctor/doctor.h"
+#include "tasks/reduce/reduce.h"
 #include "tasks/replay/replay.h"
 #include "tasks/tune/tune.h"

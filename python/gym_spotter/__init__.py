@@ -25,7 +25,8 @@ from gym_spotter._errors import (
 from gym_spotter._options import Options, register
 from gym_spotter._placement import Placement
 from gym_spotter._progress import Progress
-from gym_spotter._session import ActionResult, Session
+from gym_spotter._reduce import ReduceResult, reduce
+from gym_spotter._session import ActionResult, ReplaceService, Session
 from gym_spotter._state import State, Validation
 from gym_spotter._tune import TuneInterrupted, TuneResult, tune
 from gym_spotter._vector import VectorEnv, make_vec
@@ -46,7 +47,9 @@ __all__ = [
     "Placement",
     "ProgramNotFoundError",
     "Progress",
+    "ReduceResult",
     "RejectedError",
+    "ReplaceService",
     "Reward",
     "ServiceError",
     "ServiceTimeoutError",
@@ -62,6 +65,7 @@ __all__ = [
     "fork",
     "make",
     "make_vec",
+    "reduce",
     "register",
     "spaces",
     "tune",

@@ -1,4 +1,4 @@
-"""Shows how far a search has got: as a bar in a notebook, or a line on a terminal."""
+"""Shows how far a long job has got, in a notebook or on a terminal."""
 
 import contextlib
 import sys
@@ -38,24 +38,31 @@ def _throttle(show: Listener) -> Listener:
 
 
 @contextlib.contextmanager
-def display(wanted: bool | Listener) -> Iterator[Listener]:
+def status_line(wanted: bool) -> Iterator[Callable[[str, str], object]]:
+    """Yields a function that replaces the line, given its plain text and its HTML."""
     # A notebook has always imported IPython already.
     ipython = sys.modules.get("IPython")
-    if callable(wanted):
-        yield wanted
-    elif wanted and ipython and hasattr(ipython.get_ipython(), "kernel"):
+    if wanted and ipython and hasattr(ipython.get_ipython(), "kernel"):
         handle = ipython.display.display({"text/plain": ""}, raw=True, display_id=True)
-
-        def draw(progress: Progress) -> None:
-            bar = _html.progress_bar(min(progress.done, 1), str(progress))
-            handle.update({"text/html": bar, "text/plain": str(progress)}, raw=True)
-
-        throttled = _throttle(draw)
-        yield lambda progress: (draw if progress.done >= 1 else throttled)(progress)
+        yield lambda text, html: handle.update({"text/html": html, "text/plain": text}, raw=True)
     elif wanted and sys.stderr and sys.stderr.isatty():
         try:
-            yield _throttle(lambda now: sys.stderr.write(f"\r\x1b[K{now.done:4.0%}  {now}"))
+            yield lambda text, html: sys.stderr.write(f"\r\x1b[K{text}")
         finally:
             sys.stderr.write("\r\x1b[K")
     else:
-        yield lambda progress: None
+        yield lambda text, html: None
+
+
+@contextlib.contextmanager
+def display(wanted: bool | Listener) -> Iterator[Listener]:
+    if callable(wanted):
+        yield wanted
+        return
+    with status_line(wanted) as show:
+
+        def draw(now: Progress) -> None:
+            show(f"{now.done:4.0%}  {now}", _html.progress_bar(min(now.done, 1), str(now)))
+
+        throttled = _throttle(draw)
+        yield lambda now: (draw if now.done >= 1 else throttled)(now)

@@ -25,6 +25,15 @@ class ActionResult:
     new_action_space: Space[Any] | None = None
 
 
+class ReplaceService(Exception):
+    """Raise it in a Session whose process can no longer be trusted, as after a fault on the GPU.
+
+    Spotter then replaces the service, and recovers its episodes.
+    """
+
+    __module__ = "gym_spotter"
+
+
 class Session(abc.ABC):
     """One episode of compilation. Subclass it, and end the file with `MySession.serve()`.
 
@@ -161,5 +170,8 @@ def describe(error: BaseException) -> bytes:
     frames = [
         f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(ours)
     ]
-    lines = [*traceback.format_exception_only(error), *traceback.format_list(frames)]
-    return "".join(lines).rstrip().encode(errors="replace")
+    # A SyntaxError is formatted with its indented place and source before its message.
+    lines = sorted(traceback.format_exception_only(error), key=lambda line: line.startswith(" "))
+    if isinstance(error, ReplaceService):
+        lines = [f"{error if error.args else error.__context__}\n"]
+    return "".join(lines + traceback.format_list(frames)).rstrip().encode(errors="replace")

@@ -83,8 +83,34 @@ nb::tuple RunTune(const nb::dict& options, nb::handle benchmark, const nb::calla
   Unwrap(result.status());
   nb::object failure = nb::none();
   if (!result->error.ok()) failure = ToException(result->error);
-  if (raised) failure = nb::borrow(raised->value());
+  if (raised) failure = TakeException(*raised);
   return nb::make_tuple(SummaryFields(tasks::Summarize(*result, given, "spotter")), failure);
+}
+
+// An interrupt ends the reduction, and is raised once the best result so far has been written.
+nb::tuple RunReduce(nb::handle report, nb::handle output, double seconds, bool trust,
+                    const nb::callable& on_progress) {
+  const std::string name = FromText(report);
+  std::mutex mutex;
+  std::string latest;
+  const ReduceOptions options{FromText(output), absl::Seconds(seconds), trust,
+                              Unwrap(Cancellation::Create()), [&](std::string_view line) {
+                                const std::scoped_lock lock(mutex);
+                                latest = line;
+                              }};
+  const auto show = [&] {
+    std::unique_lock lock(mutex);
+    const std::string news = std::exchange(latest, "");
+    lock.unlock();
+    if (!news.empty()) on_progress(ToText(news));
+    FlushLog();
+  };
+  absl::StatusOr<ReduceResult> result;
+  std::optional<nb::python_error> raised =
+      Caller(options.cancellation)
+          .RunInterruptibly([&] { result = ReduceCrash(name, options); }, show);
+  if (raised) throw std::move(*raised);
+  return SummaryFields(tasks::Summarize(Unwrap(std::move(result))));
 }
 
 void BindBenchmarks(nb::module_& module) {
@@ -131,6 +157,7 @@ void BindCore(nb::module_& module) {
   module.def("doctor", RunDoctor);
   module.def("test_gpu", RunGpuTest);
   module.def("tune", RunTune, nb::arg(), nb::arg().none(), nb::arg());
+  module.def("reduce", RunReduce);
   module.def("event_value", [](const nb::dict& fields) {
     Event event = FromDict<Event>(fields);
     // It may come from a file, and an array must not reach past its memory.

@@ -21,11 +21,16 @@ auto CallPython(const Call& call) -> decltype(call()) {
   const nb::gil_scoped_acquire gil;
   try {
     return call();
-  } catch (const nb::python_error& error) {
-    const std::string text =
-        FromText(nb::module_::import_("gym_spotter._session").attr("describe")(error.value()));
-    if (error.matches(PyExc_ValueError)) return absl::InvalidArgumentError(text);
-    if (error.matches(PyExc_MemoryError)) return absl::ResourceExhaustedError(text);
+  } catch (nb::python_error& error) {
+    const nb::object raised = TakeException(error);
+    const auto is = [&](nb::handle type) {
+      return PyErr_GivenExceptionMatches(raised.ptr(), type.ptr());
+    };
+    const nb::module_ session = nb::module_::import_("gym_spotter._session");
+    const std::string text = FromText(session.attr("describe")(raised));
+    if (is(session.attr("ReplaceService"))) return ReplaceService(text);
+    if (is(PyExc_ValueError)) return absl::InvalidArgumentError(text);
+    if (is(PyExc_MemoryError)) return absl::ResourceExhaustedError(text);
     return absl::InternalError(text);
   }
 }

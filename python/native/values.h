@@ -39,4 +39,8 @@ Message FromDict(nb::handle dict) {
 // Returns a number, str, tuple, dict or numpy array. An array takes over the event's memory.
 nb::object ToValue(Event event);
 
+// Empties `error`, and returns its exception with the traceback attached. Use this in place of
+// value(), which before Python 3.12 may be only the exception's arguments.
+nb::object TakeException(nb::python_error& error);
+
 }  // namespace spotter::python

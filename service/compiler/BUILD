@@ -19,22 +19,44 @@ cc_library(
     textual_hdrs = ["programs.inc"],
 )
 
+# This is a target of its own so that spotter-interesting, which runs often, loads few libraries.
+spotter_library(
+    name = "subprocess",
+    srcs = ["subprocess.cc"],
+    hdrs = ["subprocess.h"],
+    visibility = ["//tasks/reduce/interesting:__pkg__"],
+    deps = [
+        "//base",
+        "//proto:frame",
+        "@conda//:re2",
+    ],
+)
+
 spotter_library(
     name = "compiler",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["subprocess.cc"],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["subprocess.h"],
+    ),
     visibility = [
         "//service:__subpackages__",
         "//tests:__subpackages__",
     ],
     deps = [
         ":programs",
+        ":subprocess",
         "//base",
         "//proto:compiler_flags",
         "//proto:extras",
         "//proto:frame",
         "//proto:source_uri",
         "//proto:spaces",
+        "//proto:status_marks",
+        "//proto:stock_tools",
         "@conda//:crypto",
         "@conda//:re2",
         "@conda//:utf8",

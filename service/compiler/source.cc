@@ -18,6 +18,7 @@
 #include "base/io.h"
 #include "proto/extras.h"
 #include "proto/source_uri.h"
+#include "proto/status_marks.h"
 
 namespace spotter::compiler {
 namespace {
@@ -189,10 +190,15 @@ Source::FileState Source::StateOf(const std::string& path) {
   return {file.st_ino, file.st_size, absl::TimeFromTimespec(file.st_ctim)};
 }
 
-std::vector<std::string> Source::Arguments() const {
+std::vector<std::string> Source::FlagsWithLanguage() const {
   std::vector<std::string> words = flags_.compile;
   if (Path(name_).extension() != ".c" || language_ != Language::kC)
     words.emplace_back(language_ == Language::kC ? "-xc" : "-xc++");
+  return words;
+}
+
+std::vector<std::string> Source::Arguments() const {
+  std::vector<std::string> words = FlagsWithLanguage();
   words.push_back(name_);
   return words;
 }
@@ -259,18 +265,23 @@ absl::Status Source::CheckOutcome(std::string_view compiler, const Outcome& outc
   // seen the source, and may work again in a moment, as after an upgrade.
   if (outcome.exit_code == 126 || outcome.exit_code == 127)
     return HostFault(absl::StrCat(compiler, " did not start: ", said));
+  // A driver whose child has crashed may exit with 1, as it does for a bad source.
+  static const LazyRE2 crash = {
+      R"((?m)^\S.*?: (internal compiler error: .*|error: clang frontend command failed.*))",
+      RE2::Latin1};
   std::string headline = absl::StrCat(compiler, " ", outcome.Ending());
+  if (outcome.timed_out)
+    return absl::DeadlineExceededError(absl::StrCat(kCompilerFaultMark, headline, "\n", said));
+  if (RE2::PartialMatch(outcome.err, *crash, &headline) || outcome.signal != 0)
+    return absl::InternalError(absl::StrCat(kCompilerFaultMark, headline, "\n", said));
+
   for (const std::string_view line : absl::StrSplit(said, '\n')) {
-    if (outcome.timed_out || !absl::StrContainsIgnoreCase(line, "error:")) continue;
+    if (!absl::StrContainsIgnoreCase(line, "error:")) continue;
     headline = line;
     break;
   }
-  const bool refused =
-      outcome.exit_code == 1 && !absl::StrContains(said, "internal compiler error");
-  const absl::StatusCode code = outcome.timed_out ? absl::StatusCode::kDeadlineExceeded
-                                : refused         ? absl::StatusCode::kInvalidArgument
-                                                  : absl::StatusCode::kInternal;
-  return {code, said.starts_with(headline) ? said : absl::StrCat(headline, "\n", said)};
+  return {outcome.exit_code == 1 ? absl::StatusCode::kInvalidArgument : absl::StatusCode::kInternal,
+          said.starts_with(headline) ? said : absl::StrCat(headline, "\n", said)};
 }
 
 }  // namespace spotter::compiler

@@ -47,7 +47,9 @@ class Source {
   // Where to make the directories of its builds.
   const Path& directory() const { return scratch_.path(); }
 
-  // Returns the arguments that a person would give a compiler, ending with name().
+  // Returns the flags that a person would give a compiler for this source.
+  std::vector<std::string> FlagsWithLanguage() const;
+  // Returns those flags, and then name().
   std::vector<std::string> Arguments() const;
   // Appends the arguments that compile this source, and adds our copies to the command's inputs.
   void AddTo(Command& command) const;
@@ -56,7 +58,8 @@ class Source {
   std::string HideCopy(std::string_view text) const;
 
   // Returns OK if `compiler` succeeded, or else its first error followed by all of its messages.
-  // The error is a host fault if the compiler did not start.
+  // The error is a host fault if the compiler did not start. It has kCompilerFaultMark if the
+  // compiler crashed or hung.
   absl::Status CheckOutcome(std::string_view compiler, const Outcome& outcome) const;
 
  private:

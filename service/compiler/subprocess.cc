@@ -17,8 +17,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/io.h"
@@ -239,15 +237,6 @@ std::optional<std::string> FindProgram(const std::string& name) {
       return path;
   }
   return std::nullopt;
-}
-
-std::string QuoteWords(const std::vector<std::string>& words) {
-  static const LazyRE2 plain = {R"([\w@%+=:,./-]+)"};
-  return absl::StrJoin(words, " ", [](std::string* line, const std::string& word) {
-    *line += RE2::FullMatch(word, *plain)
-                 ? word
-                 : "'" + absl::StrReplaceAll(word, {{"'", R"('\'')"}}) + "'";
-  });
 }
 
 void ExitWithError(const absl::Status& status) {

@@ -86,9 +86,6 @@ absl::StatusOr<Outcome> Run(const Command& command);
 // The absolute path of a program, which is looked up on PATH if it has no slash.
 std::optional<std::string> FindProgram(const std::string& name);
 
-// The words as a line that a person can paste into a shell.
-std::string QuoteWords(const std::vector<std::string>& words);
-
 // Prints the error as the service's last words, and exits with 1.
 [[noreturn]] void ExitWithError(const absl::Status& status);
 

@@ -13,6 +13,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "proto/stock_tools.h"
 #include "service/compiler/events.h"
 #include "service/gcc/options.h"
 #include "service/gcc/program.h"
@@ -175,6 +176,8 @@ class GccSession final : public TabledSession<GccSession> {
 
   absl::StatusOr<std::optional<std::string>> HandleParameter(const std::string& key,
                                                              const std::string& value) override {
+    if (key == internal::kCompilerParameter)
+      return internal::EncodeWords(program_->CompilerAndFlags(recipe()));
     if (key == "choices") {
       RETURN_IF_ERROR(SetChoices(value));
     } else if (key == "timeout") {

@@ -2,6 +2,10 @@
 
 #include <atomic>
 
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "proto/status_marks.h"
+
 namespace spotter::gcc {
 namespace {
 
@@ -88,7 +92,12 @@ absl::StatusOr<std::string> GccBenchmark::Compile(Product product, const Recipe&
     }
   }
   ASSIGN_OR_RETURN(const compiler::Outcome outcome, compiler::Run(command));
-  RETURN_IF_ERROR(source_.CheckOutcome("gcc", outcome));
+  const absl::Status compiled = source_.CheckOutcome("gcc", outcome);
+  if (compiled.message().starts_with(kCompilerFaultMark)) {
+    return absl::Status(compiled.code(),
+                        absl::StrCat(compiled.message(), "The command was: ", CommandLine(recipe)));
+  }
+  RETURN_IF_ERROR(compiled);
   ASSIGN_OR_RETURN(std::string bytes, scratch.Read("output"));
   return product == kRtl ? source_.HideCopy(bytes) : std::move(bytes);
 }
@@ -102,13 +111,17 @@ absl::StatusOr<Verdict> GccBenchmark::Validate(const Recipe& recipe) {
                              [&] { return build(recipe); });
 }
 
-std::string GccBenchmark::CommandLine(const Recipe& recipe) const {
-  std::vector<std::string> words = source_.Arguments();
-  words.pop_back();
-  words.insert(words.begin(), gcc_);
+std::vector<std::string> GccBenchmark::CompilerAndFlags(const Recipe& recipe) const {
+  std::vector<std::string> words = {gcc_};
+  Append(source_.FlagsWithLanguage(), words);
   Append(recipe.flags, words);
+  return words;
+}
+
+std::string GccBenchmark::CommandLine(const Recipe& recipe) const {
+  std::vector<std::string> words = CompilerAndFlags(recipe);
   Append({"-w", "-c", source_.name(), "-o", "obj.o"}, words);
-  return compiler::QuoteWords(words);
+  return internal::ShellJoin(words);
 }
 
 }  // namespace spotter::gcc

@@ -37,6 +37,7 @@ class GccBenchmark {
 
   absl::StatusOr<Verdict> Validate(const Recipe& recipe);
 
+  std::vector<std::string> CompilerAndFlags(const Recipe& recipe) const;
   // The command that makes kObject.
   std::string CommandLine(const Recipe& recipe) const;
 

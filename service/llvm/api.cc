@@ -68,14 +68,21 @@ std::string FindTool(const std::string& name, const Library& library) {
   return "";
 }
 
+std::vector<Library> LibrariesInUsualPlaces() {
+  std::vector<Library> found;
+  std::error_code error;
+  if (const std::optional<std::string> clang = FindProgram("clang"))
+    AddLibrariesUnder(fs::canonical(*clang, error).parent_path().parent_path(), found);
+  for (const char* prefix : {"/usr/local", "/usr"}) AddLibrariesUnder(prefix, found);
+  return found;
+}
+
 std::optional<Library> Choose(const std::string& wanted) {
   std::error_code error;
   int major = 0;
   std::vector<Library> found;
   if (wanted.empty() || absl::SimpleAtoi(wanted, &major)) {
-    if (const std::optional<std::string> clang = FindProgram("clang"))
-      AddLibrariesUnder(fs::canonical(*clang, error).parent_path().parent_path(), found);
-    for (const char* prefix : {"/usr/local", "/usr"}) AddLibrariesUnder(prefix, found);
+    found = LibrariesInUsualPlaces();
     std::erase_if(found, [&](const Library& library) {
       return major != 0 ? library.major != major : library.major < kOldest;
     });
@@ -167,6 +174,16 @@ Api::Symbol Api::Find(const char* name, Need need) {
 const Installation& Installed() {
   static const Installation* const installed = Load();
   return *installed;
+}
+
+std::map<int, std::string> OtherOpts() {
+  std::map<int, std::string> opts;
+  for (const Library& library : LibrariesInUsualPlaces()) {
+    const std::string opt = FindTool("opt", library);
+    if (library.major >= kOldest && library.major != Installed().major && !opt.empty())
+      opts.try_emplace(library.major, opt);
+  }
+  return opts;
 }
 
 std::string TakeMessage(char* message) {

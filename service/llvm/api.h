@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -183,6 +184,9 @@ struct Installation {
 
 // Loads LLVM on the first call, and exits the service if none is found. Thread-safe.
 const Installation& Installed();
+
+// The `opt` of each other version of LLVM that is installed, by its major version.
+std::map<int, std::string> OtherOpts();
 
 inline const Api& Llvm() { return Installed().api; }
 

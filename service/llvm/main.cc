@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "proto/stock_tools.h"
 #include "service/compiler/events.h"
 #include "service/llvm/features.h"
 #include "service/llvm/passes.h"
@@ -132,6 +133,18 @@ class LlvmSession final : public TabledSession<LlvmSession> {
 
   absl::StatusOr<std::optional<std::string>> HandleParameter(const std::string& key,
                                                              const std::string& value) override {
+    if (key == internal::kOptParameter) return internal::EncodeWords({Installed().opt});
+    if (key == internal::kCompilerParameter) {
+      std::vector<std::string> words = program().source().FlagsWithLanguage();
+      words.insert(words.begin(), Installed().clang);
+      words.emplace_back("-Oz");
+      return internal::EncodeWords(words);
+    }
+    if (size_t action = 0; key == internal::kPipelineParameter) {
+      if (!absl::SimpleAtoi(value, &action) || action >= state_.passes->size())
+        return absl::InvalidArgumentError("there is no action " + value);
+      return (*state_.passes)[action].pipeline;
+    }
     if (key == "llvm.apply_baseline_optimizations") {
       if (value != "-Oz" && value != "-O3")
         return absl::InvalidArgumentError(key + " takes -Oz or -O3, and not " + value);

@@ -1,6 +1,9 @@
 #include "service/llvm/program.h"
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "proto/status_marks.h"
 #include "service/compiler/events.h"
 #include "service/llvm/features.h"
 #include "service/llvm/passes.h"
@@ -27,6 +30,27 @@ absl::Status NeedClang() {
   if (!Installed().clang.empty()) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat(
       "LLVM ", Installed().major, " has no clang: install the package clang-", Installed().major));
+}
+
+// Adds a hint to the parser's complaint. IR that one LLVM refuses is often only of another version,
+// so each of the others that is installed is given the file.
+absl::Status SuggestAnotherLlvm(const absl::Status& complaint, const Source& source) {
+  ASSIGN_OR_RETURN(const compiler::Scratch scratch, compiler::Scratch::Create(source.directory()));
+  ASSIGN_OR_RETURN(const compiler::Path input, scratch.Write("input", source.text()));
+  std::string hint = absl::StrCat(
+      "If an LLVM newer than ", Installed().major, " wrote this file, install that version. ",
+      "If an older one wrote it as text, convert it to bitcode with that version's llvm-as, "
+      "because LLVM reads old bitcode but not old text.");
+  for (const auto& [major, opt] : OtherOpts()) {
+    const auto outcome =
+        compiler::Run({{opt, "-disable-output", input}, kClangTimeout, scratch.path()});
+    if (!outcome.ok() || !outcome->succeeded()) continue;
+    hint = absl::StrCat("LLVM ", Installed().major, " cannot read this file, but LLVM ", major,
+                        " can. Choose it with --compiler ", major, ", compiler=\"", major,
+                        "\" or SPOTTER_LLVM=", major, ".");
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat(absl::StripTrailingAsciiWhitespace(complaint.message()), kHintMark, hint));
 }
 
 }  // namespace
@@ -66,8 +90,10 @@ absl::Status LlvmBenchmark::Translate() {
 }
 
 absl::StatusOr<std::unique_ptr<Module>> LlvmBenchmark::NewModule() const {
-  ASSIGN_OR_RETURN(std::unique_ptr<Module> module, Module::Parse(input_, source_.name()));
-  if (source_.language() != compiler::Language::kIr) module->SetSourceName(source_.name());
+  absl::StatusOr<std::unique_ptr<Module>> module = Module::Parse(input_, source_.name());
+  const bool is_ir = source_.language() == compiler::Language::kIr;
+  if (!module.ok()) return is_ir ? SuggestAnotherLlvm(module.status(), source_) : module.status();
+  if (!is_ir) (*module)->SetSourceName(source_.name());
   return module;
 }
 
@@ -115,15 +141,15 @@ absl::StatusOr<Verdict> LlvmBenchmark::Validate(Module& module) {
 
 std::string LlvmBenchmark::CommandLine(const std::vector<std::string>& pipelines) const {
   const auto optimise = [&](const std::string& input) {
-    return compiler::QuoteWords({Installed().opt, "-discard-value-names",
-                                 "-passes=" + JoinPipelines(pipelines), input, "-o", "output.bc"});
+    return internal::ShellJoin({Installed().opt, "-discard-value-names",
+                                "-passes=" + JoinPipelines(pipelines), input, "-o", "output.bc"});
   };
   if (source_.text().starts_with("BC\xc0\xde")) return optimise(source_.name());
   std::vector<std::string> translate = {Installed().opt, "-preserve-bc-uselistorder=false",
                                         source_.name(), "-o", "input.bc"};
   if (source_.language() != compiler::Language::kIr)
     translate = ClangCommand(source_.Arguments(), "input.bc");
-  return compiler::QuoteWords(translate) + " && " + optimise("input.bc");
+  return internal::ShellJoin(translate) + " && " + optimise("input.bc");
 }
 
 }  // namespace spotter::llvm

@@ -12,9 +12,11 @@ spotter_library(
     visibility = ["//visibility:public"],
     deps = [
         "//base",
+        "//proto:activity",
         "//proto:extras",
         "//proto:frame",
         "//proto:spaces",
+        "//proto:status_marks",
         "//proto:validate",
         "@conda//:glog",
     ],

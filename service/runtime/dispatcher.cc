@@ -1,6 +1,8 @@
 #include "service/runtime/dispatcher.h"
 
 #include <cxxabi.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <functional>
@@ -21,6 +23,8 @@
 namespace spotter::runtime {
 namespace {
 
+using internal::Activity;
+
 // Must be called inside a catch block.
 std::string DescribeException(std::string_view what) {
   const std::type_info* type = abi::__cxa_current_exception_type();
@@ -39,6 +43,12 @@ absl::Status CheckAction(const Event& action, std::optional<int64_t> count) {
   if (!count) return absl::OkStatus();
   if (!action.has_int64_value()) return absl::InvalidArgumentError("An action must be an index");
   return CheckIndex("action", action.int64_value(), *count);
+}
+
+// Returns "" unless `space` names its actions. CheckAction() has accepted `action`.
+std::string_view NameIn(const ActionSpace* space, const Event& action) {
+  if (!space || !space->space().has_named_discrete()) return "";
+  return space->space().named_discrete().name(static_cast<int>(action.int64_value()));
 }
 
 }  // namespace
@@ -99,24 +109,30 @@ absl::Status Dispatcher::Handle(const gym::StartSessionRequest& request,
   if (!benchmark) return absl::NotFoundError("Benchmark not found");
 
   const ActionSpace& action_space = spaces_.action_space_list(request.action_space());
+  PostedActivity activity(activities_, -syscall(SYS_gettid));
+  activity.Begin(Activity::kStart);
   std::unique_ptr<Session> session = factory_();
   RETURN_IF_ERROR(session->Start({*benchmark, action_space, working_dir_, on_cuda_}));
-  RETURN_IF_ERROR(Observe(*session, request.observation_space(), *reply.mutable_observation()));
-  reply.set_session_id(
-      Insert(std::move(session), CountActions(action_space), internal::IsReplayable(request)));
+  RETURN_IF_ERROR(
+      Observe(*session, request.observation_space(), *reply.mutable_observation(), activity));
+  reply.set_session_id(Insert(std::move(session), CountActions(action_space),
+                              internal::IsReplayable(request), &action_space));
   VLOG(1) << "StartSession(" << uri << ") = " << reply.session_id();
-  return absl::OkStatus();
+  return activity.Succeed();
 }
 
 absl::Status Dispatcher::Handle(const gym::ForkSessionRequest& request,
                                 gym::ForkSessionReply& reply) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Slot> slot, Find(request.session_id()));
   const std::scoped_lock lock(slot->mutex);
+  PostedActivity activity(activities_, request.session_id());
+  activity.Begin(Activity::kFork);
   ASSIGN_OR_RETURN(std::unique_ptr<Session> copy, slot->session->Fork());
   if (!copy) return absl::InternalError("Fork() returned null");
-  reply.set_session_id(Insert(std::move(copy), slot->action_count, slot->replayable));
+  reply.set_session_id(
+      Insert(std::move(copy), slot->action_count, slot->replayable, slot->first_space));
   VLOG(1) << "ForkSession(" << request.session_id() << ") = " << reply.session_id();
-  return absl::OkStatus();
+  return activity.Succeed();
 }
 
 absl::Status Dispatcher::Handle(const gym::EndSessionRequest& request,
@@ -139,22 +155,29 @@ absl::Status Dispatcher::Handle(const gym::StepRequest& request, gym::StepReply&
   ASSIGN_OR_RETURN(const std::shared_ptr<Slot> slot, Find(request.session_id()));
   RETURN_IF_ERROR(CheckObservations(request.observation_space()));
   const std::scoped_lock lock(slot->mutex);
+  PostedActivity activity(activities_, request.session_id());
   reply.set_action_had_no_effect(true);
-  for (const Event& action : request.action()) {
-    RETURN_IF_ERROR(CheckAction(action, slot->action_count));
+  for (int i = 0; i < request.action_size(); ++i) {
+    const Event& action = request.action(i);
+    const absl::Status valid = CheckAction(action, slot->action_count);
+    activity.Begin(Activity::kAction, i, valid.ok() ? NameIn(slot->first_space, action) : "");
+    RETURN_IF_ERROR(valid);
     ASSIGN_OR_RETURN(ActionResult result, reply.action_had_no_effect()
                                               ? slot->session->Apply(action)
                                               : slot->session->ApplyAfterEffect(action));
     if (!result.had_no_effect) reply.set_action_had_no_effect(false);
     if (result.new_action_space) {
       slot->action_count = CountActions(*result.new_action_space);
+      slot->first_space = nullptr;
       *reply.mutable_new_action_space() = *std::move(result.new_action_space);
     }
     reply.set_end_of_session(result.end_of_session);
     if (result.end_of_session) break;
   }
   internal::SetStateDigest(reply, Digest(*slot));
-  return Observe(*slot->session, request.observation_space(), *reply.mutable_observation());
+  RETURN_IF_ERROR(
+      Observe(*slot->session, request.observation_space(), *reply.mutable_observation(), activity));
+  return activity.Succeed();
 }
 
 absl::Status Dispatcher::Handle(const gym::AddBenchmarkRequest& request, gym::AddBenchmarkReply&) {
@@ -169,7 +192,9 @@ absl::Status Dispatcher::Handle(const gym::SendSessionParameterRequest& request,
                                 gym::SendSessionParameterReply& reply) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Slot> slot, Find(request.session_id()));
   const std::scoped_lock lock(slot->mutex);
+  PostedActivity activity(activities_, request.session_id());
   for (const gym::SessionParameter& parameter : request.parameter()) {
+    activity.Begin(Activity::kParameter, 0, parameter.key());
     ASSIGN_OR_RETURN(std::optional<std::string> answer,
                      slot->session->HandleParameter(parameter.key(), parameter.value()));
     if (!answer) {
@@ -178,7 +203,7 @@ absl::Status Dispatcher::Handle(const gym::SendSessionParameterRequest& request,
     reply.add_reply(*std::move(answer));
   }
   internal::SetStateDigest(reply, Digest(*slot));
-  return absl::OkStatus();
+  return activity.Succeed();
 }
 
 absl::StatusOr<std::shared_ptr<Dispatcher::Slot>> Dispatcher::Find(int64_t id) {
@@ -190,9 +215,10 @@ absl::StatusOr<std::shared_ptr<Dispatcher::Slot>> Dispatcher::Find(int64_t id) {
 }
 
 int64_t Dispatcher::Insert(std::unique_ptr<Session> session, std::optional<int64_t> action_count,
-                           bool replayable) {
+                           bool replayable, const ActionSpace* first_space) {
   const std::scoped_lock lock(mutex_);
-  sessions_[next_id_] = std::make_shared<Slot>(std::move(session), action_count, replayable);
+  sessions_[next_id_] =
+      std::make_shared<Slot>(std::move(session), action_count, replayable, first_space);
   return next_id_++;
 }
 
@@ -210,10 +236,12 @@ absl::Status Dispatcher::CheckObservations(const Indices& indices) const {
   return absl::OkStatus();
 }
 
-absl::Status Dispatcher::Observe(Session& session, const Indices& indices,
-                                 Events& observations) const {
+absl::Status Dispatcher::Observe(Session& session, const Indices& indices, Events& observations,
+                                 PostedActivity& activity) const {
   for (const int index : indices) {
-    ASSIGN_OR_RETURN(*observations.Add(), session.Observe(spaces_.observation_space_list(index)));
+    const ObservationSpace& space = spaces_.observation_space_list(index);
+    activity.Begin(Activity::kObservation, index, space.name());
+    ASSIGN_OR_RETURN(*observations.Add(), session.Observe(space));
   }
   return absl::OkStatus();
 }

@@ -9,6 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "service/runtime/benchmark_cache.h"
+#include "service/runtime/posted_activity.h"
 #include "service/runtime/session.h"
 
 namespace spotter::runtime {
@@ -23,6 +24,9 @@ class Dispatcher {
  public:
   Dispatcher(SessionFactory factory, std::string working_dir);
 
+  // Starts to tell the host what each session is doing. Call it before any call is served.
+  void PublishActivities() { activities_ = internal::ActivityBoard::Create(working_dir_); }
+
   // Never throws.
   template <typename Request, typename Reply>
   absl::Status Call(const Request& request, Reply& reply) {
@@ -36,6 +40,8 @@ class Dispatcher {
     std::optional<int64_t> action_count;
     // Whether the client can rebuild the session by replay (see extras.h). It never changes.
     bool replayable = false;
+    // The action space that names the actions, until an action replaces it.
+    const ActionSpace* first_space = nullptr;
     std::mutex mutex;
   };
   using Indices = google::protobuf::RepeatedField<int32_t>;
@@ -53,10 +59,11 @@ class Dispatcher {
 
   absl::StatusOr<std::shared_ptr<Slot>> Find(int64_t id);
   int64_t Insert(std::unique_ptr<Session> session, std::optional<int64_t> action_count,
-                 bool replayable);
+                 bool replayable, const ActionSpace* first_space);
   static std::optional<uint64_t> Digest(const Slot& slot);
   absl::Status CheckObservations(const Indices& indices) const;
-  absl::Status Observe(Session& session, const Indices& indices, Events& observations) const;
+  absl::Status Observe(Session& session, const Indices& indices, Events& observations,
+                       PostedActivity& activity) const;
   absl::StatusOr<std::string> HandleBuiltInParameter(const gym::SessionParameter& parameter);
 
   const SessionFactory factory_;
@@ -65,6 +72,7 @@ class Dispatcher {
   gym::GetVersionReply version_;
   gym::GetSpacesReply spaces_;
   BenchmarkCache benchmarks_;
+  internal::ActivityBoard activities_;
 
   std::mutex mutex_;
   std::map<int64_t, std::shared_ptr<Slot>> sessions_;

@@ -24,6 +24,7 @@
 #include "base/status_macros.h"
 #include "base/version.h"
 #include "proto/frame_server.h"
+#include "proto/status_marks.h"
 #include "service/runtime/grpc_front_end.h"
 #include "service/runtime/route.h"
 #include "service/runtime/session.h"
@@ -159,12 +160,17 @@ absl::Status Serve(const char* program, const SessionFactory& factory) {
   if (std::string_view path = FLAGS_listen; !offered.valid() && absl::ConsumePrefix(&path, "unix:"))
     return ServeOnPath(dispatcher, std::string(absl::StripPrefix(path, "//")), stop_fd);
   if (!offered.valid()) return ServeOnPort(dispatcher, directory, stop_fd);
+  dispatcher.PublishActivities();
   if (want_grpc) return ServeOnSocket(dispatcher, directory, offered.get(), stop_fd);
   return ServeFrames(dispatcher, offered.get(), stop_fd);
 }
 
 }  // namespace
 }  // namespace runtime
+
+absl::Status ReplaceService(std::string_view reason) {
+  return absl::InternalError(absl::StrCat(kReplaceServiceMark, reason));
+}
 
 int ServiceMain(int argc, char** argv, const SessionFactory& factory) {
   gflags::SetUsageMessage(

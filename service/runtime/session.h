@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -77,6 +78,10 @@ class Session {
     return std::nullopt;
   }
 };
+
+// Returns the error with which a session says that its whole process can no longer be trusted, as
+// after a fault on the GPU. Spotter then replaces the service, and recovers its episodes.
+absl::Status ReplaceService(std::string_view reason);
 
 using SessionFactory = std::function<std::unique_ptr<Session>()>;
 

@@ -6,10 +6,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "supervisor/error/diagnose_exit.h"
 #include "supervisor/error/diagnose_refusal.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/error/text.h"
 
 namespace spotter::internal {
 namespace {
@@ -55,9 +55,11 @@ absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_
   if (code == 0) return std::move(reply->payload);
   if (code <= kLastStatusCode) {
     const absl::Status answer(static_cast<absl::StatusCode>(code), reply->payload);
-    const ServiceError error = DiagnoseRefusal(site.phase, name_, site.method, answer);
-    // Most CUDA errors are sticky: every later call in that process would give the same one.
-    // A service that will not give its spaces is of no use.
+    const ServiceError error =
+        witness_ ? witness_->ExplainRefusal(site.phase, name_, site.method, answer)
+                 : DiagnoseRefusal(site.phase, name_, site.method, answer);
+    // Any other cause leaves the process unfit for more calls. A service that will not give its
+    // spaces is of no use.
     const bool healthy =
         (error.cause() == ServiceError::REJECTED || error.cause() == ServiceError::SYSTEM) &&
         method != frames::Method::kGetSpaces;

@@ -15,11 +15,12 @@
 #include "absl/strings/strip.h"
 #include "base/io.h"
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "proto/frame.pb.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/error/text.h"
 #include "supervisor/guest/log.h"
 #include "supervisor/process/paths.h"
+#include "supervisor/report/live.h"
 
 namespace spotter::internal {
 namespace {
@@ -255,9 +256,13 @@ absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch,
   Log(LogLevel::kInfo,
       absl::StrCat("started process ", child->tree->pid(), ": ", ShellJoin(launch.command)));
 
-  auto connection = std::make_unique<Connection>(
-      ValidUtf8(std::filesystem::path(launch.command.front()).filename().string()),
-      std::move(context), std::move(child->tree), std::move(witness));
+  const std::string name =
+      ValidUtf8(std::filesystem::path(launch.command.front()).filename().string());
+  AnnounceService(launch.scratch, child->tree->pid(),
+                  service.environment.empty() ? name : service.environment);
+
+  auto connection = std::make_unique<Connection>(name, std::move(context), std::move(child->tree),
+                                                 std::move(witness));
   RETURN_IF_ERROR(Handshake(*connection, deadline)
                       .WithChild(std::move(child->socket), std::move(watch.first), launch.scratch));
   return connection;

@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/error/text.h"
 #include "supervisor/guest/log.h"
 #include "supervisor/launch/device_choice.h"
 #include "supervisor/model/benchmark.h"

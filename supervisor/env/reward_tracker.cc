@@ -3,15 +3,27 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "supervisor/error/errors.h"
 
 namespace spotter::internal {
+
+absl::Status BlameBaseline(const absl::Status& status, std::string_view reward) {
+  ServiceError error = GetServiceError(status);
+  if (error.method() != "Step" || error.cause() == ServiceError::CANCELLED) return status;
+  absl::StrAppend(error.mutable_summary(), ", for the baseline of the reward ", reward);
+  error.set_hint(absl::StrCat("No action is to blame. A reward with no baseline avoids this work.",
+                              error.hint().empty() ? "" : "\n", error.hint()));
+  return ToStatus(error);
+}
 
 absl::Status RewardTracker::FindScale(const SpaceCatalog& catalog, int reward, Episode& episode) {
   const std::vector<int>& observations = catalog.reward_scales[reward];
   const std::string& name = catalog.rewards[reward].name;
   if (observations.empty() || scales.contains(name)) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const compiler_gym::StepReply reply, episode.Step({}, observations));
+  const absl::StatusOr<compiler_gym::StepReply> measured = episode.Step({}, observations);
+  if (!measured.ok()) return BlameBaseline(measured.status(), name);
+  const compiler_gym::StepReply& reply = *measured;
   const auto value = [&](int i) {
     return i < reply.observation_size() ? AsNumber(reply.observation(i)).value_or(0) : 0;
   };

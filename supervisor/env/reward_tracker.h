@@ -2,12 +2,17 @@
 
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "supervisor/model/space_catalog.h"
 #include "supervisor/recovery/episode.h"
 
 namespace spotter::internal {
+
+// Adds to an error that it came while the baseline of `reward` was measured. The user never asked
+// for those observations, so the error must say why Spotter did.
+absl::Status BlameBaseline(const absl::Status& status, std::string_view reward);
 
 // Turns one episode's numeric observations into rewards. `reward` is an index into the catalog.
 struct RewardTracker {

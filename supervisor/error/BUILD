@@ -9,7 +9,8 @@ spotter_layer(
         "//base",
         "//proto:frame",
         "//proto:service_error",
+        "//proto:status_marks",
+        "//supervisor/report/capture:contract",
         "@conda//:re2",
-        "@conda//:utf8",
     ],
 )

@@ -9,21 +9,15 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "base/shortage.h"
+#include "base/text.h"
+#include "supervisor/error/diagnoses.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/error/last_words.h"
 #include "supervisor/error/printed_stacks.h"
 #include "supervisor/error/signals.h"
-#include "supervisor/error/text.h"
 
 namespace spotter::internal {
 namespace {
-
-struct Finding {
-  ServiceError::Cause cause;
-  std::string what;
-  std::string hint;
-};
 
 bool EndsAs(const LastWords& words, int ending) {
   if (words.ending == kAnyFailure) return ending > 0 || ending == -SIGABRT;
@@ -75,60 +69,6 @@ std::optional<Finding> FromLastWords(int ending, std::string_view text,
   return std::nullopt;
 }
 
-Finding FromEndingAlone(int ending, const ExitEvidence& evidence) {
-  if (ending >= 0) {
-    return {ServiceError::EXITED, absl::StrCat("exited with code ", ending),
-            "Nobody asked it to exit. Its output may say why; -v shows all of it."};
-  }
-  const std::string name = SignalName(-ending);
-  if (evidence.stack_overflow) {
-    return {ServiceError::CRASHED, absl::StrCat("overflowed its stack (", name, ")"),
-            "Look for endless recursion. If it is only deep, raise `ulimit -s`."};
-  }
-  if (ending == -SIGBUS && evidence.shared_memory_is_full && !evidence.signal_came_from_outside) {
-    return {ServiceError::SYSTEM, "crashed (SIGBUS) with no shared memory left",
-            "/dev/shm is full. Remove its old files, or make it larger: for Docker, use "
-            "--shm-size."};
-  }
-  if (const SignalInfo* info = FindSignal(-ending); info && info->is_fault) {
-    return {ServiceError::CRASHED, absl::StrCat("crashed (", name, ")"),
-            evidence.native_stack.empty()
-                ? "This is a fault in the service."
-                : "This is a fault in the service, at the top of that stack."};
-  }
-  if (ending == -SIGKILL && evidence.oom_counter_rose) {
-    return {ServiceError::OUT_OF_MEMORY, "was killed for lack of memory (SIGKILL)",
-            "The kernel's count of such kills rose while it ran. Run fewer services at once, or "
-            "give the job more memory."};
-  }
-  return {
-      ServiceError::KILLED, absl::StrCat("was killed (", name, ")"),
-      "Spotter did not send that signal. A person, a job scheduler or a limit (`ulimit -a`) did."};
-}
-
-// A shortage explains a failure if the fatal message names it. Where no message is known to be
-// fatal, the last line counts instead, but only for a process that chose to exit or to abort.
-std::optional<Finding> FromShortage(int ending, std::string_view text,
-                                    const std::optional<Finding>& fatal_message) {
-  std::optional<Shortage> shortage;
-  if (fatal_message) {
-    shortage = FindShortage(fatal_message->what);
-  } else if (ending > 0 || ending == -SIGABRT) {
-    shortage = FindShortage(text.substr(text.rfind('\n') + 1));
-  }
-  // OpenBLAS says that it cannot start a thread, gives advice, and then sends itself SIGINT.
-  if (const size_t start = text.rfind("OpenBLAS blas_thread_init: pthread_create failed");
-      !shortage && start != text.npos) {
-    shortage = FindShortage(text.substr(start));
-  }
-  if (!shortage) return std::nullopt;
-  return Finding{ServiceError::SYSTEM,
-                 fatal_message && shortage->line == fatal_message->what
-                     ? fatal_message->what
-                     : absl::StrCat("gave up (", shortage->line, ")"),
-                 ShortageHint(shortage->error_number)};
-}
-
 // What to add to the hint if some message would have explained the end, had it come last.
 std::string UnprovenCauseHint(int ending, std::string_view text) {
   for (const LastWords& words : KnownLastWords()) {
@@ -162,31 +102,28 @@ ServiceError DiagnoseExit(ServiceError::Phase phase, const ExitEvidence& evidenc
     text = traceback = EndAtException(text, ValidUtf8(evidence.python_exception.value_or("")));
   }
 
-  std::optional<Finding> finding = FromLastWords(ending, text, evidence);
-  if (auto shortage = FromShortage(ending, text, finding)) finding = std::move(shortage);
-  std::string printed = dump.current_thread;
-  if (!finding) {
-    finding = FromEndingAlone(ending, evidence);
-    finding->hint += UnprovenCauseHint(ending, text);
-  } else if (ending > 0) {
-    printed = finding->cause == ServiceError::CHECK_FAILED ? SanitizerFrames(output)
-                                                           : TracebackFrames(text);
+  const std::optional<Finding> message = FromLastWords(ending, text, evidence);
+  std::string stack = FoldInterpreterFrames(evidence.native_stack, dump.current_thread);
+  if (message && ending > 0) {
+    stack = message->cause == ServiceError::CHECK_FAILED ? SanitizerFrames(output)
+                                                         : TracebackFrames(text);
   }
+  Finding finding = Diagnose({ending, text, message, stack, evidence.fault, evidence.limits,
+                              evidence.cpu, evidence.oom_counter_rose});
+  if (!message) finding.hint += UnprovenCauseHint(ending, text);
 
-  ServiceError error = NewError(phase, finding->cause,
-                                absl::StrCat(evidence.name, " ", Abbreviate(finding->what, 300),
-                                             evidence.when.empty() ? "" : " ", evidence.when),
-                                Abbreviate(finding->hint, 1000));
-  if (evidence.signal_came_from_outside) {
-    error.set_retryable(true);
-    error.set_hint("Another process sent it that signal. The stack shows where it was then.");
-  }
+  ServiceError error = NewError(
+      phase, finding.cause,
+      absl::StrCat(evidence.name, " ", AbbreviateMiddle(finding.what, kMaxMessageInSummary),
+                   evidence.when.empty() ? "" : " ", evidence.when),
+      Abbreviate(finding.hint, 1500));
+  if (evidence.fault.origin == capture::kOtherProcess) error.set_retryable(true);
   if (ending < 0) {
     error.set_signal(SignalName(-ending));
   } else {
     error.set_exit_code(ending);
   }
-  error.set_stack(JoinStacks(Abbreviate(printed, 16384), evidence.native_stack));
+  error.set_stack(Abbreviate(stack, 32768));
   return error;
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "supervisor/error/evidence.h"
 #include "supervisor/error/service_error.h"
 
 namespace spotter::internal {
@@ -21,15 +22,13 @@ struct ExitEvidence {
 
   // The stack of the thread that received `signal`. Empty if it is not known.
   std::string_view native_stack;
-  bool stack_overflow = false;
+  Fault fault;
+  ResourceLimits limits;
+  CpuFeatures cpu;
   // The exception type passed to sys.excepthook, or "" for none. Unset if Python was not monitored.
   std::optional<std::string> python_exception;
   // The kernel has killed some process for lack of memory since this one started.
   bool oom_counter_rose = false;
-  // `signal` normally means a fault, but in this case another process sent it.
-  bool signal_came_from_outside = false;
-  // /dev/shm has no room left, so touching a new page of shared memory raises SIGBUS.
-  bool shared_memory_is_full = false;
 };
 
 // Fills in the cause, summary, hint, ending and stack.

@@ -1,53 +1,120 @@
 #include "supervisor/error/diagnose_refusal.h"
 
+#include <re2/re2.h>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/shortage.h"
+#include "base/text.h"
 #include "proto/frame.h"
+#include "proto/status_marks.h"
+#include "supervisor/error/diagnoses.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/error/text.h"
+#include "supervisor/error/printed_stacks.h"
 
 namespace spotter::internal {
+namespace {
+
+// Whether a call to CUDA has failed, as opposed to a message that only mentions such an error.
+bool ReportsCudaFailure(std::string_view message) {
+  const RE2 failure(
+      R"((?:^|[\s(\[])(?:CUDA_ERROR_|cudaError(?:Illegal|Launch(?:Fail|Time)|Assert|Misaligned))|)"
+      "CUDA(?: runtime)? error.*(?:illegal (?:memory|instruction)|device-side assert|"
+      "misaligned address|launch fail|launch timed out|ECC error)");
+  // Compilers start a diagnostic with its place, and indent the source code that they quote.
+  const RE2 quotation(R"(^\s|\S[:(]\d+[:)]+ ?(?:fatal )?(?:error|warning|note)\b|^\s*\d+ \|)");
+  for (const std::string_view line : absl::StrSplit(message, '\n')) {
+    if (RE2::PartialMatch(line, failure) && !RE2::PartialMatch(line, quotation)) return true;
+  }
+  return false;
+}
+
+// Chooses the cause and the hint. `what` is the line of the message that the summary should quote.
+Finding Interpret(const absl::Status& answer, std::string_view message, std::string_view stack,
+                  const ResourceLimits& limits) {
+  const bool wants_replacing = absl::ConsumePrefix(&message, kReplaceServiceMark);
+  const bool compiler_failed = absl::ConsumePrefix(&message, kCompilerFaultMark);
+  const std::string headline(message.substr(0, message.find('\n')));
+  // An INVALID_ARGUMENT message may quote the caller's input, so its words prove little.
+  const bool may_quote = absl::IsInvalidArgument(answer);
+
+  if (compiler_failed) {
+    return {ServiceError::REJECTED, headline,
+            absl::IsDeadlineExceeded(answer)
+                ? "The compiler hung, or is very slow. The service is unharmed."
+                : "This is a bug in the compiler. The service is unharmed, so other actions work."};
+  }
+  if (absl::IsDataLoss(answer) && message.starts_with(frames::kProtocolErrorPrefix)) {
+    return {ServiceError::PROTOCOL, headline,
+            "The request was malformed. The fault is the caller's, not the service's."};
+  }
+  if (!may_quote && ReportsCudaFailure(message)) {
+    return {
+        ServiceError::CUDA_FAILED, headline,
+        "Most CUDA errors spoil the process, so Spotter stopped it. CUDA_LAUNCH_BLOCKING=1 makes "
+        "a faulty kernel fail at its own call. `spotter doctor` shows the state of the driver "
+        "and the GPUs."};
+  }
+  if (wants_replacing) {
+    return {ServiceError::CHECK_FAILED, headline,
+            "The service asked to be replaced, so Spotter stopped it. Its message says why."};
+  }
+  if (const size_t fix = message.rfind(kHintMark); fix != message.npos && may_quote)
+    return {ServiceError::REJECTED, headline, std::string(message.substr(fix + kHintMark.size()))};
+
+  const std::optional<Shortage> shortage = FindShortage(message);
+  if (!shortage && message.starts_with(kHostFaultPrefix))
+    return {ServiceError::SYSTEM, headline, kInterferenceHint};
+  const Finding refusal{ServiceError::REJECTED, shortage ? std::string(shortage->line) : headline};
+  if (std::optional<Finding> found =
+          DiagnoseMessage({.fatal_message = refusal, .stack = stack, .limits = limits})) {
+    // The service is still running, so only two causes can apply.
+    const bool ran_out =
+        found->cause == ServiceError::SYSTEM || found->cause == ServiceError::OUT_OF_MEMORY;
+    found->cause = ran_out ? ServiceError::SYSTEM : ServiceError::REJECTED;
+    if (!ran_out || !may_quote) return *found;
+  }
+  if (absl::StrContains(message, ".text size cost: execve failed")) {
+    return {ServiceError::REJECTED, headline,
+            "CompilerGym's LLVM service runs clang and llvm-size from "
+            "~/.local/share/compiler_gym/llvm-v0/bin, "
+            "or $COMPILER_GYM_SITE_DATA/llvm-v0/bin. Link your own there."};
+  }
+  return {ServiceError::REJECTED, headline};
+}
+
+}  // namespace
 
 ServiceError DiagnoseRefusal(ServiceError::Phase phase, std::string_view name,
-                             std::string_view method, const absl::Status& answer) {
-  const std::string_view message = answer.message();
-  // An INVALID_ARGUMENT message may quote the caller's input, so its words prove nothing.
-  const bool from_cuda =
-      !absl::IsInvalidArgument(answer) && absl::StrContains(message, "CUDA_ERROR_");
-  const std::optional<Shortage> shortage =
-      absl::IsInvalidArgument(answer) ? std::nullopt : FindShortage(message);
-  ServiceError::Cause cause = ServiceError::REJECTED;
-  std::string hint;
-  if (absl::IsDataLoss(answer) && message.starts_with(frames::kProtocolErrorPrefix)) {
-    cause = ServiceError::PROTOCOL;
-    hint = "The request was malformed. The fault is the caller's, not the service's.";
-  } else if (from_cuda) {
-    cause = ServiceError::CUDA_FAILED;
-    hint = "`spotter doctor` shows the state of the driver and the GPUs.";
-  } else if (shortage) {
-    cause = ServiceError::SYSTEM;
-    hint = ShortageHint(shortage->error_number);
-  } else if (message.starts_with(kHostFaultPrefix)) {
-    cause = ServiceError::SYSTEM;
-    hint = kInterferenceHint;
-  } else if (absl::StrContains(message, ".text size cost: execve failed")) {
-    hint =
-        "CompilerGym's LLVM service runs clang and llvm-size from "
-        "~/.local/share/compiler_gym/llvm-v0/bin, "
-        "or $COMPILER_GYM_SITE_DATA/llvm-v0/bin. Link your own there.";
-  }
-  const std::string_view headline =
-      shortage && !from_cuda ? shortage->line : message.substr(0, message.find('\n'));
+                             std::string_view method, const absl::Status& answer,
+                             const ResourceLimits& limits) {
+  const std::string message = Abbreviate(answer.message(), 65536);
+  const bool compiler_failed = message.starts_with(kCompilerFaultMark);
+  const std::vector<std::string> traceback = PythonFrames(message);
+  const std::string stack = compiler_failed
+                                ? CompilerFrames(message)
+                                : absl::StrJoin(traceback.rbegin(), traceback.rend(), "\n");
+  const Finding finding = Interpret(answer, message, stack, limits);
+  const std::string quoted = AbbreviateMiddle(finding.what, kMaxMessageInSummary);
+  const bool refused =
+      finding.cause == ServiceError::REJECTED || finding.cause == ServiceError::PROTOCOL;
   ServiceError error = NewError(
-      phase, cause,
-      absl::StrCat(name, from_cuda || cause == ServiceError::SYSTEM ? " failed " : " refused ",
-                   method, " (", absl::StatusCodeToString(answer.code()), ": ",
-                   Abbreviate(headline, 300), ")"),
-      hint);
+      phase, finding.cause,
+      compiler_failed ? absl::StrCat(name, "'s compiler failed (", quoted, ") during ", method)
+                      : absl::StrCat(name, refused ? " refused " : " failed ", method, " (",
+                                     absl::StatusCodeToString(answer.code()), ": ", quoted, ")"),
+      Abbreviate(finding.hint, 1500));
+  error.set_stack(stack);
   error.set_status_code(answer.raw_code());
-  error.set_status_message(Abbreviate(message, 65536));
+  error.set_status_message(message);
   return error;
+}
+
+bool IsCompilerFault(const ServiceError& error) {
+  return error.status_message().starts_with(kCompilerFaultMark);
 }
 
 }  // namespace spotter::internal

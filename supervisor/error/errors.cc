@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "absl/strings/ascii.h"
@@ -11,7 +12,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/io.h"
-#include "supervisor/error/text.h"
+#include "base/text.h"
 
 namespace spotter {
 namespace {
@@ -76,7 +77,16 @@ ServiceError NewError(ServiceError::Phase phase, ServiceError::Cause cause,
   return error;
 }
 
-absl::Status ToStatus(const ServiceError& error) {
+void LimitSummary(ServiceError& error) {
+  constexpr size_t kMaxBytes = 400;
+  std::string& summary = *error.mutable_summary();
+  std::ranges::replace(summary, '\n', ' ');
+  // A summary that has been limited already must stay as it is.
+  if (summary.size() > kMaxBytes + sizeof("…")) summary = AbbreviateMiddle(summary, kMaxBytes);
+}
+
+absl::Status ToStatus(ServiceError error) {
+  LimitSummary(error);
   absl::Status status(CodeOf(error), absl::StripTrailingAsciiWhitespace(Render(error)));
   status.SetPayload(kPayloadUrl, error.SerializeAsCord());
   return status;

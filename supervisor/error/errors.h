@@ -11,12 +11,18 @@
 
 namespace spotter::internal {
 
+// A summary quotes at most this many bytes of a service's message, which leaves room for the rest.
+inline constexpr size_t kMaxMessageInSummary = 240;
+
+// Makes the summary one line of at most about 400 bytes. A longer one loses its middle.
+void LimitSummary(ServiceError& error);
+
 // Builds an error, and sets `retryable` from its cause.
 ServiceError NewError(ServiceError::Phase phase, ServiceError::Cause cause,
                       std::string_view summary, std::string_view hint = "");
 
 // The status's message is the rendered error, so that merely logging it loses nothing.
-absl::Status ToStatus(const ServiceError& error);
+absl::Status ToStatus(ServiceError error);
 
 // Like Render(), but leaves nothing out.
 std::string RenderInFull(const ServiceError& error);

@@ -62,12 +62,6 @@ constexpr LastWords kLastWords[] = {
 
     // Exceptions.
     {ServiceError::UNCAUGHT_EXCEPTION, kAbort,
-     R"(terminate called after throwing an instance of '(std::bad_alloc)'\n.*)",
-     R"(threw an uncaught \1)",
-     "It asked for more memory than it could get. Check `ulimit -v`, and the size that it asks "
-     "for.",
-     kTerminate},
-    {ServiceError::UNCAUGHT_EXCEPTION, kAbort,
      R"(terminate called after throwing an instance of '(.*)'(?:\n\s+what\(\):\s+(.*))?)",
      R"(threw an uncaught \1 (\2))", kFixTheThrow, kTerminate},
     {ServiceError::UNCAUGHT_EXCEPTION, kAbort,
@@ -92,10 +86,22 @@ constexpr LastWords kLastWords[] = {
      R"(failed the assertion `\1`)", kFixTheCheck, "assert"},
     {ServiceError::CHECK_FAILED, kAbort, R"((?m:^)F\d{4,8} [\d:.]+ +\d+ (\S+)\] (.*?) *(?m:$))",
      R"(failed a check at \1 (\2))", kFixTheCheck, "LogMessage"},
+    {ServiceError::CHECK_FAILED, kAbortOrOne,
+     R"(LLVM ERROR: (inconsistency in registered CommandLine options))",
+     R"(hit an LLVM fatal error (\1))",
+     "LLVM is in the process twice, as when one library links it statically and another "
+     "dynamically. Link one shared LLVM everywhere, or hide the static copy's symbols.",
+     "report_fatal_error"},
     {ServiceError::CHECK_FAILED, kAbortOrOne, R"(LLVM ERROR: (.*))",
      R"(hit an LLVM fatal error (\1))",
-     "LLVM gave up on this input. Avoid the action, or try another version of LLVM.",
+     "LLVM gave up, most often because of a bug that this input meets. Avoid the action, or try "
+     "another version of LLVM.",
      "report_fatal_error"},
+    {ServiceError::CHECK_FAILED, kAbort,
+     R"(OMP: Error #15: Initializing (\S+), but found (\S+) already initialized.*(?:\nOMP: .*)*)",
+     R"(loaded two OpenMP runtimes (\1 and \2))",
+     "Two of its libraries each bring an OpenMP runtime. Install both from one source, such as "
+     "conda-forge. KMP_DUPLICATE_LIB_OK=TRUE skips the check, but results may then be wrong."},
     {ServiceError::CHECK_FAILED, kAbort, R"(UNREACHABLE executed at (.*)!)",
      R"(reached llvm_unreachable at \1)", kFixTheCheck, "llvm_unreachable"},
     {ServiceError::CHECK_FAILED, kAnyFailure,

@@ -11,7 +11,6 @@
 #include "absl/strings/strip.h"
 
 namespace spotter::internal {
-namespace {
 
 std::vector<std::string> PythonFrames(std::string_view text) {
   const RE2 pattern(R"re((?m)^  File "(.*)", line (\d+),? in (.*)$)re");
@@ -23,8 +22,6 @@ std::vector<std::string> PythonFrames(std::string_view text) {
   return frames;
 }
 
-}  // namespace
-
 FaultDump FindFaultDump(std::string_view output) {
   const size_t start = output.rfind("Fatal Python error: ");
   // The dump must end the output, apart from one last line that a shell may have added.
@@ -32,14 +29,10 @@ FaultDump FindFaultDump(std::string_view output) {
       R"(Fatal.*(?:\n(?:(?:Current thread|Thread|Stack|Extension modules|  ).*)?)*(?:\n.*\n?)?)");
   if (start == output.npos || !RE2::FullMatch(output.substr(start), whole)) return {};
   FaultDump dump{start};
-  std::vector<std::string> threads;
   for (const std::string_view block : absl::StrSplit(output.substr(start), "\n\n")) {
     const std::string frames = absl::StrJoin(PythonFrames(block), "\n");
-    if (frames.empty()) continue;
-    if (!block.starts_with("Thread")) dump.current_thread = frames;
-    if (std::ranges::count(threads, frames) == 0) threads.push_back(frames);
+    if (!frames.empty() && !block.starts_with("Thread")) dump.current_thread = frames;
   }
-  dump.all_threads = absl::StrJoin(threads, "\n\n");
   return dump;
 }
 
@@ -87,8 +80,44 @@ std::string SanitizerFrames(std::string_view output) {
   return absl::StrJoin(frames, "\n");
 }
 
-std::string JoinStacks(std::string_view first, std::string_view second) {
-  return absl::StrCat(first, first.empty() || second.empty() ? "" : "\n\n", second);
+std::string CompilerFrames(std::string_view output) {
+  std::vector<std::string> frames;
+  // GCC prints "0xADDRESS FUNCTION(PARAMETERS)", and may add a line with the file.
+  const RE2 gcc(R"((?m)^0x\w+ ([^(\n]+).*(?:\n\t(?:\.\./)*(\S+:\d+))?)");
+  std::string_view rest = output;
+  for (std::string function, line; RE2::FindAndConsume(&rest, gcc, &function, &line);) {
+    // A stripped GCC prints only the C library's frames below main().
+    if (!function.starts_with("__libc_start"))
+      frames.push_back(absl::StrCat(function, " in GCC", line.empty() ? "" : " at ", line));
+  }
+
+  // Clang prints "#N 0xADDRESS FUNCTION(PARAMETERS) (OBJECT+0xOFFSET)". The frames of its signal
+  // handler come first, and end in the C library.
+  const RE2 clang(R"((?m)^ *#\d+ 0x\w+ ([^(\n]*).*\((?:\S*/)?(\S+)\+(0x\w+)\)$)");
+  rest = output.substr(std::min(output.size(), output.find("/libc.so")));
+  for (std::string function, object, offset;
+       RE2::FindAndConsume(&rest, clang, &function, &object, &offset);)
+    frames.push_back(
+        absl::StrCat(function.empty() ? offset : absl::StripSuffix(function, " "), " in ", object));
+  return absl::StrJoin(frames, "\n");
+}
+
+std::string FoldInterpreterFrames(std::string_view native, std::string_view python) {
+  if (python.empty()) return std::string(native);
+  std::vector<std::string_view> frames = absl::StrSplit(native, '\n', absl::SkipEmpty());
+  const RE2 interpreter(R"( in (?:lib)?python[\d.]*\w?(?:\.so\S*)?(?: |$))");
+  const auto in_interpreter = [&](std::string_view frame) {
+    return RE2::PartialMatch(frame, interpreter);
+  };
+  // An extension may have crashed in a call to the interpreter. Those frames matter, so the fold
+  // begins only with the run of interpreter frames that holds the innermost bytecode loop.
+  auto fold = std::ranges::find_if(
+      frames, [](std::string_view frame) { return frame.starts_with("_PyEval_EvalFrame"); });
+  if (fold == frames.end()) fold = std::ranges::find_if(frames, in_interpreter);
+  while (fold != frames.begin() && in_interpreter(*(fold - 1))) --fold;
+  fold = frames.insert(fold, python) + 1;
+  frames.erase(std::remove_if(fold, frames.end(), in_interpreter), frames.end());
+  return absl::StrJoin(frames, "\n");
 }
 
 std::string_view StripHandlerDump(std::string_view output) {

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace spotter::internal {
 
@@ -14,7 +15,6 @@ struct FaultDump {
   // The dump's offset in the output, or npos if there is no dump.
   size_t start = std::string_view::npos;
   std::string current_thread;
-  std::string all_threads;
 };
 
 // Finds a dump at the end of `output`.
@@ -24,14 +24,21 @@ FaultDump FindFaultDump(std::string_view output);
 // was printed later. If `output` has no traceback for it, returns a minimal one that names `type`.
 std::string EndAtException(std::string_view output, std::string_view type);
 
+// The Python frames in `text`, in the order in which they were printed.
+std::vector<std::string> PythonFrames(std::string_view text);
+
 // The frames of the last Python traceback.
 std::string TracebackFrames(std::string_view output);
 
 // The first stack of the last sanitizer report.
 std::string SanitizerFrames(std::string_view output);
 
-// Joins two stacks with a blank line. Either may be empty.
-std::string JoinStacks(std::string_view first, std::string_view second);
+// The stack that GCC or clang prints as it crashes.
+std::string CompilerFrames(std::string_view output);
+
+// Returns `native` with the Python interpreter's own frames replaced by the `python` frames that
+// it was running. Either stack may be empty.
+std::string FoldInterpreterFrames(std::string_view native, std::string_view python);
 
 // `output` without the stacks that glog's, Abseil's and LLVM's signal handlers put at its end.
 std::string_view StripHandlerDump(std::string_view output);

@@ -8,9 +8,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "base/text.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/error/service_error.h"
-#include "supervisor/error/text.h"
 
 namespace spotter {
 namespace {

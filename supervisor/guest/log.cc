@@ -9,8 +9,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
+#include "base/text.h"
 #include "supervisor/error/service_error.h"
-#include "supervisor/error/text.h"
 #include "supervisor/guest/fork.h"
 
 namespace spotter {

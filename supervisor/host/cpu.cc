@@ -9,7 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
-#include "supervisor/error/text.h"
+#include "base/text.h"
 #include "supervisor/host/cgroup.h"
 
 namespace spotter::internal {

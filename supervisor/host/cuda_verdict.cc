@@ -13,9 +13,9 @@
 #include "absl/strings/strip.h"
 #include "base/cuda_result.h"
 #include "base/shortage.h"
+#include "base/text.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/error/signals.h"
-#include "supervisor/error/text.h"
 #include "supervisor/host/visible_devices.h"
 
 namespace spotter::internal {

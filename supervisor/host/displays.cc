@@ -12,8 +12,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/error/text.h"
 #include "supervisor/process/paths.h"
 #include "supervisor/process/process_tree.h"
 

@@ -1,7 +1,7 @@
 #include "supervisor/host/host.h"
 
 #include "base/status_macros.h"
-#include "supervisor/error/text.h"
+#include "base/text.h"
 #include "supervisor/host/cpu.h"
 #include "supervisor/host/cuda.h"
 #include "supervisor/host/displays.h"

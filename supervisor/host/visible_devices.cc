@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "supervisor/error/text.h"
+#include "base/text.h"
 
 namespace spotter::internal {
 namespace {

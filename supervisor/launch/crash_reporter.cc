@@ -8,8 +8,8 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "base/text.h"
 #include "base/version.h"
-#include "supervisor/error/text.h"
 #include "supervisor/guest/log.h"
 #include "supervisor/launch/start.h"
 #include "supervisor/report/stack_text.h"
@@ -97,9 +97,13 @@ CrashReporter::CrashReporter(const Program& program, const std::string& address,
   blank_.mutable_versions()->set_libc(gnu_get_libc_version());
 }
 
-void CrashReporter::SetVersions(const compiler_gym::GetVersionReply& reply) {
-  blank_.mutable_versions()->set_service(reply.service_version());
-  blank_.mutable_versions()->set_compiler(reply.compiler_version());
+void CrashReporter::Describe(const compiler_gym::GetVersionReply& version,
+                             const compiler_gym::GetSpacesReply& spaces) {
+  blank_.mutable_versions()->set_service(version.service_version());
+  blank_.mutable_versions()->set_compiler(version.compiler_version());
+  has_stock_compiler_ = std::ranges::any_of(
+      spaces.observation_space_list(),
+      [](const ObservationSpace& space) { return space.name() == "command_line"; });
 }
 
 void CrashReporter::File(ServiceError& error, const CallContext& context) const {
@@ -116,10 +120,14 @@ void CrashReporter::File(ServiceError& error, const CallContext& context) const 
   }
   if (path->empty()) return;
   error.set_report(ValidUtf8(*path));
-  if (error.actions_size() > 1 && error.cause() != ServiceError::KILLED &&
-      !(error.cause() == ServiceError::CRASHED && error.retryable()) && !error.command().empty()) {
-    absl::StrAppend(error.mutable_hint(), kMinimizeAdvice, fs::path(*path).filename().string());
-  }
+  const bool from_outside = error.cause() == ServiceError::KILLED ||
+                            (error.cause() == ServiceError::CRASHED && error.retryable());
+  if (from_outside || error.command().empty()) return;
+  const std::string id = fs::path(*path).filename();
+  if (error.actions_size() > 1) absl::StrAppend(error.mutable_hint(), kMinimizeAdvice, id);
+  if (has_stock_compiler_ && !error.method().empty() &&
+      error.cause() != ServiceError::OUT_OF_MEMORY)
+    absl::StrAppend(error.mutable_hint(), kReduceAdvice, id);
 }
 
 }  // namespace spotter::internal

@@ -9,9 +9,11 @@
 
 namespace spotter::internal {
 
-// The advice that ends the hint of an error with a report. The report's id follows it.
+// The advice that ends the hint of an error with a report. The report's id follows each line.
 inline constexpr char kMinimizeAdvice[] =
     "\nFind the fewest actions that cause it: spotter replay --minimize ";
+inline constexpr char kReduceAdvice[] =
+    "\nTurn it into a bug report for the compiler: spotter reduce --output bug ";
 
 // Returns the variables whose values a report may store. People attach reports to public bugs.
 std::set<std::string> HarmlessVariables(const Program& program);
@@ -22,7 +24,9 @@ class CrashReporter {
   // `address` is empty for a service that we start.
   CrashReporter(const Program& program, const std::string& address, const ServiceOptions& options);
 
-  void SetVersions(const compiler_gym::GetVersionReply& reply);
+  // Notes what the service said of itself once it had started.
+  void Describe(const compiler_gym::GetVersionReply& version,
+                const compiler_gym::GetSpacesReply& spaces);
 
   // If the service was at fault, stores a report and adds its path and a hint to `error`. If the
   // report cannot be stored, it logs a warning and leaves `error` as it was.
@@ -30,6 +34,8 @@ class CrashReporter {
 
  private:
   bool enabled_;
+  // The service runs a compiler that people can also run by hand.
+  bool has_stock_compiler_ = false;
   CrashReport blank_;
 };
 

@@ -110,7 +110,8 @@ absl::StatusOr<RunningService::Owner> Launcher::Start(const ServiceOptions& opti
         options.recovery.enabled ? OnDisconnect::kFail : OnDisconnect::kCarryOn);
   }
   // The start comes first and the check second, because the directory can go at any moment.
-  absl::StatusOr<RunningService::Owner> service = RunningService::Start(spec_.program, options);
+  absl::StatusOr<RunningService::Owner> service =
+      RunningService::Start(spec_.program, options, spec_.id);
   if (service.ok() || CauseOf(service.status()) != ServiceError::USAGE || !had_directory_ ||
       Exists(spec_.program.directory))
     return service;
@@ -118,7 +119,7 @@ absl::StatusOr<RunningService::Owner> Launcher::Start(const ServiceOptions& opti
   // Spell the directory as getcwd() does, with no "." or ".." and no final slash.
   fallback.variables[frames::kDeletedDirectoryVariable] =
       (fs::path(spec_.program.directory) / "").lexically_normal().parent_path();
-  return RunningService::Start(WithoutDirectory(spec_.program), fallback);
+  return RunningService::Start(WithoutDirectory(spec_.program), fallback, spec_.id);
 }
 
 RunningService::Owner Launcher::TakeSpare(Device device) {

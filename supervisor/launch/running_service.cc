@@ -6,6 +6,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "supervisor/error/diagnose_refusal.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/log.h"
 #include "supervisor/model/checkpoint.h"
@@ -19,8 +20,9 @@ constexpr absl::Duration kCleanUpTimeout = absl::Seconds(2);
 }  // namespace
 
 absl::StatusOr<RunningService::Owner> RunningService::Start(const Program& program,
-                                                            const ServiceOptions& options) {
-  return Adopt(StartService(program, options), options, CrashReporter(program, "", options));
+                                                            const ServiceOptions& options,
+                                                            const std::string& id) {
+  return Adopt(StartService(program, options, id), options, CrashReporter(program, "", options));
 }
 
 absl::StatusOr<RunningService::Owner> RunningService::Attach(const std::string& address,
@@ -45,8 +47,9 @@ RunningService::RunningService(Started started, ServiceOptions options, CrashRep
       name_(started.connection->name()),
       identity_(Fingerprint(started.spaces) ^ Fingerprint(started.version)),
       reporter_(std::move(reporter)),
+      activities_(ActivityBoard::Open(started.working_dir)),
       started_(std::move(started)) {
-  reporter_.SetVersions(started_.version);
+  reporter_.Describe(started_.version, started_.spaces);
   if (const ProcessTree* tree = started_.connection->service()) pid_ = tree->pid();
 }
 
@@ -147,8 +150,12 @@ absl::Status RunningService::Explain(Connection& connection, const absl::Status&
   if (status.ok()) return status;
   if (!site.found_death && status == connection.failure()) return failure();
   ServiceError error = GetServiceError(status);
-  AddContext(context, error);
-  if (!site.found_death) return ToStatus(error);
+  AddContext(context, error, spaces(),
+             context.session ? activities_.Find(*context.session) : std::nullopt);
+  if (!site.found_death) {
+    if (IsCompilerFault(error)) reporter_.File(error, context);
+    return ToStatus(error);
+  }
   if (const int calls = calls_in_flight_; calls > 1) {
     absl::StrAppend(error.mutable_hint(), "\n", calls,
                     " calls were in flight, so another may be to blame.");

@@ -26,7 +26,9 @@ struct CallTrace {
 class RunningService {
  public:
   using Owner = std::unique_ptr<RunningService>;
-  static absl::StatusOr<Owner> Start(const Program& program, const ServiceOptions& options);
+  // `id` is the environment's, if it has one, for `spotter ps` to show.
+  static absl::StatusOr<Owner> Start(const Program& program, const ServiceOptions& options,
+                                     const std::string& id = "");
   static absl::StatusOr<Owner> Attach(const std::string& address, const ServiceOptions& options,
                                       OnDisconnect on_disconnect);
 
@@ -69,6 +71,7 @@ class RunningService {
   const ServiceOptions& options() const { return options_; }
   const std::string& name() const { return name_; }
   const compiler_gym::GetSpacesReply& spaces() const { return started_.spaces; }
+  const compiler_gym::GetVersionReply& version() const { return started_.version; }
   // A hash of the spaces and the versions.
   uint64_t identity() const { return identity_; }
   const Placement& placement() const { return started_.placement; }
@@ -113,6 +116,7 @@ class RunningService {
   const uint64_t identity_;
   pid_t pid_ = 0;
   CrashReporter reporter_;
+  const ActivityBoard activities_;
   std::atomic<int> calls_in_flight_ = 0;
   std::atomic<bool> cleans_up_itself_ = false;
 

@@ -46,7 +46,8 @@ absl::StatusOr<Started> AskForSpaces(std::unique_ptr<Connection> connection,
 }
 
 absl::StatusOr<Started> TryStart(const Program& program, const ServiceOptions& options,
-                                 const Placed& placed, Driver driver, const Deadline& deadline) {
+                                 const std::string& id, const Placed& placed, Driver driver,
+                                 const Deadline& deadline) {
   Launch launch{
       .command = program.command, .directory = program.directory, .echo = options.verbose};
   placed.ApplyTo(launch);
@@ -60,7 +61,8 @@ absl::StatusOr<Started> TryStart(const Program& program, const ServiceOptions& o
   }
   ASSIGN_OR_RETURN(
       std::unique_ptr<Connection> connection,
-      LaunchService(launch, {placement, options.transport == Transport::kGrpc, program.log_files},
+      LaunchService(launch,
+                    {placement, options.transport == Transport::kGrpc, program.log_files, id},
                     deadline));
   ASSIGN_OR_RETURN(Started started, AskForSpaces(std::move(connection), deadline));
   started.placement = std::move(placement);
@@ -101,7 +103,8 @@ absl::Status WithDriverHint(ServiceError error, const Placed& placed, GpuUse gpu
 
 }  // namespace
 
-absl::StatusOr<Started> StartService(const Program& program, const ServiceOptions& options) {
+absl::StatusOr<Started> StartService(const Program& program, const ServiceOptions& options,
+                                     const std::string& id) {
   RETURN_IF_ERROR(Validate(options));
   RETURN_IF_ERROR(ValidateCommand(program.command));
   PlaceRequest request{
@@ -112,7 +115,7 @@ absl::StatusOr<Started> StartService(const Program& program, const ServiceOption
 
   const Deadline deadline(options.start_timeout, options.cancellation.get());
   const Driver first = FirstAttempt(placed, program.gpu_use);
-  absl::StatusOr<Started> started = TryStart(program, options, placed, first, deadline);
+  absl::StatusOr<Started> started = TryStart(program, options, id, placed, first, deadline);
   if (started.ok()) return started;
   ServiceError error = GetServiceError(started.status());
   if (ShouldRetryStart(error, placed, program.gpu_use)) {
@@ -120,7 +123,7 @@ absl::StatusOr<Started> StartService(const Program& program, const ServiceOption
     Log(LogLevel::kInfo, absl::StrCat(error.summary(), "; trying with the CUDA driver ",
                                       hide ? "hidden" : "visible"));
     started =
-        TryStart(program, options, placed, hide ? Driver::kHidden : Driver::kVisible, deadline);
+        TryStart(program, options, id, placed, hide ? Driver::kHidden : Driver::kVisible, deadline);
     if (started.ok() || CauseOf(started.status()) == ServiceError::CANCELLED) return started;
     ServiceError other = GetServiceError(started.status());
     if (!hide) std::swap(error, other);

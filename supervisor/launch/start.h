@@ -25,7 +25,8 @@ struct Started {
 // path can equal it.
 inline constexpr std::string_view kInWorkingDirectory("\0", 1);
 
-absl::StatusOr<Started> StartService(const Program& program, const ServiceOptions& options);
+absl::StatusOr<Started> StartService(const Program& program, const ServiceOptions& options,
+                                     const std::string& id);
 absl::StatusOr<Started> AttachService(const std::string& address, const ServiceOptions& options,
                                       OnDisconnect on_disconnect);
 

@@ -13,6 +13,7 @@ spotter_layer(
         "step.h",
     ],
     deps = [
+        "//proto:activity",
         "//proto:crash_report",
         "//proto:extras",
         "//proto:source_uri",

@@ -1,13 +1,59 @@
 #include "supervisor/model/action_table.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "proto/validate.h"
 
 namespace spotter::internal {
+namespace {
+
+// Writes a value as a person would.
+std::string PlainText(const Event& event) {
+  const auto list = [](const auto& tensor) {
+    return absl::StrCat("[", absl::StrJoin(tensor.value(), ", "), "]");
+  };
+  std::vector<std::string> parts;
+  switch (event.value_case()) {
+    case Event::kStringValue:
+      return ValidUtf8(event.string_value());
+    case Event::kInt64Value:
+      return absl::StrCat(event.int64_value());
+    case Event::kBooleanValue:
+      return event.boolean_value() ? "true" : "false";
+    case Event::kFloatValue:
+    case Event::kDoubleValue:
+      return absl::StrCat(AsNumber(event).value_or(0));
+    case Event::kBooleanTensor:
+      return list(event.boolean_tensor());
+    case Event::kInt64Tensor:
+      return list(event.int64_tensor());
+    case Event::kFloatTensor:
+      return list(event.float_tensor());
+    case Event::kDoubleTensor:
+      return list(event.double_tensor());
+    case Event::kStringTensor:
+      return ValidUtf8(list(event.string_tensor()));
+    case Event::kByteTensor:
+      return absl::StrCat(event.byte_tensor().value().size(), " bytes");
+    case Event::kEventList:
+      for (const Event& item : event.event_list().event()) parts.push_back(PlainText(item));
+      return absl::StrCat("(", absl::StrJoin(parts, ", "), ")");
+    case Event::kEventDict:
+      for (const auto& [key, item] : event.event_dict().event())
+        parts.push_back(absl::StrCat(ValidUtf8(key), ": ", PlainText(item)));
+      std::ranges::sort(parts);
+      return absl::StrCat("{", absl::StrJoin(parts, ", "), "}");
+    default:
+      return "an opaque value";
+  }
+}
+
+}  // namespace
 
 ActionTable::ActionTable(ActionSpace space)
     : space_(std::move(space)), count_(CountActions(space_)), names_(ActionNames(space_)) {}
@@ -36,7 +82,7 @@ absl::StatusOr<Event> ActionTable::Resolve(const Action& action) const {
 }
 
 std::string ActionTable::NameOf(const Event& action) const {
-  if (!action.has_int64_value()) return action.ShortDebugString();
+  if (!action.has_int64_value()) return PlainText(action);
   const int64_t index = action.int64_value();
   return index >= 0 && index < std::ssize(names_) ? names_[index] : absl::StrCat(index);
 }

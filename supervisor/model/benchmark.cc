@@ -8,14 +8,15 @@
 #include <re2/re2.h>
 
 #include "absl/crc/crc32c.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "proto/frame.h"
 #include "proto/source_uri.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/error/text.h"
 
 namespace spotter {
 
@@ -39,9 +40,10 @@ absl::StatusOr<Benchmark> BenchmarkFromFile(const std::string& path) {
   const std::filesystem::path absolute = std::filesystem::absolute(path, error);
   // After a symbolic link, ".." is not what it seems.
   const bool tidy = std::filesystem::equivalent(absolute, absolute.lexically_normal(), error);
-  Benchmark benchmark = BenchmarkFromUri(
-      absl::StrCat("file://", (tidy ? absolute.lexically_normal() : absolute).string(),
-                   "?crc32c=", absl::ComputeCrc32c(*contents)));
+  const std::string name = tidy ? absolute.lexically_normal() : absolute;
+  Benchmark benchmark = BenchmarkFromUri(absl::StrCat(
+      "file://", name, "?crc32c=", absl::ComputeCrc32c(*contents),
+      internal::ValidUtf8(name) == name ? "" : "&path=" + absl::BytesToHexString(name)));
   benchmark.mutable_program()->set_contents(*std::move(contents));
   return benchmark;
 }

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "proto/activity.h"
 #include "supervisor/model/journal.h"
 
 namespace spotter::internal {
@@ -16,6 +17,8 @@ struct CallContext {
   // How many of the journal's actions belong to this call.
   int own_actions = 0;
   std::vector<int> observations;
+  // The id of the call's session, if it has one.
+  std::optional<int64_t> session;
   // The error of the same call's last attempt, whose report need not be stored twice.
   const ServiceError* earlier = nullptr;
 };
@@ -27,6 +30,7 @@ CallContext DescribeCall(Journal before, const Request& request, bool sent) {
   CallContext context{std::move(before)};
   if (!sent) return context;
   if constexpr (requires { context.journal->Add(request); }) context.journal->Add(request);
+  if constexpr (requires { request.session_id(); }) context.session = request.session_id();
   if constexpr (requires { request.action_size(); }) context.own_actions = request.action_size();
   if constexpr (requires { request.observation_space(); }) {
     context.observations.assign(request.observation_space().begin(),
@@ -35,7 +39,11 @@ CallContext DescribeCall(Journal before, const Request& request, bool sent) {
   return context;
 }
 
-// Adds the benchmark and the actions to the error's fields and to its summary.
-void AddContext(const CallContext& context, ServiceError& error);
+// Adds the benchmark and the actions to the error's fields. Adds to its summary the action or the
+// observation that was running, as closely as the session's last `activity` tells. `spaces` names
+// the observations.
+void AddContext(const CallContext& context, ServiceError& error,
+                const compiler_gym::GetSpacesReply& spaces = {},
+                const std::optional<Activity>& activity = std::nullopt);
 
 }  // namespace spotter::internal

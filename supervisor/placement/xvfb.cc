@@ -9,8 +9,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/error/text.h"
 #include "supervisor/process/paths.h"
 
 namespace spotter::internal {

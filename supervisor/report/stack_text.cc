@@ -10,8 +10,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "base/text.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/error/text.h"
+#include "supervisor/error/printed_stacks.h"
 #include "supervisor/report/capture/contract.h"
 
 namespace spotter::internal {
@@ -29,6 +30,16 @@ constexpr char kCallEntry[] = "runtime::Dispatcher::|runtime::CatchExceptions|Rp
 constexpr char kRuntimeFrame[] =
     R"( in (?:libc[.-]|libpthread|libstdc\+\+|libgcc_s|libglog|linux-vdso)|libsanitizer|)"
     R"(^(?:std::|core::|google::Log|google::.*Dump|__rust|rust_|llvm::(?:report_fatal|llvm_unreach)))";
+
+// Reports from version 0.1 hold a crash's Python frames first, then a blank line and the native
+// ones.
+std::string InCurrentForm(std::string_view stack) {
+  const size_t gap = stack.find("\n\n");
+  const bool old =
+      gap != stack.npos && absl::StrContains(stack.substr(0, stack.find('\n')), " in Python at ");
+  return old ? FoldInterpreterFrames(stack.substr(gap + 2), stack.substr(0, gap))
+             : std::string(stack);
+}
 
 }  // namespace
 
@@ -51,15 +62,21 @@ std::string TidyStack(std::string_view frames) {
   return absl::StrJoin(kept, "\n");
 }
 
-std::string ChooseStuckThreads(const std::vector<std::string>& stacks) {
-  const RE2 in_call(kCallEntry);
-  const auto serving = [&](const std::string& stack) { return RE2::PartialMatch(stack, in_call); };
-  const bool any_serving = std::ranges::any_of(stacks, serving);
-  std::vector<std::string> chosen;
-  for (const std::string& stack : stacks) {
-    if (stack.empty() || (any_serving && !serving(stack)) || std::ranges::count(chosen, stack) > 0)
-      continue;
-    if (chosen.size() < kMaxThreads) chosen.push_back(stack);
+std::string ChooseStuckThreads(const std::vector<ThreadStack>& threads) {
+  enum Rank { kBusyInCall, kBusy, kInCall, kChild, kOther };
+  const RE2 call_entry(kCallEntry);
+  std::multimap<Rank, std::string_view> ranked;
+  for (const ThreadStack& each : threads) {
+    const bool in_call = RE2::PartialMatch(each.stack, call_entry);
+    const Rank waiting = in_call ? kInCall : each.child_command.empty() ? kOther : kChild;
+    if (!each.stack.empty())
+      ranked.emplace(!each.busy ? waiting : in_call ? kBusyInCall : kBusy, each.stack);
+  }
+  if (ranked.contains(kBusyInCall) || ranked.contains(kInCall)) ranked.erase(kOther);
+  std::vector<std::string_view> chosen;
+  for (const auto& [rank, stack] : ranked) {
+    if (chosen.size() < kMaxThreads && std::ranges::count(chosen, stack) == 0)
+      chosen.push_back(stack);
   }
   return absl::StrJoin(chosen, "\n\n");
 }
@@ -99,13 +116,16 @@ std::string FailureKey(const ServiceError& error, Builds builds) {
   std::string what(WithoutName(error));
   RE2::Replace(&what, " (?:during [A-Zi]|before it was ready|while i).*", "");
   RE2::GlobalReplace(&what, R"(\b(?:0x\w+|\d+))", "N");
-  std::string signature = StackSignature(error.stack());
+  // Version 0.1 quoted more of a long message than later versions do.
+  what.resize(std::min(what.size(), kMaxMessageInSummary * 5 / 8));
+  const std::string stack = InCurrentForm(error.stack());
+  std::string signature = StackSignature(stack);
   std::string line;
   if (builds == Builds::kAny) {
     // For some functions, Clang's debug information gives the namespace and GCC's does not.
     RE2::GlobalReplace(&signature, R"(\S*::)", "");
   } else if (!signature.starts_with("recursion ")) {
-    const std::string own = SkipRuntimeFrames(error.stack());
+    const std::string own = SkipRuntimeFrames(stack);
     line = own.substr(0, own.find('\n'));
   }
   return absl::StrCat(ServiceError::Cause_Name(error.cause()), " ", error.signal(), " ",

@@ -7,14 +7,16 @@
 #include <vector>
 
 #include "supervisor/error/service_error.h"
+#include "supervisor/report/sample.h"
 
 namespace spotter::internal {
 
 // Folds recursion, bounds the size, and drops the frames that every stack has.
 std::string TidyStack(std::string_view frames);
 
-// Joins a few distinct stacks. If any threads are serving a call, only their stacks are used.
-std::string ChooseStuckThreads(const std::vector<std::string>& stacks);
+// Joins a few distinct stacks: of the busy threads, then of those that are serving a call, then of
+// the service's children. Other threads are used only if none is serving a call.
+std::string ChooseStuckThreads(const std::vector<ThreadStack>& threads);
 
 // The first few functions that are the program's own, without addresses or lines. It is the same
 // for two crashes at the same place.

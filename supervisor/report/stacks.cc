@@ -1,16 +1,16 @@
 #include "supervisor/report/stacks.h"
 
 #include <elf.h>
-#include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/xattr.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <csignal>
 #include <cstring>
 #include <filesystem>
+#include <map>
+#include <ranges>
 #include <sstream>
 #include <utility>
 #include <vector>
@@ -21,9 +21,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
-#include "base/unique_fd.h"
 #include "supervisor/error/diagnose_spawn.h"
-#include "supervisor/process/keeper/process_table.h"
 #include "supervisor/process/paths.h"
 #include "supervisor/report/capture/contract.h"
 #include "supervisor/report/stack_text.h"
@@ -33,73 +31,9 @@ namespace {
 
 // Debug information for all of LLVM takes seconds to index.
 constexpr absl::Duration kSymbolizeTimeout = absl::Seconds(20);
-// A thread answers in microseconds, unless it is stuck in the kernel.
-constexpr absl::Duration kFreezeTimeout = absl::Seconds(1);
-constexpr size_t kMaxFrozenThreads = 256;
 constexpr size_t kMaxFileBytes = size_t{1} << 18;
 
 std::string Read(const std::string& path) { return ReadTail(path, kMaxFileBytes); }
-
-std::vector<std::string> Symbolize(const std::vector<std::string>& records) {
-  Launch launch{.command = records};
-  launch.command.insert(launch.command.begin(), HelperPath("spotter-symbolize"));
-  if (const auto helper = ProcessTree::Start(launch); helper.ok()) {
-    WaitFor((*helper)->exit_fd(), POLLIN, Deadline(kSymbolizeTimeout));
-  }
-  std::vector<std::string> stacks;
-  for (const std::string& record : records) {
-    // Offsets are better than nothing: addr2line can read them.
-    const std::string text = Read(record + ".txt");
-    const std::string raw = Read(record);
-    stacks.push_back(
-        TidyStack(text.empty() ? raw.substr(std::min(raw.size(), raw.find('\n'))) : text));
-  }
-  return stacks;
-}
-
-bool IsSelfOrDescendant(pid_t pid, pid_t ancestor) {
-  for (int depth = 0; depth < 64 && pid != ancestor; ++depth)
-    pid = ReadProcess(pid).value_or(ProcessEntry()).parent;
-  return pid == ancestor;
-}
-
-struct Captured {
-  pid_t pid = 0;
-  bool python = false;
-};
-
-// The processes from the outermost wrapper to the service.
-std::vector<Captured> ReadChain(const std::string& directory) {
-  std::istringstream lines(Read(directory + capture::kProcessesFile));
-  std::vector<Captured> chain;
-  for (Captured next; lines >> next.pid >> next.python;) chain.push_back(next);
-  return chain;
-}
-
-// The innermost process of the chain that still lives.
-Captured FindService(const std::string& directory, pid_t root) {
-  Captured service;
-  for (const Captured& process : ReadChain(directory)) {
-    if (IsSelfOrDescendant(process.pid, root)) service = process;
-  }
-  return service;
-}
-
-// Whether `thread` would run a handler for the signal now.
-bool TakesFreezeSignal(pid_t process, pid_t thread) {
-  const std::string status =
-      ReadFile(absl::StrCat("/proc/", process, "/task/", thread, "/status")).value_or("");
-  // gVisor shows no signal masks. Few programs block the signal or replace our handler.
-  if (!absl::StrContains(status, "SigCgt:")) return true;
-  const auto in_mask = [&](std::string_view key) {
-    const size_t at = status.find(key);
-    uint64_t mask = 0;
-    return at != std::string::npos &&
-           absl::SimpleHexAtoi(status.substr(at + key.size(), 17), &mask) &&
-           (mask >> (capture::kFreezeSignal - 1) & 1);
-  };
-  return in_mask("SigCgt:") && !in_mask("SigBlk:");
-}
 
 // Why the capture library, which needs 64-bit glibc, cannot be loaded into `program`, or "".
 std::string ObstacleIn(const SpawnEvidence& program) {
@@ -167,17 +101,52 @@ std::string WhyCaptureWasNotLoaded(std::string program) {
          "libraries have been loaded and have run their constructors";
 }
 
-std::optional<Crash> ReadCrash(const std::string& directory) {
-  std::istringstream record(Read(directory + capture::kCrashFile));
-  Crash crash;
-  if (!(record >> crash.pid >> crash.signal >> crash.origin)) return std::nullopt;
+std::vector<Captured> ReadChain(const std::string& directory) {
+  std::istringstream lines(Read(directory + capture::kProcessesFile));
+  std::vector<Captured> chain;
+  for (Captured next; lines >> next.pid >> next.python;) chain.push_back(next);
+  return chain;
+}
+
+std::vector<Crash> ReadCrashes(const std::string& directory) {
   const std::vector<Captured> chain = ReadChain(directory);
-  crash.in_chain = std::ranges::count(chain, crash.pid, &Captured::pid) > 0;
   pid_t service = 0;
   if (!absl::SimpleAtoi(Read(directory + "/pid.txt"), &service) && !chain.empty())
     service = chain.back().pid;
-  crash.is_service = crash.pid == service;
-  return crash;
+  std::vector<Crash> crashes;
+  const auto add = [&](const std::string& suffix) {
+    Crash crash{.record = directory + capture::kCrashFile + suffix, .in_chain = !suffix.empty()};
+    const std::string text = Read(crash.record);
+    std::istringstream header(text.substr(0, text.find('\n')));
+    Fault& fault = crash.fault;
+    pid_t pid = 0;
+    int origin = 0;
+    int state = 0;
+    if (!(header >> pid >> crash.signal >> origin >> fault.code >> fault.address >>
+          fault.instruction >> fault.out_of_descriptors)) {
+      return;
+    }
+    std::getline(header >> state >> fault.permissions >> std::ws, fault.file);
+    fault.origin = static_cast<capture::Origin>(origin);
+    fault.file_state = static_cast<capture::FileState>(state);
+    crash.is_service = pid == service;
+    crashes.push_back(std::move(crash));
+  };
+  for (const Captured& process : std::views::reverse(chain)) add(absl::StrCat("-", process.pid));
+  add("");
+  return crashes;
+}
+
+ResourceLimits ReadLimits(const std::string& directory) {
+  std::istringstream recorded(Read(directory + capture::kLimitsFile));
+  std::map<int, std::optional<uint64_t>> limits;
+  for (const auto resource : capture::kRecordedLimits) {
+    rlimit limit = {};
+    if (!(recorded >> limit.rlim_cur)) getrlimit(resource, &limit);
+    if (limit.rlim_cur != RLIM_INFINITY) limits[resource] = limit.rlim_cur;
+  }
+  return {limits[RLIMIT_AS],  limits[RLIMIT_DATA],  limits[RLIMIT_STACK],
+          limits[RLIMIT_CPU], limits[RLIMIT_FSIZE], limits[RLIMIT_NPROC]};
 }
 
 std::optional<std::string> ReadPythonException(const std::string& directory) {
@@ -187,44 +156,23 @@ std::optional<std::string> ReadPythonException(const std::string& directory) {
   return type;
 }
 
-std::string CrashStack(const std::string& directory) {
-  return Symbolize({directory + capture::kCrashFile}).front();
+std::vector<std::string> Symbolize(const std::vector<std::string>& records) {
+  if (!records.empty()) RunHelper("spotter-symbolize", records, kSymbolizeTimeout);
+  std::vector<std::string> stacks;
+  for (const std::string& record : records) {
+    // Offsets are better than nothing: addr2line can read them.
+    const std::string text = Read(record + ".txt");
+    const std::string raw = Read(record);
+    stacks.push_back(
+        TidyStack(text.empty() ? raw.substr(std::min(raw.size(), raw.find('\n'))) : text));
+  }
+  return stacks;
 }
 
-Stuck FreezeAndLook(const std::string& directory, ProcessTree& tree) {
-  const Captured service = FindService(directory, tree.pid());
-  Stuck stuck{
-      .was_stopped =
-          ReadProcess(service.pid ? service.pid : tree.pid()).value_or(ProcessEntry()).state ==
-          'T'};
-  const std::string fifo_path = directory + capture::kDoneFifo;
-  if (service.pid == 0 || mkfifo(fifo_path.c_str(), 0600) != 0) return stuck;
-  const UniqueFd done(open(fifo_path.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
-
-  std::vector<int> threads =
-      ListNumberedEntries(absl::StrCat("/proc/", service.pid, "/task").c_str());
-  std::ranges::sort(threads);
-  std::vector<std::string> records;
-  for (const pid_t thread : threads) {
-    if (records.size() < kMaxFrozenThreads && TakesFreezeSignal(service.pid, thread) &&
-        syscall(SYS_tgkill, service.pid, thread, capture::kFreezeSignal) == 0) {
-      records.push_back(absl::StrCat(directory, capture::kThreadFilePrefix, thread));
-    }
-  }
-  kill(service.pid, SIGCONT);
-  const Deadline deadline(kFreezeTimeout);
-  char byte = 0;
-  for (size_t left = records.size();
-       left > 0 && WaitFor(done.get(), POLLIN, deadline) == Wake::kReady; --left) {
-    if (read(done.get(), &byte, 1) != 1) break;
-  }
-  if (!records.empty()) stuck.stack = ChooseStuckThreads(Symbolize(records));
-
-  if (service.python && IsSelfOrDescendant(service.pid, tree.pid())) {
-    kill(service.pid, SIGABRT);
-    WaitFor(tree.exit_fd(), POLLIN, Deadline(kFreezeTimeout));
-  }
-  return stuck;
+void RunHelper(std::string_view name, std::vector<std::string> arguments, absl::Duration timeout) {
+  arguments.insert(arguments.begin(), HelperPath(name));
+  if (const auto helper = ProcessTree::Start({.command = std::move(arguments)}); helper.ok())
+    WaitFor((*helper)->exit_fd(), POLLIN, Deadline(timeout));
 }
 
 }  // namespace spotter::internal

@@ -4,7 +4,10 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
+#include "supervisor/error/evidence.h"
 #include "supervisor/process/process_tree.h"
 
 namespace spotter::internal {
@@ -27,34 +30,39 @@ bool CaptureWasLoaded(const std::string& directory);
 // Why the library was not loaded into `program` even though AddCapture() succeeded, as a clause.
 std::string WhyCaptureWasNotLoaded(std::string program);
 
-struct Crash {
+struct Captured {
   pid_t pid = 0;
+  bool python = false;
+};
+
+// The processes from the outermost wrapper to the service.
+std::vector<Captured> ReadChain(const std::string& directory);
+
+struct Crash {
+  // The path of the record, for Symbolize().
+  std::string record;
   int signal = 0;
-  // A capture::Origin.
-  int origin = 0;
+  Fault fault;
   // The process was the service or one of its wrappers, and not some child that they forked.
   bool in_chain = false;
   // The process was the service itself, so its end is the failure whatever its wrappers did next.
   bool is_service = false;
 };
 
-// The latest crash in the tree.
-std::optional<Crash> ReadCrash(const std::string& directory);
+// The crashes of the service and its wrappers, innermost first, and then the latest of any other
+// process.
+std::vector<Crash> ReadCrashes(const std::string& directory);
+
+// The service's limits as it last recorded them, or else this process's, which a child inherits.
+ResourceLimits ReadLimits(const std::string& directory);
 
 // The value for ExitEvidence::python_exception.
 std::optional<std::string> ReadPythonException(const std::string& directory);
 
-// The latest crash's stack. Blocks while a helper symbolises it.
-std::string CrashStack(const std::string& directory);
+// Returns the stack of each record file, or "" for a missing one. Blocks while a helper works.
+std::vector<std::string> Symbolize(const std::vector<std::string>& records);
 
-struct Stuck {
-  std::string stack;
-  // Someone had sent the service SIGSTOP.
-  bool was_stopped = false;
-};
-
-// Finds where the service's threads are. The service never runs again afterwards. One that is
-// written in Python is aborted, so that it prints its own frames.
-Stuck FreezeAndLook(const std::string& directory, ProcessTree& tree);
+// Runs one of Spotter's own programs, and kills it if it has not ended by the `timeout`.
+void RunHelper(std::string_view name, std::vector<std::string> arguments, absl::Duration timeout);
 
 }  // namespace spotter::internal

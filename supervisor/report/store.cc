@@ -23,9 +23,9 @@
 #include "absl/time/time.h"
 #include "base/io.h"
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "base/unique_fd.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/error/text.h"
 #include "supervisor/report/stack_text.h"
 
 namespace spotter::internal {

@@ -7,14 +7,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
+#include "base/text.h"
 #include "supervisor/error/diagnose_exit.h"
+#include "supervisor/error/diagnose_refusal.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/error/printed_stacks.h"
 #include "supervisor/error/signals.h"
-#include "supervisor/error/text.h"
 #include "supervisor/guest/log.h"
 #include "supervisor/process/paths.h"
 #include "supervisor/report/capture/contract.h"
+#include "supervisor/report/sample.h"
 #include "supervisor/report/stack_text.h"
 #include "supervisor/report/stacks.h"
 
@@ -36,6 +37,17 @@ bool Explains(const Crash& crash, const ProcessExit& exit) {
 
 void NoteMissingStack(std::string_view reason, ServiceError& error) {
   absl::StrAppend(error.mutable_hint(), "\nThere is no stack, because ", ValidUtf8(reason), ".");
+}
+
+// Names the child that a hung service is most likely waiting for, or returns "".
+std::string DescribeHungChild(const Sample& sample) {
+  const auto child = std::ranges::find_if(
+      sample.threads, [](const ThreadStack& each) { return !each.child_command.empty(); });
+  if (child == sample.threads.end() || (sample.threads.front().busy && !child->busy)) return "";
+  return absl::StrCat(
+      "Its child was ", child->busy ? "busy" : "waiting",
+      child->stack.empty() ? " (ptrace is not allowed here, so it has no stack)" : "", ": ",
+      Abbreviate(child->child_command, 300), "\n");
 }
 
 }  // namespace
@@ -66,8 +78,21 @@ std::string Witness::WhyOpenToOtherUsers(int port) const {
 }
 
 bool Witness::ServiceHasCrashed() const {
-  const std::optional<Crash> crash = ReadCrash(directory_);
-  return crash && crash->is_service;
+  return std::ranges::any_of(ReadCrashes(directory_), &Crash::is_service);
+}
+
+ServiceError Witness::ExplainRefusal(ServiceError::Phase phase, std::string_view name,
+                                     std::string_view method, const absl::Status& answer) const {
+  // Other codes are answers that the service meant to give, and are too common to study.
+  const bool unexpected = absl::IsInternal(answer) || absl::IsUnknown(answer);
+  const bool limits_matter = unexpected || absl::IsResourceExhausted(answer);
+  ServiceError error = DiagnoseRefusal(phase, name, method, answer,
+                                       limits_matter ? ReadLimits(directory_) : ResourceLimits());
+  if (!unexpected) return error;
+  error.set_stdout_tail(ValidUtf8(ReadTail(directory_ + kStdoutFile, kTailBytes)));
+  error.set_stderr_tail(ValidUtf8(ReadTail(directory_ + kStderrFile, kTailBytes)));
+  NoteCrashedChild(error);
+  return error;
 }
 
 ServiceError Witness::ExplainExit(ServiceError::Phase phase, std::string_view name,
@@ -77,7 +102,8 @@ ServiceError Witness::ExplainExit(ServiceError::Phase phase, std::string_view na
   ExitEvidence evidence{name, when, exit.exit_code, exit.signal, exit.stderr_tail};
   evidence.python_exception = ReadPythonException(directory_);
   evidence.oom_counter_rose = oom_.Rose();
-  evidence.shared_memory_is_full = IsFull("/dev/shm");
+  evidence.limits = ReadLimits(directory_);
+  evidence.cpu = {__builtin_cpu_supports("avx2") != 0, __builtin_cpu_supports("avx512f") != 0};
   std::string output = ReadTail(directory_ + kStderrFile, kEvidenceBytes);
   if (!output.ends_with(exit.stderr_tail)) output = exit.stderr_tail;
   // A wrapper may have sent the service's stderr to stdout, and said at most a line itself.
@@ -85,13 +111,13 @@ ServiceError Witness::ExplainExit(ServiceError::Phase phase, std::string_view na
   evidence.stderr_tail = output;
 
   std::string stack;
-  if (const std::optional<Crash> crash = ReadCrash(directory_); crash && Explains(*crash, exit)) {
-    stack = CrashStack(directory_);
+  for (const Crash& crash : ReadCrashes(directory_)) {
+    if (!Explains(crash, exit)) continue;
+    evidence.native_stack = stack = Symbolize({crash.record}).front();
     evidence.exit_code.reset();
-    evidence.signal = crash->signal;
-    evidence.stack_overflow = crash->origin == capture::kStackOverflow;
-    evidence.signal_came_from_outside = crash->origin == capture::kOtherProcess;
-    evidence.native_stack = stack;
+    evidence.signal = crash.signal;
+    evidence.fault = crash.fault;
+    break;
   }
   ServiceError error = DiagnoseExit(phase, evidence);
   // A service may remove its own directory as it exits, so its last words must name a missing file.
@@ -107,29 +133,45 @@ ServiceError Witness::ExplainExit(ServiceError::Phase phase, std::string_view na
       FindSignal(evidence.signal ? evidence.signal : exit.exit_code.value_or(0) - 128);
   if (signal && signal->is_fault && error.has_signal() && error.stack().empty())
     NoteMissingStack(WhyNotCaptured(), error);
+  if (error.has_exit_code()) NoteCrashedChild(error);
   return error;
 }
 
 void Witness::KillAndCollect(ProcessTree& tree, ServiceError& error) const {
   const bool hung = error.cause() == ServiceError::TIMED_OUT && !tree.Exit();
-  const Stuck stuck = hung ? FreezeAndLook(directory_, tree) : Stuck();
+  const Sample sample =
+      hung ? SampleThreads(directory_, tree.pid(), Afterwards::kFreeze) : Sample();
   AddLogs(error);
   const ProcessExit exit = tree.Stop(absl::ZeroDuration());
   error.set_stdout_tail(ValidUtf8(exit.stdout_tail));
   error.set_stderr_tail(ValidUtf8(exit.stderr_tail));
   if (!hung) return;
-  if (stuck.was_stopped)
-    error.set_hint("It was not slow: someone had suspended it, with SIGSTOP or a debugger.");
-  // FreezeAndLook() caused Python's dump, so remove it from the service's own output.
-  const FaultDump dump = FindFaultDump(error.stderr_tail());
-  error.set_stderr_tail(error.stderr_tail().substr(0, dump.start));
-  error.set_stack(JoinStacks(dump.all_threads, stuck.stack));
+  error.set_hint(sample.was_stopped
+                     ? "It was not slow: someone had suspended it, with SIGSTOP or a debugger."
+                     : DescribeHungChild(sample) + error.hint());
+  NoteCrashedChild(error);
+  error.set_stack(ChooseStuckThreads(sample.threads));
   if (!error.stack().empty()) return;
   NoteMissingStack(CaptureWasLoaded(directory_)
                        ? "it blocks signals, is stuck in the kernel, or was started by a wrapper "
                          "that Spotter could not follow"
                        : WhyNotCaptured(),
                    error);
+}
+
+void Witness::NoteCrashedChild(ServiceError& error) const {
+  const std::vector<Crash> crashes = ReadCrashes(directory_);
+  if (crashes.empty() || crashes.back().in_chain) return;
+  const Crash& crash = crashes.back();
+  std::error_code ignored;
+  const absl::Duration age = absl::FromChrono(fs::file_time_type::clock::now() -
+                                              fs::last_write_time(crash.record, ignored));
+  const std::string stack = SkipRuntimeFrames(Symbolize({crash.record}).front());
+  fs::remove(crash.record, ignored);
+  absl::StrAppend(error.mutable_hint(), error.hint().empty() ? "" : "\n",
+                  "A child that it forked had crashed (", SignalName(crash.signal), ") ",
+                  absl::Ceil(age, absl::Milliseconds(100)), " earlier, in ",
+                  stack.substr(0, stack.find('\n')), ".");
 }
 
 void Witness::AddLogs(ServiceError& error) const {

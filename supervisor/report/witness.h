@@ -21,6 +21,10 @@ class Witness {
   ServiceError ExplainExit(ServiceError::Phase phase, std::string_view name, std::string_view when,
                            const ProcessExit& exit) const;
 
+  // Why the service answered a call with an error. The service is still running.
+  ServiceError ExplainRefusal(ServiceError::Phase phase, std::string_view name,
+                              std::string_view method, const absl::Status& answer) const;
+
   // Whether the service itself has crashed, whatever its wrappers did next.
   bool ServiceHasCrashed() const;
 
@@ -36,6 +40,8 @@ class Witness {
 
  private:
   void AddLogs(ServiceError& error) const;
+  // If a child that the service forked has crashed, says so in the hint, once.
+  void NoteCrashedChild(ServiceError& error) const;
 
   std::string program_;
   std::string directory_;

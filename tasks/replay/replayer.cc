@@ -156,12 +156,15 @@ std::vector<int> Replayer::AllEntries() const {
   return entries;
 }
 
-absl::Status Replayer::Play(const std::vector<int>& entries) const {
+absl::StatusOr<std::shared_ptr<internal::Restarter>> Replayer::StartService() const {
   const std::string address = program_.command.empty() ? loaded_.report.launch().address() : "";
   ASSIGN_OR_RETURN(auto launcher, internal::Launcher::Create(
                                       {.program = program_, .address = address}, options_.service));
-  ASSIGN_OR_RETURN(const auto restarter,
-                   internal::Restarter::Start(std::move(launcher), options_.service.device));
+  return internal::Restarter::Start(std::move(launcher), options_.service.device);
+}
+
+absl::Status Replayer::Play(const std::vector<int>& entries) const {
+  ASSIGN_OR_RETURN(const auto restarter, StartService());
   if (loaded_.report.has_episode())
     RETURN_IF_ERROR(PlayEpisode(restarter, loaded_.report, entries));
   // Ending the session may be what fails.

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
+#include "supervisor/recovery/restarter.h"
 #include "supervisor/report/store.h"
 #include "tasks/replay/replay.h"
 
@@ -24,6 +26,9 @@ class Replayer {
 
   // The indices of all the episode's entries.
   std::vector<int> AllEntries() const;
+
+  // Starts a service as the report's was started.
+  absl::StatusOr<std::shared_ptr<internal::Restarter>> StartService() const;
 
   // Sends the entries with these indices, then makes the call that failed. Returns the first error.
   absl::Status Play(const std::vector<int>& entries) const;

@@ -11,9 +11,9 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/text.h"
 #include "supervisor/env/registry.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/error/text.h"
 
 namespace spotter::tasks {
 namespace {
@@ -213,6 +213,28 @@ Summary Summarize(const Checkup& checkup) {
                   absl::StrCat(spec.id, "  ", spec.description));
     output.json["environments"].push_back(spec.id);
   }
+  return output;
+}
+
+Summary Summarize(const ReduceResult& result) {
+  Summary output{.json = {{"script", result.script},
+                          {"input", result.input},
+                          {"report", result.report},
+                          {"command", result.command},
+                          {"original_lines", result.original_lines},
+                          {"lines", result.lines},
+                          {"checked", result.checked},
+                          {"notes", result.notes}},
+                 .late_error = result.error};
+  output.AddRow("command", internal::ShellJoin(result.command));
+  output.AddRow("input", result.original_lines == 0
+                             ? result.input
+                             : absl::StrCat(result.input, ", ", result.lines, " of ",
+                                            result.original_lines, " lines"));
+  output.AddRow("script",
+                absl::StrCat(result.script, result.checked ? ", which fails in the same way" : ""));
+  output.AddRow("report", result.report + ", to read and then paste into the compiler's tracker");
+  for (const std::string& note : result.notes) output.AddRow("note", note);
   return output;
 }
 

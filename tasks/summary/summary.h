@@ -10,6 +10,7 @@
 #include "tasks/arguments.h"
 #include "tasks/check/check.h"
 #include "tasks/doctor/doctor.h"
+#include "tasks/reduce/reduce.h"
 #include "tasks/summary/json.h"
 
 namespace spotter::tasks {
@@ -29,6 +30,7 @@ struct Summary {
 Summary Summarize(const TuneResult& result, const Arguments& arguments, const std::string& spotter);
 Summary Summarize(const Checkup& checkup);
 Summary Summarize(const CheckResult& result);
+Summary Summarize(const ReduceResult& result);
 
 // Returns text such as "CPU, 8 threads".
 std::string DescribePlacement(const Placement& placement);

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_split.h"
 #include "base/io.h"
+#include "base/text.h"
 #include "proto/compiler_flags.h"
 #include "proto/frame.h"
 #include "proto/spaces.h"
@@ -15,7 +16,6 @@
 #include "supervisor/error/diagnose_exit.h"
 #include "supervisor/error/diagnose_spawn.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/error/text.h"
 #include "supervisor/host/cgroup.h"
 #include "supervisor/host/cuda_verdict.h"
 #include "supervisor/host/visible_devices.h"

@@ -78,6 +78,14 @@ cc_library(
 )
 
 cc_library(
+    name = "unwind_ptrace",
+    linkopts = [
+        "-lunwind-ptrace",
+        "-lunwind-x86_64",
+    ],
+)
+
+cc_library(
     name = "gtest",
     testonly = True,
     linkopts = [

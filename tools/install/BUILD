@@ -11,10 +11,14 @@ LINK_FLAGS = ABSL_LINK_FLAGS + [
 # The protocol is a library of its own, because a process may register a message type only once.
 cc_shared_library(
     name = "spotter_protocol",
-    user_link_flags = LINK_FLAGS + ["-Wl,-soname,libspotter_protocol.so"],
+    user_link_flags = LINK_FLAGS + [
+        "-Wl,-soname,libspotter_protocol.so",
+        "-lutf8_validity",
+    ],
     deps = [
         "//base",
         "//base:io",
+        "//proto:activity",
         "//proto:compiler_gym",
         "//proto:crash_report",
         "//proto:extras",
@@ -24,6 +28,7 @@ cc_shared_library(
         "//proto:service_error",
         "//proto:source_uri",
         "//proto:spaces",
+        "//proto:status_marks",
         "//proto:validate",
     ],
 )

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "supervisor/error/text.h"
+#include "base/text.h"
 
 namespace spotter::cli {
 namespace {

@@ -133,6 +133,10 @@ void AddReport(CLI::App& app, Flags& flags) {
   app.add_option("REPORT", flags.report, "An id or a path. Default: the newest")->type_name("");
 }
 
+void AddPid(CLI::App& app, Flags& flags) {
+  app.add_option("PID", flags.pid, "A service's id from `spotter ps`")->type_name("")->required();
+}
+
 void AddCommands(CLI::App& app, Flags& flags) {
   using enum Flags::Subcommand;
   const auto add = [&](const char* name, Flags::Subcommand command, const char* help) -> CLI::App& {
@@ -219,6 +223,29 @@ void AddCommands(CLI::App& app, Flags& flags) {
   replay.add_flag("--gdb", flags.gdb, "Stop in the debugger at the fault")->excludes(minimize);
   replay.add_flag("--trust", flags.trust, "Run a report that is not in your own store");
   AddServiceOptions(replay, flags);
+
+  CLI::App& reduce =
+      add("reduce", kReduce, "Turn a crash report into a bug report for LLVM or GCC");
+  AddReport(reduce, flags);
+  reduce
+      .add_option("--output", flags.reduce.output, "Write repro.sh, its input and report.md here")
+      ->type_name("DIR")
+      ->required();
+  AddDuration(reduce, "--time", flags.reduce.time, "Keep the best result after this long (5m)");
+  reduce.add_flag("--trust", flags.reduce.trust, "Run a report that is not in your own store");
+  AddJson(reduce);
+
+  AddJson(add("ps", kPs, "List your running services"));
+
+  CLI::App& logs = add("logs", kLogs, "Show a running service's output");
+  AddPid(logs, flags);
+  AddJson(logs);
+  logs.add_flag("-f,--follow", flags.follow, "Keep showing it until the service ends")
+      ->excludes("--json");
+
+  CLI::App& stack = add("stack", kStack, "Show where a running service is. It then carries on");
+  AddPid(stack, flags);
+  AddJson(stack);
 }
 
 absl::Status CheckTarget(const Flags& flags) {

@@ -9,11 +9,26 @@
 
 #include "absl/status/statusor.h"
 #include "tasks/arguments.h"
+#include "tasks/reduce/reduce.h"
 
 namespace spotter::cli {
 
 struct Flags : tasks::Arguments {
-  enum class Subcommand { kHelp, kDoctor, kRun, kTune, kExec, kCheck, kCrashes, kExplain, kReplay };
+  enum class Subcommand {
+    kHelp,
+    kDoctor,
+    kRun,
+    kTune,
+    kExec,
+    kCheck,
+    kCrashes,
+    kExplain,
+    kReplay,
+    kReduce,
+    kPs,
+    kLogs,
+    kStack
+  };
 
   Subcommand subcommand = Subcommand::kHelp;
   // What kHelp prints.
@@ -34,11 +49,16 @@ struct Flags : tasks::Arguments {
   bool dry_run = false;
   bool json = false;
 
-  // For explain and replay. Empty means the newest.
+  // For explain, replay and reduce. Empty means the newest.
   std::string report;
   bool shorten = false;
   bool gdb = false;
   bool trust = false;
+  ReduceOptions reduce;
+
+  // For logs and stack.
+  int pid = 0;
+  bool follow = false;
 };
 
 // `args` leaves out the program's name. The error is USAGE.

@@ -46,6 +46,14 @@ absl::StatusOr<Output> Execute(const std::vector<std::string>& args) {
       return Explain(flags);
     case Flags::Subcommand::kReplay:
       return Replay(flags);
+    case Flags::Subcommand::kReduce:
+      return Reduce(flags);
+    case Flags::Subcommand::kPs:
+      return Ps();
+    case Flags::Subcommand::kLogs:
+      return Logs(flags);
+    case Flags::Subcommand::kStack:
+      return Stack(flags);
     default:
       return Output{{.json = {{"help", flags.help}}, .text = flags.help}};
   }

@@ -54,21 +54,22 @@ uint64_t Writable(pid_t pid) {
   return bytes;
 }
 
-uint64_t Resident(pid_t pid) {
+// Divides shared pages among their users. Slower than ResidentMemory(): the kernel walks the page
+// tables.
+uint64_t Proportional(pid_t pid) {
+  const std::optional<uint64_t> share =
+      SumFields(ReadProc(pid, "/smaps_rollup"), {"Pss_Anon", "Pss_Shmem", "SwapPss"});
+  return share ? *share : ResidentMemory(pid);
+}
+
+}  // namespace
+
+uint64_t ResidentMemory(pid_t pid) {
   const std::optional<uint64_t> bytes =
       SumFields(ReadProc(pid, "/status"), {"RssAnon", "RssShmem", "VmSwap"});
   // gVisor does not tell anonymous pages from those of files.
   return bytes ? *bytes : Writable(pid);
 }
-
-// Divides shared pages among their users. Slower than Resident(): the kernel walks the page tables.
-uint64_t Proportional(pid_t pid) {
-  const std::optional<uint64_t> share =
-      SumFields(ReadProc(pid, "/smaps_rollup"), {"Pss_Anon", "Pss_Shmem", "SwapPss"});
-  return share ? *share : Resident(pid);
-}
-
-}  // namespace
 
 uint64_t DescendantMemory(pid_t ancestor, uint64_t exact_above) {
   const std::vector<pid_t> tree = ListDescendants(ancestor);
@@ -77,7 +78,7 @@ uint64_t DescendantMemory(pid_t ancestor, uint64_t exact_above) {
     for (const pid_t pid : tree) bytes += measure(pid);
     return bytes;
   };
-  const uint64_t estimate = total(Resident);
+  const uint64_t estimate = total(ResidentMemory);
   return tree.size() > 1 && estimate > exact_above ? total(Proportional) : estimate;
 }
 

@@ -11,6 +11,9 @@
 
 namespace spotter::internal {
 
+// Returns the bytes that one process holds in memory or swap, excluding file pages.
+uint64_t ResidentMemory(pid_t pid);
+
 // Returns the bytes that the descendants of `ancestor` hold in memory or swap, excluding file
 // pages. A quick estimate counts a shared page once for each process. If that exceeds
 // `exact_above`, a slower measurement counts it only once.

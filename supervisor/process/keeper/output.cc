@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/io.h"
+#include "base/terminal.h"
 #include "supervisor/process/keeper/messages.h"
 
 namespace spotter::internal {
@@ -41,11 +42,11 @@ void Echo::AddByte(unsigned char byte) {
   const bool multibyte = first >= 0xc2 && first <= 0xf4;
   if (multibyte && std::ssize(partial_) < std::countl_one(first)) return;
 
-  // Also escape the controls U+0080 to U+009F, and overlong encodings, which could hide a control.
+  // An overlong encoding could hide a control character, so it is escaped too.
   const auto second = static_cast<unsigned char>(partial_[1]);
-  const bool disguised =
-      ((first == 0xc2 || first == 0xe0) && second < 0xa0) || (first == 0xf0 && second < 0x90);
-  if (multibyte ? !disguised : (byte >= ' ' && byte < 0x7f) || byte == '\n' || byte == '\t') {
+  const bool overlong = (first == 0xe0 && second < 0xa0) || (first == 0xf0 && second < 0x90);
+  const bool valid = multibyte ? !overlong : byte < 0x80;
+  if (valid && (ControlLength(partial_) == 0 || byte == '\n' || byte == '\t')) {
     queue_ += partial_;
   } else {
     Escape(partial_);

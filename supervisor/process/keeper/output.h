@@ -46,9 +46,12 @@ class Output {
   // Returns the end to write to. Invalid, with errno set, on failure.
   UniqueFd OpenPipe();
 
-  // The file is created at the first output. A full file is renamed to `path`.1, and a new one
-  // begun.
-  void CopyTo(std::string path) { path_ = std::move(path); }
+  // Creates the file at once, so that `spotter logs` can hold it open for a service's last words.
+  // A full file is renamed to `path`.1, and a new one begun.
+  void CopyTo(std::string path) {
+    path_ = std::move(path);
+    WriteToFile("");
+  }
 
   // -1 once every writer has gone.
   int fd() const { return pipe_.get(); }

@@ -43,6 +43,24 @@ bool IsMainThread(pid_t id) {
   return status.find("\nTgid:\t" + number + "\n") != std::string::npos;
 }
 
+std::optional<ProcessEntry> ReadStat(pid_t id, const std::string& path) {
+  const std::string stat = ReadFile(path).value_or("");
+  // The name precedes the other fields, and may hold spaces and parentheses.
+  const size_t name_start = stat.find('(') + 1;
+  const size_t name_end = stat.rfind(')');
+  if (name_end == std::string::npos) return std::nullopt;
+  ProcessEntry entry{.pid = id, .name = stat.substr(name_start, name_end - name_start)};
+  uint64_t kernel_ticks = 0;
+  const int fields = std::sscanf(  // NOLINT(bugprone-unchecked-string-to-number-conversion)
+      &stat[name_end + 1],
+      " %c %d %*s %d %*s %*s %*s %*s %*s %*s %*s %" SCNu64 " %" SCNu64
+      " %*s %*s %*s %*s %*s %*s %" SCNu64,
+      &entry.state, &entry.parent, &entry.session, &entry.cpu_ticks, &kernel_ticks,
+      &entry.start_time);
+  entry.cpu_ticks += kernel_ticks;
+  return fields == 6 ? std::optional(entry) : std::nullopt;
+}
+
 }  // namespace
 
 bool HasOwnProc() {
@@ -52,16 +70,12 @@ bool HasOwnProc() {
 }
 
 std::optional<ProcessEntry> ReadProcess(pid_t pid) {
-  const std::string stat = ReadFile("/proc/" + std::to_string(pid) + "/stat").value_or("");
-  // The process's name precedes the fields that we want, and may hold spaces and parentheses.
-  const size_t name_end = stat.rfind(')');
-  if (name_end == std::string::npos) return std::nullopt;
-  ProcessEntry entry{pid};
-  const int fields = std::sscanf(  // NOLINT(bugprone-unchecked-string-to-number-conversion)
-      &stat[name_end + 1],
-      " %c %d %*s %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %" SCNu64,
-      &entry.state, &entry.parent, &entry.session, &entry.start_time);
-  return fields == 4 ? std::optional(entry) : std::nullopt;
+  return ReadStat(pid, "/proc/" + std::to_string(pid) + "/stat");
+}
+
+std::optional<ProcessEntry> ReadThread(pid_t process, pid_t thread) {
+  return ReadStat(thread,
+                  "/proc/" + std::to_string(process) + "/task/" + std::to_string(thread) + "/stat");
 }
 
 std::vector<int> ListNumberedEntries(const char* directory) {

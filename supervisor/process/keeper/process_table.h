@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace spotter::internal {
@@ -18,9 +19,14 @@ struct ProcessEntry {
   pid_t session = 0;
   // Tells a process from a later one with the same id.
   uint64_t start_time = 0;
+  // The CPU time used so far, in hundredths of a second.
+  uint64_t cpu_ticks = 0;
+  // The first 15 bytes of the program's name, unless the process has renamed itself.
+  std::string name;
 };
 
 std::optional<ProcessEntry> ReadProcess(pid_t pid);
+std::optional<ProcessEntry> ReadThread(pid_t process, pid_t thread);
 
 std::vector<ProcessEntry> ListProcesses();
 

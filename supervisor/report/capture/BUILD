@@ -2,7 +2,8 @@ cc_library(
     name = "contract",
     hdrs = ["contract.h"],
     visibility = [
-        "//supervisor/report:__pkg__",
+        "//supervisor/error:__pkg__",
+        "//supervisor/report:__subpackages__",
         "//tools/spotter:__pkg__",
     ],
 )

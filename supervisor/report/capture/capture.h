@@ -68,11 +68,35 @@ void TakeVariables();
 UniqueFd Open(const Text& path, int flags);
 void Write(const UniqueFd& file, const Text& text);
 
+// What the kernel said of a signal.
+struct Fault {
+  int signal = 0;
+  Origin origin = kOwnFault;
+  int code = 0;
+  uintptr_t address = 0;
+  // The process had used all of its descriptors.
+  bool out_of_descriptors = false;
+};
+
 // Writes a record (see contract.h) of the stack that the innermost signal interrupted. Writes
 // nothing if this thread is not in a signal handler.
-void Record(const Text& path, int signal, Origin origin);
+void Record(const Text& path, const Fault& fault);
+
+// Adds the fields of a record's first line that describe the mapping at `address`.
+void DescribeMapping(uintptr_t address, Text& line);
+
+// Whether this process is in kProcessesFile.
+bool IsListed();
+// Writes kLimitsFile, if this process is listed.
+void RecordLimits();
 
 void InstallHandlers();
+
+bool IsPython();
+// Makes a Python program record its uncaught exception, and prepares RecordPythonFrames().
+void WatchPython();
+// Writes this thread's Python frames, as faulthandler prints them. It is safe in a signal handler.
+void RecordPythonFrames(const Text& path);
 
 // Gives this thread a stack for signal handlers, so that a stack overflow can be recorded.
 void EnsureSignalStack();

@@ -1,5 +1,5 @@
-// The signal handlers. Each replaces only a signal's default action, and sigaction() still reports
-// that default, so a program that installs its own handler is not disturbed.
+// The signal handlers. Each replaces a signal's default action, or else calls the program's own
+// handler. sigaction() reports only what the program installed, so the program is not disturbed.
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -23,15 +23,35 @@ constinit pid_t owner = 0;
 
 // The first thread to fail. Its record is the one that counts.
 constinit std::atomic<pid_t> dying_thread = 0;
-// The program's own SA_RESETHAND handlers, by signal number.
-constinit std::array<struct sigaction, NSIG> one_shots{};
+// The program's own handlers for kFaults, by signal number.
+constinit std::array<struct sigaction, NSIG> program_handlers{};
+// The last signal that this thread passed to one of those handlers.
+[[gnu::tls_model("initial-exec")]] constinit thread_local Fault handled_fault;
 
 auto* NextSigaction() { return SPOTTER_NEXT(sigaction); }
 
 bool IsFault(int signal) { return std::ranges::count(kFaults, signal) > 0; }
 
+// Whether this thread is inside the program's own handler for a fault that the kernel raised.
+bool IsHandlingFault(int signal) {
+  stack_t stack = {};
+  return handled_fault.signal == signal && handled_fault.code > 0 &&
+         syscall(SYS_sigaltstack, nullptr, &stack) == 0 && (stack.ss_flags & SS_ONSTACK);
+}
+
+Text CrashPath() {
+  Text path = WorkingDirectory();
+  path.Add(kCrashFile);
+  if (IsListed()) path.Add("-").AddNumber(getpid());
+  return path;
+}
+
 // The file for the stack at the time that the program restored the default action for `signal`.
-Text DraftPath(int signal) { return Text(WorkingDirectory()).Add(kCrashFile).AddNumber(signal); }
+Text DraftPath(int signal) {
+  Text path = CrashPath();
+  path.Add(".").AddNumber(signal);
+  return path;
+}
 
 bool IsTraced() {
   std::array<char, 1024> status{};
@@ -49,27 +69,52 @@ void AwaitDebugger() {
   while (!IsTraced()) usleep(10'000);
 }
 
+greg_t* RegistersIn(void* context) { return static_cast<ucontext_t*>(context)->uc_mcontext.gregs; }
+
+Fault Classify(int signal, const siginfo_t& info, const greg_t* registers) {
+  if (info.si_code <= 0) return {signal, info.si_pid == getpid() ? kOwnFault : kOtherProcess};
+  const auto address = reinterpret_cast<greg_t>(info.si_addr);
+  const greg_t sp = registers[REG_RSP];
+  const bool overflow = signal == SIGSEGV && address != registers[REG_RIP] && address > sp - 4096 &&
+                        address < sp + 65536;
+  return {signal, overflow ? kStackOverflow : kOwnFault, info.si_code,
+          static_cast<uintptr_t>(address)};
+}
+
+// A record needs descriptors. If the dying process has none left, this closes its highest few.
+// Returns whether it has ever had to.
+bool MakeRoomForRecord() {
+  static constinit std::atomic<bool> was_full = false;
+  rlimit files = {};
+  if (UniqueFd(open("/", O_PATH | O_CLOEXEC)).valid() || errno != EMFILE ||
+      getrlimit(RLIMIT_NOFILE, &files) != 0)
+    return was_full;
+  for (const int back : {1, 2}) close(static_cast<int>(files.rlim_cur) - back);
+  return was_full = true;
+}
+
 void RecordFault(int signal, siginfo_t* info, void* data) {
-  const Text path = Text(WorkingDirectory()).Add(kCrashFile);
+  const Text path = CrashPath();
+  const bool out_of_descriptors = MakeRoomForRecord();
+  RecordLimits();
   // If the program's own handler re-raised the signal, any thread may have received it. The stack
   // that was saved when that handler restored the default action is then the one that crashed.
-  const bool passed_on = info->si_code <= 0 && info->si_pid == owner && getpid() == owner;
+  const bool passed_on = info->si_code <= 0 && info->si_pid == getpid() &&
+                         (getpid() == owner || IsHandlingFault(signal));
   if (passed_on && rename(DraftPath(signal).c_str(), path.c_str()) == 0) return;
 
-  greg_t* registers = static_cast<ucontext_t*>(data)->uc_mcontext.gregs;
+  greg_t* registers = RegistersIn(data);
   const greg_t pc = registers[REG_RIP];
   const greg_t sp = registers[REG_RSP];
-  const bool bad_access = signal == SIGSEGV && info->si_code > 0;
-  const auto address = reinterpret_cast<greg_t>(info->si_addr);
+  Fault fault = Classify(signal, *info, registers);
+  fault.out_of_descriptors = out_of_descriptors;
 
   // A call through a bad pointer cannot be unwound, so start from its caller.
-  if (bad_access && address == pc) {
+  if (signal == SIGSEGV && fault.code > 0 && static_cast<greg_t>(fault.address) == pc) {
     registers[REG_RIP] = *reinterpret_cast<greg_t*>(sp) - 1;  // NOLINT(performance-no-int-to-ptr)
     registers[REG_RSP] = sp + static_cast<greg_t>(sizeof sp);
   }
-  const bool overflow = bad_access && address != pc && address > sp - 4096 && address < sp + 65536;
-  const bool sent = info->si_code <= 0 && info->si_pid != getpid();
-  Record(path, signal, overflow ? kStackOverflow : sent ? kOtherProcess : kOwnFault);
+  Record(path, fault);
   registers[REG_RIP] = pc;
   registers[REG_RSP] = sp;
 }
@@ -89,41 +134,54 @@ void OnFault(int signal, siginfo_t* info, void* data) {
   raise(signal);
 }
 
-void OnFreeze(int, siginfo_t*, void*) {
-  Record(Text(WorkingDirectory()).Add(kThreadFilePrefix).AddNumber(syscall(SYS_gettid)), 0,
-         kOwnFault);
-  Write(Open(Text(WorkingDirectory()).Add(kDoneFifo), O_NONBLOCK), Text().Add("!"));
+void OnSample(int, siginfo_t*, void*) {
+  const int saved_errno = errno;
+  Text path = WorkingDirectory();
+  Record(path.Add(kThreadFilePrefix).AddNumber(syscall(SYS_gettid)), Fault());
+  RecordPythonFrames(path.Add(kPythonSuffix));
+  const bool freeze = access((path = WorkingDirectory()).Add(kFreezeFile).c_str(), F_OK) == 0;
+  // The FIFO is opened for reading too, so that a reader who has left causes no SIGPIPE.
+  (path = WorkingDirectory()).Add(kDoneFifo);
+  Write(UniqueFd(open(path.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC)), Text().Add("!"));
+  errno = saved_errno;
+  if (!freeze) return;
   while (true) pause();
 }
 
 bool IsOurs(const struct sigaction& action) {
-  return action.sa_sigaction == OnFault || action.sa_sigaction == OnFreeze;
+  return action.sa_sigaction == OnFault || action.sa_sigaction == OnSample;
 }
 
 void HandleIfDefault(int signal, void (*handler)(int, siginfo_t*, void*)) {
   struct sigaction action = {};
   if (NextSigaction()(signal, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) return;
   action.sa_sigaction = handler;
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
   NextSigaction()(signal, &action, nullptr);
 }
 
 // The crash handlers of glog, LLVM, Python and Rust restore the default action before they re-raise
 // the signal. The crashed stack is still below them at that point, so record it.
 void NoteDefaultRestored(int signal) {
-  // A forked child resets its signals before exec, and may not take the loader's lock.
-  if (getpid() != owner || !IsFault(signal)) return;
+  // A healthy forked child resets its signals before exec, and may not take the loader's lock.
+  if (!IsFault(signal) || (getpid() != owner && !IsHandlingFault(signal))) return;
   const int saved_errno = errno;
-  Record(DraftPath(signal), signal, kOwnFault);
+  Fault fault = handled_fault.signal == signal ? handled_fault : Fault{signal};
+  // A program may restore the default long after it has survived a fault, and must keep its files.
+  if (IsHandlingFault(signal)) fault.out_of_descriptors = MakeRoomForRecord();
+  Record(DraftPath(signal), fault);
   HandleIfDefault(signal, OnFault);
   errno = saved_errno;
 }
 
-// Wraps an SA_RESETHAND handler, for which the kernel restores the default without a sigaction().
-void OnOneShot(int signal, siginfo_t* info, void* data) {
-  NoteDefaultRestored(signal);
+// Runs before each of the program's own handlers, which may raise the signal again. The kernel's
+// code and address come only with the first delivery, so they are saved here.
+void BeforeProgramHandler(int signal, siginfo_t* info, void* data) {
+  handled_fault = Classify(signal, *info, RegistersIn(data));
+  // With SA_RESETHAND, the kernel has restored the default action without a call to sigaction().
+  if (program_handlers[signal].sa_flags & SA_RESETHAND) NoteDefaultRestored(signal);
   // On x86-64 a handler that takes only the number can be called this way too.
-  one_shots[signal].sa_sigaction(signal, info, data);
+  program_handlers[signal].sa_sigaction(signal, info, data);
 }
 
 sighandler_t SetHandler(int signal, sighandler_t handler, int flags) {
@@ -139,27 +197,28 @@ sighandler_t SetHandler(int signal, sighandler_t handler, int flags) {
 void InstallHandlers() {
   owner = getpid();
   for (const int signal : kFaults) HandleIfDefault(signal, OnFault);
-  HandleIfDefault(kFreezeSignal, OnFreeze);
+  HandleIfDefault(kSampleSignal, OnSample);
 }
 
 // NOLINTBEGIN(readability-identifier-naming)
 
 SPOTTER_INTERPOSE int sigaction(int signal, const struct sigaction* action,
                                 struct sigaction* previous) noexcept {
-  if (!IsFault(signal) && signal != kFreezeSignal) return NextSigaction()(signal, action, previous);
+  if (!IsFault(signal) && signal != kSampleSignal) return NextSigaction()(signal, action, previous);
   struct sigaction wanted = {};
   if (action) wanted = *action;
-  const bool one_shot = (wanted.sa_flags & SA_RESETHAND) && wanted.sa_handler != SIG_DFL &&
-                        wanted.sa_handler != SIG_IGN && getpid() == owner;
-  const struct sigaction last_one_shot = one_shots[signal];
+  const bool wrap = IsFault(signal) && getpid() == owner && wanted.sa_handler != SIG_DFL &&
+                    wanted.sa_handler != SIG_IGN && wanted.sa_sigaction != BeforeProgramHandler;
+  const struct sigaction last_handler = program_handlers[signal];
   struct sigaction real = wanted;
-  if (one_shot) {
-    one_shots[signal] = wanted;
-    real.sa_sigaction = OnOneShot;
+  if (wrap) {
+    program_handlers[signal] = wanted;
+    real.sa_sigaction = BeforeProgramHandler;
+    real.sa_flags |= SA_SIGINFO;
   }
   if (NextSigaction()(signal, action ? &real : nullptr, previous) != 0) return -1;
   if (previous && IsOurs(*previous)) *previous = {};
-  if (previous && previous->sa_sigaction == OnOneShot) *previous = last_one_shot;
+  if (previous && previous->sa_sigaction == BeforeProgramHandler) *previous = last_handler;
   if (action && wanted.sa_handler == SIG_DFL) NoteDefaultRestored(signal);
   return 0;
 }

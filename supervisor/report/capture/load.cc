@@ -5,27 +5,11 @@
 
 #include "supervisor/report/capture/capture.h"
 
-// These weak symbols are null unless the program is Python.
-// NOLINTBEGIN(readability-identifier-naming)
-#pragma GCC visibility push(default)
-extern "C" {
-[[gnu::weak]] int PySys_AddAuditHook(int (*hook)(const char*, void*, void*), void* data);
-[[gnu::weak]] void* PyTuple_GetItem(void* tuple, ssize_t index);
-[[gnu::weak]] const char* PyExceptionClass_Name(void* type);
-}
-#pragma GCC visibility pop
-// NOLINTEND(readability-identifier-naming)
-
 namespace spotter::capture {
 namespace {
 
-// The output may hold many tracebacks. This event tells which one, if any, was fatal.
-int OnPythonEvent(const char* event, void* arguments, void*) {
-  if (std::strcmp(event, "sys.excepthook") != 0) return 0;
-  Write(Open(Text(WorkingDirectory()).Add(kPythonExceptionFile), O_CREAT | O_TRUNC),
-        Text().Add(PyExceptionClass_Name(PyTuple_GetItem(arguments, 1))));
-  return 0;
-}
+// The id of this process, if it is listed. A forked child has another id, and so is not.
+constinit pid_t listed = 0;
 
 [[gnu::constructor]] void Load(int argc, char** argv) {
   TakeVariables();
@@ -38,9 +22,28 @@ int OnPythonEvent(const char* event, void* arguments, void*) {
   const UniqueFd list = Open(Text(WorkingDirectory()).Add(kProcessesFile),
                              O_CREAT | O_APPEND | (in_chain ? 0 : O_EXCL));
   if (!list.valid()) return;
-  Write(list, Text().AddNumber(getpid()).Add(PySys_AddAuditHook ? " 1\n" : " 0\n"));
-  if (PySys_AddAuditHook) PySys_AddAuditHook(OnPythonEvent, nullptr);
+  listed = getpid();
+  Write(list, Text().AddNumber(listed).Add(IsPython() ? " 1\n" : " 0\n"));
+  RecordLimits();
+  if (IsPython()) WatchPython();
 }
 
 }  // namespace
+
+bool IsListed() { return listed == getpid(); }
+
+void RecordLimits() {
+  if (!IsListed()) return;
+  // The file is overwritten in place, because truncating a file makes ext4 flush it at once. A
+  // reader ignores whatever is left after the last value.
+  const UniqueFd file = Open(Text(WorkingDirectory()).Add(kLimitsFile), O_CREAT);
+  Text values;
+  for (const auto resource : kRecordedLimits) {
+    rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(resource, &limit);
+    values.AddNumber(limit.rlim_cur).Add(" ");
+  }
+  Write(file, values);
+}
+
 }  // namespace spotter::capture

@@ -1,8 +1,8 @@
 #include <csignal>
 
+#include "base/text.h"
 #include "supervisor/error/diagnose_exit.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/error/text.h"
 #include "tests/support/assertions.h"
 
 namespace spotter::test {

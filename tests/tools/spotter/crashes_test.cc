@@ -104,7 +104,7 @@ TEST_F(CrashesTest, StrangersReportRunsNothingWithoutConsent) {
     const ProcessExit exit = Spotter(absl::StrCat("replay ", file, " ", flags));
     EXPECT_EQ(exit.exit_code, 2);
     EXPECT_THAT(exit.stdout_tail,
-                AllOf(HasSubstr("touch " + Path("ran") + " # \\x1b[2K\\x0a"), HasSubstr("curl")));
+                AllOf(HasSubstr("touch " + Path("ran") + " # \\033[2K\\n"), HasSubstr("curl")));
     EXPECT_THAT(exit.stderr_tail, HasSubstr("--trust"));
   }
   EXPECT_FALSE(std::filesystem::exists(Path("ran")));

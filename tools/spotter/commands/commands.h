@@ -30,6 +30,10 @@ absl::StatusOr<Output> Check(Flags flags);
 absl::StatusOr<Output> Crashes();
 absl::StatusOr<Output> Explain(const Flags& flags);
 absl::StatusOr<Output> Replay(const Flags& flags);
+absl::StatusOr<Output> Reduce(const Flags& flags);
+absl::StatusOr<Output> Ps();
+absl::StatusOr<Output> Logs(const Flags& flags);
+absl::StatusOr<Output> Stack(const Flags& flags);
 
 // Resolves the flags and runs `command`: once, or if the benchmark is a directory, on each file.
 absl::StatusOr<Output> OnEachBenchmark(Flags flags,

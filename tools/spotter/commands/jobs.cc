@@ -1,5 +1,7 @@
 // The commands that run one of the jobs in tasks/, and print its result.
 
+#include <csignal>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
@@ -8,6 +10,7 @@
 #include "tools/spotter/bazel_run.h"
 #include "tools/spotter/commands/commands.h"
 #include "tools/spotter/output/progress.h"
+#include "tools/spotter/signals.h"
 
 namespace spotter::cli {
 
@@ -34,6 +37,17 @@ absl::StatusOr<Output> Tune(const Flags& flags) {
   ASSIGN_OR_RETURN(const TuneResult result,
                    spotter::Tune(flags.spec, options, flags.service, flags.episodes));
   return Output{tasks::Summarize(result, flags, OwnCommand())};
+}
+
+absl::StatusOr<Output> Reduce(const Flags& flags) {
+  AlsoCancelOn(SIGTERM);
+  AlsoCancelOn(SIGHUP);
+  ProgressLine line;
+  ReduceOptions options = flags.reduce;
+  options.cancellation = flags.service.cancellation;
+  options.on_progress = [&](std::string_view text) { line.Show(text); };
+  ASSIGN_OR_RETURN(const ReduceResult result, ReduceCrash(flags.report, options));
+  return Output{tasks::Summarize(result)};
 }
 
 absl::StatusOr<Output> Check(Flags flags) {

@@ -9,6 +9,8 @@
 #include <thread>
 #include <utility>
 
+#include <re2/re2.h>
+
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -142,7 +144,7 @@ absl::StatusOr<Output> Replay(const Flags& flags) {
   }
   ServiceError failure = GetServiceError(result.outcome);
   // The advice to minimize has just been taken.
-  failure.set_hint(failure.hint().substr(0, failure.hint().find(internal::kMinimizeAdvice)));
+  RE2::Replace(failure.mutable_hint(), RE2::QuoteMeta(internal::kMinimizeAdvice) + ".*", "");
   output.json["failure"] = MessageToJson(failure);
   output.text = Render(failure) + "\n";
   output.AddRow("reproduced", "yes");

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
+#include "supervisor/env/reward_tracker.h"
 #include "supervisor/model/action_table.h"
 #include "tasks/output_file.h"
 #include "tasks/tune/plan.h"
@@ -55,8 +56,9 @@ absl::StatusOr<bool> TakeActions(const Flags& flags, Environment& environment) {
 }
 
 absl::StatusOr<double> ScaleOf(const RewardSpace& reward, Environment& environment) {
-  const auto read = [&](const std::string& name) {
-    return name.empty() ? Int64Event(0) : environment.Observe(name);
+  const auto read = [&](const std::string& name) -> absl::StatusOr<Event> {
+    absl::StatusOr<Event> value = name.empty() ? Int64Event(0) : environment.Observe(name);
+    return value.ok() ? value : internal::BlameBaseline(value.status(), reward.name);
   };
   ASSIGN_OR_RETURN(const Event from, read(reward.scale_from));
   ASSIGN_OR_RETURN(const Event to, read(reward.scale_to));

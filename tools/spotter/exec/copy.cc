@@ -7,8 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "supervisor/error/errors.h"
-#include "supervisor/error/text.h"
 #include "supervisor/process/paths.h"
 #include "tools/spotter/signals.h"
 

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
-#include "supervisor/error/text.h"
+#include "base/text.h"
 
 namespace spotter::cli {
 namespace {

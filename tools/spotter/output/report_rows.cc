@@ -4,7 +4,7 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
-#include "supervisor/error/text.h"
+#include "base/text.h"
 
 namespace spotter::cli {
 

@@ -1,0 +1,110 @@
+#include "tasks/reduce/stock_episode.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "proto/compiler_flags.h"
+#include "proto/source_uri.h"
+#include "proto/stock_tools.h"
+#include "supervisor/error/errors.h"
+#include "supervisor/recovery/episode.h"
+
+namespace spotter::tasks {
+namespace {
+
+using Entries = google::protobuf::RepeatedPtrField<CrashReport::Episode::Entry>;
+
+absl::StatusOr<std::string> Ask(internal::Episode& episode, const std::string& key,
+                                const std::string& value = "") {
+  compiler_gym::SessionParameter parameter;
+  parameter.set_key(key);
+  parameter.set_value(value);
+  return episode.SendParameter(parameter);
+}
+
+absl::StatusOr<Event> ObserveByName(internal::Episode& episode,
+                                    const compiler_gym::GetSpacesReply& spaces,
+                                    std::string_view name) {
+  const auto& list = spaces.observation_space_list();
+  const auto index = std::ranges::find(list, name, &ObservationSpace::name) - list.begin();
+  ASSIGN_OR_RETURN(const compiler_gym::StepReply reply,
+                   episode.Step({}, {static_cast<int>(index)}));
+  return reply.observation(0);
+}
+
+absl::StatusOr<std::vector<std::string>> PipelinesOf(const Entries& entries,
+                                                     internal::Episode& episode) {
+  std::vector<std::string> pipelines;
+  for (const CrashReport::Episode::Entry& entry : entries) {
+    if (entry.has_action()) {
+      ASSIGN_OR_RETURN(pipelines.emplace_back(), Ask(episode, internal::kPipelineParameter,
+                                                     absl::StrCat(entry.action().int64_value())));
+    } else if (entry.parameter().key() == "llvm.apply_baseline_optimizations") {
+      pipelines.emplace_back(entry.parameter().value() == "-O3" ? "default<O3>" : "default<Oz>");
+    }
+  }
+  return pipelines;
+}
+
+// GCC's actions only choose flags, so taking them compiles nothing.
+absl::Status ChooseFlags(const Entries& entries, internal::Episode& episode) {
+  for (const CrashReport::Episode::Entry& entry : entries) {
+    RETURN_IF_ERROR(entry.has_action() ? episode.Step({entry.action()}, {}).status()
+                                       : episode.SendParameter(entry.parameter()).status());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<StockEpisode> TranslateEpisode(const CrashReport& report, const Replayer& replayer) {
+  const CrashReport::Episode& recorded = report.episode();
+  ASSIGN_OR_RETURN(const auto restarter, replayer.StartService());
+  const std::shared_ptr<internal::RunningService> service = restarter->current().service;
+  StockEpisode stock{.source = recorded.benchmark().program().contents(),
+                     .version = service->version().compiler_version()};
+  const internal::SourceUri uri = internal::ParseSourceUri(recorded.benchmark().uri());
+  stock.source_name = uri.path.empty() ? "source.c" : uri.path;
+  const compiler::Language language =
+      compiler::LanguageOf(uri.path.empty() ? recorded.benchmark().uri() : uri.path, stock.source,
+                           compiler::CheckFlags(uri.flags).value_or(compiler::CompilerFlags()));
+  stock.is_cpp = language == compiler::Language::kCpp;
+
+  // If the source itself was what failed, an empty one gets the same command.
+  const bool failed_on_source = report.error().method() == "StartSession";
+  auto benchmark = std::make_shared<Benchmark>(recorded.benchmark());
+  if (failed_on_source && !stock.source.empty()) benchmark->mutable_program()->set_contents("\n");
+  internal::RecoveryLog none;
+  internal::Episode episode(restarter, benchmark, recorded.action_space(), none);
+  RETURN_IF_ERROR(episode.Step({}, {}).status());
+  if (!Ask(episode, internal::kCompilerParameter).ok()) {
+    return internal::UsageError(
+        absl::StrCat("the report is of ", service->name(), ", which runs no stock LLVM or GCC"),
+        "`spotter replay --minimize` shortens the episode of any service.");
+  }
+
+  const absl::StatusOr<std::string> opt = Ask(episode, internal::kOptParameter);
+  if (opt.ok() && (!failed_on_source || language == compiler::Language::kIr)) {
+    stock.opt = internal::DecodeWords(*opt).front();
+    ASSIGN_OR_RETURN(stock.pipelines, PipelinesOf(recorded.entries(), episode));
+    ASSIGN_OR_RETURN(const Event bitcode, ObserveByName(episode, service->spaces(), "Bitcode"));
+    stock.bitcode = failed_on_source ? stock.source : bitcode.byte_tensor().value();
+    for (const int index : recorded.observations()) {
+      if (index >= 0 && index < service->spaces().observation_space_list_size())
+        stock.observations.push_back(service->spaces().observation_space_list(index).name());
+    }
+  } else {
+    RETURN_IF_ERROR(ChooseFlags(recorded.entries(), episode));
+    if (stock.source.empty()) {
+      ASSIGN_OR_RETURN(const Event source, ObserveByName(episode, service->spaces(), "source"));
+      stock.source = source.string_value();
+    }
+  }
+  ASSIGN_OR_RETURN(const std::string command, Ask(episode, internal::kCompilerParameter));
+  stock.compiler = internal::DecodeWords(command);
+  return stock;
+}
+
+}  // namespace spotter::tasks
