@@ -14,6 +14,7 @@
 #include "proto/validate.h"
 #include "supervisor/channel/handshake.h"
 #include "supervisor/error/diagnose_exit.h"
+#include "supervisor/error/diagnose_refusal.h"
 #include "supervisor/error/diagnose_spawn.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/host/cgroup.h"
@@ -64,6 +65,14 @@ std::string Observation(std::string_view input) {
       internal::FindMalformedTensor(space.default_observation()) +
       internal::FindSpaceViolation(space.default_observation(), space.space());
   return faults.size() < 1000 ? "" : "a fault's description is short";
+}
+
+std::string Refusal(std::string_view input) {
+  const ServiceError error =
+      internal::DiagnoseRefusal(ServiceError::CALL, "svc", "Step", absl::InternalError(input));
+  if (error.summary().size() > 400 || error.summary().find('\n') != std::string::npos)
+    return "a summary is one short line";
+  return CheckError(error);
 }
 
 std::string LastWords(std::string_view input) {
@@ -164,6 +173,12 @@ std::vector<FuzzTarget> FuzzTargets() {
       {"dependencies", Dependencies, {"a.o: a.c my\\ dir/b.h \\\n c$$.h d\\#.h\n"}},
       {"observation", Observation, {ObservationSeed()}},
       {"last_words", LastWords, LastWordsSeeds()},
+      {"refusal",
+       Refusal,
+       {"KeyError: 1\n  File \"/site-packages/a/b.py\", line 1, in f\n",
+        "compiler fault: internal compiler error: x\n0x12 fold(tree)\n\t../a.cc:1\n",
+        "compiler fault: x\n #1 0x1 (/libc.so.6+0x1)\n #2 0x2 f(int) (/a.so+0x2)\n",
+        "replace this service: CUDA_ERROR_LAUNCH_FAILED"}},
       {"program",
        Program,
        {"#!/usr/bin/env python\r\n",
