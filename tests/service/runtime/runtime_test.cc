@@ -296,10 +296,12 @@ TEST_F(ByHandTest, AConnectionThatWasLostWhileIdleIsRenewed) {
 
 TEST_F(ByHandTest, SessionsOfAVanishedClientAreFreed) {
   const Fifo ended(Path("ended"));
-  // The shell passes on the first line that says so.
+  // The shell passes on the first line that says so. Stopping the service stops that reader too, so
+  // a late line kills the service with SIGPIPE, before it could remove a directory of its own.
   const auto flags = [&](const std::string& grace) {
-    return absl::StrCat("--orphan_seconds=", grace, " --logtostderr 2> >(grep -m 1 'has gone' >",
-                        ended.path(), "; cat >/dev/null)");
+    return absl::StrCat("--working_dir=", Path("work"), " --orphan_seconds=", grace,
+                        " --logtostderr 2> >(grep -m 1 'has gone' >", ended.path(),
+                        "; cat >/dev/null)");
   };
   gym::StartSessionRequest start;
   start.mutable_benchmark()->set_uri("benchmark://a-v0/a");
@@ -316,8 +318,7 @@ TEST_F(ByHandTest, SessionsOfAVanishedClientAreFreed) {
   }
   // Any other client may come back, but an Environment would replay.
   const Fifo hang(Path("hang"));
-  const Process process =
-      StartByHand("--fifo=" + hang.path() + " --working_dir=" + Path("work") + " " + flags("3600"));
+  const Process process = StartByHand("--fifo=" + hang.path() + " " + flags("3600"));
   Must(Must(Service::Attach(address_)).StartSession(start));
   Environment environment = Must(Make(EnvironmentSpec{.address = address_}));
   Must(environment.Reset());
