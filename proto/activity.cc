@@ -69,10 +69,10 @@ void ActivityBoard::Post(const Activity& activity) {
   for (size_t i = 0; i < words.size(); ++i) slot[i].store(words[i], std::memory_order_relaxed);
 }
 
-std::optional<Activity> ActivityBoard::Find(int64_t session) const {
-  if (empty()) return std::nullopt;
+Activity ActivityBoard::Find(int64_t session) const {
+  if (empty()) return {};
   const Activity activity = Read((*slots_)[static_cast<uint64_t>(session) % slots_->size()]);
-  return activity.session == session ? std::optional(activity) : std::nullopt;
+  return activity.session == session ? activity : Activity();
 }
 
 std::vector<Activity> ActivityBoard::Running() const {

@@ -7,7 +7,6 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -50,7 +49,8 @@ class ActivityBoard {
 
   bool empty() const { return !slots_; }
   void Post(const Activity& activity);
-  std::optional<Activity> Find(int64_t session) const;
+  // Returns an idle activity if the session has none on the board.
+  Activity Find(int64_t session) const;
   // The activities that have not ended, oldest first.
   std::vector<Activity> Running() const;
 

@@ -36,7 +36,7 @@ class ReduceResult:
 
 
 def reduce(
-    report: ServiceError | str | os.PathLike[str] | None = None,
+    report: ServiceError | str | os.PathLike[str] = "",
     *,
     output: str | os.PathLike[str],
     time: float = 300,
@@ -45,7 +45,7 @@ def reduce(
 ) -> ReduceResult:
     """Writes repro.sh, its reduced input and report.md into `output`, as `spotter reduce` does.
 
-    `report` is an error that has a report, an id, a path, or None for the newest. `time` is in
+    `report` is an error that has a report, an id, a path, or "" for the newest. `time` is in
     seconds. `progress` shows a line, or is a function to call with each line. An interrupt is
     raised once the best result so far has been written.
     """
@@ -57,7 +57,7 @@ def reduce(
         raise usage_error(f"time takes a number of seconds above zero, not {time!r}")
     with _progress.status_line(progress is True) as show:
         document, text, rows = _core.reduce(
-            os.fspath(report or ""),
+            os.fspath(report),
             os.fspath(output),
             time,
             bool(trust),

@@ -173,5 +173,5 @@ def describe(error: BaseException) -> bytes:
     # A SyntaxError is formatted with its indented place and source before its message.
     lines = sorted(traceback.format_exception_only(error), key=lambda line: line.startswith(" "))
     if isinstance(error, ReplaceService):
-        lines = [f"{error if error.args else error.__context__}\n"]
+        lines = [f"{str(error) or error.__context__ or 'it gave no reason'}\n"]
     return "".join(lines + traceback.format_list(frames)).rstrip().encode(errors="replace")

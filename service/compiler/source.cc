@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <functional>
 #include <iterator>
 #include <set>
@@ -265,14 +266,16 @@ absl::Status Source::CheckOutcome(std::string_view compiler, const Outcome& outc
   // seen the source, and may work again in a moment, as after an upgrade.
   if (outcome.exit_code == 126 || outcome.exit_code == 127)
     return HostFault(absl::StrCat(compiler, " did not start: ", said));
+  constexpr int kFaults[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
   // A driver whose child has crashed may exit with 1, as it does for a bad source.
   static const LazyRE2 crash = {
-      R"((?m)^\S.*?: (internal compiler error: .*|error: clang frontend command failed.*))",
+      R"((?m)^[^\s:][^:\n]*(?::\d+){0,2}: (internal compiler error: .*|error: clang frontend command failed.*))",
       RE2::Latin1};
   std::string headline = absl::StrCat(compiler, " ", outcome.Ending());
   if (outcome.timed_out)
     return absl::DeadlineExceededError(absl::StrCat(kCompilerFaultMark, headline, "\n", said));
-  if (RE2::PartialMatch(outcome.err, *crash, &headline) || outcome.signal != 0)
+  if (RE2::PartialMatch(outcome.err, *crash, &headline) ||
+      std::ranges::count(kFaults, outcome.signal) > 0)
     return absl::InternalError(absl::StrCat(kCompilerFaultMark, headline, "\n", said));
 
   for (const std::string_view line : absl::StrSplit(said, '\n')) {

@@ -91,6 +91,14 @@ absl::Status FindHostFault(const Command& command, const Outcome& outcome) {
   if (outcome.signal == SIGKILL || RE2::PartialMatch(outcome.err, kChildWasKilled)) {
     return HostFault(command.words.front() + " was killed (SIGKILL), perhaps for lack of memory");
   }
+  // GCC calls a child that passes a limit an internal compiler error.
+  std::string limit = outcome.signal == SIGXFSZ   ? "File size"
+                      : outcome.signal == SIGXCPU ? "CPU time"
+                                                  : "";
+  RE2::PartialMatch(outcome.err, "(?:error|command): (File size|CPU time) limit exceeded", &limit);
+  if (!limit.empty())
+    return HostFault(
+        absl::StrCat(command.words.front(), ": ", limit, " limit exceeded. See `ulimit -a`"));
   return absl::OkStatus();
 }
 

@@ -58,8 +58,7 @@ absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_
     const ServiceError error =
         witness_ ? witness_->ExplainRefusal(site.phase, name_, site.method, answer)
                  : DiagnoseRefusal(site.phase, name_, site.method, answer);
-    // Any other cause leaves the process unfit for more calls. A service that will not give its
-    // spaces is of no use.
+    // Only REJECTED and SYSTEM leave the service usable, and it is of no use without its spaces.
     const bool healthy =
         (error.cause() == ServiceError::REJECTED || error.cause() == ServiceError::SYSTEM) &&
         method != frames::Method::kGetSpaces;

@@ -256,13 +256,11 @@ absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch,
   Log(LogLevel::kInfo,
       absl::StrCat("started process ", child->tree->pid(), ": ", ShellJoin(launch.command)));
 
-  const std::string name =
-      ValidUtf8(std::filesystem::path(launch.command.front()).filename().string());
-  AnnounceService(launch.scratch, child->tree->pid(),
-                  service.environment.empty() ? name : service.environment);
+  AnnounceService(launch.scratch, child->tree->pid(), service.label);
 
-  auto connection = std::make_unique<Connection>(name, std::move(context), std::move(child->tree),
-                                                 std::move(witness));
+  auto connection = std::make_unique<Connection>(
+      ValidUtf8(std::filesystem::path(launch.command.front()).filename().string()),
+      std::move(context), std::move(child->tree), std::move(witness));
   RETURN_IF_ERROR(Handshake(*connection, deadline)
                       .WithChild(std::move(child->socket), std::move(watch.first), launch.scratch));
   return connection;

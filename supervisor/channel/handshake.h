@@ -17,8 +17,8 @@ struct ServiceLaunch {
   Placement placement;
   bool want_grpc = false;
   std::vector<std::string> log_files;
-  // The id of the service's environment, or "".
-  std::string environment;
+  // What `spotter ps` calls the service.
+  std::string label;
 };
 
 // Starts `launch`, whose scratch directory becomes --working_dir. Offers frames and watches for

@@ -10,7 +10,10 @@ namespace spotter::internal {
 
 absl::Status BlameBaseline(const absl::Status& status, std::string_view reward) {
   ServiceError error = GetServiceError(status);
-  if (error.method() != "Step" || error.cause() == ServiceError::CANCELLED) return status;
+  const bool from_outside = error.cause() == ServiceError::CANCELLED ||
+                            error.cause() == ServiceError::KILLED ||
+                            error.cause() == ServiceError::SYSTEM;
+  if (error.method() != "Step" || from_outside) return status;
   absl::StrAppend(error.mutable_summary(), ", for the baseline of the reward ", reward);
   error.set_hint(absl::StrCat("No action is to blame. A reward with no baseline avoids this work.",
                               error.hint().empty() ? "" : "\n", error.hint()));

@@ -108,8 +108,9 @@ ServiceError DiagnoseExit(ServiceError::Phase phase, const ExitEvidence& evidenc
     stack = message->cause == ServiceError::CHECK_FAILED ? SanitizerFrames(output)
                                                          : TracebackFrames(text);
   }
-  Finding finding = Diagnose({ending, text, message, stack, evidence.fault, evidence.limits,
-                              evidence.cpu, evidence.oom_counter_rose});
+  Finding finding =
+      Diagnose({ending, text, message, stack, evidence.fault, evidence.limits, evidence.cpu,
+                evidence.oom_counter_rose, phase == ServiceError::START});
   if (!message) finding.hint += UnprovenCauseHint(ending, text);
 
   ServiceError error = NewError(

@@ -1,5 +1,8 @@
 #include "supervisor/error/diagnose_refusal.h"
 
+#include <utility>
+#include <vector>
+
 #include <re2/re2.h>
 
 #include "absl/strings/match.h"
@@ -20,10 +23,11 @@ namespace {
 
 // Whether a call to CUDA has failed, as opposed to a message that only mentions such an error.
 bool ReportsCudaFailure(std::string_view message) {
-  const RE2 failure(
-      R"((?:^|[\s(\[])(?:CUDA_ERROR_|cudaError(?:Illegal|Launch(?:Fail|Time)|Assert|Misaligned))|)"
-      "CUDA(?: runtime)? error.*(?:illegal (?:memory|instruction)|device-side assert|"
-      "misaligned address|launch fail|launch timed out|ECC error)");
+  // A name such as CUDA_ERROR_X counts if it is given as a reason, or follows a failure or a call.
+  const RE2 failure(R"((?:^|: |[(\[]|(?:(?i:fail|returned)|\bcu(?:da)?[A-Z]).* ))"
+                    "(?:CUDA_ERROR_|cudaError(?:Illegal|Launch(?:Fail|Time)|Assert|Misaligned))|"
+                    "CUDA(?: runtime)? error.*(?:illegal (?:memory|instruction)|device-side assert|"
+                    "misaligned address|launch fail|launch timed out|ECC error)");
   // Compilers start a diagnostic with its place, and indent the source code that they quote.
   const RE2 quotation(R"(^\s|\S[:(]\d+[:)]+ ?(?:fatal )?(?:error|warning|note)\b|^\s*\d+ \|)");
   for (const std::string_view line : absl::StrSplit(message, '\n')) {
@@ -32,7 +36,23 @@ bool ReportsCudaFailure(std::string_view message) {
   return false;
 }
 
-// Chooses the cause and the hint. `what` is the line of the message that the summary should quote.
+// Returns the frames of the traceback that ends `message`, innermost first. An earlier traceback is
+// only quoted, as when the message holds a child's output.
+std::string LastTraceback(std::string_view message) {
+  std::vector<std::string> frames;
+  bool continues = false;
+  for (const std::string_view line : absl::StrSplit(message, '\n')) {
+    for (std::string& frame :
+         line.starts_with("  File ") ? PythonFrames(line) : std::vector<std::string>()) {
+      if (!std::exchange(continues, true)) frames.clear();
+      frames.push_back(std::move(frame));
+    }
+    if (!line.starts_with(' ')) continues = false;
+  }
+  return absl::StrJoin(frames.rbegin(), frames.rend(), "\n");
+}
+
+// Chooses the cause, the hint, and the line of the message that the summary quotes.
 Finding Interpret(const absl::Status& answer, std::string_view message, std::string_view stack,
                   const ResourceLimits& limits) {
   const bool wants_replacing = absl::ConsumePrefix(&message, kReplaceServiceMark);
@@ -71,11 +91,12 @@ Finding Interpret(const absl::Status& answer, std::string_view message, std::str
   const Finding refusal{ServiceError::REJECTED, shortage ? std::string(shortage->line) : headline};
   if (std::optional<Finding> found =
           DiagnoseMessage({.fatal_message = refusal, .stack = stack, .limits = limits})) {
-    // The service is still running, so only two causes can apply.
+    // The service survived, so the cause is SYSTEM or REJECTED.
     const bool ran_out =
         found->cause == ServiceError::SYSTEM || found->cause == ServiceError::OUT_OF_MEMORY;
+    const bool believable = !may_quote || found->cause == ServiceError::MISSING_LIBRARY;
     found->cause = ran_out ? ServiceError::SYSTEM : ServiceError::REJECTED;
-    if (!ran_out || !may_quote) return *found;
+    if (believable) return *found;
   }
   if (absl::StrContains(message, ".text size cost: execve failed")) {
     return {ServiceError::REJECTED, headline,
@@ -91,12 +112,9 @@ Finding Interpret(const absl::Status& answer, std::string_view message, std::str
 ServiceError DiagnoseRefusal(ServiceError::Phase phase, std::string_view name,
                              std::string_view method, const absl::Status& answer,
                              const ResourceLimits& limits) {
-  const std::string message = Abbreviate(answer.message(), 65536);
+  const std::string message = AbbreviateMiddle(answer.message(), 65536);
   const bool compiler_failed = message.starts_with(kCompilerFaultMark);
-  const std::vector<std::string> traceback = PythonFrames(message);
-  const std::string stack = compiler_failed
-                                ? CompilerFrames(message)
-                                : absl::StrJoin(traceback.rbegin(), traceback.rend(), "\n");
+  const std::string stack = compiler_failed ? CompilerFrames(message) : LastTraceback(message);
   const Finding finding = Interpret(answer, message, stack, limits);
   const std::string quoted = AbbreviateMiddle(finding.what, kMaxMessageInSummary);
   const bool refused =

@@ -84,9 +84,13 @@ std::string PackageIn(std::string_view text, std::string_view except = "") {
 
 MaybeFinding ResourceRanOut(const Evidence& evidence) {
   std::optional<Shortage> shortage = FindShortage(FinalMessage(evidence));
-  // OpenBLAS says that it cannot start a thread, gives advice, and then sends itself SIGINT.
+  // OpenBLAS says that it cannot start a thread, gives advice, and then sends itself SIGINT. That
+  // signal may surface as an exception in the import that loaded OpenBLAS.
+  const bool interrupted =
+      evidence.ending == -SIGINT || LastLine(evidence).starts_with("OpenBLAS") ||
+      RE2::PartialMatch(FinalMessage(evidence), "KeyboardInterrupt|ImportError");
   if (const size_t at = evidence.output.rfind("OpenBLAS blas_thread_init: pthread_create failed");
-      !shortage && at != std::string_view::npos) {
+      !shortage && interrupted && at != std::string_view::npos) {
     shortage = FindShortage(evidence.output.substr(at));
   }
   if (!shortage) return std::nullopt;
@@ -107,7 +111,7 @@ MaybeFinding AllocationFailed(const Evidence& evidence) {
   if (!RE2::PartialMatch(
           message,
           "bad_alloc|MemoryError|failed to map segment|"
-          "(?i:out of memory|can(?:no|')t allocate memory|memory allocation.* failed)") ||
+          R"((?:^|[^'"])(?i:out of memory|can(?:no|')t allocate memory|memory allocation.* failed))") ||
       RE2::PartialMatch(message, "CUDA|GPU|OutOfMemoryError")) {
     return std::nullopt;
   }
@@ -332,11 +336,25 @@ MaybeFinding DividedByZero(const Evidence& evidence) {
 MaybeFinding UsedBadAddress(const Evidence& evidence) {
   const Fault& fault = evidence.fault;
   if (evidence.ending != -SIGSEGV || fault.code == 0) return std::nullopt;
-  const std::string address = absl::StrFormat("%#x", fault.address);
+  const std::string address = absl::StrFormat("0x%x", fault.address);
+  if (fault.origin == capture::kBadJump) {
+    return Crashed(
+        evidence,
+        absl::StrCat(
+            "It jumped to the address ", address, ", which holds no code. ",
+            LikelyCauses(
+                {"It called a null or corrupt function pointer, or a method of a freed object.",
+                 "A buffer on the stack overflowed. -fsanitize=address shows which."})));
+  }
   // The kernel gives no address for a general protection fault.
   if (fault.code == SI_KERNEL) {
-    return Crashed(evidence, LikelyCauses({"It used a corrupt pointer, at the top of the stack.",
-                                           "It used a vector instruction on unaligned memory."}));
+    constexpr uint32_t kReturn = 0xc3;
+    return Crashed(evidence,
+                   (fault.instruction & 0xff) == kReturn
+                       ? "A buffer on the stack overflowed, over the return address of the "
+                         "function at the top of the stack. -fsanitize=address shows which."
+                       : LikelyCauses({"It used a corrupt pointer, at the top of the stack.",
+                                       "It used a vector instruction on unaligned memory."}));
   }
   if (constexpr uint64_t kNullRange = 64 << 10; fault.address < kNullRange) {
     const std::string limit = MemoryLimit(evidence.limits);
@@ -391,6 +409,14 @@ MaybeFinding KilledForMemory(const Evidence& evidence) {
       "give the job more memory."};
 }
 
+MaybeFinding NeverServed(const Evidence& evidence) {
+  if (evidence.ending != 0 || !evidence.was_starting || !evidence.output.empty())
+    return std::nullopt;
+  return Finding{ServiceError::EXITED, "exited with code 0",
+                 "It ended quietly, without serving. A Python service must end with "
+                 "`MySession.serve()`, and a wrapper must not put its service in the background."};
+}
+
 // Returns a sentence that quotes the last line of `output`, or "". A usage text or a prompt may
 // follow the real complaint, so one of the last few lines that speaks of an error is preferred.
 std::string QuoteLastWords(std::string_view output) {
@@ -432,8 +458,8 @@ Finding Unexplained(const Evidence& evidence) {
                        ? absl::StrCat("It used up its CPU time: `ulimit -t` is ", *seconds, " s.")
                        : "",
                    "A person, a job scheduler or another program sent it.",
-                   by_sigkill ? "A monitor outside this kernel's count, such as earlyoom or "
-                                "a sandbox, killed it for lack of memory."
+                   by_sigkill ? "A program such as earlyoom, or a sandbox, killed it for using too "
+                                "much memory."
                               : ""})};
 }
 
@@ -444,10 +470,23 @@ constexpr Diagnosis kOfMessage[] = {
 };
 
 constexpr Diagnosis kOfEnding[] = {
-    SentByAnotherProcess,     DiagnoseMessage,        KnownMessage,        StackOverflowed,
-    CrashedWithNoDescriptors, MappedFileWasTruncated, MappedFileHasNoRoom, MappedFileFailed,
-    DeliberateTrap,           InstructionIsUnknown,   DividedByZero,       UsedBadAddress,
-    SystemCallWasForbidden,   PipeWasClosed,          PassedLimit,         KilledForMemory,
+    SentByAnotherProcess,
+    DiagnoseMessage,
+    KnownMessage,
+    StackOverflowed,
+    CrashedWithNoDescriptors,
+    MappedFileWasTruncated,
+    MappedFileHasNoRoom,
+    MappedFileFailed,
+    DeliberateTrap,
+    InstructionIsUnknown,
+    DividedByZero,
+    UsedBadAddress,
+    SystemCallWasForbidden,
+    PipeWasClosed,
+    PassedLimit,
+    KilledForMemory,
+    NeverServed,
 };
 
 MaybeFinding FirstThatFits(std::span<const Diagnosis> table, const Evidence& evidence) {

@@ -25,8 +25,7 @@ struct Evidence {
   // The end of stderr, without the stacks that crash handlers print. For a service that answered
   // with an error, this is the error's message.
   std::string_view output;
-  // What the message says that is known to have ended the process, if there is one. See
-  // last_words.h.
+  // The finding from a known fatal message in the output, if any. See last_words.h.
   std::optional<Finding> fatal_message;
   std::string_view stack;
 
@@ -35,6 +34,8 @@ struct Evidence {
   CpuFeatures cpu;
   // The kernel has killed some process for lack of memory since this one started.
   bool oom_counter_rose = false;
+  // The process had not yet answered as a service.
+  bool was_starting = false;
 };
 
 // Explains the end of a process.

@@ -26,7 +26,7 @@ struct Fault {
   // The si_code if the kernel raised the signal, and otherwise 0.
   int code = 0;
   uint64_t address = 0;
-  // The first four bytes of an illegal instruction, as a little-endian number.
+  // The first four bytes of the instruction, as a little-endian number, or 0.
   uint32_t instruction = 0;
   // The process had used all of its descriptors.
   bool out_of_descriptors = false;

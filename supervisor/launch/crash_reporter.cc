@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "supervisor/error/diagnose_refusal.h"
 #include "supervisor/guest/log.h"
 #include "supervisor/launch/start.h"
 #include "supervisor/report/stack_text.h"
@@ -65,6 +66,13 @@ std::set<std::string> HarmlessVariables(const Program& program) {
   std::set<std::string> names(program.recorded_variables.begin(), program.recorded_variables.end());
   names.insert({"CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES", "LANG", "LC_ALL", "OMP_NUM_THREADS"});
   return names;
+}
+
+bool IsCrashOrHang(const ServiceError& error) {
+  constexpr ServiceError::Cause kCauses[] = {ServiceError::CRASHED, ServiceError::CHECK_FAILED,
+                                             ServiceError::TIMED_OUT};
+  return error.phase() == ServiceError::CALL && !error.method().empty() &&
+         (IsCompilerFault(error) || std::ranges::count(kCauses, error.cause()) > 0);
 }
 
 CrashReporter::CrashReporter(const Program& program, const std::string& address,
@@ -125,8 +133,7 @@ void CrashReporter::File(ServiceError& error, const CallContext& context) const 
   if (from_outside || error.command().empty()) return;
   const std::string id = fs::path(*path).filename();
   if (error.actions_size() > 1) absl::StrAppend(error.mutable_hint(), kMinimizeAdvice, id);
-  if (has_stock_compiler_ && !error.method().empty() &&
-      error.cause() != ServiceError::OUT_OF_MEMORY)
+  if (has_stock_compiler_ && IsCrashOrHang(error))
     absl::StrAppend(error.mutable_hint(), kReduceAdvice, id);
 }
 

@@ -18,6 +18,9 @@ inline constexpr char kReduceAdvice[] =
 // Returns the variables whose values a report may store. People attach reports to public bugs.
 std::set<std::string> HarmlessVariables(const Program& program);
 
+// Whether the error is of a kind that `spotter reduce` can work on: a crash or a hang in a call.
+bool IsCrashOrHang(const ServiceError& error);
+
 // Stores the crash reports of one service.
 class CrashReporter {
  public:

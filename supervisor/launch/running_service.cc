@@ -151,7 +151,7 @@ absl::Status RunningService::Explain(Connection& connection, const absl::Status&
   if (!site.found_death && status == connection.failure()) return failure();
   ServiceError error = GetServiceError(status);
   AddContext(context, error, spaces(),
-             context.session ? activities_.Find(*context.session) : std::nullopt);
+             context.session ? activities_.Find(*context.session) : Activity());
   if (!site.found_death) {
     if (IsCompilerFault(error)) reporter_.File(error, context);
     return ToStatus(error);

@@ -4,7 +4,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "base/text.h"
 #include "supervisor/channel/handshake.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/log.h"
@@ -45,6 +47,14 @@ absl::StatusOr<Started> AskForSpaces(std::unique_ptr<Connection> connection,
   return started;
 }
 
+// Returns a short form of the command, such as "python judge.py".
+std::string ShortCommand(const std::vector<std::string>& command) {
+  const auto add_file_name = [](std::string* out, std::string_view word) {
+    *out += word.starts_with('-') ? word : word.substr(word.rfind('/') + 1);
+  };
+  return Abbreviate(absl::StrJoin(command, " ", add_file_name), 40);
+}
+
 absl::StatusOr<Started> TryStart(const Program& program, const ServiceOptions& options,
                                  const std::string& id, const Placed& placed, Driver driver,
                                  const Deadline& deadline) {
@@ -62,7 +72,8 @@ absl::StatusOr<Started> TryStart(const Program& program, const ServiceOptions& o
   ASSIGN_OR_RETURN(
       std::unique_ptr<Connection> connection,
       LaunchService(launch,
-                    {placement, options.transport == Transport::kGrpc, program.log_files, id},
+                    {placement, options.transport == Transport::kGrpc, program.log_files,
+                     id.empty() ? ShortCommand(program.command) : id},
                     deadline));
   ASSIGN_OR_RETURN(Started started, AskForSpaces(std::move(connection), deadline));
   started.placement = std::move(placement);

@@ -39,8 +39,7 @@ std::string DescribeObservations(const std::vector<int>& indices,
 }  // namespace
 
 void AddContext(const CallContext& context, ServiceError& error,
-                const compiler_gym::GetSpacesReply& spaces,
-                const std::optional<Activity>& activity) {
+                const compiler_gym::GetSpacesReply& spaces, const Activity& activity) {
   if (!context.journal) return;
   // The default benchmark is a placeholder, for services that take none.
   if (const std::string& uri = context.journal->benchmark().uri(); uri != kDefaultBenchmark)
@@ -52,14 +51,15 @@ void AddContext(const CallContext& context, ServiceError& error,
   int last = error.actions_size();
   int first = last - context.own_actions + 1;
   std::vector<int> observations = context.observations;
-  // A failed activity belongs to a refusal. After a death, it is left over from an earlier call.
-  const bool current = activity && activity->failed == (error.status_code() != 0);
-  const Activity::Kind kind = current ? activity->kind : Activity::kIdle;
-  if (kind == Activity::kAction && activity->index >= 0 && activity->index < context.own_actions) {
-    first = last = first + activity->index;
+  // A refusal marks its activity as failed, and a crash cannot. If the mark and the error disagree,
+  // the activity is left over from an earlier call.
+  const bool current = activity.failed == (error.status_code() != 0);
+  const Activity::Kind kind = current ? activity.kind : Activity::kIdle;
+  if (kind == Activity::kAction && activity.index >= 0 && activity.index < context.own_actions) {
+    first = last = first + activity.index;
     observations.clear();
   } else if (kind == Activity::kObservation) {
-    observations = {activity->index};
+    observations = {activity.index};
   }
 
   const std::string acting = DescribeActions(error, first, last);

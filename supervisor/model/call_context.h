@@ -43,7 +43,6 @@ CallContext DescribeCall(Journal before, const Request& request, bool sent) {
 // observation that was running, as closely as the session's last `activity` tells. `spaces` names
 // the observations.
 void AddContext(const CallContext& context, ServiceError& error,
-                const compiler_gym::GetSpacesReply& spaces = {},
-                const std::optional<Activity>& activity = std::nullopt);
+                const compiler_gym::GetSpacesReply& spaces = {}, const Activity& activity = {});
 
 }  // namespace spotter::internal

@@ -70,6 +70,7 @@ std::vector<LiveService> ListLiveServices() {
     const auto root = std::ranges::find(tree, service->pid, &ProcessEntry::pid);
     if (root == tree.end() || (*root)->state == 'Z') continue;
     service->start_time = (*root)->start_time;
+    service->suspended = (*root)->state == 'T';
     service->age = AgeOf(**root);
     // Ids can be reused while /proc is read, so the bound guards against a cycle.
     for (size_t i = 0; i < std::min(tree.size(), processes.size()); ++i) {

@@ -19,10 +19,12 @@ struct LiveService {
   // Tells the service from a later process with the same id.
   uint64_t start_time = 0;
   absl::Duration age;
-  // The environment's id, or else the program's name.
+  // The environment's id, or else a short form of the command.
   std::string environment;
   // The process that started the service.
   pid_t host_pid = 0;
+  // The service has been stopped by a signal, such as Ctrl-Z.
+  bool suspended = false;
   std::string working_dir;
   // The memory that the service and its children hold.
   uint64_t memory_bytes = 0;

@@ -7,7 +7,9 @@
 
 #include <algorithm>
 #include <csignal>
+#include <functional>
 #include <map>
+#include <tuple>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -192,6 +194,7 @@ Sample SampleThreads(const std::string& directory, pid_t root, Afterwards afterw
   if (may_signal && !signal_first) sampler.Signal(afterwards);
 
   std::vector<std::string> records;
+  records.reserve(sample.threads.size());
   for (const ThreadStack& each : sample.threads) records.push_back(sampler.RecordOf(each));
   const std::vector<std::string> stacks = Symbolize(records);
   for (size_t i = 0; i < records.size(); ++i) {
@@ -201,7 +204,11 @@ Sample SampleThreads(const std::string& directory, pid_t root, Afterwards afterw
     // The C library's frames say nothing that the Python frame which called them does not.
     const std::string own = SkipRuntimeFrames(stack);
     sample.threads[i].stack = !python.empty() && own.starts_with(python) ? own : stack;
+    sample.threads[i].in_call = IsServingCall(stack);
   }
+  std::ranges::stable_sort(sample.threads, std::greater(), [](const ThreadStack& each) {
+    return std::tuple(each.busy, each.in_call, !each.child_command.empty());
+  });
   return sample;
 }
 

@@ -17,12 +17,14 @@ struct ThreadStack {
   bool busy = false;
   // The command line of a child of the service. It is empty for the service's own threads.
   std::string child_command;
+  // The thread is serving a call.
+  bool in_call = false;
   // Empty if the thread could be neither signalled nor traced.
   std::string stack;
 };
 
 struct Sample {
-  // The busy threads come first.
+  // The busy threads come first, then those that are serving a call, and then children.
   std::vector<ThreadStack> threads;
   // Someone had sent the service SIGSTOP.
   bool was_stopped = false;

@@ -62,21 +62,16 @@ std::string TidyStack(std::string_view frames) {
   return absl::StrJoin(kept, "\n");
 }
 
+bool IsServingCall(std::string_view stack) { return RE2::PartialMatch(stack, kCallEntry); }
+
 std::string ChooseStuckThreads(const std::vector<ThreadStack>& threads) {
-  enum Rank { kBusyInCall, kBusy, kInCall, kChild, kOther };
-  const RE2 call_entry(kCallEntry);
-  std::multimap<Rank, std::string_view> ranked;
-  for (const ThreadStack& each : threads) {
-    const bool in_call = RE2::PartialMatch(each.stack, call_entry);
-    const Rank waiting = in_call ? kInCall : each.child_command.empty() ? kOther : kChild;
-    if (!each.stack.empty())
-      ranked.emplace(!each.busy ? waiting : in_call ? kBusyInCall : kBusy, each.stack);
-  }
-  if (ranked.contains(kBusyInCall) || ranked.contains(kInCall)) ranked.erase(kOther);
+  const bool any_in_call = std::ranges::any_of(threads, &ThreadStack::in_call);
   std::vector<std::string_view> chosen;
-  for (const auto& [rank, stack] : ranked) {
-    if (chosen.size() < kMaxThreads && std::ranges::count(chosen, stack) == 0)
-      chosen.push_back(stack);
+  for (const ThreadStack& each : threads) {
+    const bool idle = !each.busy && !each.in_call && each.child_command.empty();
+    if (each.stack.empty() || (idle && any_in_call) || std::ranges::count(chosen, each.stack) > 0)
+      continue;
+    if (chosen.size() < kMaxThreads) chosen.push_back(each.stack);
   }
   return absl::StrJoin(chosen, "\n\n");
 }

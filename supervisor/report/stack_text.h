@@ -14,8 +14,10 @@ namespace spotter::internal {
 // Folds recursion, bounds the size, and drops the frames that every stack has.
 std::string TidyStack(std::string_view frames);
 
-// Joins a few distinct stacks: of the busy threads, then of those that are serving a call, then of
-// the service's children. Other threads are used only if none is serving a call.
+bool IsServingCall(std::string_view stack);
+
+// Joins the first few distinct stacks. If any thread is serving a call, the service's idle threads
+// are left out.
 std::string ChooseStuckThreads(const std::vector<ThreadStack>& threads);
 
 // The first few functions that are the program's own, without addresses or lines. It is the same

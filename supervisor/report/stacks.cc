@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 #include <filesystem>
 #include <map>
@@ -114,7 +115,7 @@ std::vector<Crash> ReadCrashes(const std::string& directory) {
   if (!absl::SimpleAtoi(Read(directory + "/pid.txt"), &service) && !chain.empty())
     service = chain.back().pid;
   std::vector<Crash> crashes;
-  const auto add = [&](const std::string& suffix) {
+  const auto add = [&](const std::string& suffix, bool is_draft = false) {
     Crash crash{.record = directory + capture::kCrashFile + suffix, .in_chain = !suffix.empty()};
     const std::string text = Read(crash.record);
     std::istringstream header(text.substr(0, text.find('\n')));
@@ -129,10 +130,13 @@ std::vector<Crash> ReadCrashes(const std::string& directory) {
     std::getline(header >> state >> fault.permissions >> std::ws, fault.file);
     fault.origin = static_cast<capture::Origin>(origin);
     fault.file_state = static_cast<capture::FileState>(state);
-    crash.is_service = pid == service;
+    // A draft alone does not show that its process has died.
+    crash.is_service = pid == service && !is_draft;
     crashes.push_back(std::move(crash));
   };
   for (const Captured& process : std::views::reverse(chain)) add(absl::StrCat("-", process.pid));
+  // A stack that is corrupt can kill the process before its draft has become a record.
+  add(absl::StrCat("-", service, ".", SIGSEGV), /*is_draft=*/true);
   add("");
   return crashes;
 }

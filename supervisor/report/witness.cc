@@ -44,10 +44,9 @@ std::string DescribeHungChild(const Sample& sample) {
   const auto child = std::ranges::find_if(
       sample.threads, [](const ThreadStack& each) { return !each.child_command.empty(); });
   if (child == sample.threads.end() || (sample.threads.front().busy && !child->busy)) return "";
-  return absl::StrCat(
-      "Its child was ", child->busy ? "busy" : "waiting",
-      child->stack.empty() ? " (ptrace is not allowed here, so it has no stack)" : "", ": ",
-      Abbreviate(child->child_command, 300), "\n");
+  return absl::StrCat("Its child was ", child->busy ? "busy" : "waiting",
+                      child->stack.empty() ? " (it could not be traced, so it has no stack)" : "",
+                      ": ", Abbreviate(child->child_command, 300), "\n");
 }
 
 }  // namespace
@@ -83,7 +82,7 @@ bool Witness::ServiceHasCrashed() const {
 
 ServiceError Witness::ExplainRefusal(ServiceError::Phase phase, std::string_view name,
                                      std::string_view method, const absl::Status& answer) const {
-  // Other codes are answers that the service meant to give, and are too common to study.
+  // Only INTERNAL and UNKNOWN suggest a bug. Other codes are frequent, so read no logs for them.
   const bool unexpected = absl::IsInternal(answer) || absl::IsUnknown(answer);
   const bool limits_matter = unexpected || absl::IsResourceExhausted(answer);
   ServiceError error = DiagnoseRefusal(phase, name, method, answer,

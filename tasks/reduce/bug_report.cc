@@ -8,14 +8,17 @@
 #include <array>
 #include <cstdlib>
 #include <filesystem>
+#include <span>
 
 #include <re2/re2.h>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
+#include "tasks/reduce/interesting/signature.h"
 
 namespace spotter::tasks {
 namespace {
@@ -76,24 +79,35 @@ Anonymizer::Anonymizer() {
   if (getpwuid_r(geteuid(), &entry, buffer.data(), buffer.size(), &user) == 0 && user)
     names.insert(names.end(), {user->pw_dir, user->pw_name});
 
-  // The first alternative that matches is used, so a directory must come before a name inside it.
-  std::ranges::sort(names, std::greater(), &std::string::size);
-  pattern_ = R"(/home/[\w.-]+)";
-  for (const std::string& name : names) {
-    if (name.size() < 2) continue;
-    absl::StrAppend(&pattern_, "|", absl::ascii_isalnum(name.front()) ? R"(\b)" : "",
-                    RE2::QuoteMeta(name), absl::ascii_isalnum(name.back()) ? R"(\b)" : "");
+  // These names are some cloud image's default, or a part of every command, and identify nobody.
+  const RE2 common("/?.?|clang|debian|dev|fedora|gcc|linux|llvm|opt|ubuntu");
+  for (std::string& name : names) {
+    absl::AsciiStrToLower(&name);
+    if (!RE2::FullMatch(name, common)) names_.push_back(name);
   }
 }
 
 std::string Anonymizer::Hide(std::string text) const {
-  const RE2 pattern(pattern_, RE2::Latin1);
-  std::string_view match;
-  for (size_t at = 0; pattern.Match(text, at, text.size(), RE2::UNANCHORED, &match, 1);) {
-    const auto start = text.begin() + (match.data() - text.data());
-    std::replace_if(start, start + std::ssize(match), [](char byte) { return byte != '/'; }, 'x');
-    at = start - text.begin() + match.size();
+  const std::string lower = absl::AsciiStrToLower(text);
+  const auto mask = [&](size_t start, size_t size) {
+    for (char& byte : std::span(text).subspan(start, size)) {
+      if (byte != '/') byte = absl::ascii_isupper(byte) ? 'X' : 'x';
+    }
+  };
+  const auto is_letter = [&](size_t at) {
+    return at < lower.size() && absl::ascii_isalpha(lower[at]);
+  };
+  for (const std::string& name : names_) {
+    for (size_t at = lower.find(name); at != lower.npos; at = lower.find(name, at + 1)) {
+      // A short name inside a longer word, as "ada" is in "metadata", is only a coincidence.
+      constexpr size_t kShortName = 6;
+      if (name.size() > kShortName || (!is_letter(at - 1) && !is_letter(at + name.size())))
+        mask(at, name.size());
+    }
   }
+  const RE2 home(R"((/home/[\w.-]+))", RE2::Latin1);
+  for (std::string_view rest = lower, match; RE2::FindAndConsume(&rest, home, &match);)
+    mask(match.data() - lower.data(), match.size());
   return text;
 }
 
@@ -102,8 +116,8 @@ std::string ScriptText(const BugReport& bug) {
   return absl::StrCat(
       "#!/bin/sh\n"
       "# Usage: repro.sh [COMPILER]\n"
-      "# Fails while the compiler has the bug",
-      bug.timeout ? ", with timeout's exit status of 124" : "", ".\n",
+      "# Runs the command of report.md, and exits as it does",
+      bug.timeout ? ", or with 124 if it hangs" : "", ".\n",
       "compiler=", internal::ShellJoin({reproducer.command.front()}), "\n", "exec ",
       TimeoutWords(bug), R"("${1:-$compiler}" )", QuotedArguments(reproducer),
       R"sh( "$(dirname "$0")/)sh", reproducer.file_name(), "\"\n");
@@ -118,10 +132,23 @@ std::string MarkdownText(const BugReport& bug, const Anonymizer& anonymizer) {
   std::string pass;
   RE2::PartialMatch(arguments, R"(-passes=(?:\w+\()*([\w-]+(?:<O.>)?))", &pass);
 
-  std::string text =
-      absl::StrCat("# ", internal::Printable(tool), bug.timeout ? " hangs" : " crashes",
-                   pass.empty() ? "" : " in `" + pass + "`", "\n\n");
-  absl::StrAppend(&text, "## Versions\n\n", Fenced("", anonymizer.Hide(bug.version + bug.system)));
+  // FatalMessage() writes "N" for numbers that a title can do without.
+  const std::string message = bug.timeout ? "" : internal::Abbreviate(FatalMessage(output), 120);
+  std::string text = absl::StrCat(
+      "# ", internal::Printable(tool), bug.timeout ? " hangs" : " crashes",
+      pass.empty() ? "" : " in `" + pass + "`",
+      message.empty()
+          ? ""
+          : ": `" + internal::Printable(absl::StrReplaceAll(message, {{"`", "'"}})) + "`",
+      "\n\n");
+  std::string versions;
+  for (const std::string_view line : absl::StrSplit(bug.version, '\n')) {
+    if (RE2::PartialMatch(line,
+                          "(?:gcc|clang|LLVM) version |^ *(?:Target|Default target|Configured "
+                          "with):|build.*\\.$"))
+      absl::StrAppend(&versions, absl::StripAsciiWhitespace(line), "\n");
+  }
+  absl::StrAppend(&text, "## Versions\n\n", Fenced("", anonymizer.Hide(versions + bug.system)));
   absl::StrAppend(&text, "\n## Command\n\n",
                   Fenced("sh", absl::StrCat(TimeoutWords(bug), tool, " ", arguments, " ",
                                             reproducer.file_name())));

@@ -21,7 +21,8 @@ class Anonymizer {
   std::string Hide(std::string text) const;
 
  private:
-  std::string pattern_;
+  // The names are in lower case.
+  std::vector<std::string> names_;
 };
 
 struct BugReport {
@@ -29,7 +30,7 @@ struct BugReport {
   Reproducer reproducer;
   // For a hang: how long the script waits.
   std::optional<absl::Duration> timeout;
-  // What the compiler prints for --version, and as it fails.
+  // What the compiler prints of its version, and as it fails.
   std::string version;
   std::string output;
   // The stack from the crash report, for a compiler that prints none.

@@ -38,8 +38,8 @@ bool SharesTopFrame(std::string_view stack, std::string_view output) {
   const std::string signature = internal::StackSignature(stack);
   for (const std::string_view function :
        absl::StrSplit(absl::StripPrefix(signature, "recursion through "), " < ")) {
-    // A frame with no name is an offset, and the last three digits of its address are the same. We
-    // record a caller's address one byte early.
+    // An unnamed frame is an offset. Its last three digits survive relocation, so match those. We
+    // store return addresses minus one, so also try the offset plus one.
     uint64_t offset = 0;
     const bool unnamed = function.starts_with("0x") && absl::SimpleHexAtoi(function, &offset);
     const std::string pattern =
@@ -50,7 +50,8 @@ bool SharesTopFrame(std::string_view stack, std::string_view output) {
   return false;
 }
 
-// Compares a stock compiler's failure with the service's, which had other frames below the pass.
+// Whether the stock compiler failed as the service did. Their stacks differ below the pass, so
+// compare the message, or else the top frames.
 bool FailsAsReported(const Trial& trial, const Target& target) {
   if (trial.signature.empty() ||
       target.hang_limit.has_value() != (trial.signature == kHangSignature))
@@ -64,8 +65,8 @@ bool FailsAsReported(const Trial& trial, const Target& target) {
 }
 
 Words OptCommand(const std::string& opt, const Words& pipelines) {
-  // The service starts each action with no analysis cached. Only a module's list can mix the kinds
-  // of pass.
+  // invalidate<all> mimics the service, which clears analyses between actions. module(...) lets
+  // function passes and module passes share a list.
   std::string passes = pipelines.empty() ? "verify" : absl::StrJoin(pipelines, ",invalidate<all>,");
   if (pipelines.size() > 1) passes = absl::StrCat("module(", passes, ")");
   return {opt, "-passes=" + passes, "-disable-output"};
@@ -85,8 +86,7 @@ class Isolator {
 
   absl::StatusOr<Isolated> Run() {
     const absl::Status status = episode_.opt.empty() ? FromSource() : FromBitcode();
-    // The caller learns of an interruption from its own next trial, and keeps what was found.
-    if (found_) return *found_;
+    if (found_) return Isolated{found_->reproducer, found_->trial, found_->limit, status};
     RETURN_IF_ERROR(status);
     const std::string& tool = episode_.opt.empty() ? episode_.compiler.front() : episode_.opt;
     return internal::ToStatus(internal::NewError(
@@ -145,7 +145,7 @@ class Isolator {
     const std::string extension = episode_.is_cpp ? ".ii" : ".i";
     ASSIGN_OR_RETURN(const bool fails, Adopt({command(flags), extension, text}));
     if (!fails) {
-      // The fault may be in the preprocessor, which the compiler skips for such a file unless told.
+      // Compilers do not preprocess a .i file. -x forces that, in case the bug is in that stage.
       flags.emplace_back(episode_.is_cpp ? "-xc++" : "-xc");
       RETURN_IF_ERROR(Adopt({command(flags), extension, text}).status());
     }
@@ -154,15 +154,22 @@ class Isolator {
 
   absl::StatusOr<std::string> Preprocess(Words flags) {
     const std::filesystem::path name = episode_.source_name;
-    const std::string copy = episode_.is_cpp ? "source/source.cc" : "source/source.c";
+    const std::string copy = "source/" + name.filename().string();
     RETURN_IF_ERROR(trials_.Write(copy, episode_.source));
     // A parameter defines no macro, and a bad one could crash the preprocessor too.
     std::erase_if(flags, [](const std::string& flag) { return flag.starts_with("--param"); });
     // The report holds the source, but its headers are still where they were.
     if (name.is_absolute()) flags.insert(flags.begin(), "-iquote" + name.parent_path().string());
+    flags.insert(flags.begin(), episode_.compiler.front());
+    const Words rest = {absl::StrCat("-ffile-prefix-map=", trials_.PathOf("source/"), "="),
+                        "-w",
+                        "-E",
+                        "-P",
+                        trials_.PathOf(copy),
+                        "-o",
+                        trials_.PathOf("preprocessed")};
     ASSIGN_OR_RETURN(const Trial trial,
-                     trials_.Run(Concatenate(Concatenate({episode_.compiler.front()}, flags),
-                                             {"-w", "-E", "-P", copy, "-o", "preprocessed"})));
+                     trials_.Run(Concatenate(flags, rest), {.directory = episode_.directory}));
     if (trial.exit_code == 0) return trials_.Read("preprocessed");
     return internal::UsageError(
         absl::StrCat("cannot preprocess ", episode_.source_name),
@@ -179,7 +186,7 @@ class Isolator {
       RETURN_IF_ERROR(Adopt(AllPasses(episode_)).status());
       RETURN_IF_ERROR(DropItems(episode_.pipelines, std::bind_front(OptCommand, episode_.opt)));
     }
-    return found_ ? ConvertToText() : absl::OkStatus();
+    return found_ ? ConvertToText(Reproducer(found_->reproducer)) : absl::OkStatus();
   }
 
   // Keeps the first pass that fails, with its input. If none fails, returns the last one's output.
@@ -234,11 +241,10 @@ class Isolator {
     return absl::OkStatus();
   }
 
-  // Maintainers ask for text, and as little as will do. Text loses the order of each value's uses
-  // unless it is told to keep it, and a few failures depend on that order.
-  absl::Status ConvertToText() {
+  // Maintainers ask for text. Try it without debug information, then with it, and then with the
+  // order of each value's uses, on which a few failures depend.
+  absl::Status ConvertToText(const Reproducer& bitcode) {
     trials_.Say("converting the bitcode to text");
-    const Reproducer bitcode = found_->reproducer;
     for (const char* flag :
          {"-strip-debug", "-preserve-ll-uselistorder=false", "-preserve-ll-uselistorder"}) {
       ASSIGN_OR_RETURN(

@@ -25,6 +25,8 @@ struct Isolated {
   Trial trial;
   // The time limit for such a candidate.
   absl::Duration limit;
+  // Not OK if the command could not be shortened further, as when the time ran out.
+  absl::Status cut_short;
 };
 
 // Returns the whole episode as one command, without running anything. The episode needs `opt`.

@@ -1,9 +1,11 @@
 #include "tasks/reduce/reduce.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdio>
 #include <filesystem>
 #include <set>
 #include <utility>
@@ -16,8 +18,9 @@
 #include "base/unique_fd.h"
 #include "supervisor/error/diagnose_refusal.h"
 #include "supervisor/error/errors.h"
-#include "tasks/output_file.h"
+#include "supervisor/launch/crash_reporter.h"
 #include "tasks/reduce/bug_report.h"
+#include "tasks/reduce/interesting/signature.h"
 #include "tasks/reduce/isolate.h"
 #include "tasks/reduce/shrink.h"
 
@@ -26,8 +29,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// repro.sh waits no longer than this for a hang. Spotter itself checks for twice as long, so that
-// the script also fails on a faster machine.
+// The timeout in repro.sh is at most this. A candidate must run twice as long, so that the script
+// still times out on a faster machine.
 constexpr absl::Duration kLongestWait = absl::Seconds(5);
 constexpr int kHangMargin = 2;
 
@@ -49,7 +52,9 @@ absl::Status CheckOutputDirectory(const std::string& directory) {
     existing = existing.parent_path();
   if (!fs::is_directory(existing, error))
     return internal::UsageError(existing.string() + " is not a directory");
-  return CheckOutput(existing / "repro.sh.new", std::nullopt);
+  if (access(existing.c_str(), W_OK) == 0) return absl::OkStatus();
+  return internal::UsageError(
+      absl::StrCat("cannot write in ", existing.string(), ": ", ErrnoText(errno)));
 }
 
 absl::StatusOr<Target> TargetOf(const CrashReport& report, absl::Duration time) {
@@ -59,9 +64,7 @@ absl::StatusOr<Target> TargetOf(const CrashReport& report, absl::Duration time) 
   const bool hung =
       in_child ? error.status_code() == static_cast<int>(absl::StatusCode::kDeadlineExceeded)
                : error.cause() == ServiceError::TIMED_OUT;
-  const bool crashed = in_child || error.cause() == ServiceError::CRASHED ||
-                       error.cause() == ServiceError::CHECK_FAILED;
-  if (!report.has_episode() || error.method().empty() || !(hung || crashed)) {
+  if (!report.has_episode() || !internal::IsCrashOrHang(error)) {
     return internal::UsageError(
         absl::StrCat("the report is not of a compiler that crashed or hung: ", error.summary()),
         "`spotter crashes` lists the other reports.");
@@ -87,7 +90,9 @@ class Reduction {
         target_(std::move(target)),
         directory_(std::move(directory)),
         trials_(trials) {
-    bug_.stack = report.error().stack();
+    // Only the first thread's frames matter, and only those above the service's own.
+    bug_.stack = report.error().stack().substr(0, report.error().stack().find("\n\n"));
+    RE2::Replace(&bug_.stack, R"((?ms)^[^\n]* in (?:llvm|gcc)-service\b.*)", "");
     bug_.system =
         absl::StrCat("Linux ", report.versions().kernel(), ", glibc ", report.versions().libc());
     if (target_.hang_limit) bug_.timeout = *target_.hang_limit / kHangMargin;
@@ -122,12 +127,14 @@ class Reduction {
       result_.notes.push_back(GetServiceError(shrunk).summary());
     }
     trials_.IgnoreDeadline();
+    RETURN_IF_ERROR(Save(best_.reproducer));
     RETURN_IF_ERROR(Finish());
     return result_;
   }
 
  private:
   absl::Status ShrinkInput() {
+    RETURN_IF_ERROR(best_.cut_short);
     if (best_.reproducer.extension == ".bc") {
       result_.notes.emplace_back(
           "The input is bitcode and was not reduced, because its text did not fail.");
@@ -150,16 +157,13 @@ class Reduction {
     Isolated quick = best_;
     quick.limit = std::min(
         best_.limit, absl::Milliseconds(300) + absl::Microseconds(quick.reproducer.input.size()));
-    const absl::Status status = Shrink(reducer, TimeForReducer(), trials_, quick);
-    if (internal::CauseOf(status) == ServiceError::CANCELLED) {
-      result_.notes.push_back(absl::StrCat("The input is known to hang only for ",
-                                           absl::Trunc(quick.limit, absl::Milliseconds(10)), "."));
-      best_ = quick;
-      bug_.timeout = absl::Trunc(quick.limit / kHangMargin, absl::Milliseconds(10));
-      return status;
-    }
-    ASSIGN_OR_RETURN(const bool hangs, Adopt(quick.reproducer.input));
-    return hangs ? status : Shrink(reducer, TimeForReducer(), trials_, best_);
+    absl::Status status = Shrink(reducer, TimeForReducer(), trials_, quick);
+    const bool cancelled = internal::CauseOf(status) == ServiceError::CANCELLED;
+    if (cancelled) trials_.IgnoreDeadline();
+    trials_.Say("checking that the reduced input still hangs");
+    ASSIGN_OR_RETURN(const bool hangs, Adopt(Tidy(quick.reproducer.input)));
+    if (hangs || cancelled) return status;
+    return Shrink(reducer, TimeForReducer(), trials_, best_);
   }
 
   // Leaves time for the trials that check the result.
@@ -177,16 +181,27 @@ class Reduction {
     return true;
   }
 
+  // Removes the names of files and people from an input.
+  std::string Tidy(std::string input) const {
+    if (best_.reproducer.extension == ".bc") return input;
+    if (best_.reproducer.extension == ".ll")
+      RE2::GlobalReplace(&input, R"((?m)^(?:; ModuleID|source_filename) = .*\n+)", "");
+    return anonymizer_.Hide(std::move(input));
+  }
+
   absl::Status Finish() {
     trials_.Say("checking repro.sh");
-    std::string tidy = best_.reproducer.input;
-    if (best_.reproducer.extension == ".ll")
-      RE2::GlobalReplace(&tidy, R"((?m)^(?:; ModuleID|source_filename) = .*\n+)", "");
-    if (best_.reproducer.extension != ".bc") tidy = anonymizer_.Hide(tidy);
-    if (tidy != best_.reproducer.input) RETURN_IF_ERROR(Adopt(tidy).status());
-    RETURN_IF_ERROR(Save(best_.reproducer));
+    if (const std::string tidy = Tidy(best_.reproducer.input); tidy != best_.reproducer.input) {
+      RETURN_IF_ERROR(Adopt(tidy).status());
+      RETURN_IF_ERROR(Save(best_.reproducer));
+    }
+    if (anonymizer_.Hide(best_.reproducer.input) != best_.reproducer.input) {
+      result_.notes.emplace_back(
+          "The input holds your user name, host name or home directory. Read it before you attach "
+          "it.");
+    }
 
-    const TrialOptions in_place{.limit = best_.limit + absl::Seconds(10), .directory = directory_};
+    TrialOptions in_place{.limit = best_.limit + absl::Seconds(10), .directory = directory_};
     ASSIGN_OR_RETURN(const Trial check, trials_.Run({"/bin/sh", "repro.sh"}, in_place));
     constexpr int kTimedOut = 124;
     result_.checked =
@@ -194,14 +209,16 @@ class Reduction {
     if (!result_.checked)
       result_.notes.emplace_back(
           "The failure is not reliable: the last run of repro.sh did not show it.");
-    if (!bug_.timeout) bug_.output = check.output;
-    ASSIGN_OR_RETURN(
-        const Trial version,
-        trials_.Run({best_.reproducer.command.front(), "--version"}, {absl::Seconds(10)}));
-    // The rest of that output is a copyright notice, or a list of targets.
-    bug_.version = version.output.substr(
-        0, std::min(version.output.find("Copyright"), version.output.find("\n\n")));
-    if (!bug_.version.ends_with('\n')) bug_.version += '\n';
+    if (!bug_.timeout) {
+      in_place.symbolize = true;
+      ASSIGN_OR_RETURN(const Trial shown, trials_.Run({"/bin/sh", "repro.sh"}, in_place));
+      bug_.output = shown.signature == kHangSignature ? check.output : shown.output;
+    }
+    // GCC's tracker asks for the configuration that -v prints.
+    const char* flag = episode_.opt.empty() ? "-v" : "--version";
+    ASSIGN_OR_RETURN(const Trial version,
+                     trials_.Run({best_.reproducer.command.front(), flag}, {absl::Seconds(10)}));
+    bug_.version = version.output;
     return Save(best_.reproducer);
   }
 
@@ -225,11 +242,16 @@ class Reduction {
   // Replaces a file only if this object created it. Returns the file's path.
   absl::StatusOr<std::string> WriteOwn(const std::string& name, std::string_view contents,
                                        mode_t mode) {
-    const std::string path = fs::path(directory_) / name;
-    const int how = created_.insert(name).second ? O_EXCL : O_TRUNC;
-    const UniqueFd file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | how, mode));
-    if (file.valid() && WriteAll(file.get(), contents)) return path;
-    return internal::SystemError(ServiceError::CALL, "write " + path, errno);
+    std::string path = fs::path(directory_) / name;
+    // The file's last version must survive a full disk, so the next is written beside it.
+    const bool exists = !created_.insert(name).second;
+    const std::string draft = exists ? absl::StrCat(path, ".", getpid()) : path;
+    const UniqueFd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+    if (file.valid() && WriteAll(file.get(), contents) && rename(draft.c_str(), path.c_str()) == 0)
+      return path;
+    const int reason = errno;
+    if (file.valid()) unlink(draft.c_str());
+    return internal::SystemError(ServiceError::CALL, "write " + path, reason);
   }
 
   const StockEpisode episode_;
@@ -258,7 +280,7 @@ absl::StatusOr<ReduceResult> ReduceCrash(const std::string& report, const Reduce
   ASSIGN_OR_RETURN(tasks::Target target, tasks::TargetOf(loaded.report, options.time));
   // The report's own timeout may be too short even for the work that precedes the failure.
   const tasks::Replayer replayer(loaded, {.service = {.cancellation = options.cancellation},
-                                          .call_timeout = options.time,
+                                          .call_timeout = std::max(options.time, absl::Minutes(1)),
                                           .trust = options.trust});
   RETURN_IF_ERROR(replayer.CheckTrust());
   ASSIGN_OR_RETURN(const auto trials,

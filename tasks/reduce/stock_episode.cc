@@ -1,6 +1,7 @@
 #include "tasks/reduce/stock_episode.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <memory>
 
 #include "absl/strings/str_cat.h"
@@ -66,10 +67,11 @@ absl::StatusOr<StockEpisode> TranslateEpisode(const CrashReport& report, const R
   StockEpisode stock{.source = recorded.benchmark().program().contents(),
                      .version = service->version().compiler_version()};
   const internal::SourceUri uri = internal::ParseSourceUri(recorded.benchmark().uri());
-  stock.source_name = uri.path.empty() ? "source.c" : uri.path;
+  stock.source_name = std::filesystem::path(uri.path).has_filename() ? uri.path : "source.c";
   const compiler::Language language =
       compiler::LanguageOf(uri.path.empty() ? recorded.benchmark().uri() : uri.path, stock.source,
                            compiler::CheckFlags(uri.flags).value_or(compiler::CompilerFlags()));
+  stock.directory = replayer.program().directory;
   stock.is_cpp = language == compiler::Language::kCpp;
 
   // If the source itself was what failed, an empty one gets the same command.

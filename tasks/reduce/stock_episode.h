@@ -17,6 +17,8 @@ struct StockEpisode {
   // The source's path when the report was made, or else a file name.
   std::string source_name;
   bool is_cpp = false;
+  // The directory from which the flags' relative paths start. Empty if it no longer exists.
+  std::string directory;
 
   std::string opt;
   std::string bitcode;

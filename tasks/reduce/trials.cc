@@ -31,9 +31,7 @@ Trials::~Trials() {
 absl::StatusOr<std::unique_ptr<Trials>> Trials::Create(const ReduceOptions& options,
                                                        uint64_t memory_limit) {
   std::unique_ptr<Trials> trials(new Trials(options, memory_limit));
-  // Naming the frames of each crash would take LLVM far longer than the crash itself.
-  ASSIGN_OR_RETURN(trials->variables_, internal::ChildVariables(
-                                           {{"LC_ALL", "C"}, {"LLVM_DISABLE_SYMBOLIZATION", "1"}}));
+  ASSIGN_OR_RETURN(trials->variables_, internal::ChildVariables({{"LC_ALL", "C"}}));
   ASSIGN_OR_RETURN(trials->scratch_, internal::ChooseScratchPath(trials->variables_));
   trials->scratch_lock_ = internal::CreateScratch(trials->scratch_, {"source/"});
   if (!trials->scratch_lock_.valid())
@@ -54,6 +52,7 @@ absl::StatusOr<Trial> Trials::Run(const std::vector<std::string>& command,
                           .stdio_fds = {-1, output.get(), output.get()},
                           .memory_limit = memory_limit_};
   launch.variables.insert(variables_.begin(), variables_.end());
+  if (!options.symbolize) launch.variables["LLVM_DISABLE_SYMBOLIZATION"] = "1";
   ASSIGN_OR_RETURN(const auto tree, internal::ProcessTree::Start(launch));
 
   const internal::Deadline limit(options.limit);

@@ -42,6 +42,8 @@ struct TrialOptions {
   internal::Variables more_variables;
   // Empty means the scratch directory.
   std::string directory;
+  // Lets LLVM name every frame of a crash, which takes far longer than the crash itself.
+  bool symbolize = false;
   // Is called several times a second while the program runs.
   std::function<void()> on_tick;
 };

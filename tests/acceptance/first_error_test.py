@@ -11,8 +11,13 @@ from pathlib import Path
 import pytest
 
 SERVICE = """
-import os, threading, time
+import ctypes, os, threading
 import gym_spotter as spotter
+
+def hold_loaders_lock():
+    def wait(*_): open("fifo").read(); return 1
+    locked = threading.Thread(target=ctypes.CDLL(None).dl_iterate_phdr, args=[ctypes.CFUNCTYPE(ctypes.c_int)(wait), None])
+    locked.start(); locked.join()
 
 def spin():
     while True: pass
@@ -32,7 +37,7 @@ class Judge(spotter.Session):
         if action == "launch": raise RuntimeError("CUDA error: an illegal memory access was encountered")
         if action == "compile": raise RuntimeError("k.cu:1:5: error: CUDA_ERROR_ILLEGAL_ADDRESS undeclared")
         if action == "delegate": (worker := threading.Thread(target=spin)).start(); worker.join()
-        if action == "wait": open("fifo").read()
+        if action == "wait": hold_loaders_lock()
         if len(action) > 1000: raise OverflowError(action)
 
     def observe(self, name):
@@ -126,6 +131,8 @@ def test_stack_shows_a_live_python_service_which_then_carries_on(make_judge, spo
         with Path("fifo").open("w"):
             threads = spotter_json("stack", str(pid))["threads"]
         step.join()
+        # Another thread holds the loader's lock, so this one must have recorded itself without it.
+        assert threads[0]["in_call"]
         assert any(f"judge.py:{line_of('fifo')}" in thread["stack"] for thread in threads)
         assert (env.observation["pid"], len(env.actions)) == (pid, 1)
 
@@ -185,6 +192,26 @@ def test_a_baseline_that_hangs_is_named_and_the_action_is_not(spotter_json):
     assert "on the observation IrInstructionCountOz" in summary
     assert "baseline of the reward" in summary
     assert "strip" not in summary
+
+
+def test_gcc_is_not_blamed_for_a_limit_or_for_words_in_the_source(spotter_command, spotter_json):
+    Path("old.c").write_text("#error old: internal compiler error: x\n")
+    refusal = spotter_json("run", "gcc-v0", "--benchmark=old.c", "--observe=obj_size", status=1)
+    assert refusal["error"]["report"] == ""
+    Path("big.c").write_text("int table[40000] = {[0 ... 39999] = 7};\n")
+    command = [
+        spotter_command,
+        "run",
+        "--json",
+        "gcc-v0",
+        "--benchmark=big.c",
+        "--observe=obj_size",
+    ]
+    done = subprocess.run(
+        ["sh", "-c", 'ulimit -f 128; exec "$@"', "-", *command], capture_output=True
+    )
+    error = json.loads(done.stdout)["error"]
+    assert (error["cause"], "File size limit" in error["summary"]) == ("SYSTEM", True)
 
 
 def test_ir_from_another_llvm_names_one_that_reads_it(spotter_json):

@@ -125,3 +125,16 @@ def test_a_unix_socket_answers_only_its_owner(spotter_command, spotter_json):
                 assert result["observations"] == {"distance": 98}
             finally:
                 service.terminate()
+
+
+def test_ps_shows_a_service_only_to_its_owner(spotter_command, spotter_json):
+    import gym_spotter as spotter
+
+    with spotter.make("loop_tool-v0", device="cpu") as env:
+        assert env.pid in [service["pid"] for service in spotter_json("ps")["services"]]
+        as_nobody = {"user": NOBODY, "group": NOBODY, "cwd": "/", "text": True}
+        assert (
+            str(env.pid)
+            not in subprocess.check_output([spotter_command, "ps"], **as_nobody).split()
+        )
+        assert subprocess.run([spotter_command, "logs", str(env.pid)], **as_nobody).returncode == 2

@@ -22,8 +22,8 @@ unsigned long cell_size(void) {
 }
 """
 
-# GCC 12 cannot store to a variable lane of a vector that is pinned to a register. Only an optimising
-# build keeps that store.
+# GCC 12 cannot store to a variable lane of a vector that is pinned to a register. Only an
+# optimising build keeps that store.
 CRASHES_GCC = """
 #include "lanes.h"
 const char* where = __FILE__;
@@ -49,8 +49,13 @@ int second_row(int width, void* cells) {
 }
 """
 
-FIXPOINT = ["llvm-v0", "--compiler=19", "--benchmark=builtin-v0/squeeze", "--action-space=everything",
-            "--actions=inferattrs,inline,reg2mem,instcombine<verify-fixpoint>"]  # fmt: skip
+FIXPOINT = [
+    "llvm-v0",
+    "--compiler=19",
+    "--benchmark=builtin-v0/squeeze",
+    "--action-space=everything",
+    "--actions=inferattrs,inline,reg2mem,instcombine<verify-fixpoint>",
+]
 BAD_PARAMETER = "--param=constructive-interference-size"
 
 
@@ -61,10 +66,18 @@ def fail(spotter_json):
 
 @pytest.fixture
 def crash_gcc(fail):
-    Path("lanes.h").write_text("typedef int Quad __attribute__((vector_size(16)));\n")
+    Path("include").mkdir()
+    Path("include/lanes.h").write_text("typedef int Quad __attribute__((vector_size(16)));\n")
     Path("lane.c").write_text(CRASHES_GCC)
     actions = "--actions=-fpeel-loops,-O2,-fno-gcse"
-    return fail("gcc-v0", "--compiler=12", "--benchmark=lane.c", actions, "--observe=obj_size")
+    return fail(
+        "gcc-v0",
+        "--compiler=12",
+        "--benchmark=lane.c",
+        "--cflags=-I include",
+        actions,
+        "--observe=obj_size",
+    )
 
 
 @pytest.fixture
@@ -145,19 +158,27 @@ def test_an_interrupt_keeps_the_best_that_cvise_has_found(crash_gcc):
     assert "in expand_assignment" in run_script().stderr
 
 
+def test_the_best_result_is_kept_when_the_time_runs_out(crash_gcc, spotter_json):
+    # C-Vise needs minutes to finish.
+    result = spotter_json("reduce", "--output=bug", "--time=6s")
+    assert result["checked"]
+    assert "The time ran out" in result["notes"][0]
+    assert "in expand_assignment" in run_script().stderr
+
+
 def test_a_missing_reducer_is_named_and_the_report_names_nobody(
     crash_gcc, without_cvise, spotter_json
 ):
     user, host = getpass.getuser(), socket.gethostname()
-    with Path("lanes.h").open("a") as header:
-        print(f'const char* built = "{user} on {host} in {Path.home()}/src";', file=header)
+    with Path("include/lanes.h").open("a") as header:
+        print(f'const char* built = "{user}_dir on {host}2 in {Path.home()}/src";', file=header)
     result = spotter_json("reduce", "--output=bug")
     assert "Install the package cvise" in result["notes"][0]
     assert [flag for flag in result["command"] if flag.startswith(("-O", "-f"))] == ["-O2"]
     assert "in expand_assignment" in run_script().stderr
     report = Path("bug/report.md").read_text()
     assert "counts[lane] = fill" in report
-    for secret in (f"{user} on", f"on {host} in", f"{Path.home()}/src", str(Path.cwd())):
+    for secret in (f"{user}_dir", f"on {host}2", f"{Path.home()}/src", str(Path.cwd())):
         assert secret not in report
 
 
@@ -170,6 +191,8 @@ def test_a_crash_of_clang_on_the_source_gives_a_script(fail, without_cvise, spot
 
 
 def test_nothing_is_written_if_the_compiler_does_not_fail(crash_gcc, spotter_json):
-    Path("lanes.h").write_text("typedef int Quad[4];\n#define register\n#define __asm__(name)\n")
+    Path("include/lanes.h").write_text(
+        "typedef int Quad[4];\n#define register\n#define __asm__(name)\n"
+    )
     assert spotter_json("reduce", "--output=bug", status=1)["error"]["cause"] == "REPLAY_DIVERGED"
     assert not Path("bug").exists()

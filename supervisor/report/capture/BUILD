@@ -22,6 +22,7 @@ cc_binary(
         "-nodefaultlibs",
         "-Wl,--exclude-libs,ALL",
         "-Wl,--no-undefined",
+        "-Wl,--wrap=dl_iterate_phdr",
         "-Wl,-z,now",
         "-lgcc_eh",
         "-lgcc",

@@ -74,6 +74,7 @@ struct Fault {
   Origin origin = kOwnFault;
   int code = 0;
   uintptr_t address = 0;
+  uint32_t instruction = 0;
   // The process had used all of its descriptors.
   bool out_of_descriptors = false;
 };
@@ -81,6 +82,8 @@ struct Fault {
 // Writes a record (see contract.h) of the stack that the innermost signal interrupted. Writes
 // nothing if this thread is not in a signal handler.
 void Record(const Text& path, const Fault& fault);
+// Like Record(), for a thread that is healthy and must not wait for any lock.
+void RecordSample(const Text& path);
 
 // Adds the fields of a record's first line that describe the mapping at `address`.
 void DescribeMapping(uintptr_t address, Text& line);

@@ -5,7 +5,7 @@
 //
 //   PID SIGNAL ORIGIN SI_CODE ADDRESS INSTRUCTION OUT_OF_DESCRIPTORS FILE_STATE PERMISSIONS FILE
 //
-// INSTRUCTION is the first four bytes of an illegal instruction, as a little-endian number. The
+// INSTRUCTION is the first four bytes of the instruction, as a little-endian number, or 0. The
 // last three fields describe the mapping at ADDRESS, and are left out if there is none.
 
 #pragma once
@@ -16,8 +16,8 @@
 
 namespace spotter::capture {
 
-// Where a fatal signal came from.
-enum Origin : int { kOwnFault, kStackOverflow, kOtherProcess };
+// Where a fatal signal came from. kBadJump is a jump to an address that holds no code.
+enum Origin : int { kOwnFault, kStackOverflow, kOtherProcess, kBadJump };
 
 // The state of a mapped file at the moment of a fault in it.
 enum FileState : int { kUnremarkable, kShorterThanMapping, kOnFullDisk };
@@ -43,6 +43,7 @@ inline constexpr char kDirectory[] = "/.capture/";
 inline constexpr char kProcessesFile[] = "/.capture/processes";
 // A listed process writes the record of its crash to kCrashFile + "-PID", so that a wrapper which
 // raises the signal again does not replace the service's record. Other processes share kCrashFile.
+// A record may first be written as a draft, whose name ends with ".SIGNAL".
 inline constexpr char kCrashFile[] = "/.capture/crash";
 // The latest soft values of kRecordedLimits in a listed process, separated by spaces.
 inline constexpr char kLimitsFile[] = "/.capture/limits";

@@ -71,18 +71,39 @@ void AwaitDebugger() {
 
 greg_t* RegistersIn(void* context) { return static_cast<ucontext_t*>(context)->uc_mcontext.gregs; }
 
-Fault Classify(int signal, const siginfo_t& info, const greg_t* registers) {
-  if (info.si_code <= 0) return {signal, info.si_pid == getpid() ? kOwnFault : kOtherProcess};
-  const auto address = reinterpret_cast<greg_t>(info.si_addr);
-  const greg_t sp = registers[REG_RSP];
-  const bool overflow = signal == SIGSEGV && address != registers[REG_RIP] && address > sp - 4096 &&
-                        address < sp + 65536;
-  return {signal, overflow ? kStackOverflow : kOwnFault, info.si_code,
-          static_cast<uintptr_t>(address)};
+// Reads no further than the end of the page, because the next page may not be mapped.
+uint32_t InstructionAt(uintptr_t address) {
+  constexpr uintptr_t kPageBytes = 4096;
+  uint32_t bytes = 0;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  std::memcpy(&bytes, reinterpret_cast<const void*>(address),
+              std::min(sizeof bytes, kPageBytes - address % kPageBytes));
+  return bytes;
 }
 
-// A record needs descriptors. If the dying process has none left, this closes its highest few.
-// Returns whether it has ever had to.
+Fault Classify(int signal, const siginfo_t& info, const greg_t* registers) {
+  // The kernel's codes are positive. Any other code means that a process sent the signal.
+  if (info.si_code <= 0) return {signal, info.si_pid == getpid() ? kOwnFault : kOtherProcess};
+  const auto address = reinterpret_cast<uintptr_t>(info.si_addr);
+  const auto pc = static_cast<uintptr_t>(registers[REG_RIP]);
+  const auto sp = static_cast<uintptr_t>(registers[REG_RSP]);
+  Fault fault{signal, kOwnFault, info.si_code, address};
+  // The kernel gives no address for a general protection fault. Such a fault may also have come
+  // from a jump to a number that is no address, and then there is no instruction to read.
+  const bool protection_fault = signal == SIGSEGV && info.si_code == SI_KERNEL;
+  if (signal == SIGILL || protection_fault) {
+    if (unsigned char resident = 0; syscall(SYS_mincore, pc & ~uintptr_t{4095}, 1, &resident) == 0)
+      fault.instruction = InstructionAt(pc);
+  } else if (signal == SIGSEGV && address == pc) {
+    fault.origin = kBadJump;
+  } else if (signal == SIGSEGV && address > sp - 4096 && address < sp + 65536) {
+    fault.origin = kStackOverflow;
+  }
+  return fault;
+}
+
+// A record needs descriptors. If the dying process has none left, this closes its highest two.
+// Returns true if this call or an earlier one found no free descriptor.
 bool MakeRoomForRecord() {
   static constinit std::atomic<bool> was_full = false;
   rlimit files = {};
@@ -110,7 +131,7 @@ void RecordFault(int signal, siginfo_t* info, void* data) {
   fault.out_of_descriptors = out_of_descriptors;
 
   // A call through a bad pointer cannot be unwound, so start from its caller.
-  if (signal == SIGSEGV && fault.code > 0 && static_cast<greg_t>(fault.address) == pc) {
+  if (fault.origin == kBadJump) {
     registers[REG_RIP] = *reinterpret_cast<greg_t*>(sp) - 1;  // NOLINT(performance-no-int-to-ptr)
     registers[REG_RSP] = sp + static_cast<greg_t>(sizeof sp);
   }
@@ -137,7 +158,7 @@ void OnFault(int signal, siginfo_t* info, void* data) {
 void OnSample(int, siginfo_t*, void*) {
   const int saved_errno = errno;
   Text path = WorkingDirectory();
-  Record(path.Add(kThreadFilePrefix).AddNumber(syscall(SYS_gettid)), Fault());
+  RecordSample(path.Add(kThreadFilePrefix).AddNumber(syscall(SYS_gettid)));
   RecordPythonFrames(path.Add(kPythonSuffix));
   const bool freeze = access((path = WorkingDirectory()).Add(kFreezeFile).c_str(), F_OK) == 0;
   // The FIFO is opened for reading too, so that a reader who has left causes no SIGPIPE.
@@ -163,11 +184,13 @@ void HandleIfDefault(int signal, void (*handler)(int, siginfo_t*, void*)) {
 // The crash handlers of glog, LLVM, Python and Rust restore the default action before they re-raise
 // the signal. The crashed stack is still below them at that point, so record it.
 void NoteDefaultRestored(int signal) {
+  // The default action of the sample signal would kill the program.
+  if (signal == kSampleSignal) HandleIfDefault(signal, OnSample);
   // A healthy forked child resets its signals before exec, and may not take the loader's lock.
   if (!IsFault(signal) || (getpid() != owner && !IsHandlingFault(signal))) return;
   const int saved_errno = errno;
   Fault fault = handled_fault.signal == signal ? handled_fault : Fault{signal};
-  // A program may restore the default long after it has survived a fault, and must keep its files.
+  // Close descriptors only inside a fault's handler. A healthy program may restore the default too.
   if (IsHandlingFault(signal)) fault.out_of_descriptors = MakeRoomForRecord();
   Record(DraftPath(signal), fault);
   HandleIfDefault(signal, OnFault);
@@ -224,8 +247,8 @@ SPOTTER_INTERPOSE int sigaction(int signal, const struct sigaction* action,
 }
 
 SPOTTER_INTERPOSE sighandler_t signal(int signal, sighandler_t handler) noexcept {
-  return IsFault(signal) ? SetHandler(signal, handler, SA_RESTART)
-                         : SPOTTER_NEXT(signal)(signal, handler);
+  return IsFault(signal) || signal == kSampleSignal ? SetHandler(signal, handler, SA_RESTART)
+                                                    : SPOTTER_NEXT(signal)(signal, handler);
 }
 
 // In strict ISO C mode, glibc's headers turn signal() into this function.

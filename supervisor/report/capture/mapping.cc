@@ -18,7 +18,9 @@ using MapsLine = std::array<char, 512>;
 
 // Removes the first field of `rest`, with the separators that follow it, and returns the field.
 std::string_view TakeField(std::string_view& rest, char separator = ' ') {
-  const std::string_view field(rest.data(), std::min(rest.find(separator), rest.size()));
+  std::string_view field = rest;
+  // substr() could throw, and this library has no C++ runtime.
+  field.remove_suffix(rest.size() - std::min(rest.find(separator), rest.size()));
   rest.remove_prefix(std::min(rest.find_first_not_of(separator, field.size()), rest.size()));
   return field;
 }

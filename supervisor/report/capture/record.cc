@@ -5,8 +5,6 @@
 #include <unistd.h>
 #include <unwind.h>
 
-#include <csignal>
-
 #include "supervisor/report/capture/capture.h"
 
 namespace spotter::capture {
@@ -64,17 +62,6 @@ _Unwind_Reason_Code WriteFrame(_Unwind_Context* context, void* data) {
   return ++walk.frames < kMaxFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-// Reads no further than the end of the page, because the next page may not be mapped.
-uint32_t InstructionAt(uintptr_t address) {
-  constexpr uintptr_t kPageBytes = 4096;
-  uint32_t bytes = 0;
-  if (address < kPageBytes) return 0;
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  std::memcpy(&bytes, reinterpret_cast<const void*>(address),
-              std::min(sizeof bytes, kPageBytes - address % kPageBytes));
-  return bytes;
-}
-
 }  // namespace
 
 UniqueFd Open(const Text& path, int flags) {
@@ -87,17 +74,14 @@ void Write(const UniqueFd& file, const Text& text) {
 
 void Record(const Text& path, const Fault& fault) {
   Walk walk{path};
-  // The kernel's codes are positive. Any other code means that a process sent the signal.
-  const bool from_kernel = fault.code > 0;
   walk.header.AddNumber(getpid());
   for (const uint64_t field : std::array<uint64_t, 6>{
            static_cast<uint64_t>(fault.signal), static_cast<uint64_t>(fault.origin),
-           static_cast<uint64_t>(from_kernel ? fault.code : 0), from_kernel ? fault.address : 0,
-           from_kernel && fault.signal == SIGILL ? InstructionAt(fault.address) : 0,
+           static_cast<uint64_t>(fault.code), fault.address, fault.instruction,
            fault.out_of_descriptors}) {
     walk.header.Add(" ").AddNumber(field);
   }
-  if (from_kernel) DescribeMapping(fault.address, walk.header);
+  if (fault.code > 0) DescribeMapping(fault.address, walk.header);
   walk.header.Add("\n");
   _Unwind_Backtrace(WriteFrame, &walk);
 }

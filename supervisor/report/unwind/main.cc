@@ -6,8 +6,11 @@
 
 #include <libunwind-ptrace.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 
+#include <cerrno>
 #include <cstdint>
 #include <cstdlib>
 #include <fstream>
@@ -71,6 +74,20 @@ std::vector<uint64_t> Unwind(pid_t thread) {
   return addresses;
 }
 
+// A stop makes a few calls, such as epoll_wait(), fail with EINTR. This has the kernel run such a
+// call again, as it does for the others. A signal that is pending still interrupts the call.
+void RestartInterruptedCall(pid_t thread) {
+  // The kernel's private code for "restart this call unless a signal handler runs".
+  constexpr int64_t kRestartIfNoHandler = 514;
+  user_regs_struct registers = {};
+  if (ptrace(PTRACE_GETREGS, thread, 0, &registers) != 0) return;
+  const auto call = static_cast<int64_t>(registers.orig_rax);
+  // close() has released its descriptor even if it fails.
+  if (call < 0 || call == SYS_close || static_cast<int64_t>(registers.rax) != -EINTR) return;
+  registers.rax = -kRestartIfNoHandler;
+  ptrace(PTRACE_SETREGS, thread, 0, &registers);
+}
+
 void RecordThread(pid_t thread, const std::string& path) {
   // Unlike PTRACE_ATTACH, these requests send no signal that the program could notice.
   int status = 0;
@@ -81,6 +98,7 @@ void RecordThread(pid_t thread, const std::string& path) {
   const std::vector<uint64_t> addresses = Unwind(thread);
   // If the thread stopped to receive a signal of its own, it must still get that signal.
   const bool for_signal = status >> 16 == 0;
+  if (!for_signal) RestartInterruptedCall(thread);
   ptrace(PTRACE_DETACH, thread, 0, for_signal ? WSTOPSIG(status) : 0);
   if (addresses.empty()) return;
 

@@ -51,7 +51,7 @@ std::string Place(std::vector<std::string> frames) {
 }  // namespace
 
 std::string FatalMessage(std::string_view output) {
-  // The numbers in these messages are lines of the compiler's own source.
+  // Keep the numbers in these messages: they are lines of the compiler's source, and name the bug.
   static const LazyRE2 own_place = {
       R"((?m)^(?:\S.*?: )?(internal compiler error: .*|Assertion .* failed|UNREACHABLE executed at .*))",
       RE2::Latin1};

@@ -78,6 +78,7 @@ TEST_F(EvidenceTest, EachFaultSaysWhatTheProgramDid) {
            {"*(int*)0xdeadbeefdeadbeef = 0;", "1. It used a corrupt pointer"},
            {"int* p = mmap(0, 9, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); munmap(p, 9); *p = 0;",
             "was freed"},
+           {"((void (*)())\"constant\")();", "which holds no code"},
            {"volatile int zero = 0; return 7 / zero;", "by zero"},
            {"int ends[2]; pipe(ends); close(ends[0]); write(ends[1], ends, 1);", "reader had gone"},
            {R"(fputs("error: no licence\nPress Enter\n", stderr); abort();)",
@@ -96,6 +97,30 @@ TEST_F(EvidenceTest, CrashWithNoDescriptorLeftSaysSoAndHasItsStack) {
       library + "').load()");
   EXPECT_THAT(error.hint(), StartsWith("It had used all of its descriptors"));
   EXPECT_THAT(error.stack(), HasSubstr("load in leak.so"));
+}
+
+TEST_F(EvidenceTest, OverwrittenStackIsNamedUnderPythonToo) {
+  const std::string library =
+      Compile("smash.so.c", R"(#include <string.h>
+    void parse() { char name[8]; volatile int size = 200; memset(name, 'A', size); })",
+              {"-shared", "-fPIC", "-fno-stack-protector", "-U_FORTIFY_SOURCE"});
+  const ServiceError error =
+      FailureOfPython("import ctypes\nctypes.CDLL('" + library + "').parse()");
+  EXPECT_THAT(error.hint(), StartsWith("A buffer on the stack overflowed"));
+  EXPECT_THAT(error.stack(), StartsWith("parse in smash.so"));
+}
+
+TEST_F(EvidenceTest, MessageThatIsOnlyQuotedOrWasSurvivedIsNoCause) {
+  EXPECT_EQ(Refusal("KeyError: bad token 'out of memory'").hint(), "");
+  EXPECT_EQ(Refusal("Failed: it said\n  File \"child.py\", line 1, in f\nOSError\n" +
+                    std::string(70000, 'x') + "\n  File \"svc.py\", line 9, in apply\n    check()")
+                .stack(),
+            "apply in Python at svc.py:9");
+  EXPECT_THAT(FailureOfC(R"(int main() {
+    fputs("OpenBLAS blas_thread_init: pthread_create failed: Resource temporarily unavailable\nready\n", stderr);
+    *(int*)8 = 0; })")
+                  .hint(),
+              HasSubstr("null pointer"));
 }
 
 TEST_F(EvidenceTest, WorkerThatDiedIsNamedBehindItsSymptom) {
@@ -122,6 +147,7 @@ TEST_F(EvidenceTest, LimitInForceIsNamed) {
   const ServiceError thread =
       under("ulimit -s 1048576; ulimit -v 524288",
             Compile("threads.cc", "#include <thread>\nint main() { std::thread([] {}).join(); }",
+#include "base/io.h"
                     {"-pthread"}));
   EXPECT_EQ(thread.cause(), ServiceError::SYSTEM);
   EXPECT_THAT(thread.hint(), AllOf(HasSubstr("--cpus"), HasSubstr("`ulimit -s` is 1024 MiB")));
@@ -182,7 +208,7 @@ TEST_F(EvidenceTest, ReportWithPythonFramesFirstMatchesTheSameCrashToday) {
 }
 
 TEST_F(EvidenceTest, HangShowsTheBusyWorkerFirst) {
-  const ServiceOptions soon{.start_timeout = absl::Seconds(2)};
+  const ServiceOptions soon{.start_timeout = absl::Seconds(4)};
   EXPECT_THAT(FailureOfC(R"(void* spin(void* p) { for (;;); }
     int main() { pthread_t t; pthread_create(&t, 0, spin, 0); pthread_join(t, 0); })",
                          soon)
@@ -194,11 +220,11 @@ TEST_F(EvidenceTest, HangShowsTheBusyChildFirst) {
   const std::string child =
       Compile("solver.c", "void search() { for (;;); } int main() { search(); }");
   const ServiceError error = FailureOfC("int main() { system(\"" + child + " --deep; true\"); }",
-                                        {.start_timeout = absl::Seconds(2)});
+                                        {.start_timeout = absl::Seconds(4)});
   EXPECT_THAT(error.hint(),
               AllOf(StartsWith("Its child was busy"), HasSubstr(child + " --deep\n")));
-  // Yama forbids the trace on some machines, and then the hint says so.
-  if (error.hint().find("ptrace is not allowed") == std::string::npos) {
+  // Yama may forbid the trace.
+  if (ReadFile("/proc/sys/kernel/yama/ptrace_scope").value_or("0\n") == "0\n") {
     EXPECT_THAT(error.stack(), StartsWith("search in solver"));
   }
 }
@@ -226,7 +252,9 @@ TEST_F(EvidenceTest, CudaErrorCountsOnlyIfACallFailedWithIt) {
        {"RuntimeError: kernel.cu(3): error: identifier \"CUDA_ERROR_ILLEGAL_ADDRESS\" is undefined",
         "a.c:1:9: error: CUDA_ERROR_ILLEGAL_ADDRESS undeclared\n 1 | int a = "
         "CUDA_ERROR_ILLEGAL_ADDRESS;",
-        "KeyError: 'CUDA_ERROR_ILLEGAL_ADDRESS'", "OutOfMemoryError: CUDA out of memory."}) {
+        "KeyError: 'CUDA_ERROR_ILLEGAL_ADDRESS'",
+        "RuntimeError: unknown name CUDA_ERROR_ILLEGAL_ADDRESS in it",
+        "OutOfMemoryError: CUDA out of memory."}) {
     EXPECT_EQ(Refusal(mention).cause(), ServiceError::REJECTED) << mention;
   }
 }

@@ -55,18 +55,48 @@ TEST_F(LiveTest, StackShowsWhatAStepWaitsForAndTheStepThenFinishes) {
   Environment environment =
       Must(Make(FaultySpec({"--fifo=" + fifo.path()}), {}, {.action_space = "long"}));
   Must(environment.Reset());
+  const pid_t pid = environment.pid();
   std::jthread step([&] { EXPECT_TRUE(environment.Step("wait").ok()); });
   // The open returns once the service has opened the other end. The service then waits for a byte.
   const UniqueFd writer(open(fifo.path().c_str(), O_WRONLY | O_CLOEXEC));
-  const pid_t pid = OwnServices()[0]["pid"];
   for (int i = 0; i < 2; ++i) {
     EXPECT_THAT(Spotter(absl::StrCat("stack ", pid)).stdout_tail,
-                AllOf(HasSubstr("action wait, for "), HasSubstr("is waiting"),
+                AllOf(HasSubstr("action wait, for "),
+                      ContainsRegex("s\n\nthread [^\n]* is waiting, in a call"),
                       HasSubstr("Apply in faulty_service")));
   }
   WriteAll(writer.get(), "!");
   step.join();
   EXPECT_EQ(environment.pid(), pid);
+}
+
+TEST_F(LiveTest, StackDisturbsNeitherAWaitNorTheLoadersLock) {
+  // This wrapper is the service as far as stacks go, because its child is not told the directory in
+  // an argument. One of its threads holds the loader's lock for ever.
+  const std::string wrapper = Compile("wrapper.c", R"(#include <link.h>
+    #include <pthread.h>
+    #include <semaphore.h>
+    #include <signal.h>
+    #include <stdlib.h>
+    #include <sys/epoll.h>
+    #include <unistd.h>
+    sem_t locked;
+    int hold(struct dl_phdr_info* object, size_t size, void* data) { sem_post(&locked); for (;;) pause(); }
+    void* take_lock(void* data) { dl_iterate_phdr(hold, 0); }
+    int main(int argc, char** argv) {
+      pthread_t thread; pthread_create(&thread, 0, take_lock, 0); sem_wait(&locked);
+      setenv("FLAG", argv[2], 1);
+      if (fork() == 0) execlp("sh", "sh", "-c", "exec $0 $FLAG", argv[1], NULL);
+      sigset_t all; sigfillset(&all); sigprocmask(SIG_BLOCK, &all, 0);
+      struct epoll_event event; epoll_wait(epoll_create(1), &event, 1, -1);
+    })",
+                                      {"-D_GNU_SOURCE", "-pthread"});
+  Service service = Must(StartProgram({wrapper, Runfile("tests/fakes/faulty_service")},
+                                      {.stop_grace = absl::ZeroDuration()}));
+  for (int i = 0; i < 2; ++i)
+    EXPECT_THAT(Spotter(absl::StrCat("stack ", service.pid())).stdout_tail,
+                HasSubstr("hold in wrapper"));
+  Must(service.status());
 }
 
 TEST_F(LiveTest, LogsAreFollowedToTheLastWords) {

@@ -44,11 +44,12 @@ absl::StatusOr<LiveService> FindLiveService(pid_t pid) {
 }
 
 std::string WholeSeconds(absl::Duration time) {
-  return absl::FormatDuration(absl::Trunc(time, absl::Seconds(1)));
+  return time < absl::Seconds(1) ? "0s" : absl::FormatDuration(absl::Trunc(time, absl::Seconds(1)));
 }
 
 // Says what the service has been doing for longest. Only services on our runtime tell.
 std::string DescribeActivity(const LiveService& service) {
+  if (service.suspended) return "suspended by a signal";
   const auto board = internal::ActivityBoard::Open(service.working_dir);
   const std::vector<Activity> running = board.Running();
   if (running.empty()) return board.empty() ? "unknown" : "idle";
@@ -69,7 +70,7 @@ std::string Heading(const ThreadStack& each, int64_t alike) {
                           ? absl::StrCat("thread ", each.thread, " (", Printable(each.name), ")")
                           : absl::StrCat("child ", each.process),
                       alike > 1 ? absl::StrCat(" and ", alike - 1, " more") : "",
-                      each.busy ? " is busy" : " is waiting",
+                      each.busy ? " is busy" : " is waiting", each.in_call ? ", in a call" : "",
                       each.child_command.empty() ? "" : ": ",
                       internal::Abbreviate(each.child_command, 300));
 }
@@ -107,7 +108,7 @@ absl::StatusOr<Output> Logs(const Flags& flags) {
   ASSIGN_OR_RETURN(const LiveService service, FindLiveService(flags.pid));
   LogReader out(service.working_dir + internal::kStdoutFile);
   LogReader err(service.working_dir + internal::kStderrFile);
-  // Each pass looks for the service's end before it pauses, so that its last words have arrived.
+  // Check for the exit before reading, so that a pause and one more read follow the exit.
   for (bool more = flags.follow; more;) {
     more = internal::IsStillRunning(service);
     if (!WriteAll(STDOUT_FILENO, out.ReadLines()) || !WriteAll(STDOUT_FILENO, err.ReadLines()))
@@ -123,7 +124,8 @@ absl::StatusOr<Output> Logs(const Flags& flags) {
 
 absl::StatusOr<Output> Stack(const Flags& flags) {
   ASSIGN_OR_RETURN(const LiveService service, FindLiveService(flags.pid));
-  // Two of these commands would take each other's files. The keeper locks the directory itself.
+  // Concurrent `stack` commands would delete each other's records. Lock logs/, because the keeper
+  // holds the lock on the working directory.
   const UniqueFd turn(open((service.working_dir + "/logs").c_str(), O_RDONLY | O_CLOEXEC));
   flock(turn.get(), LOCK_EX);
   const std::string doing = DescribeActivity(service);
@@ -133,16 +135,16 @@ absl::StatusOr<Output> Stack(const Flags& flags) {
 
   Output output{{.json = {{"pid", service.pid},
                           {"doing", doing},
-                          {"suspended", sample.was_stopped},
+
                           {"threads", Json::array()}}}};
-  output.AddRow("service", absl::StrCat(service.environment, ", process ", service.pid,
-                                        sample.was_stopped ? ", suspended by a signal" : ""));
+  output.AddRow("service", absl::StrCat(service.environment, ", process ", service.pid));
   output.AddRow("doing", doing);
   for (auto each = threads.begin(); each != threads.end(); ++each) {
     output.json["threads"].push_back({{"pid", each->process},
                                       {"tid", each->thread},
                                       {"name", each->name},
                                       {"busy", each->busy},
+                                      {"in_call", each->in_call},
                                       {"child_command", each->child_command},
                                       {"stack", each->stack}});
     const auto alike = [&](const ThreadStack& other) {
