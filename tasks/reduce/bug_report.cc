@@ -132,7 +132,6 @@ std::string MarkdownText(const BugReport& bug, const Anonymizer& anonymizer) {
   std::string pass;
   RE2::PartialMatch(arguments, R"(-passes=(?:\w+\()*([\w-]+(?:<O.>)?))", &pass);
 
-  // FatalMessage() writes "N" for numbers that a title can do without.
   const std::string message = bug.timeout ? "" : internal::Abbreviate(FatalMessage(output), 120);
   std::string text = absl::StrCat(
       "# ", internal::Printable(tool), bug.timeout ? " hangs" : " crashes",

@@ -185,7 +185,7 @@ class Reduction {
   std::string Tidy(std::string input) const {
     if (best_.reproducer.extension == ".bc") return input;
     if (best_.reproducer.extension == ".ll")
-      RE2::GlobalReplace(&input, R"((?m)^(?:; ModuleID|source_filename) = .*\n+)", "");
+      RE2::GlobalReplace(&input, R"((?m)\A\n+|^(?:; ModuleID|source_filename) = .*\n+)", "");
     return anonymizer_.Hide(std::move(input));
   }
 

@@ -123,6 +123,7 @@ def test_a_fatal_error_is_reduced_to_one_pass_and_a_few_lines(fail):
     assert result.command == ["opt-19", "-passes=instcombine<verify-fixpoint>", "-disable-output"]
     assert (result.checked, result.notes) == (True, [])
     assert len(result.input.read_text().splitlines()) == result.lines <= 60 < result.original_lines
+    assert not result.input.read_text().startswith(("\n", "; ModuleID", "source_filename"))
     assert any(line.startswith("llvm-reduce: ") for line in progress)
     assert "did not reach a fixpoint" in run_script().stderr
     for part in ("LLVM version 19", "opt-19 ", result.input.read_text(), "LLVM ERROR"):

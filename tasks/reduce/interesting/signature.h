@@ -14,8 +14,8 @@ inline constexpr char kJobVariable[] = "SPOTTER_REDUCE_JOB";
 
 inline constexpr char kHangSignature[] = "hang";
 
-// Returns the message of a fatal error, a failed assertion or an internal compiler error, without
-// the numbers that change with the program. Returns "" if `output` has none.
+// Returns the message of a fatal error, a failed assertion or an internal compiler error, with
+// "N" for each number that changes with the program. Returns "" if `output` has none.
 std::string FatalMessage(std::string_view output);
 
 // Returns text that is equal for two runs of one compiler that crash at the same place. Returns ""
