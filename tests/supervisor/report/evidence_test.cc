@@ -250,8 +250,7 @@ TEST_F(EvidenceTest, CudaErrorCountsOnlyIfACallFailedWithIt) {
   }
   for (const char* mention :
        {"RuntimeError: kernel.cu(3): error: identifier \"CUDA_ERROR_ILLEGAL_ADDRESS\" is undefined",
-        "a.c:1:9: error: CUDA_ERROR_ILLEGAL_ADDRESS undeclared\n 1 | int a = "
-        "CUDA_ERROR_ILLEGAL_ADDRESS;",
+        "a.c:1:3: error: CUDA_ERROR_LAUNCH_FAILED undeclared\n 1 | f(CUDA_ERROR_LAUNCH_FAILED);",
         "KeyError: 'CUDA_ERROR_ILLEGAL_ADDRESS'",
         "RuntimeError: unknown name CUDA_ERROR_ILLEGAL_ADDRESS in it",
         "OutOfMemoryError: CUDA out of memory."}) {
