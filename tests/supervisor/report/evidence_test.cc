@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "base/io.h"
 #include "supervisor/error/diagnose_refusal.h"
 #include "supervisor/error/diagnoses.h"
 #include "supervisor/report/stack_text.h"
@@ -147,7 +148,6 @@ TEST_F(EvidenceTest, LimitInForceIsNamed) {
   const ServiceError thread =
       under("ulimit -s 1048576; ulimit -v 524288",
             Compile("threads.cc", "#include <thread>\nint main() { std::thread([] {}).join(); }",
-#include "base/io.h"
                     {"-pthread"}));
   EXPECT_EQ(thread.cause(), ServiceError::SYSTEM);
   EXPECT_THAT(thread.hint(), AllOf(HasSubstr("--cpus"), HasSubstr("`ulimit -s` is 1024 MiB")));
