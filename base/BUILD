@@ -23,6 +23,7 @@ cc_library(
     ],
     hdrs = [
         "cuda_result.h",
+        "race.h",
         "shortage.h",
         "status_macros.h",
         "text.h",

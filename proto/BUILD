@@ -98,6 +98,21 @@ cc_library(
     deps = ["@conda//:absl"],
 )
 
+cc_messages(
+    name = "program_bundle",
+    src = "program_bundle.proto",
+)
+
+cc_library(
+    name = "bundle",
+    hdrs = ["bundle.h"],
+    deps = [
+        ":compiler_gym",
+        ":program_bundle",
+        ":source_uri",
+    ],
+)
+
 spotter_library(
     name = "spaces",
     srcs = ["spaces.cc"],
@@ -132,5 +147,8 @@ spotter_library(
     name = "compiler_flags",
     srcs = ["compiler_flags.cc"],
     hdrs = ["compiler_flags.h"],
-    deps = ["@conda//:re2"],
+    deps = [
+        ":status_marks",
+        "@conda//:re2",
+    ],
 )

@@ -5,52 +5,84 @@
 #include <re2/re2.h>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "proto/status_marks.h"
 
 namespace spotter::compiler {
 namespace {
 
 // The flags that take a value, in the same word or the next.
-constexpr char kValued[] = "(-D|-U|-I|-isystem|-iquote|-idirafter|-include|-x|-l|-L)(.*)";
+constexpr char kValued[] =
+    "(-D|-U|-I|-isystem|-iquote|-idirafter|-include|-x|-l|-L|-o|-M[FTQ]|--sysroot=?|--target=?|"
+    "-target|--param=?)(.*)";
 
-// The flags that stand alone. A -W flag may hold no comma, which rules out -Wl, -Wp, and -Wa,.
-constexpr char kPlain[] =
-    R"(-std=[\w+:]+|-stdlib=lib(?:std)?c\+\+|-ansi|-pedantic(?:-errors)?|-w|-W[\w+=-]+|-pipe|)"
-    R"(-O(?:[0-3sgz]|fast)?|-g(?:gdb)?[0-3]?|-gdwarf(?:-\d)?|-pthread|-nostdinc(?:\+\+)?|)"
-    R"(-m(?:arch|tune|cpu|fpmath|cmodel)=[\w.+-]+|-m(?:32|64)|-m(?:no-)?(?:sse[\d.a]*|ssse3|mmx|)"
-    R"(avx\w*|fma|bmi2?|popcnt|lzcnt|aes|sha|pclmul|f16c|crc32|movbe|cx16|red-zone|)"
-    R"(omit-leaf-frame-pointer)|-f(?:file|macro|debug)-prefix-map=.*|)"
-    R"(-f(?:visibility|cf-protection|fp-contract|template-depth|constexpr-\w+)(?:=\w+)?|)"
+// Spotter chooses what is built and where it goes, and debug information must change no metric.
+constexpr char kDropped[] =
+    R"(-[cS]|-MM?D|-MP|-Wp,-MM?D,[^,]*|-Wl,-Map[=,][^,]*|-save-temps(?:=\w+)?|-v|)"
+    R"(-g(?:gdb|dwarf-?|z)?\d?|-g(?:no-)?(?:split-dwarf|record-[\w-]+|line-tables-only|)"
+    R"(column-info|strict-dwarf)|-f(?:no-)?(?:diagnostics-[\w=-]+|color-diagnostics|)"
+    R"(message-length=\d+|max-errors=\d+|error-limit=\d+|show-column|var-tracking[\w-]*|)"
+    R"(stack-usage|lto(?:=\w+)?|fat-lto-objects|use-linker-plugin))";
+
+// A -W flag may hold no comma, which rules out the other forms of -Wl, -Wp, and -Wa,.
+constexpr char kForCompiler[] =
+    R"(-std=[\w+:]+|-ansi|-pedantic(?:-errors)?|-w|-W[\w+=-]+|-Wp(?:,-[DU][^,]+)+|)"
+    R"(-Wa,--noexecstack|-pipe|-O(?:[0-3sgz]|fast)?|-nostdinc(?:\+\+)?|)"
+    R"(-f(?:file|macro|debug)-prefix-map=.*|-f(?:visibility|cf-protection|fp-contract|)"
+    R"(template-depth|constexpr-\w+|trivial-auto-var-init|excess-precision|tls-model|)"
+    R"((?:input|exec)-charset|align-\w+|strict-flex-arrays|zero-call-used-regs|abi-version|)"
+    R"(pack-struct|patchable-function-entry)(?:=[\w,:-]+)?|)"
     R"(-f(?:no-)?(?:PIC|pic|PIE|pie|plt|builtin(?:-\w+)?|common|exceptions|rtti|coroutines|char8_t|)"
-    R"(strict-(?:aliasing|overflow)|wrapv|trapv|(?:un)?signed-char|freestanding|permissive|openmp|)"
-    R"(fast-math|math-errno|(?:trapping|rounding)-math|stack-protector(?:-all|-strong)?|)"
-    R"(stack-clash-protection|omit-frame-pointer|(?:function|data)-sections|unroll-loops|)"
-    R"((?:asynchronous-)?unwind-tables|gnu89-inline|ms-extensions|threadsafe-statics|inline|)"
-    R"(visibility-inlines-hidden|short-enums|delete-null-pointer-checks|semantic-interposition|)"
-    R"(sized-deallocation|jump-tables|optimize-sibling-calls|tree-vectorize))";
+    R"(strict-(?:aliasing|overflow|enums)|wrapv|trapv|(?:un)?signed-(?:char|bitfields)|)"
+    R"(freestanding|hosted|permissive|fast-math|math-errno|finite-math-only|signed-zeros|)"
+    R"((?:trapping|rounding|associative|reciprocal)-math|unsafe-math-optimizations|)"
+    R"(stack-protector(?:-all|-strong)?|stack-clash-protection|stack-check|omit-frame-pointer|)"
+    R"((?:function|data)-sections|unroll-loops|(?:asynchronous-)?unwind-tables|gnu89-inline|)"
+    R"(ms-extensions|threadsafe-statics|use-cxa-atexit|inline(?:-functions)?|ident|asm|)"
+    R"(visibility-inlines-hidden|short-(?:enums|wchar)|delete-null-pointer-checks|)"
+    R"(semantic-interposition|sized-deallocation|aligned-new|jump-tables|optimize-sibling-calls|)"
+    R"(merge-(?:all-)?constants|openmp-simd|tree-vectorize|(?:slp-)?vectorize|align-\w+))";
+
+// The other flags that start with -m choose a target's features. These take a further word.
+constexpr char kNotOfTheTarget[] = "-m(?:llvm|mlir|odule|thread-model|eabi|ulti).*";
+constexpr char kForBoth[] = R"(-m[\w.+=,-]+|-pthread|-fopenmp|-stdlib=lib(?:std)?c\+\+)";
+
+constexpr char kForLinker[] =
+    R"(-static(?:-pie|-libgcc|-libstdc\+\+)?|-(?:no-)?pie|-rdynamic|-s|-Wl(?:,(?:-O\d|-[sE]|)"
+    R"(--(?:no-)?(?:gc-sections|as-needed|undefined|whole-archive|export-dynamic)|-z,\w+|)"
+    R"(--(?:start|end)-group|--sort-common|--strip-all|--(?:hash-style|build-id)(?:=\w+)?|)"
+    R"(-B(?:static|dynamic|symbolic(?:-functions)?)|--?rpath[=,][^,@][^,]*))+)";
 
 absl::Status NotAllowed(const std::string& flag) {
-  return absl::InvalidArgumentError(
-      absl::StrCat("a benchmark may not have the flag ", flag,
-                   "\nAllowed: -D -U -I -isystem -iquote -idirafter -include, -x c or c++, -std=, "
-                   "-l -L, -W -O -g, "
-                   "-march= and instruction sets, and the common -f flags of code generation."));
+  const bool is_source = RE2::FullMatch(flag, R"((?i)[^-@].*\.(?:c|cc|cpp|cxx))");
+  return absl::InvalidArgumentError(absl::StrCat(
+      "a benchmark may not have the flag ", flag, kHintMark,
+      is_source ? "Give a program's other source files with --source, or Benchmark.from_files()."
+                : "Leave it out. Spotter takes the usual flags of a build, but none that could "
+                  "load a plug-in, run another program or write a file."));
 }
 
 }  // namespace
 
 absl::StatusOr<CompilerFlags> CheckFlags(const std::vector<std::string>& words) {
   static const LazyRE2 valued = {kValued, RE2::Latin1};
-  static const LazyRE2 plain = {kPlain};
+  static const LazyRE2 dropped = {kDropped};
+  static const LazyRE2 for_compiler = {kForCompiler};
+  static const LazyRE2 for_both = {kForBoth};
+  static const LazyRE2 for_linker = {kForLinker};
   CompilerFlags flags;
   for (size_t i = 0; i < words.size(); ++i) {
+    if (RE2::FullMatch(words[i], *dropped)) continue;
+    const bool both =
+        RE2::FullMatch(words[i], *for_both) && !RE2::FullMatch(words[i], kNotOfTheTarget);
+    const bool compile = both || RE2::FullMatch(words[i], *for_compiler);
+    const bool link = both || RE2::FullMatch(words[i], *for_linker);
+    if (compile) flags.compile.push_back(words[i]);
+    if (link) flags.link.push_back(words[i]);
+    if (compile || link) continue;
+
     std::string name;
     std::string value;
-    if (RE2::FullMatch(words[i], *plain)) {
-      flags.compile.push_back(words[i]);
-      if (RE2::FullMatch(words[i], "-pthread|-m32|-fopenmp|-stdlib=.*"))
-        flags.link.push_back(words[i]);
-      continue;
-    }
     if (!RE2::FullMatch(words[i], *valued, &name, &value)) return NotAllowed(words[i]);
     if (value.empty() && i + 1 < words.size()) value = words[++i];
     // The compiler would read more flags from a file named after "@". After "-", the word might be
@@ -59,7 +91,12 @@ absl::StatusOr<CompilerFlags> CheckFlags(const std::vector<std::string>& words) 
         value.find('\0') != value.npos)
       return NotAllowed(name + value);
 
-    if (name == "-x") {
+    if (name == "-o" || name.starts_with("-M")) continue;
+    if (name.starts_with("--") || name == "-target") {
+      if (name == "-target") name = "--target";
+      flags.compile.push_back(absl::StrCat(absl::StripSuffix(name, "="), "=", value));
+      flags.link.push_back(flags.compile.back());
+    } else if (name == "-x") {
       if (value != "c" && value != "c++") return NotAllowed(name + value);
       flags.language = value;
     } else if (name == "-l" || name == "-L") {
@@ -79,9 +116,9 @@ absl::StatusOr<CompilerFlags> CheckFlags(const std::vector<std::string>& words) 
 Language LanguageOf(const std::string& path, std::string_view text, const CompilerFlags& flags) {
   if (!flags.language.empty()) return flags.language == "c" ? Language::kC : Language::kCpp;
   const std::string extension = path.substr(std::min(path.rfind('.'), path.size()));
-  if (RE2::FullMatch(extension, R"((?i)\.(?:ll|bc))") || text.starts_with("BC\xc0\xde"))
-    return Language::kIr;
-  return RE2::FullMatch(extension, R"(\.(?:C|(?i:cc|cpp|cxx|c\+\+|hh|hpp|hxx|ii)))")
+  if (RE2::FullMatch(extension, R"((?i)\.(?:ll|bc))") || IsBitcode(text)) return Language::kIr;
+  if (RE2::FullMatch(extension, R"(\.(?:s|S|sx))")) return Language::kAssembly;
+  return RE2::FullMatch(extension, R"(\.(?:C|H|(?i:cc|cp|cpp|cxx|c\+\+|hh|hpp|hxx|ii)))")
              ? Language::kCpp
              : Language::kC;
 }

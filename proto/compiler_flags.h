@@ -21,11 +21,17 @@ struct CompilerFlags {
   std::string language;
 };
 
-// Allows only known flags, since others can load or run programs, or write files anywhere.
-// The INVALID_ARGUMENT error names the first flag that is refused.
+// Allows only known flags, since others can load or run programs, or write files anywhere. Flags
+// that only steer a build's output, its messages or its debug information are dropped. The
+// INVALID_ARGUMENT error names the first flag that is refused.
 absl::StatusOr<CompilerFlags> CheckFlags(const std::vector<std::string>& words);
 
-enum class Language { kC, kCpp, kIr };
+// Bitcode for Apple's targets starts with a wrapper, which has a mark of its own.
+inline bool IsBitcode(std::string_view bytes) {
+  return bytes.starts_with("BC\xc0\xde") || bytes.starts_with("\xde\xc0\x17\x0b");
+}
+
+enum class Language { kC, kCpp, kIr, kAssembly };
 Language LanguageOf(const std::string& path, std::string_view text, const CompilerFlags& flags);
 
 // Returns the files that a Makefile rule depends on, as a compiler's -M options write it.

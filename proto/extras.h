@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <google/protobuf/unknown_field_set.h>
 
@@ -20,6 +21,8 @@ namespace spotter::internal {
 inline constexpr int kReplayableField = 2000;
 inline constexpr int kStateDigestField = 2001;
 inline constexpr int kHeaderField = 2002;
+inline constexpr int kCheckpointField = 2003;
+inline constexpr int kUnlistedActionField = 2004;
 
 inline std::optional<uint64_t> FindExtra(const google::protobuf::UnknownFieldSet& fields,
                                          int number) {
@@ -29,6 +32,18 @@ inline std::optional<uint64_t> FindExtra(const google::protobuf::UnknownFieldSet
       return field.fixed64();
   }
   return std::nullopt;
+}
+
+inline std::vector<std::string_view> FindExtraBytes(const google::protobuf::UnknownFieldSet& fields,
+                                                    int number) {
+  std::vector<std::string_view> found;
+  for (int i = 0; i < fields.field_count(); ++i) {
+    const google::protobuf::UnknownField& field = fields.field(i);
+    if (field.number() == number &&
+        field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
+      found.emplace_back(field.length_delimited());
+  }
+  return found;
 }
 
 // A session is replayable if the client can rebuild it and its forks by replay. Such a client wants
@@ -50,6 +65,27 @@ std::optional<uint64_t> StateDigestOf(const Reply& reply) {
   return FindExtra(reply.unknown_fields(), kStateDigestField);
 }
 
+// The reply to a Step or a ForkSession may carry a checkpoint of the session. A StartSessionRequest
+// that carries one starts its session in that state.
+template <typename Message>
+void SetCheckpoint(Message& message, std::string_view checkpoint) {
+  message.mutable_unknown_fields()->AddLengthDelimited(kCheckpointField, checkpoint);
+}
+template <typename Message>
+std::optional<std::string_view> CheckpointOf(const Message& message) {
+  const auto found = FindExtraBytes(message.unknown_fields(), kCheckpointField);
+  return found.empty() ? std::nullopt : std::optional(found.front());
+}
+
+// An unlisted action has no index in its discrete space, so that no search or policy can draw it.
+// It is sent as a string event that holds its name.
+inline void AddUnlistedAction(compiler_gym::ActionSpace& space, std::string_view name) {
+  space.mutable_unknown_fields()->AddLengthDelimited(kUnlistedActionField, name);
+}
+inline std::vector<std::string_view> UnlistedActionsOf(const compiler_gym::ActionSpace& space) {
+  return FindExtraBytes(space.unknown_fields(), kUnlistedActionField);
+}
+
 // Headers that travel with a source, by their absolute paths, for a machine that lacks them.
 inline void AddHeader(compiler_gym::Benchmark& benchmark, const std::string& path,
                       std::string_view text) {
@@ -58,12 +94,7 @@ inline void AddHeader(compiler_gym::Benchmark& benchmark, const std::string& pat
 inline std::map<std::string_view, std::string_view> HeadersOf(
     const compiler_gym::Benchmark& benchmark) {
   std::map<std::string_view, std::string_view> headers;
-  for (int i = 0; i < benchmark.unknown_fields().field_count(); ++i) {
-    const google::protobuf::UnknownField& field = benchmark.unknown_fields().field(i);
-    if (field.number() != kHeaderField ||
-        field.type() != google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
-      continue;
-    const std::string_view both = field.length_delimited();
+  for (const std::string_view both : FindExtraBytes(benchmark.unknown_fields(), kHeaderField)) {
     if (const size_t end = both.find('\0'); end != both.npos)
       headers[both.substr(0, end)] = both.substr(end + 1);
   }

@@ -26,8 +26,6 @@ inline constexpr char kOfferVariable[] = "SPOTTER_FRAMES";
 inline constexpr char kTransportVariable[] = "SPOTTER_TRANSPORT";
 // This variable is "cuda" if the service has been placed on a GPU.
 inline constexpr char kDeviceVariable[] = "SPOTTER_DEVICE";
-// If the directory that the service was to run in has been deleted, this variable names it.
-inline constexpr char kDeletedDirectoryVariable[] = "SPOTTER_DELETED_DIRECTORY";
 
 enum class Method : uint16_t {
   kGreeting = 0,

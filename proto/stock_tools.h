@@ -17,7 +17,9 @@ namespace spotter::internal {
 inline constexpr char kCompilerParameter[] = "spotter.compiler";
 // The reply is the `opt` that matches the service's LLVM, from EncodeWords().
 inline constexpr char kOptParameter[] = "spotter.opt";
-// The value is an action's index, and the reply is that action as an element of `opt -passes`.
+// The value is an action's index, its text after "=", or a baseline such as -Oz. The reply is from
+// EncodeWords(): that action as an element of `opt -passes`, and then the flags for a run of
+// forceattrs that must come before it, if one must.
 inline constexpr char kPipelineParameter[] = "spotter.pipeline";
 
 // A reply must be UTF-8, and a path need not be, so each word is escaped.

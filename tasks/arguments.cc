@@ -2,11 +2,16 @@
 
 #include <unistd.h>
 
+#include <cerrno>
 #include <filesystem>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/io.h"
 #include "base/status_macros.h"
+#include "proto/frame.h"
 #include "supervisor/error/errors.h"
+#include "supervisor/model/file_uri.h"
 #include "supervisor/spotter.h"
 
 namespace spotter::tasks {
@@ -35,20 +40,58 @@ absl::Status Arguments::Resolve() {
                                 " is for gcc-v0 and llvm-v0, which Spotter starts itself");
   }
   if (compiler) spec.program.command.push_back("--compiler=" + *compiler);
-  if (maximize) spec.rewards = {{*maximize, *maximize, RewardSpace::Goal::kMaximize}};
-  if (minimize) spec.rewards = {{*minimize, *minimize, RewardSpace::Goal::kMinimize}};
+  RETURN_IF_ERROR(ChooseGoalAndReward());
   std::error_code error;
   for (const std::string& file : log_files)
     spec.program.log_files.push_back(std::filesystem::absolute(file, error));
+  return episodes.benchmark ? absl::OkStatus() : ReadBenchmark();
+}
 
-  if (episodes.benchmark) return absl::OkStatus();
-  if (benchmark && !LooksLikeUri(*benchmark)) {
-    ASSIGN_OR_RETURN(episodes.benchmark, BenchmarkFromSource(*benchmark, compiler_flags));
-  } else if (!compiler_flags.empty()) {
-    return internal::UsageError("--cflags needs a file or a directory as the benchmark");
-  } else if (benchmark) {
-    episodes.benchmark = BenchmarkFromUri(*benchmark);
+absl::Status Arguments::ChooseGoalAndReward() {
+  if (is_search && optimize_for == Goal::kUnstated && spec.speed && minimize == spec.speed->reward)
+    optimize_for = Goal::kSpeed;
+  if (optimize_for == Goal::kSpeed) {
+    std::vector<RewardSpace> usual = spec.rewards;
+    ASSIGN_OR_RETURN(spec, OptimizeForSpeed(std::move(spec)));
+    // An episode's reward runs the program only if the user has asked for that reward.
+    if (!is_search) spec.rewards = std::move(usual);
   }
+  if (!maximize && !minimize) return absl::OkStatus();
+  const std::string name = maximize.value_or(minimize.value_or(""));
+  RewardSpace chosen{name, name,
+                     maximize ? RewardSpace::Goal::kMaximize : RewardSpace::Goal::kMinimize};
+  // The observation Runtime is a list, and the reward of that name knows which number to read.
+  for (const RewardSpace& known : spec.rewards) {
+    if (known.name == name && known.scale_from.empty()) chosen.observation = known.observation;
+  }
+  spec.rewards = {chosen};
+  return absl::OkStatus();
+}
+
+absl::Status Arguments::ReadBenchmark() {
+  if (!benchmark || LooksLikeUri(*benchmark)) {
+    if (!compiler_flags.empty())
+      return internal::UsageError("--cflags needs a file or a directory as the benchmark");
+    if (!other_sources.empty() || !args.empty() || stdin_file || !input_files.empty())
+      return internal::UsageError(
+          "--source, --args, --stdin and --input need a file as the benchmark");
+    if (benchmark) {
+      ASSIGN_OR_RETURN(episodes.benchmark, internal::ReadFileUri(BenchmarkFromUri(*benchmark)));
+    }
+    return absl::OkStatus();
+  }
+  RunInputs inputs{.args = args, .files = input_files};
+  if (stdin_file) {
+    std::optional<std::string> bytes = ReadFile(*stdin_file, frames::kMaxPayloadBytes);
+    if (!bytes) {
+      return internal::UsageError(absl::StrCat("cannot read ", *stdin_file, ": ", ErrnoText(errno)),
+                                  "--stdin takes a file, whose bytes the program reads.");
+    }
+    inputs.standard_input = *std::move(bytes);
+  }
+  std::vector<std::string> sources = other_sources;
+  sources.insert(sources.begin(), *benchmark);
+  ASSIGN_OR_RETURN(episodes.benchmark, BenchmarkFromSources(sources, compiler_flags, inputs));
   return absl::OkStatus();
 }
 

@@ -31,11 +31,25 @@ struct Arguments {
   // A URI or a path, as it was typed.
   std::optional<std::string> benchmark;
   std::vector<std::string> compiler_flags;
+  // The rest of the benchmark's program, and what it runs with.
+  std::vector<std::string> other_sources;
+  std::vector<std::string> args;
+  std::optional<std::string> stdin_file;
+  std::vector<std::string> input_files;
+
+  enum class Goal { kUnstated, kSize, kSpeed };
+  Goal optimize_for = Goal::kUnstated;
+  // In a search, the goal of speed and the reward for it each imply the other.
+  bool is_search = false;
 
   EnvironmentSpec spec;
   ServiceOptions service;
   EpisodeOptions episodes;
   TuneOptions tune;
+
+ private:
+  absl::Status ChooseGoalAndReward();
+  absl::Status ReadBenchmark();
 };
 
 // Tells a URI from a path. A URI may omit its scheme if it has a version, as cbench-v1/qsort does.

@@ -14,6 +14,7 @@
 #include "base/shortage.h"
 #include "base/status_macros.h"
 #include "base/unique_fd.h"
+#include "proto/bundle.h"
 #include "proto/compiler_flags.h"
 #include "proto/extras.h"
 #include "proto/source_uri.h"
@@ -50,21 +51,18 @@ absl::StatusOr<std::string> ListDependencies(internal::Launch launch, const std:
   return absl::StrCat(launch.command.front(), " could not list them all: ", reason);
 }
 
-}  // namespace
-
-absl::StatusOr<Benchmark> WithHeaders(Benchmark benchmark) {
-  const std::string& source = benchmark.program().contents();
-  const internal::SourceUri uri = internal::ParseSourceUri(benchmark.uri());
-  const compiler::CompilerFlags flags =
-      compiler::CheckFlags(uri.flags).value_or(compiler::CompilerFlags());
-  const compiler::Language language = compiler::LanguageOf(uri.path, source, flags);
-  if (uri.path.empty() || language == compiler::Language::kIr ||
-      !internal::HeadersOf(benchmark).empty() ||
+// Adds the absolute paths of the headers that `file` includes to `paths`.
+absl::Status ListHeaders(const internal::ProgramBundle::File& file,
+                         const compiler::CompilerFlags& flags, std::set<std::string>& paths) {
+  const std::string& source = file.contents();
+  const compiler::Language language = compiler::LanguageOf(file.path(), source, flags);
+  if (file.path().empty() ||
+      (language != compiler::Language::kC && language != compiler::Language::kCpp) ||
       (!absl::StrContains(source, "include") && flags.forced_includes.empty()))
-    return benchmark;
+    return absl::OkStatus();
 
   // The file may have changed since it was read, so the compiler gets the benchmark's own bytes.
-  const std::filesystem::path home = std::filesystem::path(uri.path).parent_path();
+  const std::filesystem::path home = std::filesystem::path(file.path()).parent_path();
   internal::Launch launch{.command = {"", "-MM", "-MG", "-Os",
                                       language == compiler::Language::kC ? "-xc" : "-xc++", "-"}};
   if (std::error_code error; is_directory(home, error)) launch.directory = home;
@@ -88,9 +86,22 @@ absl::StatusOr<Benchmark> WithHeaders(Benchmark benchmark) {
   }
   if (!problem.empty())
     internal::Log(LogLevel::kWarning,
-                  uri.path + " may lack some of its headers, because " + problem);
-  std::set<std::string> paths;
+                  file.path() + " may lack some of its headers, because " + problem);
   for (const std::string& path : listed) paths.insert((home / path).lexically_normal());
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Benchmark> WithHeaders(Benchmark benchmark) {
+  const absl::StatusOr<internal::ProgramBundle> bundle = internal::Unpack(benchmark);
+  if (!bundle.ok() || !internal::HeadersOf(benchmark).empty()) return benchmark;
+  const compiler::CompilerFlags flags =
+      compiler::CheckFlags(internal::ParseSourceUri(benchmark.uri()).flags)
+          .value_or(compiler::CompilerFlags());
+  std::set<std::string> paths;
+  for (const internal::ProgramBundle::File& file : bundle->sources())
+    RETURN_IF_ERROR(ListHeaders(file, flags, paths));
   for (const std::string& path : paths) {
     if (const std::optional<std::string> text = ReadFile(path))
       internal::AddHeader(benchmark, path, *text);

@@ -24,9 +24,14 @@ absl::Status CannotWrite(const std::string& path, int error_number) {
 
 absl::Status CheckOutput(const std::string& path, const std::optional<Benchmark>& benchmark) {
   std::error_code error;
-  if (benchmark &&
-      std::filesystem::equivalent(path, internal::ParseSourceUri(benchmark->uri()).path, error))
-    return internal::UsageError(path + " is the benchmark, and so is not written over");
+  const internal::SourceUri uri = internal::ParseSourceUri(benchmark ? benchmark->uri() : "");
+  for (const std::vector<std::string>& files :
+       {std::vector{uri.path}, uri.other_sources, uri.inputs}) {
+    for (const std::string& file : files) {
+      if (std::filesystem::equivalent(path, file, error))
+        return internal::UsageError(path + " is the benchmark, and so is not written over");
+    }
+  }
   if (std::filesystem::is_directory(path, error)) return CannotWrite(path, EISDIR);
   const std::filesystem::path subject = std::filesystem::exists(path, error)
                                             ? std::filesystem::path(path)

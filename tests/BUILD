@@ -56,6 +56,7 @@ spotter_tests(
         # TSan sees nothing of a compiler, and the runtime has tests of its own.
         "service/compilers/gcc_test": {"tags": ["no_tsan"]},
         "service/compilers/llvm_test": {"tags": ["no_tsan"]},
+        "service/compilers/programs_test": {"tags": ["no_tsan"]},
         "service/compilers/sources_test": {"tags": ["no_tsan"]},
         "service/loop_tool/schedule_test": {"env": {
             "LD_LIBRARY_PATH": "tests/fakes",

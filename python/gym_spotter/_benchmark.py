@@ -10,8 +10,10 @@ from gym_spotter import _core
 from gym_spotter._errors import usage_error
 
 CompilerFlags: TypeAlias = str | Iterable[str]
+Arguments: TypeAlias = str | Iterable[str | int | float | os.PathLike[str]]
+Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
-_PATH_FLAG = re.compile("(-I|-isystem|-iquote|-idirafter|-include|-L)(.*)", re.DOTALL)
+_PATH_FLAG = re.compile("(-I|-isystem|-iquote|-idirafter|-include|-L|--sysroot=)(.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,47 @@ class Benchmark:
     """The headers that travel with the program, by absolute path. See `with_headers`."""
 
     @classmethod
-    def from_file(cls, path: str | os.PathLike[str], cflags: CompilerFlags = ()) -> "Benchmark":
-        """Reads the file now. `cflags` are for the compiler of gcc-v0 or llvm-v0."""
-        return cls(*_core.read_benchmark(path, split_flags(cflags)))
+    def from_file(
+        cls,
+        path: str | os.PathLike[str],
+        cflags: CompilerFlags = (),
+        *,
+        args: Arguments = (),
+        stdin: bytes | str = b"",
+        inputs: Paths = (),
+    ) -> "Benchmark":
+        """Reads a program of one file. See `from_files`."""
+        return cls.from_files([path], cflags, args=args, stdin=stdin, inputs=inputs)
+
+    @classmethod
+    def from_files(
+        cls,
+        paths: Paths,
+        cflags: CompilerFlags = (),
+        *,
+        args: Arguments = (),
+        stdin: bytes | str = b"",
+        inputs: Paths = (),
+    ) -> "Benchmark":
+        """Reads the files of one program now. `cflags` are for the compiler of gcc-v0 or llvm-v0.
+
+        For validation and timing, the program runs with `args` and `stdin`, in a new directory that
+        holds a copy of each file in `inputs`.
+        """
+        if not isinstance(stdin, bytes | bytearray | str):
+            raise usage_error(
+                f"stdin takes bytes or text, not {stdin!r}", "For a file, give its read_bytes()."
+            )
+        data = stdin.encode() if isinstance(stdin, str) else bytes(stdin)
+        return cls(
+            *_core.read_benchmark(
+                _list_paths("paths", paths),
+                split_flags(cflags),
+                _split_args(args),
+                data,
+                _list_paths("inputs", inputs),
+            )
+        )
 
     @classmethod
     def from_directory(
@@ -63,6 +103,22 @@ def absolute(path: str | os.PathLike[str]) -> str:
         return os.fspath(path)
 
 
+def _list_paths(name: str, given: Paths) -> list[str]:
+    try:
+        return list(map(os.fsdecode, [given] if isinstance(given, str | os.PathLike) else given))
+    except TypeError:
+        raise usage_error(f"{name} takes paths, not {given!r}") from None
+
+
+def _split_args(args: Arguments) -> list[str]:
+    try:
+        if isinstance(args, str):
+            return shlex.split(args)
+        return [str(arg) if isinstance(arg, int | float) else os.fsdecode(arg) for arg in args]
+    except (TypeError, ValueError) as error:
+        raise usage_error(f"args takes a string or a list of them: {error}") from None
+
+
 def split_flags(cflags: CompilerFlags) -> list[str]:
     """Splits the flags and makes their paths absolute, for a service in another directory."""
     try:
@@ -93,7 +149,7 @@ def as_benchmark(given: BenchmarkLike, cflags: CompilerFlags = ()) -> Benchmark:
     if not isinstance(given, str | os.PathLike):
         raise usage_error(f"a benchmark is a URI, a path or a Benchmark, not {given!r}")
     if isinstance(given, str) and not is_path(given):
-        return Benchmark(given if "://" in given else f"benchmark://{given}")
+        return Benchmark(*_core.read_uri(given))
     if Path(given).is_dir():
         raise usage_error(
             f"{given} is a directory, and one benchmark is needed",

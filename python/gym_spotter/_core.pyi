@@ -65,6 +65,7 @@ class Environment:
     def action_aliases(self) -> dict[str, str]:
         """The present name of each action that has been renamed."""
 
+    def compiler_version(self) -> str: ...
     def first_action_space(self) -> str:
         """The name of the action space that episodes start in."""
 
@@ -95,7 +96,15 @@ class Pool:
     def close(self) -> None: ...
 
 def looks_like_uri(text: str, /) -> bool: ...
-def read_benchmark(path: str | os.PathLike[str], flags: Iterable[str], /) -> BenchmarkFields: ...
+def read_benchmark(
+    paths: Iterable[str],
+    flags: Iterable[str],
+    args: Iterable[str],
+    stdin: bytes,
+    inputs: Iterable[str],
+    /,
+) -> BenchmarkFields: ...
+def read_uri(uri: str, /) -> BenchmarkFields: ...
 def read_benchmarks(
     directory: str | os.PathLike[str], flags: Iterable[str], /
 ) -> list[BenchmarkFields]: ...

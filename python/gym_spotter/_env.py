@@ -25,6 +25,12 @@ _AnyEnv = TypeVar("_AnyEnv", bound=gymnasium.Env[Any, Any])
 
 # The options that reset() can change.
 CHOICES = ("benchmark", "action_space", "observation_space", "reward_space")
+# The attributes that CompilerGym's users assign, and the parameter that does the same here.
+_PARAMETERS = {
+    "choices": "choices",
+    "runtime_observation_count": "llvm.set_runtimes_per_observation_count",
+    "runtime_warmup_runs_count": "llvm.set_warmup_runs_count_per_runtime_observation",
+}
 _RECOVERIES = (None, "verified", "unverified")
 
 
@@ -47,6 +53,11 @@ def refuse_assignment(name: str, value: Any) -> None:
     """Refuses `env.benchmark = x` and the like, which work in CompilerGym but would not here."""
     if name in CHOICES and not isinstance(value, gymnasium.Space):
         raise usage_error(f"{name} cannot be assigned", f"Call reset({name}={value!r}).")
+    if name in _PARAMETERS:
+        text = '",".join(map(str, choices))' if name == "choices" else repr(value)
+        raise usage_error(
+            f"{name} cannot be assigned", f'Call send_param("{_PARAMETERS[name]}", {text}).'
+        )
 
 
 class Env(gymnasium.Env[Any, Any]):
@@ -266,6 +277,11 @@ class Env(gymnasium.Env[Any, Any]):
         return str(self._options.get("id") or self._options.get("connect") or command)
 
     @property
+    def _compiler(self) -> str:
+        """The compiler's name and version, without the paths, which differ between machines."""
+        return self._core.compiler_version().partition(", at ")[0]
+
+    @property
     def _cflags(self) -> list[str]:
         return self._options.get("cflags") or []
 
@@ -274,7 +290,7 @@ class Env(gymnasium.Env[Any, Any]):
             raise _core.new_error("CLOSED", "this environment has been closed", "")
         reward = self.episode_reward
         space = self._core.first_action_space()
-        return State(benchmark, space, self._steps(), self.reward_space, reward)
+        return State(benchmark, space, self._steps(), self.reward_space, reward, self._compiler)
 
     def _steps(self) -> list[Step]:
         return steps_from(self._core.journal(), cuts=set(self._updates))
@@ -372,8 +388,10 @@ class Env(gymnasium.Env[Any, Any]):
         return twin
 
 
-def truncation(observation: Any, error: ServiceError) -> Transition:
-    info = {"action_had_no_effect": True, "new_action_space": False, "error": error}
+def truncation(observation: Any, error: ServiceError | None) -> Transition:
+    info: dict[str, Any] = {"action_had_no_effect": True, "new_action_space": False}
+    if error:
+        info["error"] = error
     return copy.deepcopy(observation), 0.0, False, True, info
 
 

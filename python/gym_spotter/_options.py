@@ -29,6 +29,7 @@ class ServiceOptions(TypedDict, total=False):
     action_space: str
     minimize: str
     maximize: str
+    optimize_for: Literal["size", "speed"]
 
     device: Literal["auto", "cpu", "cuda"]
     gpu_use: Literal["unknown", "on-demand", "never"]
@@ -63,6 +64,7 @@ class Options(ServiceOptions, total=False):
 
 
 _ADVICE = {
+    **dict.fromkeys(["args", "stdin", "inputs"], "Give it to Benchmark.from_files()."),
     "max_episode_steps": "Use gymnasium.make(), or wrap it in gymnasium.wrappers.TimeLimit.",
     "on_failure": "In a vector, a step that fails always truncates.",
     "reward_space": "A search takes minimize= or maximize=, and an observation.",

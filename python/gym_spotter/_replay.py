@@ -1,5 +1,6 @@
 """Replays a saved state in an environment, for `apply`, `validate` and pickles."""
 
+import logging
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -17,9 +18,18 @@ def _check_is_state(state: object) -> None:
         raise usage_error(f"{state!r} is not a State", "State.load() reads one from a file.")
 
 
+def _other_compiler(env: "Env", state: State) -> str:
+    """Says that the state was made with another compiler, or returns ""."""
+    if not state.compiler or not env._compiler or state.compiler == env._compiler:
+        return ""
+    return f"the state was made with {state.compiler}, and this environment has {env._compiler}"
+
+
 def apply(env: "Env", state: State, **choices: Any) -> tuple[Any, dict[str, Any]]:
     _check_is_state(state)
     env.reset(benchmark=state.benchmark, action_space=state.action_space, **choices)
+    if mismatch := _other_compiler(env, state):
+        logging.getLogger("gym_spotter").warning("%s, so its results may differ", mismatch)
     # The reset has sent those parameters that every episode gets.
     sent = env._steps()
     steps = state.steps[len(sent) if state.steps[: len(sent)] == sent else 0 :]
@@ -42,7 +52,10 @@ def validate(env: "Env", state: State) -> Validation:
                 if math.isclose(trial.episode_reward, state.reward, rel_tol=1e-9, abs_tol=1e-9):
                     checks.append(text)
                 else:
-                    problems.append(f"{text}, and was {state.reward:g}")
+                    mismatch = _other_compiler(env, state)
+                    problems.append(
+                        f"{text}, and was {state.reward:g}" + (mismatch and f": {mismatch}")
+                    )
             if "validation" in trial.observation:
                 verdict = str(trial.observation["validation"])
                 (problems if _core.is_failure(verdict) else checks).append(verdict)

@@ -5,7 +5,7 @@ import json
 import os
 import secrets
 from collections.abc import Container, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from gym_spotter._benchmark import Benchmark
 from gym_spotter._errors import usage_error
 
 _FORMAT = "spotter-state"
-_VERSION = 1
+_VERSION = 2
 
 
 class Parameter(NamedTuple):
@@ -63,6 +63,8 @@ class State:
     reward_space: str | None
     reward: float
     """The sum of the episode's rewards so far."""
+    compiler: str = field(default="", compare=False)
+    """The compiler's name and version. It is empty if that is not known."""
 
     @property
     def actions(self) -> list[Any]:
@@ -72,6 +74,7 @@ class State:
         document = {
             "format": _FORMAT,
             "version": _VERSION,
+            "compiler": self.compiler,
             "action_space": self.action_space,
             "reward_space": self.reward_space,
             "reward": self.reward,
@@ -150,7 +153,7 @@ def _parse(text: str | bytes, name: str) -> State:
         document = json.loads(text, object_hook=_decode_bytes)
         if _field(document, "format", str) != _FORMAT:
             raise ValueError(f'its "format" is not "{_FORMAT}"')
-        if (version := _field(document, "version", int)) != _VERSION:
+        if (version := _field(document, "version", int)) not in (1, _VERSION):
             raise ValueError(f"it has version {version}, which needs a newer gym-spotter")
         benchmark = _field(document, "benchmark", dict)
         headers = _field(benchmark, "headers", list)
@@ -164,6 +167,7 @@ def _parse(text: str | bytes, name: str) -> State:
             [_read_step(step) for step in _field(document, "steps", list)],
             _field(document, "reward_space", str | None),
             float(_field(document, "reward", int | float)),
+            _field(document, "compiler", str) if version > 1 else "",
         )
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise usage_error(f"cannot read {name} as a saved state: {error}") from None

@@ -51,6 +51,8 @@ class TuneResult:
     """The compiler's own command. Only gcc-v0 and llvm-v0 fill this field and the next two."""
     validation: str = ""
     code_size: dict[str, int] = field(default_factory=dict)
+    noise: float | None = None
+    """For a compiler's Runtime: the noise of the last timing, as a share of the time."""
     _text: str = ""
     _rows: "_core.Rows" = field(default=(), compare=False)
 

@@ -22,6 +22,9 @@ from gym_spotter.spaces import NamedDiscrete
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
+# Under SAME_STEP, one step passes over at most this many benchmarks that are refused.
+_MOST_SKIPPED = 64
+
 
 class VectorOptions(Options, total=False):
     """The options of `make`, and the further ones that a vector takes."""
@@ -45,6 +48,9 @@ class _Episode:
     resetting: bool = False
     # Under SAME_STEP, an episode's last transition is held here while the next episode starts.
     final: Transition | None = None
+    # Why the latest reset failed, if it did, and how many benchmarks the present step has tried.
+    reset_error: ServiceError | None = None
+    failed_resets: int = 0
 
 
 class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
@@ -107,6 +113,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             for slot in slots:
                 if seed is not None:
                     self._episodes[slot].number = 0
+                self._episodes[slot].failed_resets = 0
                 self._send_reset(slot, chosen)
             while self._running.intersection(slots):
                 self._await(len(self._ready) + 1, math.inf)
@@ -238,10 +245,15 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
 
     def _send(self, slots: Sequence[int], actions: Sequence[Any]) -> None:
         for slot, action in zip(slots, actions, strict=True):
-            if self._episodes[slot].over:
+            episode = self._episodes[slot]
+            episode.failed_resets = 0
+            if episode.over:
+                if self._mode is AutoresetMode.SAME_STEP:
+                    # The slot has no episode to act in, so this step must not pass for a real one.
+                    episode.final = truncation(episode.observation, episode.reset_error)
                 self._send_reset(slot)
             else:
-                self._episodes[slot].resetting = False
+                episode.resetting = False
                 self._slots.send(slot, action)
                 self._running.add(slot)
 
@@ -271,6 +283,13 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         episode = self._episodes[slot]
         self._running.discard(slot)
         if isinstance(result, ServiceError) and result.cause != "CLOSED":
+            if episode.resetting:
+                episode.reset_error = result
+                episode.failed_resets += 1
+            # The next action needs an episode, so a benchmark that is refused is passed over.
+            has_more = episode.failed_resets < min(len(self._benchmarks), _MOST_SKIPPED)
+            if episode.final and result.cause == "REJECTED" and has_more:
+                return self._send_reset(slot)
             result = truncation(episode.observation, result)
         elif isinstance(result, Exception):
             # A Python reward has failed after its action was taken, so the episode cannot go on.
@@ -279,6 +298,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             return
         elif episode.resetting:
             episode.started, episode.steps = True, 0
+            if episode.failed_resets:
+                result[4]["error"] = episode.reset_error
+            episode.reset_error = None
         else:
             episode.steps += 1
         episode.observation, reward, terminated, truncated, info = result

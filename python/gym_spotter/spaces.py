@@ -27,7 +27,9 @@ class NamedDiscrete(gymnasium.spaces.Discrete):
 
     def __getitem__(self, name: str) -> int:
         # CompilerGym names its passes as flags, such as "-mem2reg".
-        for spelling in (self._aliases.get(str(name)), name, str(name).removeprefix("-")):
+        spellings = [self._aliases.get(str(name)), name, str(name).removeprefix("-")]
+        # An action that breaks programs has no index, but a placeholder keeps the one that it had.
+        for spelling in [*spellings, *(f"no-op<{each}>" for each in spellings)]:
             if spelling in self.names:
                 return self.names.index(spelling)
         raise unknown_choice("action", name, self.names)

@@ -15,6 +15,7 @@
 #include "supervisor/env/registry.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/model/benchmark.h"
+#include "supervisor/model/file_uri.h"
 #include "tasks/doctor/test_gpu.h"
 #include "tasks/headers.h"
 #include "tasks/output_file.h"
@@ -51,12 +52,17 @@ nb::tuple RunGpuTest() {
 
 // An interrupt ends the search, and is returned beside the best result so far.
 nb::tuple RunTune(const nb::dict& options, nb::handle benchmark, const nb::callable& on_progress) {
-  tasks::Arguments given = ReadOptions(options);
+  tasks::Arguments given = ReadOptions(options, /*is_search=*/true);
   if (!benchmark.is_none()) {
     const std::string uri = given.episodes.benchmark.emplace(ReadBenchmark(benchmark)).uri();
     const internal::SourceUri source = internal::ParseSourceUri(uri);
     given.benchmark = source.path.empty() ? uri : source.path;
     given.compiler_flags = source.flags;
+    given.other_sources = source.other_sources;
+    given.args = source.args;
+    given.input_files = source.inputs;
+    // Python was given the bytes, so the printed command can only show where their file goes.
+    if (source.has_standard_input) given.stdin_file = "YOUR_STDIN_FILE";
   }
   given.service.cancellation = Unwrap(Cancellation::Create());
   std::mutex mutex;
@@ -115,10 +121,18 @@ nb::tuple RunReduce(nb::handle report, nb::handle output, double seconds, bool t
 
 void BindBenchmarks(nb::module_& module) {
   module.def("looks_like_uri", [](nb::handle text) { return tasks::LooksLikeUri(FromText(text)); });
-  module.def("read_benchmark", [](nb::handle path, const nb::iterable& flags) {
-    const std::string file = FromText(path);
+  module.def("read_benchmark", [](const nb::iterable& paths, const nb::iterable& flags,
+                                  const nb::iterable& args, const nb::bytes& standard_input,
+                                  const nb::iterable& files) {
+    const std::vector<std::string> sources = ReadWords(paths);
     const std::vector<std::string> words = ReadWords(flags);
-    return BenchmarkFields(Unwrap(Caller().Run([&] { return BenchmarkFromSource(file, words); })));
+    const RunInputs inputs{ReadWords(args), FromText(standard_input), ReadWords(files)};
+    return BenchmarkFields(
+        Unwrap(Caller().Run([&] { return BenchmarkFromSources(sources, words, inputs); })));
+  });
+  module.def("read_uri", [](nb::handle uri) {
+    const Benchmark named = BenchmarkFromUri(FromText(uri));
+    return BenchmarkFields(Unwrap(Caller().Run([&] { return internal::ReadFileUri(named); })));
   });
   module.def("read_benchmarks", [](nb::handle path, const nb::iterable& flags) {
     const std::string directory = FromText(path);

@@ -208,6 +208,7 @@ void EnvironmentHandle::Bind(nb::module_& module) {
   type.def("parameters_at_reset",
            [](Self& self) { return self.Snapshot(kAllActions).parameters_at_reset; });
   type.def("recoveries", [](Self& self) { return self.Idle().recoveries(); });
+  type.def("compiler_version", [](Self& self) { return ToText(self.Idle().compiler_version()); });
   type.def("placement", [](Self& self) { return ToDict(self.Idle().placement()); });
   type.def("benchmark", [](Self& self) { return BenchmarkFields(self.Idle().benchmark()); });
   type.def("spaces", [](Self& self) { return ToDict(self.Idle().spaces()); });

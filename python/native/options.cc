@@ -115,6 +115,9 @@ void ReadTarget(OptionReader& options, tasks::Arguments& given) {
   options.Read("minimize", given.minimize);
   if (given.maximize && given.minimize)
     Raise(internal::UsageError("give maximize= or minimize=, and not both"));
+  options.Read(
+      "optimize_for", given.optimize_for,
+      {{"size", tasks::Arguments::Goal::kSize}, {"speed", tasks::Arguments::Goal::kSpeed}});
   options.Read("start_timeout", given.start_timeout);
   options.Read("call_timeout", given.call_timeout);
   Unwrap(given.Resolve());
@@ -172,9 +175,9 @@ compiler_gym::SessionParameter ReadParameter(nb::handle pair) {
 
 }  // namespace
 
-tasks::Arguments ReadOptions(const nb::dict& options) {
+tasks::Arguments ReadOptions(const nb::dict& options, bool is_search) {
   OptionReader reader(options);
-  tasks::Arguments given;
+  tasks::Arguments given{.is_search = is_search};
   ReadTarget(reader, given);
   ReadService(reader, given.service);
   ReadSearch(reader, given.tune);

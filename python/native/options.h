@@ -11,7 +11,7 @@
 namespace spotter::python {
 
 // Reads gym_spotter.Options, and resolves them.
-tasks::Arguments ReadOptions(const nb::dict& options);
+tasks::Arguments ReadOptions(const nb::dict& options, bool is_search = false);
 
 // Convert from a gym_spotter.Benchmark, and back to the arguments of its constructor.
 Benchmark ReadBenchmark(nb::handle benchmark);

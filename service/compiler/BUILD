@@ -27,7 +27,6 @@ spotter_library(
     visibility = ["//tasks/reduce/interesting:__pkg__"],
     deps = [
         "//base",
-        "//proto:frame",
         "@conda//:re2",
     ],
 )
@@ -50,9 +49,9 @@ spotter_library(
         ":programs",
         ":subprocess",
         "//base",
+        "//proto:bundle",
         "//proto:compiler_flags",
         "//proto:extras",
-        "//proto:frame",
         "//proto:source_uri",
         "//proto:spaces",
         "//proto:status_marks",

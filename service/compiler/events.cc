@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
 
 namespace spotter::compiler {
 namespace {
@@ -71,6 +72,32 @@ absl::StatusOr<Event> VerdictEvent(const absl::StatusOr<Verdict>& verdict) {
   return TextEvent(verdict->ToText());
 }
 
+absl::StatusOr<Event> RunTimesEvent(const absl::StatusOr<std::vector<double>>& times) {
+  if (!times.ok()) return times.status();
+  Event event;
+  event.mutable_double_tensor()->add_shape(std::ssize(*times));
+  event.mutable_double_tensor()->mutable_value()->Assign(times->begin(), times->end());
+  return event;
+}
+
+absl::StatusOr<Event> SecondsEvent(const absl::StatusOr<Timing>& timing) {
+  if (!timing.ok()) return timing.status();
+  return DoubleEvent(timing->seconds);
+}
+
+Event NoiseEvent(const std::optional<Timing>& timing) {
+  return DoubleEvent(timing ? timing->noise : 0);
+}
+
+ObservationSpace RunTimesObservation() {
+  ObservationSpace space = DoubleObservation("Runtime", kOfThisRun);
+  compiler_gym::DoubleSequenceSpace& times = *space.mutable_space()->mutable_double_sequence();
+  times.mutable_length_range()->set_min(0);
+  times.mutable_scalar_range()->set_min(0);
+  space.mutable_default_observation()->mutable_double_tensor()->add_shape(0);
+  return space;
+}
+
 ObservationSpace BytesObservation(std::string_view name, ObservationTraits traits) {
   ObservationSpace space = Int64Observation(name, traits);
   space.mutable_space()->mutable_byte_sequence()->mutable_length_range()->set_min(0);
@@ -90,6 +117,10 @@ ObservationSpace CountObservation(std::string_view name, int64_t least, Observat
   space.mutable_space()->mutable_int64_value()->set_min(least);
   *space.mutable_default_observation() = Int64Event(least);
   return space;
+}
+
+std::string PlaceholderFor(std::string_view withheld) {
+  return absl::StrCat("no-op<", withheld, ">");
 }
 
 std::string Md5(std::string_view bytes) { return HexDigest(EVP_md5(), bytes); }

@@ -3,12 +3,15 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "proto/spaces.h"
 #include "proto/verdict.h"
+#include "service/compiler/harness.h"
 
 namespace spotter::compiler {
 
@@ -19,11 +22,20 @@ Event BooleanEvent(bool value);
 // Returns the observation "validation". An error in `verdict` is passed on.
 absl::StatusOr<Event> VerdictEvent(const absl::StatusOr<Verdict>& verdict);
 
+// Return the observations "Runtime", "RuntimeSeconds" and "RuntimeNoise". Errors are passed on.
+absl::StatusOr<Event> RunTimesEvent(const absl::StatusOr<std::vector<double>>& times);
+absl::StatusOr<Event> SecondsEvent(const absl::StatusOr<Timing>& timing);
+Event NoiseEvent(const std::optional<Timing>& timing);
+
+ObservationSpace RunTimesObservation();
 ObservationSpace BytesObservation(std::string_view name, ObservationTraits traits = {});
 ObservationSpace BooleanObservation(std::string_view name, ObservationTraits traits = {});
 // Declares an integer whose minimum and default are `least`.
 ObservationSpace CountObservation(std::string_view name, int64_t least,
                                   ObservationTraits traits = {});
+
+// The name of the action at the index of one that an action space withholds. It does nothing.
+std::string PlaceholderFor(std::string_view withheld);
 
 inline constexpr ObservationTraits kOfThisPlatform{.platform_dependent = true};
 inline constexpr ObservationTraits kOfThisRun{.deterministic = false, .platform_dependent = true};

@@ -1,25 +1,22 @@
 #include "service/compiler/executable.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <csignal>
 
 #include <re2/re2.h>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/io.h"
 
 namespace spotter::compiler {
 namespace {
 
-constexpr std::string_view kDoesNotLoad = "the program does not load: ";
-
-bool BehaveAlike(const Outcome& one, const Outcome& other) {
-  return one.exit_code == other.exit_code && one.out == other.out && one.err == other.err;
-}
-
-std::string_view FirstLine(const absl::Status& status) {
-  return status.message().substr(0, status.message().find('\n'));
-}
+// The program's name is the same in every build, since the program may print it.
+constexpr char kProgram[] = "a.out";
+// Only this much of each file that a run writes is compared.
+constexpr size_t kMaxComparedBytes = size_t{1} << 30;
 
 // Reads the errors of a failed link. Returns a message if the linker is missing, or if a library is
 // missing or half written.
@@ -35,24 +32,42 @@ std::optional<std::string> FindWhatIsMissing(std::string_view errors) {
   return std::nullopt;
 }
 
-Verdict Pass(const Outcome& outcome) {
-  return {Verdict::kPass,
-          absl::StrCat("as unoptimised, it printed ", outcome.out.size() + outcome.err.size(),
-                       " bytes and ", outcome.Ending(),
-                       outcome.out.empty() || !outcome.succeeded() ? ", which shows little" : "")};
+// Hashes the files in `directory` that are not among the unchanged `inputs`.
+absl::StatusOr<std::map<std::string, size_t>> HashWrittenFiles(
+    const Path& directory, const internal::ProgramBundle& inputs) {
+  const std::hash<std::string> hash;
+  std::map<std::string, size_t> written;
+  std::error_code error;
+  for (std::filesystem::recursive_directory_iterator
+           next(directory, std::filesystem::directory_options::skip_permission_denied, error),
+       end;
+       !error && next != end; next.increment(error)) {
+    if (!is_regular_file(next->symlink_status(error))) continue;
+    const std::optional<std::string> contents = ReadFile(next->path(), kMaxComparedBytes);
+    if (!contents && errno != EACCES) return HostFault("read " + next->path().string(), errno);
+    written[next->path().lexically_relative(directory)] = hash(contents.value_or(""));
+  }
+  if (error) return HostFault("list " + directory.string(), error.value());
+  for (const internal::ProgramBundle::File& input : inputs.inputs()) {
+    const auto found = written.find(Path(input.path()).lexically_normal());
+    if (found != written.end() && found->second == hash(input.contents())) written.erase(found);
+  }
+  return written;
 }
 
 }  // namespace
 
-absl::StatusOr<Executable> Linker::Link(std::string_view object) {
-  ASSIGN_OR_RETURN(Scratch scratch, Scratch::Create(source_.directory()));
-  ASSIGN_OR_RETURN(const Path input, scratch.Write("program.o", object));
-  Command link{{driver_, input, "-o", scratch.path() / "a.out"}, absl::Minutes(2), scratch.path()};
+absl::StatusOr<Executable> Linker::Link(const absl::StatusOr<std::string>& object) {
+  RETURN_IF_ERROR(object.status());
+  ASSIGN_OR_RETURN(Scratch scratch, Scratch::Create(sources_.directory()));
+  ASSIGN_OR_RETURN(const Path input, scratch.Write("program.o", *object));
+  Command link{{driver_, input, "-o", scratch.path() / kProgram}, absl::Minutes(2), scratch.path()};
   link.inputs = {input};
-  link.words.insert(link.words.end(), source_.flags().link.begin(), source_.flags().link.end());
+  link.words.insert(link.words.end(), sources_.flags().link.begin(), sources_.flags().link.end());
   link.words.emplace_back("-lm");
   // IR may have come from C++, but a machine with only a C compiler must still link C.
-  if (object.find("_Z") != object.npos || source_.language() == Language::kCpp)
+  if (absl::StrContains(*object, "_Z") ||
+      std::ranges::count(sources_.files(), Language::kCpp, &Source::language) > 0)
     link.words.emplace_back("-lstdc++");
   ASSIGN_OR_RETURN(Outcome outcome, compiler::Run(link));
   // GNU ld tries several directories for a library, and reports only the last error. If it had no
@@ -62,7 +77,7 @@ absl::StatusOr<Executable> Linker::Link(std::string_view object) {
   }
   if (outcome.succeeded()) {
     has_linked_ = true;
-    return Executable(std::move(scratch));
+    return Executable(std::move(scratch), sources_.inputs());
   }
   if (const std::optional<std::string> missing = FindWhatIsMissing(outcome.err))
     return has_linked_ ? HostFault(*missing) : absl::NotFoundError(*missing);
@@ -71,89 +86,56 @@ absl::StatusOr<Executable> Linker::Link(std::string_view object) {
       RE2::PartialMatch(outcome.err, "(undefined reference.*|unrecogni.*)", &why)) {
     const bool library_may_help = why.starts_with("undefined") && !why.ends_with("`main'");
     if (!library_may_help) return absl::FailedPreconditionError(why);
-    why += "; a library's flag, -lNAME, may help";
+    why += "; give the program's other source files, or a library's flag, -lNAME";
     // If the benchmark names libraries, one of them may gain the symbol when it is rebuilt.
     const bool names_libraries = std::ranges::any_of(
-        source_.flags().link, [](const std::string& flag) { return flag.starts_with("-l"); });
+        sources_.flags().link, [](const std::string& flag) { return flag.starts_with("-l"); });
     return names_libraries ? absl::NotFoundError(why) : absl::FailedPreconditionError(why);
   }
-  return source_.CheckOutcome("the linker", outcome);
+  return CheckCompilerOutcome("the linker", outcome);
 }
 
-absl::StatusOr<Outcome> Executable::Run(absl::Duration timeout) const {
-  // The name is relative, so that a program which prints it prints the same in every build.
-  const Command command{
-      {"./a.out"}, timeout, scratch_.path(), scratch_.path(), /*is_benchmark=*/true};
-  ASSIGN_OR_RETURN(Outcome outcome, compiler::Run(command));
+absl::StatusOr<Behaviour> Executable::Run(absl::Duration timeout) const {
+  ASSIGN_OR_RETURN(Behaviour run, RunOnce(timeout, inputs_.standard_input()));
   constexpr char kLoaderError[] =
       R"((?m)^\./a\.out: (?:error while loading shared libraries|symbol lookup error): (.*))";
-  if (std::string why;
-      outcome.exit_code == 127 && RE2::PartialMatch(outcome.err, kLoaderError, &why)) {
+  if (std::string why; run.exit_code == 127 && RE2::PartialMatch(run.err, kLoaderError, &why))
     return HostFault(absl::StrCat(kDoesNotLoad, why));
-  }
   // A SIGKILL may have come from outside. It is the program's own doing only if it comes again.
-  if (outcome.signal == SIGKILL && !outcome.timed_out) return compiler::Run(command);
-  return outcome;
+  if (run.signal == SIGKILL && !run.timed_out) return RunOnce(timeout, inputs_.standard_input());
+  return run;
 }
 
-absl::StatusOr<std::string> Validator::WhyNotRunnable(Build unoptimised) {
-  const std::scoped_lock lock(mutex_);
-  if (obstacle_) return *obstacle_;
-  const auto run_twice = [&]() -> absl::StatusOr<std::string> {
-    ASSIGN_OR_RETURN(const Executable executable, unoptimised());
-    ASSIGN_OR_RETURN(expected_, executable.Run());
-    if (!expected_.exit_code) return "unoptimised, it " + expected_.Ending();
-    ASSIGN_OR_RETURN(const Outcome again, executable.Run());
-    return BehaveAlike(expected_, again) ? "" : "its output differs from one run to the next";
-  };
-  const absl::StatusOr<std::string> found = run_twice();
-  // The machine may never have had the benchmark's shared library. So until the benchmark has run,
-  // a failure to load is an obstacle and not a host fault. That obstacle is not remembered.
-  if (const std::string_view message = found.status().message();
-      absl::StrContains(message, kDoesNotLoad)) {
-    return std::string(message.substr(message.find(kDoesNotLoad)));
-  }
-  if (IsHostFault(found.status())) return found.status();
-  std::string obstacle =
-      found.ok() ? *found
-                 : absl::StrCat("it cannot be made a program (", FirstLine(found.status()), ")");
-  // The user may yet install a missing linker or library, so that obstacle is not remembered.
-  if (!absl::IsNotFound(found.status())) obstacle_ = obstacle;
-  return obstacle;
+absl::StatusOr<bool> Executable::LacksStandardInput(const Behaviour& usual) const {
+  if (!inputs_.standard_input().empty()) return false;
+  ASSIGN_OR_RETURN(const Behaviour fed, RunOnce(absl::Seconds(1) + 4 * usual.took, "1 2 3\n"));
+  // A run that is cut short may only have met a busy machine.
+  return !fed.timed_out && !fed.Matches(usual);
 }
 
-absl::StatusOr<Verdict> Validator::Validate(Build unoptimised, Build optimised) {
-  ASSIGN_OR_RETURN(const std::string obstacle, WhyNotRunnable(unoptimised));
-  if (!obstacle.empty()) return Verdict{Verdict::kSkip, obstacle};
-  const absl::StatusOr<Executable> executable = optimised();
-  // Code that is optimised for size may be slower.
-  const absl::StatusOr<Outcome> outcome =
-      executable.ok() ? executable->Run(kRunTimeout + 2 * expected_.took) : executable.status();
-  if (IsHostFault(outcome.status())) return outcome.status();
-  if (outcome.ok() && BehaveAlike(*outcome, expected_)) return Pass(*outcome);
-
-  // The machine may be to blame: a library may have changed, or the benchmark may have met a full
-  // disk and said nothing. So link and run the reference again before blaming the optimiser.
-  const absl::StatusOr<Executable> reference = unoptimised();
-  const absl::StatusOr<Outcome> now = reference.ok() ? reference->Run() : reference.status();
-  if (IsHostFault(now.status())) return now.status();
-  if (!now.ok()) {
-    return HostFault(absl::StrCat("the unoptimised build worked before, and now fails: ",
-                                  FirstLine(now.status())));
+absl::StatusOr<Behaviour> Executable::RunOnce(absl::Duration timeout,
+                                              std::string_view standard_input) const {
+  ASSIGN_OR_RETURN(const Scratch scratch, Scratch::Create(scratch_.path()));
+  const Path directory = scratch.path() / "run";
+  std::error_code error;
+  if (create_directory(directory, error))
+    create_symlink(scratch_.path() / kProgram, directory / kProgram, error);
+  if (error) return HostFault("create " + directory.string(), error.value());
+  for (const internal::ProgramBundle::File& input : inputs_.inputs()) {
+    const Path path = directory / input.path();
+    if (path.lexically_normal() == directory / kProgram)
+      return absl::InvalidArgumentError("an input file may not be named a.out");
+    RETURN_IF_ERROR(scratch.Write(path, input.contents()).status());
   }
-  if (!outcome.ok())
-    return Verdict{Verdict::kFail,
-                   absl::StrCat("it no longer builds (", FirstLine(outcome.status()), ")")};
-  if (!BehaveAlike(*now, expected_)) {
-    if (now->succeeded() && BehaveAlike(*outcome, *now)) return Pass(*outcome);
-    return Verdict{Verdict::kSkip,
-                   absl::StrCat("unoptimised, it no longer behaves as it did (it ", now->Ending(),
-                                "), so the machine may have changed")};
+  Command command{
+      {absl::StrCat("./", kProgram)}, timeout, scratch.path(), directory, /*is_benchmark=*/true};
+  command.words.insert(command.words.end(), inputs_.args().begin(), inputs_.args().end());
+  if (!standard_input.empty()) {
+    ASSIGN_OR_RETURN(command.standard_input, scratch.Write("stdin", standard_input));
   }
-  if (outcome->exit_code == expected_.exit_code)
-    return Verdict{Verdict::kFail, "its output differs from the unoptimised build's"};
-  return Verdict{Verdict::kFail, absl::StrCat("it ", outcome->Ending(), ", and unoptimised it ",
-                                              expected_.Ending())};
+  ASSIGN_OR_RETURN(Outcome outcome, compiler::Run(command));
+  ASSIGN_OR_RETURN(auto written, HashWrittenFiles(directory, inputs_));
+  return Behaviour{std::move(outcome), std::move(written)};
 }
 
 }  // namespace spotter::compiler

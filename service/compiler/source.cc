@@ -15,10 +15,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "base/io.h"
-#include "proto/extras.h"
-#include "proto/source_uri.h"
+#include "base/status_macros.h"
 #include "proto/status_marks.h"
 
 namespace spotter::compiler {
@@ -26,22 +24,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kBuiltInDataset = "benchmark://builtin-v0/";
-constexpr std::string_view kCsmithDataset = "generator://csmith-v0/";
-constexpr std::string_view kDefaultProgram = "sort";
 constexpr size_t kMaxMessageBytes = 16384;
 
-constexpr std::pair<std::string_view, std::string_view> kBuiltInPrograms[] = {
-#include "service/compiler/programs.inc"
-};
+// A source that prints the time of its build must still compile to the same code every time.
+constexpr const char* kFixedClock[] = {"-Wno-builtin-macro-redefined",
+                                       R"(-D__DATE__="Jan  1 1970")", R"(-D__TIME__="00:00:00")",
+                                       R"(-D__TIMESTAMP__="Thu Jan  1 00:00:00 1970")"};
 
-absl::Status NoSuchBenchmark(std::string_view uri) {
-  std::string names;
-  for (const auto& [name, text] : kBuiltInPrograms)
-    absl::StrAppend(&names, names.empty() ? "" : ", ", name);
-  return absl::InvalidArgumentError(
-      absl::StrCat("there is no benchmark ", uri, "\nGive a file of your own, ", kCsmithDataset,
-                   "SEED, or ", kBuiltInDataset, " and one of: ", names));
+constexpr char kHideDirectory[] = "-fmacro-prefix-map=";
+
+// Adds the flag that removes `directory` from __FILE__. A path with "=" is left out, because GCC
+// and clang split such a flag differently.
+void HideDirectory(const Path& directory, std::vector<std::string>& flags) {
+  if (directory.is_absolute() && !absl::StrContains(directory.native(), '='))
+    flags.push_back(absl::StrCat(kHideDirectory, (directory / "").native(), "="));
 }
 
 // Adds the headers that `text` asks about with __has_include. No compiler lists the missing ones.
@@ -52,87 +48,45 @@ void AddProbedNames(std::string_view text, std::set<Path>& names) {
 
 }  // namespace
 
-absl::StatusOr<Source> Source::Load(const Benchmark& benchmark, const Path& working_dir) {
+absl::StatusOr<Source> Source::Create(std::string name, std::string text, CompilerFlags flags,
+                                      const std::map<std::string_view, std::string_view>& headers,
+                                      const Path& working_dir) {
+  const Language language = LanguageOf(name, text, flags);
+  if (language == Language::kAssembly) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        name, " is assembly, which no compiler optimises", kHintMark,
+        "If the program needs it, put it in a library, and name that with -L and -l."));
+  }
+  if (language == Language::kIr && text.empty())
+    return absl::InvalidArgumentError(name + " is empty");
   ASSIGN_OR_RETURN(Scratch scratch, Scratch::Create(working_dir));
   Source source(std::move(scratch));
-  RETURN_IF_ERROR(source.Fill(benchmark));
-  source.key_ = KeyOf(benchmark);
-  source.language_ = LanguageOf(source.name_, source.text_, source.flags_);
+  source.name_ = std::move(name);
+  source.text_ = std::move(text);
+  source.flags_ = std::move(flags);
+  source.language_ = language;
   // The object file holds this name. A leading "@" would make it a file of flags.
   std::string file_name = Path(source.name_).filename();
   if (file_name.empty() || file_name == "." || file_name == "..") file_name = "source";
   if (file_name.front() == '@') file_name.front() = '_';
   // The root is deep, so that no #include "../../x.h" reaches a directory that others can write to.
   const Path root = source.directory() / "_/_/_/_/_/_/_/_";
-  const auto write = [&](const Path& path, std::string_view text) {
+  const auto write = [&](const Path& path, std::string_view contents) {
     // An absolute path has no ".." left once it is normal.
     const Path place = root / ("/" / path).lexically_normal().relative_path();
-    std::error_code error;
-    fs::create_directories(place.parent_path(), error);
-    if (error) return HostFault("create " + place.parent_path().string(), error.value());
-    return source.scratch_.Write(source.copies_.emplace_back(place), text).status();
+    return source.scratch_.Write(source.copies_.emplace_back(place), contents).status();
   };
-  for (const auto& [path, text] : internal::HeadersOf(benchmark)) {
+  for (const auto& [path, contents] : headers) {
     source.mirror_ = root;
-    RETURN_IF_ERROR(write(path, text));
+    RETURN_IF_ERROR(write(path, contents));
   }
   const Path home = source.mirror_.empty() ? "" : Path(source.name_).parent_path();
   RETURN_IF_ERROR(write(home / file_name, source.text_));
   return source;
 }
 
-absl::Status Source::Fill(const Benchmark& benchmark) {
-  std::string_view uri = benchmark.uri();
-  if (benchmark.program().has_contents()) {
-    const internal::SourceUri parsed = internal::ParseSourceUri(uri);
-    ASSIGN_OR_RETURN(flags_, CheckFlags(parsed.flags));
-    name_ = parsed.path.starts_with('/') ? parsed.path : "./" + Path(uri).filename().string();
-    text_ = benchmark.program().contents();
-    return absl::OkStatus();
-  }
-  if (absl::ConsumePrefix(&uri, kCsmithDataset)) return Generate(uri);
-  const bool known = uri == kDefaultBenchmark || absl::ConsumePrefix(&uri, kBuiltInDataset);
-  for (const auto& [name, text] : kBuiltInPrograms) {
-    if (!known || name != (uri == kDefaultBenchmark ? kDefaultProgram : uri)) continue;
-    name_ = absl::StrCat(name, ".c");
-    text_ = text;
-    return absl::OkStatus();
-  }
-  return NoSuchBenchmark(benchmark.uri());
-}
-
-absl::Status Source::Generate(std::string_view seed) {
-  if (!RE2::FullMatch(seed, R"(\d{1,18})"))
-    return absl::InvalidArgumentError(
-        absl::StrCat("a csmith seed is a whole number, not \"", seed, "\""));
-  const std::optional<std::string> csmith = FindProgram("csmith");
-  std::error_code error;
-  const Path includes =
-      fs::canonical(csmith.value_or(""), error).parent_path().parent_path() / "include";
-  for (const std::string& name : ListDirectory(includes)) {
-    if (name.starts_with("csmith") && fs::exists(includes / name / "csmith.h", error))
-      flags_.compile = {"-I" + (includes / name).string()};
-  }
-  if (!csmith || (flags_.compile.empty() && !fs::exists(includes / "csmith.h", error))) {
-    return absl::FailedPreconditionError(
-        "csmith or its headers are missing: install the packages csmith and libcsmith-dev");
-  }
-  // csmith writes platform.info into its working directory.
-  ASSIGN_OR_RETURN(
-      Outcome outcome,
-      Run({{*csmith, "--seed", std::string(seed)}, absl::Minutes(1), directory(), directory()}));
-  name_ = absl::StrCat("csmith-", seed, ".c");
-  RETURN_IF_ERROR(CheckOutcome("csmith", outcome));
-  text_ = std::move(outcome.out);
-  return absl::OkStatus();
-}
-
-std::string Source::KeyOf(const Benchmark& benchmark) {
-  const std::hash<std::string_view> hash;
-  std::string key = absl::StrCat(hash(benchmark.program().contents()), " ", benchmark.uri());
-  for (const auto& [path, text] : internal::HeadersOf(benchmark))
-    absl::StrAppend(&key, " ", hash(path), " ", hash(text));
-  return key;
+bool Source::is_preprocessed() const {
+  return flags_.language.empty() && (name_.ends_with(".i") || name_.ends_with(".ii"));
 }
 
 absl::Status Source::WatchHeaders(std::string_view rule) {
@@ -156,7 +110,7 @@ absl::Status Source::WatchHeaders(std::string_view rule) {
     if (!contents && (errno == EMFILE || errno == ENFILE))
       return HostFault("read " + header, errno);
     const std::string text = contents.value_or("");
-    absl::StrAppend(&key_, " ", std::hash<std::string>()(text));
+    absl::StrAppend(&header_hashes_, " ", std::hash<std::string>()(text));
     AddProbedNames(text, names);
     directories.insert(Path(header).parent_path());
   }
@@ -173,7 +127,7 @@ void Source::Watch(Path path) {
   while (path.has_parent_path() && StateOf(path.parent_path()) == FileState())
     path = path.parent_path();
   FileState& state = watched_[path] = StateOf(path);
-  // A file that has changed since Load() may have been read before its change. No real file has a
+  // A file that has changed since Create() may have been read before its change. No real file has a
   // size of -1, so the next reset sees a change and reads the file again.
   if (state.changed_at >= loaded_at_) state.size = -1;
 }
@@ -192,9 +146,20 @@ Source::FileState Source::StateOf(const std::string& path) {
 }
 
 std::vector<std::string> Source::FlagsWithLanguage() const {
-  std::vector<std::string> words = flags_.compile;
-  if (Path(name_).extension() != ".c" || language_ != Language::kC)
-    words.emplace_back(language_ == Language::kC ? "-xc" : "-xc++");
+  std::vector<std::string> words;
+  const Path home = Path(name_).parent_path();
+  for (const std::string& directory : flags_.include_directories) {
+    if (!directory.starts_with("/usr/") && !directory.starts_with(home.native()))
+      HideDirectory(directory, words);
+  }
+  HideDirectory(home, words);
+  words.insert(words.end(), flags_.compile.begin(), flags_.compile.end());
+  const bool is_c = language_ == Language::kC;
+  if (is_preprocessed()) {
+    words.emplace_back(is_c ? "-xcpp-output" : "-xc++-cpp-output");
+  } else if (Path(name_).extension() != ".c" || !is_c) {
+    words.emplace_back(is_c ? "-xc" : "-xc++");
+  }
   return words;
 }
 
@@ -205,6 +170,7 @@ std::vector<std::string> Source::Arguments() const {
 }
 
 void Source::AddTo(Command& command) const {
+  std::ranges::copy(kFixedClock, std::back_inserter(command.words));
   std::ranges::move(ArgumentsToCompile(), std::back_inserter(command.words));
   std::ranges::copy(copies_, std::back_inserter(command.inputs));
 }
@@ -217,25 +183,24 @@ std::vector<std::string> Source::ArgumentsToCompile() const {
       fs::is_regular_file(name_, error) && ReadFile(name_, text_.size() + 1) == text_) {
     return words;
   }
-  words.back() = copy();
+  words.pop_back();
+  HideDirectory(copy().parent_path(), words);
   const std::string home = name_.substr(0, name_.rfind('/') + 1);
-  // Map the copy's directory to the original's, to keep __FILE__ unchanged. A path with "=" is left
-  // out, because GCC and clang split such a flag differently.
-  const std::string shown = absl::StrContains(home, '=') ? "" : home;
-  words.insert(words.begin(),
-               absl::StrCat("-ffile-prefix-map=", copy().parent_path().string(), "/=", shown));
   // Search the original's directory after the benchmark's own, whose order its headers may need.
-  if (home.starts_with('/')) words.insert(words.end() - 1, "-I" + home);
+  if (home.starts_with('/')) words.push_back("-I" + home);
+  words.push_back(copy());
   return words;
 }
 
 std::vector<std::string> Source::ArgumentsInMirror() const {
-  std::vector<std::string> words = {absl::StrCat("-ffile-prefix-map=", mirror_, "=")};
+  std::vector<std::string> words = {absl::StrCat(kHideDirectory, mirror_, "=")};
   // A header that has not travelled with the benchmark may still be on this machine.
   std::vector<std::string> last_resorts = {"-idirafter" + Path(name_).parent_path().string() + "/"};
   for (const std::string& word : Arguments()) {
     std::string flag;
     std::string path;
+    if (RE2::FullMatch(word, absl::StrCat("(?s)", kHideDirectory, "(/.*)/="), &path))
+      HideDirectory(mirror_ + Path(path).lexically_normal().string(), words);
     if (!RE2::FullMatch(word, "(?s)(-I|-isystem|-iquote|-idirafter|-include)(/.*)", &flag, &path)) {
       words.push_back(word);
       continue;
@@ -259,9 +224,14 @@ std::string Source::HideCopy(std::string_view text) const {
                          : absl::StrReplaceAll(text, {{copy().string(), name_}});
 }
 
-absl::Status Source::CheckOutcome(std::string_view compiler, const Outcome& outcome) const {
+absl::Status Source::CheckOutcome(std::string_view compiler, Outcome outcome) const {
+  outcome.err = HideCopy(outcome.err);
+  return CheckCompilerOutcome(compiler, outcome);
+}
+
+absl::Status CheckCompilerOutcome(std::string_view compiler, const Outcome& outcome) {
   if (outcome.succeeded()) return absl::OkStatus();
-  const std::string said = HideCopy(std::string_view(outcome.err).substr(0, kMaxMessageBytes));
+  const std::string said = outcome.err.substr(0, kMaxMessageBytes);
   // Shells and the loader give these codes when they cannot start a program. The compiler has not
   // seen the source, and may work again in a moment, as after an upgrade.
   if (outcome.exit_code == 126 || outcome.exit_code == 127)

@@ -18,13 +18,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "base/io.h"
 #include "base/pidfd.h"
 #include "base/shortage.h"
 #include "base/status_macros.h"
 #include "base/unique_fd.h"
-#include "proto/frame.h"
 
 namespace spotter::compiler {
 namespace {
@@ -115,13 +113,14 @@ pid_t Spawn(const Command& command, int out, int err, volatile int& exec_error) 
   }
   const std::vector<char*> argv = ToArgv(command.words);
   const std::vector<char*> environment = ToArgv(variables);
-  const UniqueFd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+  const UniqueFd input(open(command.standard_input.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!input.valid()) return -1;
 
   const pid_t pid = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (pid != 0) return pid;
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  dup2(nothing.get(), STDIN_FILENO);
+  dup2(input.get(), STDIN_FILENO);
   dup2(out, STDOUT_FILENO);
   dup2(err, STDERR_FILENO);
   if (command.directory.empty() || chdir(command.directory.c_str()) == 0)
@@ -158,6 +157,11 @@ Scratch::~Scratch() {
 
 absl::StatusOr<Path> Scratch::Write(const std::string& name, std::string_view contents) const {
   Path path = path_ / name;
+  std::error_code error;
+  // A directory that has been taken away is not made again, since other files have gone with it.
+  if (path.parent_path() != path_ && exists(path_, error))
+    create_directories(path.parent_path(), error);
+  if (error) return HostFault("create " + path.parent_path().string(), error.value());
   const UniqueFd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   if (file.valid() && WriteAll(file.get(), contents)) return path;
   return HostFault("write " + path.string(), errno);
@@ -166,15 +170,6 @@ absl::StatusOr<Path> Scratch::Write(const std::string& name, std::string_view co
 absl::StatusOr<std::string> Scratch::Read(const std::string& name) const {
   if (std::optional<std::string> contents = ReadFile(path_ / name)) return *std::move(contents);
   return HostFault("read " + (path_ / name).string(), errno);
-}
-
-std::optional<std::string> DeletedDirectory() {
-  if (const char* named = getenv(frames::kDeletedDirectoryVariable)) return named;
-  std::error_code error;
-  const std::string link = std::filesystem::read_symlink("/proc/self/cwd", error);
-  if (std::string_view name = link; absl::ConsumeSuffix(&name, " (deleted)"))
-    return std::string(name);
-  return std::nullopt;
 }
 
 std::string Outcome::Ending() const {

@@ -35,6 +35,7 @@ class Scratch {
   ~Scratch();
 
   const Path& path() const { return path_; }
+  // Makes the directories that `name` needs.
   absl::StatusOr<Path> Write(const std::string& name, std::string_view contents) const;
   absl::StatusOr<std::string> Read(const std::string& name) const;
 
@@ -43,10 +44,6 @@ class Scratch {
 
   Path path_;
 };
-
-// Returns the directory that the service was meant to run in, if it has been deleted. Debug
-// information records that directory's name, so a compiler needs the name to repeat its output.
-std::optional<std::string> DeletedDirectory();
 
 struct Command {
   // The program's path, then its arguments. No shell is involved.
@@ -61,6 +58,7 @@ struct Command {
   // Files that the service wrote for the program. Run() returns a host fault if one is missing
   // afterwards, even if the program succeeded.
   std::vector<Path> inputs;
+  Path standard_input = "/dev/null";
 };
 
 struct Outcome {
@@ -78,9 +76,9 @@ struct Outcome {
   absl::Duration took;
 };
 
-// Runs a command in the C locale with /dev/null as its input, and then kills what is left of its
-// process group. A tool that cannot be executed exits with 127, as it would under a shell. The
-// error is a host fault, or FAILED_PRECONDITION for a benchmark that cannot be executed.
+// Runs a command in the C locale, and then kills what is left of its process group. A tool that
+// cannot be executed exits with 127, as it would under a shell. The error is a host fault, or
+// FAILED_PRECONDITION for a benchmark that cannot be executed.
 absl::StatusOr<Outcome> Run(const Command& command);
 
 // The absolute path of a program, which is looked up on PATH if it has no slash.

@@ -13,6 +13,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "proto/extras.h"
 #include "proto/stock_tools.h"
 #include "service/compiler/events.h"
 #include "service/gcc/options.h"
@@ -26,6 +27,7 @@ namespace spotter::gcc {
 namespace {
 
 using compiler::kOfThisPlatform;
+using compiler::kOfThisRun;
 using compiler::TextEvent;
 
 // This is below the usual call timeout, so that a compiler which hangs costs no restart.
@@ -82,6 +84,18 @@ ActionSpace SpaceOf(std::string_view name, const std::vector<Move>& moves) {
   return NamedActions(name, names);
 }
 
+// Returns the space of every move, but with a placeholder for each that breaks programs.
+ActionSpace TestedSpaceOf(const std::vector<Move>& moves) {
+  ActionSpace space = SpaceOf("tested", moves);
+  for (int i = 0; i < std::ssize(moves); ++i) {
+    if (!moves[i].breaks_programs) continue;
+    space.mutable_space()->mutable_named_discrete()->set_name(
+        i, compiler::PlaceholderFor(moves[i].name));
+    internal::AddUnlistedAction(space, moves[i].name);
+  }
+  return space;
+}
+
 ObservationSpace ChoicesObservation(const std::vector<Option>& options) {
   ObservationSpace space =
       Int64VectorObservation("choices", static_cast<int>(options.size()), -1, 0);
@@ -108,7 +122,8 @@ class GccSession final : public TabledSession<GccSession> {
   explicit GccSession(Gcc& gcc) : gcc_(gcc), choices_(gcc.options.size(), -1) {}
 
   std::vector<ActionSpace> ActionSpaces() const override {
-    return {SpaceOf("default", gcc_.moves), SpaceOf("safe", gcc_.safe_moves)};
+    return {SpaceOf("default", gcc_.moves), SpaceOf("safe", gcc_.safe_moves),
+            TestedSpaceOf(gcc_.moves)};
   }
 
   const Table& Observations() const {
@@ -124,7 +139,7 @@ class GccSession final : public TabledSession<GccSession> {
     const auto hash = [](const std::string& bytes) { return StringEvent(compiler::Md5(bytes)); };
     static const auto& table = *new Table{
         {StringObservation("source"),
-         [](auto& self) { return TextEvent(self.program_->source().text()); }},
+         [](auto& self) { return TextEvent(self.program_->sources().Text()); }},
         {StringObservation("rtl", kOfThisPlatform), of(kRtl, TextEvent)},
         {StringObservation("asm", kOfThisPlatform), of(kAssembly, TextEvent)},
         {compiler::CountObservation("asm_size", -1, kOfThisPlatform), of(kAssembly, size)},
@@ -140,9 +155,20 @@ class GccSession final : public TabledSession<GccSession> {
          [](auto& self) { return TextEvent(self.program_->CommandLine(self.recipe())); }},
         {compiler::CountObservation("code_size", 0, kOfThisPlatform),
          of(kObject, compiler::CodeSizeEvent)},
-        {StringObservation("validation", compiler::kOfThisRun), [](auto& self) {
-           return compiler::VerdictEvent(self.program_->Validate(self.recipe()));
-         }}};
+        {StringObservation("validation", kOfThisRun),
+         [](auto& self) {
+           return compiler::VerdictEvent(self.harness().validator().Validate(self.build()));
+         }},
+        {compiler::RunTimesObservation(),
+         [](auto& self) {
+           return compiler::RunTimesEvent(self.harness().TimeRuns(self.build(), 0, 1));
+         }},
+        {DoubleObservation("RuntimeSeconds", kOfThisRun),
+         [](auto& self) {
+           return compiler::SecondsEvent(self.harness().UpdateTiming(self.build(), self.timing_));
+         }},
+        {DoubleObservation("RuntimeNoise", kOfThisRun),
+         [](auto& self) { return compiler::NoiseEvent(self.timing_); }}};
     return table;
   }
 
@@ -150,13 +176,17 @@ class GccSession final : public TabledSession<GccSession> {
 
   absl::Status Start(const SessionStart& start) override {
     moves_ = start.action_space.name() == "safe" ? &gcc_.safe_moves : &gcc_.moves;
+    withholds_ = start.action_space.name() == "tested";
     const auto create = std::bind_front(GccBenchmark::Create, gcc_.path);
     ASSIGN_OR_RETURN(program_, gcc_.programs.Get(start.benchmark, start.working_dir, create));
     return absl::OkStatus();
   }
 
   absl::StatusOr<ActionResult> Apply(const Event& action) override {
-    const Move& move = (*moves_)[action.int64_value()];
+    const bool by_name = action.has_string_value();
+    const Move& move = by_name ? *std::ranges::find(*moves_, action.string_value(), &Move::name)
+                               : (*moves_)[action.int64_value()];
+    if (withholds_ && move.breaks_programs && !by_name) return ActionResult{.had_no_effect = true};
     if (moves_ == &gcc_.safe_moves && BenchmarkSets(gcc_.options[move.option]))
       return ActionResult{.had_no_effect = true};
     const int64_t before = choices_[move.option];
@@ -165,7 +195,7 @@ class GccSession final : public TabledSession<GccSession> {
   }
 
   std::optional<std::string> StateDigest() const override {
-    std::string digest = program_->source().key();
+    std::string digest = program_->sources().Key();
     return digest.append(reinterpret_cast<const char*>(choices_.data()),
                          choices_.size() * sizeof(int64_t));
   }
@@ -194,10 +224,12 @@ class GccSession final : public TabledSession<GccSession> {
 
  private:
   GccBenchmark::Recipe recipe() const { return {FlagsOf(gcc_.options, choices_), timeout_}; }
+  compiler::ObjectMaker build() const { return program_->ObjectMakerFor(recipe()); }
+  compiler::Harness& harness() const { return program_->harness(); }
 
   // The benchmark's own flags must stay, except its -O level, which is there to be beaten.
   bool BenchmarkSets(const Option& option) const {
-    const std::vector<std::string>& own = program_->source().flags().compile;
+    const std::vector<std::string>& own = program_->sources().flags().compile;
     return option.name != "-O" && std::ranges::find_first_of(own, option.flags) != own.end();
   }
 
@@ -222,7 +254,10 @@ class GccSession final : public TabledSession<GccSession> {
 
   Gcc& gcc_;
   const std::vector<Move>* moves_ = nullptr;
+  // Whether the moves that break programs are taken only by name.
+  bool withholds_ = false;
   std::shared_ptr<GccBenchmark> program_;
+  std::optional<compiler::Timing> timing_;
   Choices choices_;
   absl::Duration timeout_ = kUsualTimeout;
 };

@@ -11,18 +11,28 @@
 namespace spotter::gcc {
 namespace {
 
-// The flags that the "safe" action space omits, grouped by what they change. Both -fX and -fno-X
-// are omitted, because GCC misreports some defaults and so either could be the change.
-constexpr char kUnsafe[] =
+// In both lists of flags, -fX stands for -fno-X too, because GCC misreports some defaults and so
+// either could be the change.
+
+// The flags that can change what a correct program does. The action space "tested" withholds them.
+constexpr char kBreakPrograms[] =
     "-Ofast|-f(?:no-)?(?:"
-    // The ABI, or how the code is linked and loaded.
-    "pack-struct.*|short-.*|.*-struct-return|plt|semantic-interposition|rtti|.*exceptions|"
-    "threadsafe-statics|nothrow-opt|inline-atomics|.*parallelize.*|openmp.*|section-anchors|"
+    // The ABI, or what the program must be linked with.
+    "pack-struct.*|short-.*|.*-struct-return|rtti|.*exceptions|threadsafe-statics|nothrow-opt|"
+    "inline-atomics|.*parallelize.*|openmp.*|"
     // The program's meaning.
     ".*math.*|cx-.*|excess-precision.*|fp-.*|float-store|signaling-nans|signed-zeros|"
-    "single-precision-constant|finite-loops|allow-store-data-races|trapv|wrapv.*|strict-.*|"
-    "delete-null-pointer-checks|lifetime-dse.*|unconstrained-commons|trivial-auto-var-init.*|"
-    "unreachable-traps|stack-reuse.*|assume-sane.*|"
+    "single-precision-constant|finite-loops|allow-store-data-races|trapv"
+    ")";
+
+// The flags that the action space "safe" omits besides, grouped by what they change.
+constexpr char kUnsafe[] =
+    "-f(?:no-)?(?:"
+    // How the code is linked and loaded.
+    "plt|semantic-interposition|section-anchors|"
+    // The meaning of a program that the language leaves undefined.
+    "wrapv.*|strict-.*|delete-null-pointer-checks|lifetime-dse.*|unconstrained-commons|"
+    "trivial-auto-var-init.*|unreachable-traps|stack-reuse.*|assume-sane.*|"
     // The program's hardening.
     "stack-(?:protector|check|clash).*|hard.*|"
     // Only metadata, or other files.
@@ -92,6 +102,16 @@ std::vector<Option> ParseOptions(std::string_view help) {
     }
     options[option.name] = Adjusted(option);
   }
+  // GCC 9 prints its parameters in a form of its own, and may break an entry into two lines.
+  const RE2 old_parameter(R"(([\w-]+)\s+default\s+-?\d+\s+minimum\s+(-?\d+)\s+maximum\s+(\d+))");
+  for (Option option;
+       RE2::FindAndConsume(&help, old_parameter, &option.name, &option.least, &option.most);) {
+    option.name.insert(0, "--param=");
+    option.least = std::max<int64_t>(option.least, 0);
+    // A maximum of 0 means that there is none.
+    if (option.most == 0) option.most = INT32_MAX;
+    options[option.name] = option;
+  }
   std::vector<Option> sorted;
   sorted.reserve(options.size());
   for (auto& [name, option] : options) sorted.push_back(std::move(option));
@@ -113,20 +133,27 @@ void Move::ApplyTo(const std::vector<Option>& options, Choices& choices) const {
 
 std::vector<Move> ListMoves(const std::vector<Option>& options) {
   const RE2 unsafe(kUnsafe);
+  const RE2 breaks_programs(kBreakPrograms);
   std::vector<Move> moves;
+  const auto add = [&](Move move, const std::string& flag) {
+    move.breaks_programs = RE2::FullMatch(flag, breaks_programs);
+    move.safe = !move.breaks_programs && !RE2::FullMatch(flag, unsafe);
+    moves.push_back(std::move(move));
+  };
   for (size_t i = 0; i < options.size(); ++i) {
     const Option& option = options[i];
     if (option.size() < 10) {
       for (int64_t choice = 0; choice < option.size(); ++choice) {
         const std::string flag = option.Flag(choice);
-        moves.push_back({flag, i, choice, false, !RE2::FullMatch(flag, unsafe)});
+        add({flag, i, choice}, flag);
       }
       continue;
     }
     for (int64_t step = 1; step == 1 || (step <= 1000 && option.size() >= 5 * step); step *= 10) {
       for (const int64_t amount : {step, -step}) {
-        moves.push_back({absl::StrCat(option.name, amount > 0 ? "[+" : "[", amount, "]"), i, amount,
-                         true, !RE2::FullMatch(option.name, unsafe)});
+        add({absl::StrCat(option.name, amount > 0 ? "[+" : "[", amount, "]"), i, amount,
+             /*relative=*/true},
+            option.name);
       }
     }
   }

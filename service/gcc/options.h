@@ -21,7 +21,8 @@ struct Option {
   int64_t most = 0;
 };
 
-// Parses the output of --help=optimize -Q or --help=param -Q. The result is sorted by name.
+// Parses the output of --help=optimize -Q or --help=param -Q, from GCC 9 on. The result is sorted
+// by name.
 std::vector<Option> ParseOptions(std::string_view help);
 
 // For each option: the index of its value, or -1 if it is left out.
@@ -39,6 +40,8 @@ struct Move {
   bool relative = false;
   // Whether the action keeps the ABI and the program's meaning, and affects more than metadata.
   bool safe = false;
+  // Whether the action can make a correct program behave differently.
+  bool breaks_programs = false;
 };
 
 std::vector<Move> ListMoves(const std::vector<Option>& options);

@@ -6,10 +6,11 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
-#include "service/compiler/executable.h"
+#include "service/compiler/harness.h"
 
 namespace spotter::gcc {
 
@@ -25,36 +26,42 @@ class GccBenchmark {
   };
 
   static absl::StatusOr<std::shared_ptr<GccBenchmark>> Create(const std::string& gcc,
-                                                              compiler::Source source);
-  GccBenchmark(std::string gcc, compiler::Source source)
-      : gcc_(std::move(gcc)), source_(std::move(source)) {}
+                                                              compiler::SourceSet sources);
+  GccBenchmark(std::string gcc, compiler::SourceSet sources);
   ~GccBenchmark();
 
-  const compiler::Source& source() const { return source_; }
+  const compiler::SourceSet& sources() const { return sources_; }
+  compiler::Harness& harness() { return harness_; }
 
-  // An error carries the compiler's message. No compiler process is left running.
+  // With several sources, the texts come one after another and the objects are linked into one. An
+  // error carries the compiler's message. No compiler process is left running.
   absl::StatusOr<std::string> Make(Product product, const Recipe& recipe);
+  compiler::ObjectMaker ObjectMakerFor(Recipe recipe);
 
-  absl::StatusOr<Verdict> Validate(const Recipe& recipe);
-
+  // The command for the first source, without its name.
   std::vector<std::string> CompilerAndFlags(const Recipe& recipe) const;
   // The command that makes kObject.
   std::string CommandLine(const Recipe& recipe) const;
 
  private:
-  using Key = std::pair<Product, std::vector<std::string>>;
+  // The number is a source's index, or kWholeProgram.
+  using Key = std::tuple<Product, int, std::vector<std::string>>;
+  static constexpr int kWholeProgram = -1;
   struct Entry {
     // The mutex is held while the product is compiled, so that two forks do not both compile it.
     std::mutex mutex;
     std::optional<std::string> bytes;
   };
 
-  absl::StatusOr<std::string> Compile(Product product, const Recipe& recipe);
+  absl::StatusOr<std::string> MakeOnce(Product product, int file, const Recipe& recipe);
+  absl::StatusOr<std::string> Compile(Product product, int file, const Recipe& recipe);
+  absl::StatusOr<std::string> Combine(Product product, const Recipe& recipe);
+  // The benchmark's flags that the assembler and the linker must have too.
+  std::vector<std::string> TargetFlags() const;
 
   const std::string gcc_;
-  const compiler::Source source_;
-  compiler::Linker linker_{gcc_, source_};
-  compiler::Validator validator_;
+  const compiler::SourceSet sources_;
+  compiler::Harness harness_;
 
   std::mutex mutex_;
   std::map<Key, std::shared_ptr<Entry>> made_;

@@ -1,4 +1,10 @@
 load("//tools/build:cc.bzl", "spotter_binary")
+load("//tools/build:proto.bzl", "cc_messages")
+
+cc_messages(
+    name = "state",
+    src = "state.proto",
+)
 
 spotter_binary(
     name = "llvm-service",
@@ -9,6 +15,7 @@ spotter_binary(
     linkopts = ["-ldl"],
     visibility = ["//visibility:public"],
     deps = [
+        ":state",
         "//service/compiler",
         "//service/runtime",
     ],

@@ -61,8 +61,9 @@ void AddLibrariesUnder(const Path& prefix, std::vector<Library>& found) {
 std::string FindTool(const std::string& name, const Library& library) {
   const std::string versioned = absl::StrCat(name, "-", library.major);
   const bool shared_prefix = library.prefix == "/usr" && fs::exists("/usr/lib/x86_64-linux-gnu");
-  for (const std::string& candidate :
-       {(library.prefix / "bin" / (shared_prefix ? versioned : name)).string(), versioned}) {
+  const Path bin = library.prefix / "bin";
+  for (const std::string& candidate : {(bin / (shared_prefix ? versioned : name)).string(),
+                                       (bin / versioned).string(), versioned}) {
     if (const std::optional<std::string> path = FindProgram(candidate)) return *path;
   }
   return "";
@@ -159,6 +160,9 @@ const Installation* Load() {
     absl::StrAppend(&installed->description, ", and no ", installed->opt,
                     " for the commands that it prints");
   }
+  installed->llvm_link = FindTool("llvm-link", library);
+  if (installed->llvm_link.empty())
+    installed->llvm_link = absl::StrCat("llvm-link-", library.major);
   InitialiseTargets(handle);
   return installed;
 }
@@ -190,6 +194,12 @@ std::string TakeMessage(char* message) {
   std::string text = message ? message : "";
   Llvm().DisposeMessage(message);
   return text;
+}
+
+std::string_view NameOf(Value value) {
+  size_t size = 0;
+  const char* name = Llvm().GetValueName2(value, &size);
+  return {name, size};
 }
 
 }  // namespace spotter::llvm

@@ -7,10 +7,12 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace spotter::llvm {
 
+using Attachments = struct OpaqueAttachments*;
 using Attribute = struct OpaqueAttribute*;
 using Block = struct OpaqueBlock*;
 using Buffer = struct OpaqueBuffer*;
@@ -20,6 +22,7 @@ using Error = struct OpaqueError*;
 using Layout = struct OpaqueLayout*;
 using Machine = struct OpaqueMachine*;
 using ModuleRef = struct OpaqueModule*;
+using NamedNode = struct OpaqueNamedNode*;
 using PassOptions = struct OpaquePassOptions*;
 using Target = struct OpaqueTarget*;
 using Type = struct OpaqueType*;
@@ -41,10 +44,14 @@ enum Opcode {
   kFCmp = 43, kPhi = 44, kCall = 45, kSelect = 46, kUserOp1 = 47, kUserOp2 = 48, kVaArg = 49,
   kExtractElement = 50, kInsertElement = 51, kShuffleVector = 52, kExtractValue = 53,
   kInsertValue = 54, kLandingPad = 59, kFreeze = 68,
+  // From LLVM 23, in place of kBr.
+  kUncondBr = 70, kCondBr = 71,
   // clang-format on
 };
 
 inline constexpr int kIntegerTypeKind = 8;
+// The index of a function's own attributes. 0 is for its result, and the rest for its parameters.
+inline constexpr int kWholeFunction = -1;
 
 class Api {
  public:
@@ -90,7 +97,6 @@ class Api {
   SPOTTER_LLVM(void, ContextDispose, Context);
   SPOTTER_LLVM(void, ContextSetDiscardValueNames, Context, Bool);
   SPOTTER_LLVM(void, ContextSetDiagnosticHandler, Context, void (*)(Diagnostic, void*), void*);
-  SPOTTER_LLVM(unsigned, GetMDKindIDInContext, Context, const char*, unsigned);
   SPOTTER_LLVM(int, GetDiagInfoSeverity, Diagnostic);
   SPOTTER_LLVM(char*, GetDiagInfoDescription, Diagnostic);
   SPOTTER_LLVM(Buffer, CreateMemoryBufferWithMemoryRangeCopy, const char*, size_t, const char*);
@@ -102,7 +108,11 @@ class Api {
   SPOTTER_LLVM(char*, PrintModuleToString, ModuleRef);
   SPOTTER_LLVM(Buffer, WriteBitcodeToMemoryBuffer, ModuleRef);
   SPOTTER_LLVM(const char*, GetTarget, ModuleRef);
+  SPOTTER_LLVM(const char*, GetSourceFileName, ModuleRef, size_t*);
   SPOTTER_LLVM(void, SetSourceFileName, ModuleRef, const char*, size_t);
+  SPOTTER_LLVM(void, SetModuleIdentifier, ModuleRef, const char*, size_t);
+  SPOTTER_LLVM(Bool, LinkModules2, ModuleRef, ModuleRef);
+  SPOTTER_LLVM(Bool, StripModuleDebugInfo, ModuleRef);
 
   SPOTTER_LLVM(char*, GetDefaultTargetTriple);
   SPOTTER_LLVM(Bool, GetTargetFromTriple, const char*, Target*, char**);
@@ -131,6 +141,44 @@ class Api {
   SPOTTER_LLVM(uint64_t, GetEnumAttributeValue, Attribute);
   SPOTTER_LLVM(Attribute, CreateEnumAttribute, Context, unsigned, uint64_t);
 
+  SPOTTER_LLVM(Attribute, GetEnumAttributeAtIndex, Value, int, unsigned);
+  SPOTTER_LLVM(unsigned, GetCallSiteAttributeCount, Value, int);
+  SPOTTER_LLVM(void, GetCallSiteAttributes, Value, int, Attribute*);
+
+  SPOTTER_LLVM(Bool, HasMetadata, Value);
+  SPOTTER_LLVM(Attachments, InstructionGetAllMetadataOtherThanDebugLoc, Value, size_t*);
+  SPOTTER_LLVM(Attachments, GlobalCopyAllMetadata, Value, size_t*);
+  SPOTTER_LLVM(unsigned, ValueMetadataEntriesGetKind, Attachments, unsigned);
+  SPOTTER_LLVM(void*, ValueMetadataEntriesGetMetadata, Attachments, unsigned);
+  SPOTTER_LLVM(void, DisposeValueMetadataEntries, Attachments);
+  SPOTTER_LLVM(NamedNode, GetFirstNamedMetadata, ModuleRef);
+  SPOTTER_LLVM(NamedNode, GetNextNamedMetadata, NamedNode);
+  SPOTTER_LLVM(const char*, GetNamedMetadataName, NamedNode, size_t*);
+  SPOTTER_LLVM(unsigned, GetNamedMetadataNumOperands, ModuleRef, const char*);
+
+  SPOTTER_LLVM(Value, GetFirstGlobal, ModuleRef);
+  SPOTTER_LLVM(Value, GetNextGlobal, Value);
+  SPOTTER_LLVM(Value, GetFirstGlobalAlias, ModuleRef);
+  SPOTTER_LLVM(Value, GetNextGlobalAlias, Value);
+  SPOTTER_LLVM(Value, GetFirstGlobalIFunc, ModuleRef);
+  SPOTTER_LLVM(Value, GetNextGlobalIFunc, Value);
+  SPOTTER_LLVM(const char*, GetValueName2, Value, size_t*);
+  SPOTTER_LLVM(int, GetLinkage, Value);
+  SPOTTER_LLVM(int, GetVisibility, Value);
+  SPOTTER_LLVM(int, GetUnnamedAddress, Value);
+  SPOTTER_LLVM(unsigned, GetAlignment, Value);
+  SPOTTER_LLVM(const char*, GetSection, Value);
+  SPOTTER_LLVM(void*, GetComdat, Value);
+  SPOTTER_LLVM(Value, GetInitializer, Value);
+  SPOTTER_LLVM(Bool, IsGlobalConstant, Value);
+  SPOTTER_LLVM(int, GetThreadLocalMode, Value);
+  SPOTTER_LLVM(Value, AliasGetAliasee, Value);
+  SPOTTER_LLVM(unsigned, GetFunctionCallConv, Value);
+  SPOTTER_LLVM(Bool, HasPersonalityFn, Value);
+  SPOTTER_LLVM(Value, GetPersonalityFn, Value);
+  SPOTTER_LLVM(Value, GetNamedFunction, ModuleRef, const char*);
+  SPOTTER_LLVM(void, DeleteFunction, Value);
+
   SPOTTER_LLVM(Value, GetFirstFunction, ModuleRef);
   SPOTTER_LLVM(Value, GetNextFunction, Value);
   SPOTTER_LLVM(Block, GetFirstBasicBlock, Value);
@@ -149,6 +197,14 @@ class Api {
   SPOTTER_LLVM(Use, GetFirstUse, Value);
   SPOTTER_LLVM(Use, GetNextUse, Use);
   SPOTTER_LLVM(Value, GetUser, Use);
+  SPOTTER_LLVM(Type, GetAllocatedType, Value);
+  SPOTTER_LLVM(Type, GetGEPSourceElementType, Value);
+  SPOTTER_LLVM(Block, GetIncomingBlock, Value, unsigned);
+  SPOTTER_LLVM(unsigned, GetNumIndices, Value);
+  SPOTTER_LLVM(const unsigned*, GetIndices, Value);
+  SPOTTER_LLVM(unsigned, GetNumMaskElements, Value);
+  SPOTTER_LLVM(int, GetMaskValue, Value, unsigned);
+  SPOTTER_LLVM(int, GetNumArgOperands, Value);
   SPOTTER_LLVM(Value, GetCalledValue, Value);
   SPOTTER_LLVM(Type, GetCalledFunctionType, Value);
   SPOTTER_LLVM(Type, GlobalGetValueType, Value);
@@ -178,8 +234,9 @@ struct Installation {
   std::string description;
   // The path of the clang of the same version. Empty if there is none.
   std::string clang;
-  // The `opt` to name in printed commands. The service never runs it, so it need not exist.
+  // The tools to name in printed commands. The service never runs them, so they need not exist.
   std::string opt;
+  std::string llvm_link;
 };
 
 // Loads LLVM on the first call, and exits the service if none is found. Thread-safe.
@@ -192,5 +249,8 @@ inline const Api& Llvm() { return Installed().api; }
 
 // Returns the text of a message that LLVM allocated, and frees it. `message` may be null.
 std::string TakeMessage(char* message);
+
+// The view lasts until the value is renamed or deleted.
+std::string_view NameOf(Value value);
 
 }  // namespace spotter::llvm

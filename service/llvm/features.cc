@@ -1,7 +1,7 @@
 #include "service/llvm/features.h"
 
-#include <array>
-#include <initializer_list>
+#include <algorithm>
+#include <functional>
 
 #include "service/llvm/walk.h"
 
@@ -21,23 +21,6 @@ constexpr Opcode kInstCountOrder[] = {
 };
 static_assert(3 + std::size(kInstCountOrder) == kInstCountSize);
 
-struct OpcodeCounts {
-  void Add(int opcode) {
-    ++instructions;
-    if (opcode < std::ssize(by_opcode)) ++by_opcode[opcode];
-  }
-
-  int64_t Of(std::initializer_list<Opcode> opcodes) const {
-    int64_t sum = 0;
-    for (const Opcode opcode : opcodes) sum += by_opcode[opcode];
-    return sum;
-  }
-
-  int64_t instructions = 0;
-  int64_t blocks = 0;
-  std::array<int64_t, kFreeze + 1> by_opcode{};
-};
-
 // Counts incoming edges, so a switch with two cases that lead to `block` counts twice. Stops at
 // three, because no feature tells larger counts apart.
 int CountPredecessors(Block block) {
@@ -51,19 +34,20 @@ int CountPredecessors(Block block) {
 
 class AutophaseCounter {
  public:
+  explicit AutophaseCounter(const OpcodeCounts& counts) : counts_(counts) {}
+
   void Visit(Block block) {
-    ++counts_.blocks;
-    const int64_t instructions_before = counts_.instructions;
+    int size = 0;
     int phis = 0;
     int phi_arguments = 0;
     ForEachInstruction(block, [&](Value instruction) {
-      const int opcode = api_.GetInstructionOpcode(instruction);
+      ++size;
+      const int opcode = OpcodeOf(api_, instruction);
       Visit(instruction, opcode);
       if (opcode != kPhi) return;
       ++phis;
       phi_arguments += api_.GetNumOperands(instruction);
     });
-    const int64_t size = counts_.instructions - instructions_before;
     small_blocks_ += size < 15;
     medium_blocks_ += size >= 15 && size <= 500;
     ++(phis == 0 ? no_phis_ : phis <= 3 ? few_phis_ : many_phis_);
@@ -76,23 +60,24 @@ class AutophaseCounter {
     edges_ += successors;
     for (unsigned i = 0; successors > 1 && i < successors; ++i)
       critical_edges_ += CountPredecessors(api_.GetSuccessor(terminator, i)) > 1;
-    unconditional_branches_ += successors == 1 && api_.GetInstructionOpcode(terminator) == kBr;
+    unconditional_branches_ += successors == 1 && OpcodeOf(api_, terminator) == kBr;
     ++shapes_[CountPredecessors(block)][std::min(successors, 3U)];
   }
 
-  std::vector<int64_t> Features(int functions) const {
+  AutophaseVector Features() const {
     const auto in = [&](int edges) {
       return shapes_[edges][0] + shapes_[edges][1] + shapes_[edges][2] + shapes_[edges][3];
     };
     const auto out = [&](int edges) {
       return shapes_[0][edges] + shapes_[1][edges] + shapes_[2][edges] + shapes_[3][edges];
     };
-    std::vector<int64_t> features;
+    AutophaseVector features{};
+    auto* next = features.begin();
     const auto add = [&](std::initializer_list<int64_t> more) {
-      features.insert(features.end(), more);
+      next = std::ranges::copy(more, next).out;
     };
     const auto add_each = [&](std::initializer_list<Opcode> opcodes) {
-      for (const Opcode opcode : opcodes) features.push_back(counts_.by_opcode[opcode]);
+      for (const Opcode opcode : opcodes) *next++ = counts_.by_opcode[opcode];
     };
     add({many_phi_arguments_, few_phi_arguments_});
     add({in(1), shapes_[1][1], shapes_[1][2], out(1), in(2), shapes_[2][1], shapes_[2][2], out(2),
@@ -106,7 +91,7 @@ class AutophaseCounter {
     add_each({kBitCast, kBr, kCall, kGetElementPtr, kICmp, kLShr, kLoad, kMul, kOr, kPhi, kRet,
               kSExt, kSelect, kShl, kStore, kSub, kTrunc, kXor, kZExt});
     add({counts_.blocks, counts_.instructions,
-         counts_.Of({kGetElementPtr, kLoad, kStore, kCall, kInvoke, kAlloca}), functions,
+         counts_.Of({kGetElementPtr, kLoad, kStore, kCall, kInvoke, kAlloca}), /*functions=*/1,
          phi_arguments_});
     add({casts_ + counts_.Of({kAlloca, kLoad, kVaArg, kExtractValue, kFNeg})});
     return features;
@@ -114,7 +99,6 @@ class AutophaseCounter {
 
  private:
   void Visit(Value instruction, int opcode) {
-    counts_.Add(opcode);
     casts_ += (opcode >= kTrunc && opcode <= kBitCast) || opcode == kAddrSpaceCast;
     bool has_constant = false;
     for (int i = 0, count = api_.GetNumOperands(instruction); i < count; ++i) {
@@ -147,7 +131,7 @@ class AutophaseCounter {
   }
 
   const Api& api_ = Llvm();
-  OpcodeCounts counts_;
+  const OpcodeCounts& counts_;
   // shapes_[i][j] counts the blocks with i predecessors and j successors. 3 means three or more.
   std::array<std::array<int64_t, 4>, 4> shapes_{};
   int64_t small_blocks_ = 0;
@@ -172,23 +156,28 @@ class AutophaseCounter {
 
 }  // namespace
 
-std::vector<int64_t> InstCount(ModuleRef module) {
-  const Api& api = Llvm();
-  OpcodeCounts counts;
-  const int functions = ForEachBlock(module, [&](Block block) {
-    ++counts.blocks;
-    ForEachInstruction(
-        block, [&](Value instruction) { counts.Add(api.GetInstructionOpcode(instruction)); });
-  });
+void OpcodeCounts::Add(const OpcodeCounts& other) {
+  instructions += other.instructions;
+  blocks += other.blocks;
+  std::ranges::transform(by_opcode, other.by_opcode, by_opcode.begin(), std::plus());
+}
+
+int64_t OpcodeCounts::Of(std::initializer_list<Opcode> opcodes) const {
+  int64_t sum = 0;
+  for (const Opcode opcode : opcodes) sum += by_opcode[opcode];
+  return sum;
+}
+
+std::vector<int64_t> ToInstCount(const OpcodeCounts& counts, int64_t functions) {
   std::vector<int64_t> features = {counts.instructions, counts.blocks, functions};
   for (const Opcode opcode : kInstCountOrder) features.push_back(counts.by_opcode[opcode]);
   return features;
 }
 
-std::vector<int64_t> Autophase(ModuleRef module) {
-  AutophaseCounter counter;
-  const int functions = ForEachBlock(module, [&](Block block) { counter.Visit(block); });
-  return counter.Features(functions);
+AutophaseVector CountAutophase(Value function, const OpcodeCounts& counts) {
+  AutophaseCounter counter(counts);
+  ForEachBlock(function, [&](Block block) { counter.Visit(block); });
+  return counter.Features();
 }
 
 }  // namespace spotter::llvm

@@ -2,7 +2,9 @@
 
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <initializer_list>
 #include <vector>
 
 #include "service/llvm/api.h"
@@ -12,10 +14,26 @@ namespace spotter::llvm {
 inline constexpr int kInstCountSize = 70;
 inline constexpr int kAutophaseSize = 56;
 
-// Counts instructions, blocks and functions, and then the uses of each opcode of LLVM 10.
-std::vector<int64_t> InstCount(ModuleRef module);
+struct OpcodeCounts {
+  void Add(int opcode) {
+    ++instructions;
+    if (opcode < std::ssize(by_opcode)) ++by_opcode[opcode];
+  }
+  void Add(const OpcodeCounts& other);
+  int64_t Of(std::initializer_list<Opcode> opcodes) const;
+  bool operator==(const OpcodeCounts&) const = default;
+
+  int64_t instructions = 0;
+  int64_t blocks = 0;
+  std::array<int32_t, kFreeze + 1> by_opcode{};
+};
+
+// Lists instructions, blocks and functions, and then the uses of each opcode of LLVM 10.
+std::vector<int64_t> ToInstCount(const OpcodeCounts& counts, int64_t functions);
 
 // From Huang et al., "AutoPhase: Compiler Phase-Ordering for HLS with Deep Reinforcement Learning".
-std::vector<int64_t> Autophase(ModuleRef module);
+// A module's vector is the sum of its functions'. `counts` are those of `function`.
+using AutophaseVector = std::array<int64_t, kAutophaseSize>;
+AutophaseVector CountAutophase(Value function, const OpcodeCounts& counts);
 
 }  // namespace spotter::llvm

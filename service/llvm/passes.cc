@@ -2,15 +2,19 @@
 
 #include <algorithm>
 #include <iterator>
+#include <optional>
 #include <string_view>
 #include <utility>
 
 #include <re2/re2.h>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "service/llvm/module.h"
+#include "base/status_macros.h"
+#include "proto/status_marks.h"
+#include "service/compiler/events.h"
 
 namespace spotter::llvm {
 namespace {
@@ -47,7 +51,19 @@ constexpr std::string_view kFurtherPasses =
     "simplifycfg<switch-to-lookup;forward-switch-cond;no-keep-loops> "
     "simplifycfg<bonus-inst-threshold=0> "
     "simplifycfg<switch-range-to-icmp;hoist-common-insts;sink-common-insts;no-keep-loops> "
-    "instcombine<verify-fixpoint>";
+    "instcombine<verify-fixpoint> "
+    // Add passes only at the end, so that no index changes its meaning.
+    "minsize gvn<no-pre;no-load-pre> simplifycfg<bonus-inst-threshold=8;no-keep-loops> "
+    "loop-rotate<no-header-duplication> loop-flatten infer-alignment";
+
+// These passes broke programs in differential tests. "tested" and "safe" have a placeholder at the
+// index of each.
+constexpr char kBreakPrograms[] =
+    "attributor|newgvn|lower-atomic|lower-invoke|sancov-module|ee-instrument.*";
+
+// From this version on, LLVM has no pipelines for size, and even asking for one is a fatal error.
+// Their place is taken by default<O2> on functions that are marked for size.
+constexpr int kFirstWithoutSizePipelines = 23;
 
 // The "safe" action space omits passes that change the program's meaning, add instrumentation, only
 // touch metadata, lower constructs that C and C++ never produce, or abort on purpose.
@@ -71,9 +87,22 @@ constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {
     {"lower-switch", "lowerswitch"},
 };
 
+// Returns the actions that are more than a pipeline, and nothing for any other name.
+std::optional<Pass> FindSpecial(const std::string& name) {
+  if (name == "minsize") return Pass{name, "", Pass::kAddMinSize};
+  if (Installed().major < kFirstWithoutSizePipelines) return std::nullopt;
+  if (name == "default<Oz>") return Pass{name, "default<O2>", Pass::kAddMinSize};
+  if (name == "default<Os>") return Pass{name, "default<O2>", Pass::kAddOptSize};
+  return std::nullopt;
+}
+
 std::vector<Pass> Available(std::string_view names, Module& empty) {
   std::vector<Pass> passes;
   for (const std::string_view name : absl::StrSplit(names, ' ', absl::SkipEmpty())) {
+    if (std::optional<Pass> special = FindSpecial(std::string(name))) {
+      passes.push_back(*std::move(special));
+      continue;
+    }
     const auto* other =
         std::ranges::find(kSpellings, name, [](const auto& entry) { return entry.first; });
     for (const std::string_view pipeline :
@@ -86,22 +115,85 @@ std::vector<Pass> Available(std::string_view names, Module& empty) {
   return passes;
 }
 
+// Moves the passes that break programs out of the list, and leaves a placeholder for each.
+PassList Withholding(std::string name, std::vector<Pass> passes) {
+  PassList list{std::move(name), std::move(passes)};
+  const RE2 breaks_programs(kBreakPrograms);
+  for (Pass& pass : list.passes) {
+    if (RE2::FullMatch(pass.name, breaks_programs))
+      list.unlisted.push_back(std::exchange(pass, {compiler::PlaceholderFor(pass.name)}));
+  }
+  return list;
+}
+
 std::vector<PassList> Discover() {
   const std::unique_ptr<Module> empty = *Module::Parse("", "empty");
   const std::vector<Pass> usual = Available(kCompilerGymPasses, *empty);
   std::vector<Pass> all = usual;
   std::ranges::move(Available(kFurtherPasses, *empty), std::back_inserter(all));
-  std::vector<Pass> safe = all;
+  std::vector<Pass> optimising = all;
   const RE2 unsafe(kUnsafePasses);
-  std::erase_if(safe, [&](const Pass& pass) { return RE2::FullMatch(pass.name, unsafe); });
-  return {{"PassesAll", usual}, {"safe", safe}, {"everything", all}};
+  std::erase_if(optimising, [&](const Pass& pass) { return RE2::FullMatch(pass.name, unsafe); });
+  // In "safe" no action may break a program, even by name. The names are still taken, because
+  // saved states hold them.
+  PassList safe = Withholding("safe", optimising);
+  for (Pass& pass : safe.unlisted) pass.pipeline.clear();
+  return {
+      {"PassesAll", usual}, safe, {"everything", all}, Withholding("tested", usual), {"pipeline"}};
 }
 
 }  // namespace
 
+absl::Status Pass::RunOn(Module& module, google::protobuf::RepeatedPtrField<Stage>& history) const {
+  if (marks != kKeep) {
+    std::vector<std::string_view> attributes = {"optsize"};
+    if (marks != kAddOptSize) attributes.emplace_back("minsize");
+    const std::vector<std::string> flags =
+        module.EditAttributes(marks == kRemove ? Module::kRemove : Module::kAdd, attributes);
+    if (!flags.empty()) {
+      Stage& stage = *history.Add();
+      stage.set_pipeline("forceattrs");
+      stage.mutable_flags()->Assign(flags.begin(), flags.end());
+    }
+  }
+  if (pipeline.empty()) return absl::OkStatus();
+  RETURN_IF_ERROR(module.Run(JoinPipelines({pipeline})));
+  history.Add()->set_pipeline(pipeline);
+  return absl::OkStatus();
+}
+
 const std::vector<PassList>& PassLists() {
   static const auto* const lists = new std::vector(Discover());
   return *lists;
+}
+
+Pass OzBaseline() { return FindSpecial("default<Oz>").value_or(Pass{"-Oz", "default<Oz>"}); }
+
+Pass O3Baseline() { return {"-O3", "default<O3>", Pass::kRemove}; }
+
+absl::StatusOr<Pass> PassFromText(std::string_view text) {
+  Pass pass{std::string(text), std::string(text)};
+  // LLVM allows no white space in a pipeline, but people break long ones into lines.
+  std::erase_if(pass.pipeline, absl::ascii_isspace);
+  if (std::optional<Pass> special = FindSpecial(pass.pipeline)) return *special;
+  if (!std::ranges::all_of(pass.pipeline, absl::ascii_isgraph))
+    return absl::InvalidArgumentError("a pipeline may hold only printable ASCII");
+  if (std::string name;
+      RE2::PartialMatch(pass.pipeline, R"((?:^|[,(])((?:view|dot)-[\w-]*))", &name))
+    return absl::InvalidArgumentError("the pass " + name + " would write a file or start a viewer");
+  if (Installed().major >= kFirstWithoutSizePipelines &&
+      RE2::PartialMatch(pass.pipeline, "<O[sz]>")) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "LLVM ", Installed().major, " has no level Os or Oz within a pipeline", kHintMark,
+        "Take default<Oz> as an action of its own, or take minsize and then use O2."));
+  }
+  // Where a plain instcombine would end the process, it is spelled as the discrete spaces spell it.
+  const std::vector<Pass>& known = PassLists().front().passes;
+  const std::string spelling = std::ranges::find(known, "instcombine", &Pass::name)->pipeline;
+  while (spelling != "instcombine" &&
+         RE2::Replace(&pass.pipeline, "(^|[,(])instcombine($|[,)])", R"(\1)" + spelling + R"(\2)"))
+    continue;
+  return pass;
 }
 
 std::string JoinPipelines(const std::vector<std::string>& pipelines) {

@@ -1,30 +1,21 @@
 #include "service/llvm/program.h"
 
+#include <functional>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "proto/status_marks.h"
 #include "service/compiler/events.h"
-#include "service/llvm/features.h"
 #include "service/llvm/passes.h"
 
 namespace spotter::llvm {
 namespace {
 
-using compiler::Executable;
 using compiler::Source;
 
 constexpr absl::Duration kClangTimeout = absl::Minutes(4);
-
-// Returns clang's command line that compiles `arguments` to unoptimised bitcode. It uses -Oz with
-// the passes disabled, because -O0 would mark every function as not to be optimised.
-std::vector<std::string> ClangCommand(std::vector<std::string> arguments,
-                                      const std::string& output) {
-  arguments.insert(arguments.begin(), Installed().clang);
-  arguments.insert(arguments.end(), {"-w", "-Oz", "-Xclang", "-disable-llvm-passes", "-emit-llvm",
-                                     "-c", "-o", output});
-  return arguments;
-}
 
 absl::Status NeedClang() {
   if (!Installed().clang.empty()) return absl::OkStatus();
@@ -55,101 +46,182 @@ absl::Status SuggestAnotherLlvm(const absl::Status& complaint, const Source& sou
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<LlvmBenchmark>> LlvmBenchmark::Create(Source source) {
-  std::shared_ptr<LlvmBenchmark> program(new LlvmBenchmark(std::move(source)));
+LlvmBenchmark::LlvmBenchmark(compiler::SourceSet sources, Goal goal)
+    : sources_(std::move(sources)),
+      goal_(goal),
+      harness_(Installed().clang, sources_, std::bind_front(&LlvmBenchmark::ObjectAt, this, kO0),
+               std::bind_front(&LlvmBenchmark::ObjectAt, this, kO3)) {}
+
+absl::StatusOr<std::shared_ptr<LlvmBenchmark>> LlvmBenchmark::Create(compiler::SourceSet sources,
+                                                                     Goal goal) {
+  std::shared_ptr<LlvmBenchmark> program(new LlvmBenchmark(std::move(sources), goal));
   RETURN_IF_ERROR(program->Translate());
-  ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, program->NewModule());
-  RETURN_IF_ERROR(module->Verify());
   return program;
 }
 
 absl::Status LlvmBenchmark::Translate() {
-  if (source_.language() == compiler::Language::kIr) {
-    input_ = source_.text();
-    if (input_.starts_with("BC\xc0\xde")) return absl::OkStatus();
-    // Convert textual IR to bitcode, which can be parsed with its value names discarded.
-    ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, NewModule());
-    RETURN_IF_ERROR(module->Verify());
-    input_ = module->Bitcode();
-    return absl::OkStatus();
+  std::unique_ptr<Module> module;
+  for (Source& source : sources_.files()) {
+    ASSIGN_OR_RETURN(input_, ToBitcode(source));
+    if (module) {
+      RETURN_IF_ERROR(module->Link(input_, source.name()));
+      continue;
+    }
+    absl::StatusOr<std::unique_ptr<Module>> first = Module::Parse(input_, source.name());
+    if (!first.ok()) return SuggestAnotherLlvm(first.status(), source);
+    module = *std::move(first);
   }
-  RETURN_IF_ERROR(NeedClang());
-  ASSIGN_OR_RETURN(const compiler::Scratch scratch, compiler::Scratch::Create(source_.directory()));
-  compiler::Command clang{.timeout = kClangTimeout, .scratch = scratch.path()};
-  if (const std::optional<std::string> deleted = compiler::DeletedDirectory())
-    clang.words.push_back("-fdebug-compilation-dir=" + *deleted);
-  source_.AddTo(clang);
-  clang.words = ClangCommand(std::move(clang.words), scratch.path() / "input.bc");
-  clang.words.insert(clang.words.end(), {"-MD", "-MT", "input", "-MF", scratch.path() / "input.d"});
-  ASSIGN_OR_RETURN(const compiler::Outcome outcome, compiler::Run(clang));
-  RETURN_IF_ERROR(source_.CheckOutcome("clang", outcome));
-  if (const auto rule = scratch.Read("input.d"); rule.ok())
-    RETURN_IF_ERROR(source_.WatchHeaders(*rule));
-  ASSIGN_OR_RETURN(input_, scratch.Read("input.bc"));
+  RETURN_IF_ERROR(module->Verify());
+  if (module->IsMarkedOptnone())
+    preparation_ = module->EditAttributes(Module::kRemove, {"optnone", "noinline"});
+  if (module->StripDebugInformation()) preparation_.emplace_back("-strip-debug");
+  if (sources_.files().size() > 1 || !preparation_.empty()) input_ = module->Bitcode();
+  // Clang's bitcode holds the source's path, which differs when our copy is compiled.
+  ASSIGN_OR_RETURN(module, NewModule());
+  hash_ = std::hash<std::string>()(module->Bitcode());
+  external_calls_ = module->ExternalCalls();
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::string> LlvmBenchmark::ToBitcode(Source& source) const {
+  if (source.language() == compiler::Language::kIr) {
+    if (compiler::IsBitcode(source.text())) return source.text();
+    // Textual IR is converted, because only bitcode can be parsed with its value names discarded.
+    const absl::StatusOr<std::unique_ptr<Module>> module =
+        Module::Parse(source.text(), source.name());
+    if (!module.ok()) return SuggestAnotherLlvm(module.status(), source);
+    RETURN_IF_ERROR((*module)->Verify());
+    return (*module)->Bitcode();
+  }
+  RETURN_IF_ERROR(NeedClang());
+  ASSIGN_OR_RETURN(const compiler::Scratch scratch, compiler::Scratch::Create(source.directory()));
+  compiler::Command clang{.timeout = kClangTimeout, .scratch = scratch.path()};
+  source.AddTo(clang);
+  clang.words = ClangCommand(std::move(clang.words), scratch.path() / "input.bc");
+  clang.words.insert(clang.words.end(), {"-MD", "-MT", "input", "-MF", scratch.path() / "input.d"});
+  ASSIGN_OR_RETURN(const compiler::Outcome outcome, compiler::Run(clang));
+  RETURN_IF_ERROR(source.CheckOutcome("clang", outcome));
+  if (const auto rule = scratch.Read("input.d"); rule.ok())
+    RETURN_IF_ERROR(source.WatchHeaders(*rule));
+  return scratch.Read("input.bc");
+}
+
+// The command optimises with its passes disabled, because -O0 would mark every function optnone.
+std::vector<std::string> LlvmBenchmark::ClangCommand(std::vector<std::string> arguments,
+                                                     const std::string& output) const {
+  arguments.insert(arguments.begin(), Installed().clang);
+  arguments.insert(arguments.end(), {"-w", level_flag(), "-Xclang", "-disable-llvm-passes",
+                                     "-emit-llvm", "-c", "-o", output});
+  return arguments;
+}
+
 absl::StatusOr<std::unique_ptr<Module>> LlvmBenchmark::NewModule() const {
-  absl::StatusOr<std::unique_ptr<Module>> module = Module::Parse(input_, source_.name());
-  const bool is_ir = source_.language() == compiler::Language::kIr;
-  if (!module.ok()) return is_ir ? SuggestAnotherLlvm(module.status(), source_) : module.status();
-  if (!is_ir) (*module)->SetSourceName(source_.name());
+  ASSIGN_OR_RETURN(std::unique_ptr<Module> module, Module::Parse(input_, name()));
+  if (sources_.files().front().language() != compiler::Language::kIr)
+    module->SetSourceName(compiler::Path(name()).filename());
   return module;
+}
+
+absl::StatusOr<std::unique_ptr<Module>> LlvmBenchmark::ModuleAt(Level level) const {
+  ASSIGN_OR_RETURN(std::unique_ptr<Module> module, NewModule());
+  if (google::protobuf::RepeatedPtrField<Stage> history; level != kO0)
+    RETURN_IF_ERROR((level == kO3 ? O3Baseline() : OzBaseline()).RunOn(*module, history));
+  return module;
+}
+
+absl::StatusOr<std::string> LlvmBenchmark::ObjectAt(Level level) const {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, ModuleAt(level));
+  return ObjectToLink(*module);
 }
 
 absl::StatusOr<int64_t> LlvmBenchmark::Baseline(Level level, Cost cost) {
   const std::scoped_lock lock(mutex_);
   if (const auto found = baselines_.find({level, cost}); found != baselines_.end())
     return found->second;
-  ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, NewModule());
-  if (level == kO3 && source_.language() != compiler::Language::kIr) module->RemoveSizeAttributes();
-  if (level != kO0) RETURN_IF_ERROR(module->Run(level == kO3 ? "default<O3>" : "default<Oz>"));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, ModuleAt(level));
   ASSIGN_OR_RETURN(const int64_t value, CostOf(*module, cost));
   return baselines_[{level, cost}] = value;
 }
 
 absl::StatusOr<int64_t> LlvmBenchmark::CostOf(Module& module, Cost cost) {
-  if (cost == kInstructions) return InstCount(module.get()).front();
-  ASSIGN_OR_RETURN(const std::string object, module.Compile(Module::kAsClangO0));
+  if (cost == kInstructions) return module.outline().CountInstructions();
+  ASSIGN_OR_RETURN(const std::string object, module.Compile());
   ASSIGN_OR_RETURN(const compiler::ObjectSizes sizes, compiler::MeasureObject(object));
   return sizes.read_only;
 }
 
-absl::StatusOr<Executable> LlvmBenchmark::Link(Module& module) {
+absl::StatusOr<std::string> LlvmBenchmark::ObjectToLink(Module& module) {
+  if (!module.DefinesMain()) return absl::FailedPreconditionError("it has no main()");
   RETURN_IF_ERROR(NeedClang());
-  ASSIGN_OR_RETURN(const std::string object, module.Compile(Module::kAsLlc));
-  return linker_.Link(object);
-}
-
-absl::StatusOr<Executable> LlvmBenchmark::LinkUnoptimised() {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, NewModule());
-  return Link(*module);
-}
-
-absl::StatusOr<std::string> LlvmBenchmark::WhyNotRunnable() {
-  return validator_.WhyNotRunnable([&] { return LinkUnoptimised(); });
+  return module.Compile();
 }
 
 absl::StatusOr<Verdict> LlvmBenchmark::Validate(Module& module) {
   if (const absl::Status valid = module.Verify(); !valid.ok())
     return Verdict{Verdict::kFail, std::string(valid.message())};
-  ASSIGN_OR_RETURN(Verdict verdict, validator_.Validate([&] { return LinkUnoptimised(); },
-                                                        [&] { return Link(module); }));
+  ASSIGN_OR_RETURN(Verdict verdict,
+                   harness_.validator().Validate([&] { return ObjectToLink(module); }));
   if (verdict.result == Verdict::kSkip) verdict.detail.insert(0, "the module is valid, but ");
   return verdict;
 }
 
-std::string LlvmBenchmark::CommandLine(const std::vector<std::string>& pipelines) const {
-  const auto optimise = [&](const std::string& input) {
-    return internal::ShellJoin({Installed().opt, "-discard-value-names",
-                                "-passes=" + JoinPipelines(pipelines), input, "-o", "output.bc"});
+std::string LlvmBenchmark::ListExternalCalls(const Module& module) const {
+  std::set<std::string> names = module.ExternalCalls();
+  std::erase_if(names, [&](const std::string& name) { return !external_calls_.contains(name); });
+  return absl::StrJoin(names, "\n");
+}
+
+std::string LlvmBenchmark::CommandLine(
+    const google::protobuf::RepeatedPtrField<Stage>& history) const {
+  constexpr char kAsClangWrites[] = "-preserve-bc-uselistorder=false";
+  const std::string& opt = Installed().opt;
+  std::vector<std::string> commands;
+  const auto add = [&](const std::vector<std::string>& words) {
+    commands.push_back(internal::ShellJoin(words));
   };
-  if (source_.text().starts_with("BC\xc0\xde")) return optimise(source_.name());
-  std::vector<std::string> translate = {Installed().opt, "-preserve-bc-uselistorder=false",
-                                        source_.name(), "-o", "input.bc"};
-  if (source_.language() != compiler::Language::kIr)
-    translate = ClangCommand(source_.Arguments(), "input.bc");
-  return internal::ShellJoin(translate) + " && " + optimise("input.bc");
+
+  const bool several = sources_.files().size() > 1;
+  std::vector<std::string> link = {Installed().llvm_link, kAsClangWrites, "-o", "input.bc"};
+  std::string input;
+  for (const Source& source : sources_.files()) {
+    input =
+        several ? absl::StrCat("input-", &source - sources_.files().data() + 1, ".bc") : "input.bc";
+    if (compiler::IsBitcode(source.text())) {
+      input = source.name();
+    } else if (source.language() == compiler::Language::kIr) {
+      add({opt, kAsClangWrites, source.name(), "-o", input});
+    } else {
+      add(ClangCommand(source.Arguments(), input));
+    }
+    link.push_back(input);
+  }
+  if (several) {
+    add(link);
+    input = "input.bc";
+  }
+
+  const auto run_opt = [&](const auto& flags, const std::string& passes) {
+    std::vector<std::string> words = {opt, "-discard-value-names"};
+    words.insert(words.end(), flags.begin(), flags.end());
+    words.insert(words.end(),
+                 {"-passes=" + passes, std::exchange(input, "output.bc"), "-o", "output.bc"});
+    add(words);
+  };
+  if (!preparation_.empty()) run_opt(preparation_, "forceattrs");
+  std::vector<std::string> pipelines;
+  const auto run_pipelines = [&] {
+    run_opt(std::vector<std::string>(), JoinPipelines(std::exchange(pipelines, {})));
+  };
+  for (const Stage& stage : history) {
+    if (stage.flags().empty()) {
+      pipelines.push_back(stage.pipeline());
+      continue;
+    }
+    if (!pipelines.empty()) run_pipelines();
+    run_opt(stage.flags(), stage.pipeline());
+  }
+  if (!pipelines.empty() || input != "output.bc") run_pipelines();
+  return absl::StrJoin(commands, " && ");
 }
 
 }  // namespace spotter::llvm

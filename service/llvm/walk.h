@@ -4,19 +4,18 @@
 
 namespace spotter::llvm {
 
-// Calls `visit` on each basic block, and returns how many functions there are.
 template <typename Visit>
-int ForEachBlock(ModuleRef module, const Visit& visit) {
+void ForEachFunction(ModuleRef module, const Visit& visit) {
   const Api& api = Llvm();
-  int functions = 0;
-  for (Value function = api.GetFirstFunction(module); function;
-       function = api.GetNextFunction(function)) {
-    ++functions;
-    for (Block block = api.GetFirstBasicBlock(function); block;
-         block = api.GetNextBasicBlock(block))
-      visit(block);
-  }
-  return functions;
+  for (Value next = api.GetFirstFunction(module); next; next = api.GetNextFunction(next))
+    visit(next);
+}
+
+template <typename Visit>
+void ForEachBlock(Value function, const Visit& visit) {
+  const Api& api = Llvm();
+  for (Block next = api.GetFirstBasicBlock(function); next; next = api.GetNextBasicBlock(next))
+    visit(next);
 }
 
 template <typename Visit>
@@ -24,6 +23,12 @@ void ForEachInstruction(Block block, const Visit& visit) {
   const Api& api = Llvm();
   for (Value next = api.GetFirstInstruction(block); next; next = api.GetNextInstruction(next))
     visit(next);
+}
+
+// LLVM 23 has two opcodes for branches, where earlier versions and all features have one.
+inline int OpcodeOf(const Api& api, Value instruction) {
+  const int opcode = api.GetInstructionOpcode(instruction);
+  return opcode == kUncondBr || opcode == kCondBr ? kBr : opcode;
 }
 
 }  // namespace spotter::llvm

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <functional>
 #include <new>
@@ -39,8 +40,13 @@ absl::Status CheckIndex(std::string_view kind, int64_t index, int64_t count) {
       absl::StrCat("Out-of-range ", kind, " ", index, "; choose from 0 to ", count - 1));
 }
 
-absl::Status CheckAction(const Event& action, std::optional<int64_t> count) {
+// `space` may be null.
+absl::Status CheckAction(const Event& action, std::optional<int64_t> count,
+                         const ActionSpace* space) {
   if (!count) return absl::OkStatus();
+  if (action.has_string_value() && space &&
+      std::ranges::count(internal::UnlistedActionsOf(*space), action.string_value()) > 0)
+    return absl::OkStatus();
   if (!action.has_int64_value()) return absl::InvalidArgumentError("An action must be an index");
   return CheckIndex("action", action.int64_value(), *count);
 }
@@ -48,6 +54,7 @@ absl::Status CheckAction(const Event& action, std::optional<int64_t> count) {
 // Returns "" unless `space` names its actions. CheckAction() has accepted `action`.
 std::string_view NameIn(const ActionSpace* space, const Event& action) {
   if (!space || !space->space().has_named_discrete()) return "";
+  if (action.has_string_value()) return action.string_value();
   return space->space().named_discrete().name(static_cast<int>(action.int64_value()));
 }
 
@@ -79,6 +86,14 @@ Dispatcher::Dispatcher(SessionFactory factory, std::string working_dir)
   for (ObservationSpace& space : sample->ObservationSpaces()) {
     *spaces_.add_observation_space_list() = std::move(space);
   }
+}
+
+template <typename Reply>
+void Dispatcher::AddCheckpoint(const Slot& slot, Reply& reply) {
+  // A checkpoint cannot restore an action space that an action has put in place.
+  if (!slot.replayable || !slot.first_space) return;
+  if (const std::optional<std::string> checkpoint = slot.session->OfferCheckpoint())
+    internal::SetCheckpoint(reply, *checkpoint);
 }
 
 absl::Status Dispatcher::Handle(const gym::GetVersionRequest&, gym::GetVersionReply& reply) {
@@ -113,6 +128,8 @@ absl::Status Dispatcher::Handle(const gym::StartSessionRequest& request,
   activity.Begin(Activity::kStart);
   std::unique_ptr<Session> session = factory_();
   RETURN_IF_ERROR(session->Start({*benchmark, action_space, working_dir_, on_cuda_}));
+  if (const std::optional<std::string_view> checkpoint = internal::CheckpointOf(request))
+    RETURN_IF_ERROR(session->RestoreCheckpoint(*checkpoint));
   RETURN_IF_ERROR(
       Observe(*session, request.observation_space(), *reply.mutable_observation(), activity));
   reply.set_session_id(Insert(std::move(session), CountActions(action_space),
@@ -127,6 +144,8 @@ absl::Status Dispatcher::Handle(const gym::ForkSessionRequest& request,
   const std::scoped_lock lock(slot->mutex);
   PostedActivity activity(activities_, request.session_id());
   activity.Begin(Activity::kFork);
+  // The checkpoint comes first, so that the copy knows of it too.
+  AddCheckpoint(*slot, reply);
   ASSIGN_OR_RETURN(std::unique_ptr<Session> copy, slot->session->Fork());
   if (!copy) return absl::InternalError("Fork() returned null");
   reply.set_session_id(
@@ -159,7 +178,7 @@ absl::Status Dispatcher::Handle(const gym::StepRequest& request, gym::StepReply&
   reply.set_action_had_no_effect(true);
   for (int i = 0; i < request.action_size(); ++i) {
     const Event& action = request.action(i);
-    const absl::Status valid = CheckAction(action, slot->action_count);
+    const absl::Status valid = CheckAction(action, slot->action_count, slot->first_space);
     activity.Begin(Activity::kAction, i, valid.ok() ? NameIn(slot->first_space, action) : "");
     RETURN_IF_ERROR(valid);
     ASSIGN_OR_RETURN(ActionResult result, reply.action_had_no_effect()
@@ -177,6 +196,7 @@ absl::Status Dispatcher::Handle(const gym::StepRequest& request, gym::StepReply&
   internal::SetStateDigest(reply, Digest(*slot));
   RETURN_IF_ERROR(
       Observe(*slot->session, request.observation_space(), *reply.mutable_observation(), activity));
+  if (!reply.end_of_session()) AddCheckpoint(*slot, reply);
   return activity.Succeed();
 }
 

@@ -61,6 +61,8 @@ class Dispatcher {
   int64_t Insert(std::unique_ptr<Session> session, std::optional<int64_t> action_count,
                  bool replayable, const ActionSpace* first_space);
   static std::optional<uint64_t> Digest(const Slot& slot);
+  template <typename Reply>
+  static void AddCheckpoint(const Slot& slot, Reply& reply);
   absl::Status CheckObservations(const Indices& indices) const;
   absl::Status Observe(Session& session, const Indices& indices, Events& observations,
                        PostedActivity& activity) const;

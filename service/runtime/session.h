@@ -72,6 +72,15 @@ class Session {
   // after a crash can always tell whether it has reached the same state.
   virtual std::optional<std::string> StateDigest() const { return std::nullopt; }
 
+  // Checkpoints are for a service whose replays are slow, or do not always end in the same state.
+  // The runtime asks after every step and fork. Return the whole state as bytes when it is worth
+  // saving, and otherwise nothing. The client keeps the latest checkpoint. After a crash it calls
+  // Start() and RestoreCheckpoint() on a new session, and replays only the later actions.
+  virtual std::optional<std::string> OfferCheckpoint() { return std::nullopt; }
+  virtual absl::Status RestoreCheckpoint(std::string_view /*checkpoint*/) {
+    return absl::UnimplementedError("this service has no checkpoints");
+  }
+
   // Returns the reply, or std::nullopt for a key that the session does not know.
   virtual absl::StatusOr<std::optional<std::string>> HandleParameter(const std::string& /*key*/,
                                                                      const std::string& /*value*/) {

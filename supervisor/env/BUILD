@@ -14,5 +14,6 @@ spotter_layer(
         "spares.h",
         "spec.h",
     ],
+    textual_hdrs = ["llvm_openings.inc"],
     deps = ["//supervisor/recovery"],
 )

@@ -25,6 +25,12 @@ constexpr std::pair<const char*, const char*> kRenamedPasses[] = {
     {"sancov", "sancov-module"},
 };
 
+constexpr const char* kLlvmOpenings[] = {
+#include "supervisor/env/llvm_openings.inc"
+};
+
+RewardSpace RuntimeReward() { return {"Runtime", "RuntimeSeconds"}; }
+
 EnvironmentSpec LoopToolSpec() {
   return {.id = "loop_tool-v0",
           .description = "Schedules the loops of a vector addition, on the CPU or on CUDA",
@@ -44,25 +50,38 @@ EnvironmentSpec GccSpec() {
   const std::vector<TuningRecipe::Prior> priors = {
       {"-Oz", 4},  {"-O.*", 0},       {"-fno-.*", 3},
       {"-f.*", 2}, {R"(.*\[-.*)", 0}, {R"(.*\[\+1\])", 1, {1, 2, 4}}};
-  return {.id = "gcc-v0",
-          .description = "Chooses the flags of the installed GCC",
-          .program = {{HelperPath("gcc-service")}, "", GpuUse::kNever, {}, {"SPOTTER_GCC"}},
-          .benchmark = kDefaultSource,
-          .rewards = {{"obj_size", "obj_size"}, {"asm_size", "asm_size"}},
-          .compiler = "GCC",
-          .recipe = {{"safe", "-Os", "-Os", "obj", /*settings=*/true, priors}}};
+  // Either way of setting a flag can save time. A parameter's larger values allow more
+  // optimisation.
+  const std::vector<TuningRecipe::Prior> speed_priors = {
+      {"-O.*", 0}, {"-f.*", 2}, {R"(.*\[\+(?:100|1000)\])", 1}, {".*", 0}};
+  return {
+      .id = "gcc-v0",
+      .description = "Chooses the flags of the installed GCC",
+      .program = {{HelperPath("gcc-service")}, "", GpuUse::kNever, {}, {"SPOTTER_GCC"}},
+      .benchmark = kDefaultSource,
+      .rewards = {{"obj_size", "obj_size"}, {"asm_size", "asm_size"}, RuntimeReward()},
+      .compiler = "GCC",
+      .recipe = {{"safe", "-Os", "-Os", "obj", /*settings=*/true, priors}},
+      .action_space = "tested",
+      .speed = {{{}, "Runtime", {"safe", "-O3", "-O3", "obj", /*settings=*/true, speed_priors}}}};
 }
 
 EnvironmentSpec LlvmSpec() {
   const std::vector<TuningRecipe::Prior> priors = {
       // Each of these passes takes as long as fifty others.
-      {"default<.*|attributor", 0.2},
+      {"default<.*", 0.2},
+      {"no-op<.*", 0},
       // The next passes remove or merge code, or reshape it so that other passes can.
-      {"instcombine|instsimplify|aggressive-instcombine|simplifycfg.*|(?:new)?gvn.*|early-cse.*|"
+      {"instcombine|instsimplify|aggressive-instcombine|simplifycfg.*|gvn.*|early-cse.*|"
        "sroa|mem2reg|reg2mem|jump-threading|correlated-propagation|dse|[ab]dce|(?:ip)?sccp|"
        "global(?:opt|dce)|inline|mergefunc|iroutliner|(?:nary-)?reassociate|licm|sink|loop-rotate|"
        "memcpyopt|mldst-motion|(?:load-store|slp)-vectorizer|function-attrs|inferattrs|"
-       "deadargelim|argpromotion",
+       "deadargelim|argpromotion|minsize",
+       5}};
+  const std::vector<TuningRecipe::Prior> speed_priors = {
+      {"no-op<.*|minsize|default<O[sz]>|iroutliner|reg2mem", 0},
+      {"default<O3>|loop-(?:unroll.*|vectorize|rotate|flatten|interchange)|slp-vectorizer|inline|"
+       "licm|simple-loop-unswitch|instcombine|gvn.*|simplifycfg.*|sroa|indvars",
        5}};
   EnvironmentSpec spec{
       .id = "llvm-v0",
@@ -70,7 +89,17 @@ EnvironmentSpec LlvmSpec() {
       .program = {{HelperPath("llvm-service")}, "", GpuUse::kNever, {}, {"SPOTTER_LLVM"}},
       .benchmark = kDefaultSource,
       .compiler = "LLVM",
-      .recipe = {{"safe", "default<Oz>", "-Oz", "Bitcode", /*settings=*/false, priors}}};
+      .recipe = {{"safe",
+                  "default<Oz>",
+                  "-Oz",
+                  "Bitcode",
+                  /*settings=*/false,
+                  priors,
+                  {std::begin(kLlvmOpenings), std::end(kLlvmOpenings)}}},
+      .action_space = "tested",
+      .speed = {{{{"optimize_for", "speed"}},
+                 "Runtime",
+                 {"safe", "default<O3>", "-O3", "Bitcode", /*settings=*/false, speed_priors}}}};
   for (const auto& [family, cost] :
        {std::pair<std::string, std::string>("IrInstructionCount", "IrInstructionCount"),
         {"ObjectTextSize", "ObjectTextSizeBytes"}}) {
@@ -81,6 +110,7 @@ EnvironmentSpec LlvmSpec() {
       spec.rewards.push_back(
           {.name = level, .observation = cost, .scale_from = family + "O0", .scale_to = level});
   }
+  spec.rewards.push_back(RuntimeReward());
   for (const auto& [old_name, name] : kRenamedPasses)
     spec.action_aliases[old_name] = spec.action_aliases[absl::StrCat("-", old_name)] = name;
   return spec;

@@ -192,6 +192,11 @@ std::vector<std::string> Environment::actions() const {
 double Environment::episode_reward() const { return impl_->current_.total_reward; }
 int Environment::recoveries() const { return impl_->recoveries_.count; }
 
+std::string Environment::compiler_version() const {
+  const auto& restarter = impl_->current_.setup.restarter;
+  return restarter ? restarter->current().service->version().compiler_version() : "";
+}
+
 Placement Environment::placement() const {
   const internal::Setup& setup = impl_->current_.setup;
   return setup.restarter ? impl_->PlacementOf(setup) : impl_->last_placement_;

@@ -113,6 +113,8 @@ class Environment {
   double episode_reward() const;
   // How often its episodes have been recovered. A fork starts from 0.
   int recoveries() const;
+  // What the latest service says of its compiler. Empty if it says nothing, or is closed.
+  std::string compiler_version() const;
   // Where the benchmark runs.
   Placement placement() const;
   // The process id of the latest service. 0 if it is attached or closed.

@@ -11,6 +11,7 @@
 #include "supervisor/guest/log.h"
 #include "supervisor/launch/device_choice.h"
 #include "supervisor/model/benchmark.h"
+#include "supervisor/model/file_uri.h"
 
 namespace spotter::internal {
 namespace {
@@ -65,7 +66,14 @@ absl::StatusOr<Environment> EnvironmentImpl::Start(std::shared_ptr<Launcher> lau
                                                    std::shared_ptr<DeviceTurns> turns) {
   Environment environment(new EnvironmentImpl(std::move(launcher), std::move(turns)));
   EnvironmentImpl& impl = *environment.impl_;
-  impl.current_.setup.names.observation_space = impl.spec().observation_space;
+  Setup& defaults = impl.current_.setup;
+  defaults.names.observation_space = impl.spec().observation_space;
+  if (!impl.spec().action_space.empty()) defaults.names.action_space = impl.spec().action_space;
+  for (const auto& [key, value] : impl.spec().parameters) {
+    SessionParameter& parameter = defaults.parameters.emplace_back();
+    parameter.set_key(key);
+    parameter.set_value(value);
+  }
   ASSIGN_OR_RETURN(Setup setup, impl.Reconfigure(choices));
   impl.Adopt({std::move(setup)});
   return environment;
@@ -254,9 +262,10 @@ absl::StatusOr<Setup> EnvironmentImpl::Reconfigure(const EpisodeOptions& changes
   std::shared_ptr<const Benchmark> benchmark = current_.setup.benchmark;
   if (changes.benchmark) {
     if (changes.benchmark->uri().empty()) return UsageError("the benchmark has no URI");
-    auto given = std::make_shared<Benchmark>(*changes.benchmark);
-    given->set_uri(BenchmarkFromUri(given->uri()).uri());
-    benchmark = std::move(given);
+    Benchmark given = *changes.benchmark;
+    given.set_uri(BenchmarkFromUri(given.uri()).uri());
+    ASSIGN_OR_RETURN(given, ReadFileUri(std::move(given)));
+    benchmark = std::make_shared<Benchmark>(std::move(given));
   }
   const std::string uri = benchmark ? benchmark->uri() : "";
   ASSIGN_OR_RETURN(std::shared_ptr<Restarter> restarter, ChooseService(uri));

@@ -50,6 +50,18 @@ absl::StatusOr<EnvironmentSpec> FindEnvironment(std::string_view id) {
   return std::move(specs[index]);
 }
 
+absl::StatusOr<EnvironmentSpec> OptimizeForSpeed(EnvironmentSpec spec) {
+  if (!spec.speed) {
+    return internal::UsageError(internal::OptionName("optimize-for", "speed") +
+                                " is for gcc-v0 and llvm-v0, given by their ids");
+  }
+  spec.parameters.insert(spec.speed->parameters.begin(), spec.speed->parameters.end());
+  spec.recipe = spec.speed->recipe;
+  std::ranges::stable_partition(
+      spec.rewards, [&](const RewardSpace& reward) { return reward.name == spec.speed->reward; });
+  return spec;
+}
+
 absl::StatusOr<Environment> Make(std::string_view id, const ServiceOptions& options,
                                  const EpisodeOptions& episodes) {
   ASSIGN_OR_RETURN(const EnvironmentSpec spec, FindEnvironment(id));

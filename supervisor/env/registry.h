@@ -21,6 +21,10 @@ std::vector<EnvironmentSpec> ListEnvironments();
 // USAGE, with the valid ids, if there is none.
 absl::StatusOr<EnvironmentSpec> FindEnvironment(std::string_view id);
 
+// Returns the spec with its speed goal's parameters, recipe and default reward. USAGE if it has
+// none.
+absl::StatusOr<EnvironmentSpec> OptimizeForSpeed(EnvironmentSpec spec);
+
 // FindEnvironment(), then the Make() that takes a spec.
 absl::StatusOr<Environment> Make(std::string_view id, const ServiceOptions& options = {},
                                  const EpisodeOptions& episodes = {});

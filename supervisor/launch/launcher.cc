@@ -115,11 +115,7 @@ absl::StatusOr<RunningService::Owner> Launcher::Start(const ServiceOptions& opti
   if (service.ok() || CauseOf(service.status()) != ServiceError::USAGE || !had_directory_ ||
       Exists(spec_.program.directory))
     return service;
-  ServiceOptions fallback = options;
-  // Spell the directory as getcwd() does, with no "." or ".." and no final slash.
-  fallback.variables[frames::kDeletedDirectoryVariable] =
-      (fs::path(spec_.program.directory) / "").lexically_normal().parent_path();
-  return RunningService::Start(WithoutDirectory(spec_.program), fallback, spec_.id);
+  return RunningService::Start(WithoutDirectory(spec_.program), options, spec_.id);
 }
 
 RunningService::Owner Launcher::TakeSpare(Device device) {

@@ -9,7 +9,7 @@
 #include "supervisor/error/diagnose_refusal.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/log.h"
-#include "supervisor/model/checkpoint.h"
+#include "supervisor/model/fingerprints.h"
 #include "supervisor/process/paths.h"
 
 namespace spotter::internal {

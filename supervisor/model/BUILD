@@ -14,6 +14,7 @@ spotter_layer(
     ],
     deps = [
         "//proto:activity",
+        "//proto:bundle",
         "//proto:crash_report",
         "//proto:extras",
         "//proto:source_uri",

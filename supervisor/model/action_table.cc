@@ -5,8 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "base/status_macros.h"
+#include "absl/strings/strip.h"
 #include "base/text.h"
+#include "proto/extras.h"
 #include "proto/validate.h"
 
 namespace spotter::internal {
@@ -60,15 +61,21 @@ ActionTable::ActionTable(ActionSpace space)
 
 absl::StatusOr<Event> ActionTable::Resolve(const Action& action) const {
   if (const auto* name = std::get_if<std::string>(&action.value)) {
-    // CompilerGym names its actions as flags, so a leading dash may be left over.
-    if (name->starts_with('-') && std::ranges::count(names_, *name) == 0) {
-      if (const auto found = std::ranges::find(names_, name->substr(1)); found != names_.end())
-        return Int64Event(found - names_.begin());
+    if (space_.space().has_string_value()) {
+      if (ValidUtf8(*name) != *name) return UsageError("a text action must be UTF-8");
+      return StringEvent(*name);
     }
-    ASSIGN_OR_RETURN(const int index, IndexOf("action", *name, names_, std::identity()));
-    return Int64Event(index);
+    // CompilerGym names its actions as flags, so a leading dash may be left over.
+    for (const std::string_view spelling :
+         {std::string_view(*name), absl::StripPrefix(*name, "-")}) {
+      if (const auto found = std::ranges::find(names_, spelling); found != names_.end())
+        return Int64Event(found - names_.begin());
+      if (IsUnlisted(spelling)) return StringEvent(std::string(spelling));
+    }
+    return UnknownChoice("action", *name, names_);
   }
   const auto& event = std::get<Event>(action.value);
+  if (event.has_string_value() && IsUnlisted(event.string_value())) return event;
   if (const std::string fault = FindMalformedTensor(event); !fault.empty())
     return UsageError("the action is " + fault);
   if (count_ &&
@@ -81,6 +88,10 @@ absl::StatusOr<Event> ActionTable::Resolve(const Action& action) const {
   return event;
 }
 
+bool ActionTable::IsUnlisted(std::string_view name) const {
+  return std::ranges::count(UnlistedActionsOf(space_), name) > 0;
+}
+
 std::string ActionTable::NameOf(const Event& action) const {
   if (!action.has_int64_value()) return PlainText(action);
   const int64_t index = action.int64_value();
@@ -88,6 +99,7 @@ std::string ActionTable::NameOf(const Event& action) const {
 }
 
 std::string ActionTable::UniqueName(const Event& action) const {
+  if (action.has_string_value() && IsUnlisted(action.string_value())) return action.string_value();
   if (!action.has_int64_value()) return "";
   const auto found = std::ranges::find(names_, NameOf(action));
   return found != names_.end() && found - names_.begin() == action.int64_value() ? *found : "";

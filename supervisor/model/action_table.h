@@ -37,6 +37,8 @@ class ActionTable {
   std::string UniqueName(const Event& action) const;
 
  private:
+  bool IsUnlisted(std::string_view name) const;
+
   ActionSpace space_;
   std::optional<int64_t> count_;
   std::vector<std::string> names_;

@@ -1,50 +1,29 @@
 #pragma once
 
-#include <cstdint>
-#include <map>
+#include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
-#include <vector>
+#include <string_view>
 
-#include "proto/compiler_gym.pb.h"
+#include "proto/extras.h"
 
 namespace spotter::internal {
 
-// A hash that is the same for equal messages, within one host.
-uint64_t Fingerprint(const google::protobuf::Message& message);
+// A session's state as its service saved it. The host keeps it, so it outlives the service. Forks
+// share its bytes. A plain value.
+struct Checkpoint {
+  // Takes the reply's checkpoint, if it has one. The journal then had `entries` entries.
+  template <typename Reply>
+  void Note(size_t entries, const Reply& reply) {
+    if (const std::optional<std::string_view> offered = CheckpointOf(reply))
+      *this = {entries, std::make_shared<std::string>(*offered)};
+  }
 
-// Hashes of a session's latest state digest, and of the latest value of each deterministic
-// observation. A replay is checked against them. A plain value.
-//
-// A position is a count of the journal's entries.
-class Checkpoint {
- public:
-  void Note(size_t position, const compiler_gym::GetSpacesReply& spaces,
-            const compiler_gym::StepRequest& request, const compiler_gym::StepReply& reply);
-  void Note(size_t position, std::optional<uint64_t> digest);
-
-  // Returns whether any hash was recorded at `position`.
-  bool Covers(size_t position) const;
-
-  // Returns the observations that a replay must ask for at `position`.
-  std::vector<int> ObservationsAt(size_t position) const;
-
-  // Returns the hashes recorded at `position`, by observation index. The digest's key is -1.
-  std::map<int, uint64_t> FingerprintsAt(size_t position) const;
-
-  // Returns what differs in `reply`, which must answer ObservationsAt(position), or "".
-  std::string FindDifference(size_t position, const compiler_gym::GetSpacesReply& spaces,
-                             const compiler_gym::StepReply& reply) const;
-
- private:
-  struct Sighting {
-    size_t position = 0;
-    uint64_t fingerprint = 0;
-  };
-
-  std::optional<Sighting> digest_;
-  // The key is the observation's index.
-  std::map<int, Sighting> observations_;
+  // How many of the journal's entries led to the saved state.
+  size_t position = 0;
+  // Null if the service has offered no checkpoint.
+  std::shared_ptr<const std::string> bytes;
 };
 
 }  // namespace spotter::internal

@@ -52,8 +52,14 @@ absl::StatusOr<SpaceCatalog> SpaceCatalog::Create(const EnvironmentSpec& spec,
       catalog.reward_observations.push_back(*index);
     } else if (!guessing) {
       RETURN_IF_ERROR(index.status());
+      std::string numeric;
+      for (const ObservationSpace& space : catalog.spaces.observation_space_list()) {
+        if (IsNumeric(space.space()))
+          absl::StrAppend(&numeric, numeric.empty() ? "Choose from: " : ", ", space.name());
+      }
       return UsageError(absl::StrCat("the observation \"", reward.observation,
-                                     "\" is not a number, so it cannot give a reward"));
+                                     "\" is not a number, so it cannot give a reward"),
+                        numeric);
     }
   }
   return catalog;

@@ -46,6 +46,18 @@ struct TuningRecipe {
   bool settings = false;
   // An action takes the first prior that matches it, or else the default weight and count.
   std::vector<Prior> priors;
+  // For passes: sequences that have done well on other programs, the best first. Each is a list of
+  // names with commas between. A name that the action space lacks is skipped.
+  std::vector<std::string> openings;
+};
+
+// What changes when an environment optimises for speed in place of size.
+struct SpeedGoal {
+  // They join the spec's own parameters.
+  std::map<std::string, std::string> parameters;
+  // The name of the reward that Tune() is then to raise.
+  std::string reward;
+  TuningRecipe recipe;
 };
 
 // All that Make() needs to know of one kind of environment.
@@ -82,6 +94,13 @@ struct EnvironmentSpec {
   // Whether the same actions always give the same default observation and reward.
   bool deterministic = true;
   std::optional<TuningRecipe> recipe;
+
+  // The default action space. Empty means the service's first.
+  std::string action_space;
+  // Parameters that are sent at the start of every episode.
+  std::map<std::string, std::string> parameters;
+  // See OptimizeForSpeed().
+  std::optional<SpeedGoal> speed;
 };
 
 }  // namespace spotter

@@ -1,6 +1,7 @@
 #include "supervisor/recovery/episode.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -16,6 +17,11 @@ namespace gym = ::compiler_gym;
 
 // A replayed batch must not time out on a machine that has become this many times slower.
 constexpr int kBatchesPerTimeout = 4;
+// A service that offers checkpoints may not repeat itself every time, but what it did once it can
+// do again. So a replay that ends in another state is tried again. The last tries do without the
+// checkpoint, in case that is at fault.
+constexpr int kReplaysFromCheckpoint = 24;
+constexpr int kReplaysFromStart = 4;
 
 absl::Status ErrorOfGuiltyCall(ServiceError death, const Attempt& attempt) {
   death.set_hint(absl::StrCat(
@@ -82,7 +88,8 @@ absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
   }
   journal_.Add(request, took);
   journal_.Follow(reply);
-  checkpoint_.Note(journal_.entries().size(), generation_.service->spaces(), request, reply);
+  fingerprints_.Note(journal_.entries().size(), generation_.service->spaces(), request, reply);
+  checkpoint_.Note(journal_.entries().size(), reply);
   return reply;
 }
 
@@ -113,6 +120,7 @@ absl::StatusOr<gym::StepReply> Episode::StepOneByOne(const std::vector<Action>& 
 void Episode::Rewind(Mark mark) {
   EndSession();
   journal_ = journal_.Prefix(mark.entries);
+  fingerprints_ = std::move(mark.fingerprints);
   checkpoint_ = std::move(mark.checkpoint);
 }
 
@@ -123,7 +131,7 @@ absl::StatusOr<std::string> Episode::SendParameter(const gym::SessionParameter& 
   RETURN_IF_ERROR(CallWithRecovery(
       [&](Attempt& attempt) { return session_->SendParameter(request, reply, attempt); }));
   journal_.Add(request);
-  checkpoint_.Note(journal_.entries().size(), StateDigestOf(reply));
+  fingerprints_.Note(journal_.entries().size(), StateDigestOf(reply));
   return reply.reply(0);
 }
 
@@ -133,15 +141,16 @@ absl::StatusOr<std::unique_ptr<Episode>> Episode::Fork(std::shared_ptr<Restarter
   auto fork = std::make_unique<Episode>(std::move(restarter), nullptr, 0, log);
   fork->identity_ = identity_;
   fork->journal_ = journal_;
-  fork->checkpoint_ = checkpoint_;
+  fork->fingerprints_ = fingerprints_;
   fork->begun_ = begun_;
   if (fork->restarter_ == restarter_) {
     RETURN_IF_ERROR(CallWithRecovery([&](Attempt& attempt) {
       fork->generation_ = generation_;
-      ASSIGN_OR_RETURN(fork->session_, session_->Fork(fork->journal_, attempt));
+      ASSIGN_OR_RETURN(fork->session_, session_->Fork(fork->journal_, checkpoint_, attempt));
       return absl::OkStatus();
     }));
   }
+  fork->checkpoint_ = checkpoint_;
   RETURN_IF_ERROR(fork->CallWithRecovery([](Attempt&) { return absl::OkStatus(); }));
   return fork;
 }
@@ -224,16 +233,16 @@ absl::Status Episode::FindService() {
 absl::Status Episode::Rebuild(Attempt& attempt) {
   if (generation_.service->identity() != identity_)
     return Diverge("the new service has other spaces or another version");
-  const ServiceOptions& options = restarter_->options();
-  auto session = std::make_unique<RemoteSession>(generation_.service, journal_);
-  const auto replay = [&]() -> absl::StatusOr<std::string> {
-    ASSIGN_OR_RETURN(const gym::StartSessionReply reply,
-                     session->Start(options.recovery.enabled, attempt));
-    if (!begun_) journal_.Follow(reply);
-    return session->Replay(checkpoint_, options.call_timeout / kBatchesPerTimeout, attempt);
-  };
-  const absl::StatusOr<std::string> difference = replay();
-  if (begun_ && CauseOf(difference.status()) == ServiceError::REJECTED) {
+  absl::StatusOr<std::string> difference = ReplayFrom(checkpoint_, attempt);
+  const auto refused = [&] { return CauseOf(difference.status()) == ServiceError::REJECTED; };
+  const auto differs = [&] { return difference.ok() && !difference->empty(); };
+  if (checkpoint_.bytes) {
+    for (int i = 1; i < kReplaysFromCheckpoint && differs(); ++i)
+      difference = ReplayFrom(checkpoint_, attempt);
+    for (int i = 0; i < kReplaysFromStart && (differs() || (i == 0 && refused())); ++i)
+      difference = ReplayFrom({}, attempt);
+  }
+  if (begun_ && refused()) {
     // The service may accept the actions later, so the episode is not given up.
     ServiceError error = GetServiceError(difference.status());
     error.set_cause(ServiceError::REPLAY_DIVERGED);
@@ -243,12 +252,28 @@ absl::Status Episode::Rebuild(Attempt& attempt) {
   }
   RETURN_IF_ERROR(difference.status());
   if (!difference->empty()) return Diverge(*difference + " is not what it was");
-  session_ = std::move(session);
   // A fork or a refusal can need a replay too, and ReportRecovery() sees only deaths.
-  if (!checkpoint_.Covers(journal_.entries().size()) && !journal_.action_names().empty())
+  if (!fingerprints_.Covers(journal_.entries().size()) && !journal_.action_names().empty())
     log_.unreported = Recovery::kUnverified;
   begun_ = true;
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> Episode::ReplayFrom(Checkpoint checkpoint, Attempt& attempt) {
+  const ServiceOptions& options = restarter_->options();
+  replayed_from_ = checkpoint.position;
+  auto session = std::make_unique<RemoteSession>(generation_.service, journal_);
+  ASSIGN_OR_RETURN(const gym::StartSessionReply reply,
+                   session->Start(options.recovery.enabled, checkpoint, attempt));
+  if (!begun_) journal_.Follow(reply);
+  ASSIGN_OR_RETURN(std::string difference,
+                   session->Replay(checkpoint, fingerprints_,
+                                   options.call_timeout / kBatchesPerTimeout, attempt));
+  if (difference.empty()) {
+    session_ = std::move(session);
+    checkpoint_ = std::move(checkpoint);
+  }
+  return difference;
 }
 
 absl::Status Episode::Diverge(std::string_view how) {
@@ -269,11 +294,15 @@ absl::Status Episode::Diverge(std::string_view how) {
 }
 
 void Episode::ReportRecovery() {
-  const bool verified = checkpoint_.Covers(journal_.entries().size());
-  const size_t actions = journal_.action_names().size();
+  const bool verified = fingerprints_.Covers(journal_.entries().size());
+  const auto actions = std::ranges::count_if(
+      journal_.entries() | std::views::drop(replayed_from_), [](const Journal::Entry& entry) {
+        return std::holds_alternative<Journal::TakenAction>(entry);
+      });
   Log(LogLevel::kWarning,
       absl::StrCat(std::exchange(death_, std::nullopt).value_or(ServiceError()).summary(),
-                   "; recovered by replaying ", actions, actions == 1 ? " action (" : " actions (",
+                   replayed_from_ > 0 ? "; recovered from a checkpoint" : "; recovered",
+                   " by replaying ", actions, actions == 1 ? " action (" : " actions (",
                    verified ? "verified)" : "unverified)"));
   ++log_.count;
   log_.unreported =

@@ -23,7 +23,8 @@ struct RecoveryLog {
 // One episode: the journal of its calls, and the session on a service that has played them.
 //
 // The journal is the truth. The session is dropped when its service dies, or refuses a step that it
-// may have half taken, and the next call builds another by replay. Not thread-safe.
+// may have half taken, and the next call builds another by replay, from the service's latest
+// checkpoint if it has offered one. Not thread-safe.
 class Episode {
  public:
   // Makes no call: the session is started when it is first needed. `log` must outlive this.
@@ -46,11 +47,13 @@ class Episode {
   // A point of the episode that Rewind() can return to.
   struct Mark {
     size_t entries = 0;
+    Fingerprints fingerprints;
     Checkpoint checkpoint;
   };
   // Every step sets a mark, so this reuses the memory that `mark` holds.
   void SetMark(Mark& mark) const {
     mark.entries = journal_.entries().size();
+    mark.fingerprints = fingerprints_;
     mark.checkpoint = checkpoint_;
   }
   // Forgets the calls since `mark`, and ends the session. The next call replays the rest.
@@ -60,9 +63,9 @@ class Episode {
   void ForgetSession();
 
   const Journal& journal() const { return journal_; }
-  // Hashes of what the present state has shown. See Checkpoint::FingerprintsAt().
+  // Hashes of what the present state has shown. See Fingerprints::HashesAt().
   std::map<int, uint64_t> fingerprints() const {
-    return checkpoint_.FingerprintsAt(journal_.entries().size());
+    return fingerprints_.HashesAt(journal_.entries().size());
   }
 
  private:
@@ -75,6 +78,9 @@ class Episode {
   absl::Status CallWithRecovery(absl::FunctionRef<absl::Status(Attempt&)> call);
   absl::Status FindService();
   absl::Status Rebuild(Attempt& attempt);
+  // Starts a session at `checkpoint`, and replays the rest of the journal. Keeps the session and
+  // returns "" if it reaches the state that the user was shown. Otherwise returns what differs.
+  absl::StatusOr<std::string> ReplayFrom(Checkpoint checkpoint, Attempt& attempt);
   absl::Status Diverge(std::string_view how);
   void ReportRecovery();
 
@@ -90,7 +96,10 @@ class Episode {
   uint64_t identity_;
 
   Journal journal_;
+  Fingerprints fingerprints_;
   Checkpoint checkpoint_;
+  // Where in the journal the latest replay began.
+  size_t replayed_from_ = 0;
   // Whether some service has accepted the whole journal.
   bool begun_ = false;
   // The death that the episode has yet to recover from.

@@ -46,12 +46,15 @@ RemoteSession::~RemoteSession() {
   Call(Method::kEndSession, request, reply, attempt).IgnoreError();
 }
 
-absl::StatusOr<gym::StartSessionReply> RemoteSession::Start(bool replayable, Attempt& attempt) {
+absl::StatusOr<gym::StartSessionReply> RemoteSession::Start(bool replayable,
+                                                            const Checkpoint& checkpoint,
+                                                            Attempt& attempt) {
   gym::StartSessionRequest request;
   request.set_action_space(journal_.action_space());
   // The program is sent every time, so a stale one in the service's cache is never used.
   *request.mutable_benchmark() = journal_.benchmark();
   if (replayable) SetReplayable(request);
+  if (checkpoint.bytes) SetCheckpoint(request, *checkpoint.bytes);
   gym::StartSessionReply reply;
   absl::Status started = Call(Method::kStartSession, request, reply, attempt, /*played=*/0);
   if (absl::IsNotFound(started)) {
@@ -67,10 +70,11 @@ absl::StatusOr<gym::StartSessionReply> RemoteSession::Start(bool replayable, Att
   return reply;
 }
 
-absl::StatusOr<std::string> RemoteSession::Replay(const Checkpoint& checkpoint,
+absl::StatusOr<std::string> RemoteSession::Replay(Checkpoint& checkpoint,
+                                                  const Fingerprints& fingerprints,
                                                   absl::Duration batch_time, Attempt& attempt) {
   const std::vector<Journal::Entry>& entries = journal_.entries();
-  size_t done = 0;
+  size_t done = checkpoint.position;
   gym::StepRequest batch;
   gym::StepReply reply;
   absl::Duration batch_took;
@@ -79,19 +83,20 @@ absl::StatusOr<std::string> RemoteSession::Replay(const Checkpoint& checkpoint,
   const auto send_batch = [&] {
     absl::Status status = Call(Method::kStep, batch, reply, attempt, done);
     done += batch.action_size();
+    if (status.ok()) checkpoint.Note(done, reply);
     ended = ended || reply.end_of_session();
     batch.Clear();
     batch_took = absl::ZeroDuration();
     return status;
   };
 
-  for (size_t next = 0;; ++next) {
+  for (size_t next = done;; ++next) {
     const auto* action =
         next < entries.size() ? std::get_if<Journal::TakenAction>(&entries[next]) : nullptr;
-    if (checkpoint.Covers(next)) {
-      for (const int index : checkpoint.ObservationsAt(next)) batch.add_observation_space(index);
+    if (fingerprints.Covers(next)) {
+      for (const int index : fingerprints.ObservationsAt(next)) batch.add_observation_space(index);
       RETURN_IF_ERROR(send_batch());
-      std::string difference = checkpoint.FindDifference(next, service_->spaces(), reply);
+      std::string difference = fingerprints.FindDifference(next, service_->spaces(), reply);
       if (!difference.empty()) return difference;
     } else if (!batch.action().empty() && (!action || batch_took + action->took > batch_time)) {
       RETURN_IF_ERROR(send_batch());
@@ -124,12 +129,14 @@ absl::Status RemoteSession::SendParameter(gym::SendSessionParameterRequest& requ
 }
 
 absl::StatusOr<std::unique_ptr<RemoteSession>> RemoteSession::Fork(const Journal& copy,
+                                                                   Checkpoint& checkpoint,
                                                                    Attempt& attempt) {
   gym::ForkSessionRequest request;
   gym::ForkSessionReply reply;
   const absl::Status forked = Call(Method::kForkSession, request, reply, attempt);
   if (absl::IsUnimplemented(forked)) return nullptr;
   RETURN_IF_ERROR(forked);
+  checkpoint.Note(journal_.entries().size(), reply);
   auto fork = std::make_unique<RemoteSession>(service_, copy);
   fork->id_ = reply.session_id();
 

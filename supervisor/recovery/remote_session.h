@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "supervisor/model/checkpoint.h"
+#include "supervisor/model/fingerprints.h"
 #include "supervisor/recovery/blame.h"
 
 namespace spotter::internal {
@@ -22,12 +23,15 @@ class RemoteSession {
   ~RemoteSession();
 
   // Must be called first. For `replayable`, see SetReplayable() in extras.h.
-  absl::StatusOr<compiler_gym::StartSessionReply> Start(bool replayable, Attempt& attempt);
+  absl::StatusOr<compiler_gym::StartSessionReply> Start(bool replayable,
+                                                        const Checkpoint& checkpoint,
+                                                        Attempt& attempt);
 
-  // Replays the journal on a session that has just started, in batches that each took less than
-  // `batch_time` originally. Returns what differs from `checkpoint`, or "".
-  absl::StatusOr<std::string> Replay(const Checkpoint& checkpoint, absl::Duration batch_time,
-                                     Attempt& attempt);
+  // Replays the journal after `checkpoint`, on a session that has just started there, in batches
+  // that each took less than `batch_time` originally. Returns what differs from `fingerprints`, or
+  // "". Updates `checkpoint` if the service offers a later one.
+  absl::StatusOr<std::string> Replay(Checkpoint& checkpoint, const Fingerprints& fingerprints,
+                                     absl::Duration batch_time, Attempt& attempt);
 
   // Step() and SendParameter() set the request's session id.
   absl::Status Step(compiler_gym::StepRequest& request, compiler_gym::StepReply& reply,
@@ -35,8 +39,9 @@ class RemoteSession {
   absl::Status SendParameter(compiler_gym::SendSessionParameterRequest& request,
                              compiler_gym::SendSessionParameterReply& reply, Attempt& attempt);
 
-  // Returns null if the service cannot copy a session.
-  absl::StatusOr<std::unique_ptr<RemoteSession>> Fork(const Journal& copy, Attempt& attempt);
+  // Returns null if the service cannot copy a session. Updates `checkpoint` if it offers one.
+  absl::StatusOr<std::unique_ptr<RemoteSession>> Fork(const Journal& copy, Checkpoint& checkpoint,
+                                                      Attempt& attempt);
 
   // Abandons the session without calling EndSession, for a service that cannot take the call.
   void Forget() { id_.reset(); }

@@ -195,6 +195,12 @@ class Isolator {
     for (size_t i = 0; i < episode_.pipelines.size(); ++i) {
       trials_.Say(absl::StrCat("running pass ", i + 1, " of ", episode_.pipelines.size()));
       const std::string& pipeline = episode_.pipelines[i];
+      if (Words marking = episode_.attribute_flags[i]; !marking.empty()) {
+        marking.insert(marking.begin(), {episode_.opt, "-passes=forceattrs", "-o", "next.bc"});
+        ASSIGN_OR_RETURN(const Trial marked, trials_.Try({marking, ".bc", bitcode}, limit()));
+        if (marked.exit_code != 0) return std::nullopt;
+        ASSIGN_OR_RETURN(bitcode, trials_.Read("next.bc"));
+      }
       ASSIGN_OR_RETURN(
           Trial trial,
           trials_.Try({{episode_.opt, "-passes=" + pipeline, "-o", "next.bc"}, ".bc", bitcode},

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "proto/bundle.h"
 #include "proto/compiler_flags.h"
 #include "proto/source_uri.h"
 #include "proto/stock_tools.h"
@@ -35,18 +36,21 @@ absl::StatusOr<Event> ObserveByName(internal::Episode& episode,
   return reply.observation(0);
 }
 
-absl::StatusOr<std::vector<std::string>> PipelinesOf(const Entries& entries,
-                                                     internal::Episode& episode) {
-  std::vector<std::string> pipelines;
+absl::Status AddPipelines(const Entries& entries, internal::Episode& episode, StockEpisode& stock) {
   for (const CrashReport::Episode::Entry& entry : entries) {
-    if (entry.has_action()) {
-      ASSIGN_OR_RETURN(pipelines.emplace_back(), Ask(episode, internal::kPipelineParameter,
-                                                     absl::StrCat(entry.action().int64_value())));
-    } else if (entry.parameter().key() == "llvm.apply_baseline_optimizations") {
-      pipelines.emplace_back(entry.parameter().value() == "-O3" ? "default<O3>" : "default<Oz>");
-    }
+    const Event& action = entry.action();
+    if (!entry.has_action() && entry.parameter().key() != "llvm.apply_baseline_optimizations")
+      continue;
+    ASSIGN_OR_RETURN(const std::string reply,
+                     Ask(episode, internal::kPipelineParameter,
+                         !entry.has_action()         ? entry.parameter().value()
+                         : action.has_string_value() ? "=" + action.string_value()
+                                                     : absl::StrCat(action.int64_value())));
+    const std::vector<std::string> words = internal::DecodeWords(reply);
+    stock.pipelines.push_back(words.front());
+    stock.attribute_flags.emplace_back(words.begin() + 1, words.end());
   }
-  return pipelines;
+  return absl::OkStatus();
 }
 
 // GCC's actions only choose flags, so taking them compiles nothing.
@@ -64,7 +68,8 @@ absl::StatusOr<StockEpisode> TranslateEpisode(const CrashReport& report, const R
   const CrashReport::Episode& recorded = report.episode();
   ASSIGN_OR_RETURN(const auto restarter, replayer.StartService());
   const std::shared_ptr<internal::RunningService> service = restarter->current().service;
-  StockEpisode stock{.source = recorded.benchmark().program().contents(),
+  ASSIGN_OR_RETURN(const internal::ProgramBundle bundle, internal::Unpack(recorded.benchmark()));
+  StockEpisode stock{.source = bundle.sources(0).contents(),
                      .version = service->version().compiler_version()};
   const internal::SourceUri uri = internal::ParseSourceUri(recorded.benchmark().uri());
   stock.source_name = std::filesystem::path(uri.path).has_filename() ? uri.path : "source.c";
@@ -88,15 +93,23 @@ absl::StatusOr<StockEpisode> TranslateEpisode(const CrashReport& report, const R
   }
 
   const absl::StatusOr<std::string> opt = Ask(episode, internal::kOptParameter);
+  for (const CrashReport::Episode::Entry& entry : recorded.entries()) {
+    if (entry.parameter().key() == "optimize_for")
+      RETURN_IF_ERROR(episode.SendParameter(entry.parameter()).status());
+  }
   if (opt.ok() && (!failed_on_source || language == compiler::Language::kIr)) {
     stock.opt = internal::DecodeWords(*opt).front();
-    ASSIGN_OR_RETURN(stock.pipelines, PipelinesOf(recorded.entries(), episode));
+    RETURN_IF_ERROR(AddPipelines(recorded.entries(), episode, stock));
     ASSIGN_OR_RETURN(const Event bitcode, ObserveByName(episode, service->spaces(), "Bitcode"));
     stock.bitcode = failed_on_source ? stock.source : bitcode.byte_tensor().value();
     for (const int index : recorded.observations()) {
       if (index >= 0 && index < service->spaces().observation_space_list_size())
         stock.observations.push_back(service->spaces().observation_space_list(index).name());
     }
+  } else if (bundle.sources_size() > 1) {
+    return internal::UsageError(
+        "the compiler failed on a program of several files, and reduce takes one",
+        "Give the file that it failed on as the benchmark, and reduce that report.");
   } else {
     RETURN_IF_ERROR(ChooseFlags(recorded.entries(), episode));
     if (stock.source.empty()) {

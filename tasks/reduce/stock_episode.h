@@ -24,6 +24,8 @@ struct StockEpisode {
   std::string bitcode;
   // One element of `opt -passes` for each action.
   std::vector<std::string> pipelines;
+  // For each action, the flags for a run of forceattrs before it. Most actions have none.
+  std::vector<std::vector<std::string>> attribute_flags;
   // The names of the observations that the failed call asked for.
   std::vector<std::string> observations;
 

@@ -43,6 +43,11 @@ std::string RunCommand(const std::string& spotter, const Arguments& given,
   add("--benchmark", benchmark);
   if (!given.compiler_flags.empty())
     words.push_back("--cflags=" + internal::ShellJoin(given.compiler_flags));
+  for (const std::string& source : given.other_sources) add("--source", source);
+  if (!given.args.empty()) words.push_back("--args=" + internal::ShellJoin(given.args));
+  add("--stdin", given.stdin_file.value_or(""));
+  for (const std::string& input : given.input_files) add("--input", input);
+  add("--optimize-for", given.optimize_for == Arguments::Goal::kSpeed ? "speed" : "");
   add("--compiler", given.compiler.value_or(""));
   add("--maximize", given.maximize.value_or(""));
   add("--minimize", given.minimize.value_or(""));
@@ -67,36 +72,53 @@ void AddSearch(const TuneResult& result, const std::string& state_observation, S
   if (result.recoveries > 0) output.AddRow("recoveries", absl::StrCat(result.recoveries));
   if (!result.state.empty()) output.AddRow(state_observation, result.state);
   const std::string& rival = result.baseline_name;
+  const std::string noise =
+      result.noise ? absl::StrFormat("the noise is %.1f%%", 100 * *result.noise) : "";
+  if (result.noise) output.json["noise"] = *result.noise;
   if (result.improved) {
-    output.AddRow(result.metric,
-                  absl::StrCat(result.baseline, rival.empty() ? "" : " with " + rival, " -> ",
-                               result.best, DescribeGain(result.baseline, result.best),
-                               result.confirmed ? " (measured again)"
-                                                : " (not measured again: may be noise)"));
+    output.AddRow(
+        result.metric,
+        absl::StrCat(result.baseline, rival.empty() ? "" : " with " + rival, " -> ", result.best,
+                     DescribeGain(result.baseline, result.best),
+                     result.confirmed ? " (measured again" : " (not measured again: may be noise",
+                     noise.empty() ? "" : "; " + noise, ")"));
+  } else if (result.steps == 0 && !result.interrupted) {
+    output.AddRow(
+        result.metric,
+        absl::StrCat(result.best,
+                     ": the time ran out before any candidate had been tried. Give more"));
   } else {
     output.AddRow(result.metric, absl::StrCat(result.best, ": nothing reliably beat ",
-                                              rival.empty() ? "the baseline" : rival));
+                                              rival.empty() ? "the baseline" : rival,
+                                              noise.empty() ? "" : " (" + noise + ")"));
   }
 }
 
-void AddInspection(const Inspection& inspection, Summary& output) {
+void AddInspection(const Inspection& inspection, bool for_size, Summary& output) {
   if (inspection.baseline_code_size && inspection.code_size) {
     const int64_t before = *inspection.baseline_code_size;
     const int64_t after = *inspection.code_size;
     output.json["code_size"] = {{"baseline", before}, {"best", after}};
-    output.AddRow(".text",
-                  absl::StrCat(before, " -> ", after, " bytes",
-                               after > before ? ". To tune for this, use " +
-                                                    internal::OptionName("minimize", "code_size")
-                                              : ""));
+    output.AddRow(".text", absl::StrCat(before, " -> ", after, " bytes",
+                                        after > before && for_size
+                                            ? ". To tune for this, use " +
+                                                  internal::OptionName("minimize", "code_size")
+                                            : ""));
   }
   output.json["validation"] = inspection.validation;
   output.json["command"] = inspection.command;
   output.AddRow("validation", inspection.validation);
-  if (!inspection.rejected_command.empty()) {
+  if (inspection.verdict == Verdict::kSkip)
+    output.AddRow("", "So this result is NOT validated. Test it before you use it.");
+  if (inspection.rejections > 0) {
+    output.json["rejections"] = inspection.rejections;
     output.json["rejected_command"] = inspection.rejected_command;
     output.AddRow(
-        "", "So the baseline stands in for the winner, which was:\n" + inspection.rejected_command);
+        "rejected",
+        absl::StrCat(
+            inspection.rejections,
+            " that scored better, but failed validation or lost external calls. The first:\n",
+            inspection.rejected_command));
   }
 }
 
@@ -161,7 +183,7 @@ Summary Summarize(const TuneResult& result, const Arguments& arguments,
     output.AddRow("reproduce", reproduce);
     return output;
   }
-  AddInspection(*result.inspection, output);
+  AddInspection(*result.inspection, !result.noise, output);
   // The compiler's command needs a file, so say how to get one for a benchmark that is not a file.
   if (std::string name = result.benchmark; !name.starts_with("file://")) {
     RE2::Replace(&name, R"(^generator://(.*)-v\d+/)", R"(\1-)");

@@ -4,22 +4,15 @@
 #include <functional>
 #include <utility>
 
+#include "base/race.h"
 #include "base/status_macros.h"
 
 namespace spotter::tasks {
 namespace {
 
 constexpr size_t kLongPlan = 24;
-// A timed winner is raced against the baseline, and must win 7 rounds of 7 or 13 of 15. A plan that
-// is no faster does so less than once in a hundred times.
-constexpr int kMinRounds = 7;
-constexpr int kMaxRounds = 15;
-constexpr double kShareToWin = 0.86;
-
-double Median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
+// How many of the service's own races a winner must win afresh.
+constexpr int kConfirmingRaces = 2;
 
 }  // namespace
 
@@ -30,10 +23,10 @@ absl::StatusOr<double> Search::PlayAndMeasure(const Plan& plan) {
 
 // One lucky measurement would otherwise hide every true gain that is smaller than its luck.
 absl::Status Search::Steady(Subject& subject, double& value) const {
-  if (objective_.deterministic) return absl::OkStatus();
+  if (objective_.deterministic || objective_.raced) return absl::OkStatus();
   ASSIGN_OR_RETURN(const double second, subject.Measure());
   ASSIGN_OR_RETURN(const double third, subject.Measure());
-  value = Median({value, second, third});
+  value = internal::Median({value, second, third});
   return absl::OkStatus();
 }
 
@@ -57,6 +50,7 @@ std::optional<absl::Status> Search::TryCandidate(Subject& subject) {
                 (objective_.deterministic && found->value == best_.value &&
                  best_.plan != baseline_.plan && found->plan.size() < best_.plan.size()))) {
     best_ = *found;
+    subject.Keep();
   }
   return outcome.status();
 }
@@ -77,28 +71,33 @@ absl::StatusOr<std::optional<Finding>> Search::Try(Subject& subject, const Propo
   return candidate;
 }
 
-absl::StatusOr<bool> Search::TryShorter(const Plan& plan) {
+absl::StatusOr<bool> Search::TryShorter(const Plan& plan, const std::string& exact_state) {
   Finding shorter{Normalize(plan), "", best_.value};
-  absl::Status status = [&] {
+  const absl::StatusOr<bool> as_good = [&]() -> absl::StatusOr<bool> {
     RETURN_IF_ERROR(subject_.Play(shorter.plan));
     ASSIGN_OR_RETURN(shorter.state, subject_.State());
-    if (objective_.deterministic) {
-      ASSIGN_OR_RETURN(shorter.value, subject_.Measure());
+    if (!objective_.deterministic) {
+      ASSIGN_OR_RETURN(const std::string reached, subject_.ExactState());
+      return reached == exact_state;
     }
-    return absl::OkStatus();
+    ASSIGN_OR_RETURN(shorter.value, subject_.Measure());
+    return !Beats(best_.value, shorter.value);
   }();
-  if (absl::IsCancelled(status)) return status;
-  const bool as_good = objective_.deterministic
-                           ? shorter.value == best_.value || Beats(shorter.value, best_.value)
-                           : shorter.state == best_.state;
-  if (!status.ok() || !as_good) return false;
+  if (absl::IsCancelled(as_good.status())) return as_good;
+  if (!as_good.value_or(false)) return false;
   best_ = std::move(shorter);
+  subject_.Keep();
   return true;
 }
 
 absl::Status Search::Shorten(const internal::Deadline& deadline) {
-  if (!objective_.deterministic && best_.state.empty()) return absl::OkStatus();
   if (best_.plan == baseline_.plan) return absl::OkStatus();
+  std::string exact_state;
+  if (!objective_.deterministic) {
+    RETURN_IF_ERROR(subject_.Play(best_.plan));
+    ASSIGN_OR_RETURN(exact_state, subject_.ExactState());
+    if (exact_state.empty()) return absl::OkStatus();
+  }
   // A cycle of actions can be dropped only as a whole, so short runs of every length are tried. In
   // a long plan that would take too long.
   const auto next_length = [&](int64_t length) {
@@ -112,7 +111,7 @@ absl::Status Search::Shorten(const internal::Deadline& deadline) {
            at + length <= std::ssize(best_.plan) && in_time();) {
         Plan plan = best_.plan;
         plan.erase(plan.begin() + at, plan.begin() + at + length);
-        ASSIGN_OR_RETURN(const bool adopted, TryShorter(plan));
+        ASSIGN_OR_RETURN(const bool adopted, TryShorter(plan, exact_state));
         if (!adopted) at += best_.plan.size() > kLongPlan ? length : 1;
       }
     }
@@ -123,7 +122,7 @@ absl::Status Search::Shorten(const internal::Deadline& deadline) {
            count += count < 4 ? 1 : (best_.plan[at].count - count + 1) / 2) {
         Plan plan = best_.plan;
         plan[at].count = count;
-        RETURN_IF_ERROR(TryShorter(plan).status());
+        RETURN_IF_ERROR(TryShorter(plan, exact_state).status());
       }
     }
   }
@@ -131,24 +130,34 @@ absl::Status Search::Shorten(const internal::Deadline& deadline) {
 }
 
 absl::Status Search::Confirm(const internal::Deadline& deadline) {
-  const int min_rounds = objective_.deterministic ? 1 : kMinRounds;
-  const int max_rounds = objective_.deterministic ? 1 : kMaxRounds;
-  std::vector<double> before;
-  std::vector<double> after;
-  int wins = 0;
-  int rounds = 0;
-  for (;
-       rounds < min_rounds || (rounds < max_rounds && deadline.remaining() > absl::ZeroDuration());
-       ++rounds) {
-    ASSIGN_OR_RETURN(before.emplace_back(),
+  internal::Race race;
+  bool won_every_round = true;
+  const auto is_over = [&] {
+    if (objective_.deterministic) return race.rounds() == 1;
+    if (objective_.raced) return race.rounds() == kConfirmingRaces || !won_every_round;
+    return race.over() || (race.rounds() >= internal::Race::kFewestRounds &&
+                           deadline.remaining() <= absl::ZeroDuration());
+  };
+  while (!is_over()) {
+    ASSIGN_OR_RETURN(const double before,
                      objective_.deterministic ? baseline_.value : PlayAndMeasure(baseline_.plan));
-    ASSIGN_OR_RETURN(after.emplace_back(), PlayAndMeasure(best_.plan));
-    wins += Beats(after.back(), before.back());
+    ASSIGN_OR_RETURN(const double after, PlayAndMeasure(best_.plan));
+    race.AddRound(CostOf(after), CostOf(before));
+    won_every_round = won_every_round && Beats(after, before);
   }
-  baseline_.value = Median(before);
-  best_.value = Median(after);
-  if (best_.plan == baseline_.plan || wins < kShareToWin * rounds) best_ = baseline_;
+  // CostOf() is its own inverse.
+  baseline_.value = CostOf(race.holder());
+  best_.value = CostOf(race.challenger());
+  const bool won = objective_.deterministic || objective_.raced
+                       ? won_every_round
+                       : race.decided() && Beats(best_.value, baseline_.value);
+  if (best_.plan == baseline_.plan || !won) best_ = baseline_;
   return absl::OkStatus();
+}
+
+void Search::GoBackTo(const Finding& sound) {
+  best_ = sound;
+  strategy_->GoBackTo(ScoredBest());
 }
 
 }  // namespace spotter::tasks

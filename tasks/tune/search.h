@@ -27,9 +27,13 @@ class Subject {
   virtual absl::Status Play(const Plan& plan) = 0;
   // Plays `base` and then `more`. It may start from a fork that it made after `base`.
   virtual absl::Status Extend(const Plan& base, const Plan& more) { return Play(Join(base, more)); }
+  // Says that the plan just played is likely to be the base of later ones.
+  virtual void Keep() {}
   // Returns text that is equal for plans with the same effect, or "" if the subject cannot tell.
   virtual absl::StatusOr<std::string> State() = 0;
   virtual absl::StatusOr<double> Measure() = 0;
+  // Like State(), but it may be costly, and so is used only to trim a plan whose value is noisy.
+  virtual absl::StatusOr<std::string> ExactState() { return State(); }
 };
 
 struct Objective {
@@ -38,6 +42,8 @@ struct Objective {
   bool deterministic = false;
   // Plans start with the baseline's actions, which trimming must leave.
   bool keep_baseline = false;
+  // The value is noisy, but the service has raced it, and differences are beyond the noise.
+  bool raced = false;
 };
 
 struct Finding {
@@ -72,16 +78,17 @@ class Search {
   // baseline takes its place.
   absl::Status Confirm(const internal::Deadline& deadline);
 
-  // Replaces the best plan with the baseline.
-  void FallBack() { best_ = baseline_; }
+  // Gives up the best plan, and all that the strategy has built on it, for an earlier one.
+  void GoBackTo(const Finding& sound);
 
+  bool Beats(double value, double other) const {
+    return objective_.maximize ? value > other : value < other;
+  }
+  const Objective& objective() const { return objective_; }
   const Finding& baseline() const { return baseline_; }
   const Finding& best() const { return best_; }
 
  private:
-  bool Beats(double value, double other) const {
-    return objective_.maximize ? value > other : value < other;
-  }
   double CostOf(double value) const { return objective_.maximize ? -value : value; }
   Scored ScoredBest() const { return {best_.plan, CostOf(best_.value)}; }
   // Plays and measures the proposal. Returns nullopt if it leads to a state that has been seen.
@@ -89,8 +96,9 @@ class Search {
   absl::StatusOr<double> PlayAndMeasure(const Plan& plan);
   // Replaces one noisy measurement of the current plan with the median of three.
   absl::Status Steady(Subject& subject, double& value) const;
-  // Adopts `plan` if it is as good as the best.
-  absl::StatusOr<bool> TryShorter(const Plan& plan);
+  // Adopts `plan` if it is as good as the best. A noisy value cannot show that, so the plan must
+  // then reach `exact_state`.
+  absl::StatusOr<bool> TryShorter(const Plan& plan, const std::string& exact_state);
 
   Subject& subject_;
   const Objective objective_;

@@ -1,7 +1,6 @@
 #include "tasks/tune/strategies.h"
 
 #include <algorithm>
-#include <array>
 #include <deque>
 #include <limits>
 #include <map>
@@ -195,65 +194,6 @@ class GroupTesting final : public Strategy {
   int64_t last_tag_ = 0;
 };
 
-class PassOrdering final : public Strategy {
- public:
-  PassOrdering(std::vector<double> promise, uint64_t seed)
-      : promise_(std::move(promise)), merit_(promise_), random_(seed) {}
-
-  std::optional<Proposal> Propose(const Scored& best) override {
-    if (++proposals_ == 1) climbers_[0] = best;
-    // The two climbers take long turns, since a change of base plan costs a replay.
-    if (proposals_ % kTurn == 1 && proposals_ > 1) {
-      const bool leader = climbers_[1].cost < climbers_[0].cost;
-      current_ = proposals_ < kEvenTurns * kTurn ? !current_ : Below(4) == 0 ? !leader : leader;
-    }
-    const Scored& climber = climbers_[current_];
-    if (climber.plan.empty() || Below(8) > 0)
-      return Proposal{climber, Draw(1 + Below(12)), current_};
-
-    Plan plan = climber.plan;
-    const auto at = plan.begin() + Below(std::ssize(plan));
-    const int64_t kind = Below(3);
-    const auto after =
-        plan.erase(at, std::ranges::next(at, kind == 0 ? 0 : 1 + Below(6), plan.end()));
-    const Plan added = Draw(kind == 1 ? 0 : 1 + Below(4));
-    plan.insert(after, added.begin(), added.end());
-    return Proposal{.more = std::move(plan), .tag = current_};
-  }
-
-  void Learn(const Proposal& proposal, std::optional<double> cost, const Scored&) override {
-    if (!cost) return;
-    Scored& climber = climbers_[proposal.tag];
-    Plan plan = Join(proposal.base.plan, proposal.more);
-    if (*cost < proposal.base.cost) {
-      for (const Repeat& pass : proposal.more)
-        merit_[pass.action] += promise_[pass.action] / static_cast<double>(proposal.more.size());
-    }
-    if (*cost < climber.cost || (*cost == climber.cost && plan.size() <= climber.plan.size()))
-      climber = {std::move(plan), *cost};
-  }
-
- private:
-  static constexpr int64_t kTurn = 40;
-  static constexpr int64_t kEvenTurns = 16;
-
-  int64_t Below(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
-
-  Plan Draw(int64_t count) {
-    std::discrete_distribution<int64_t> by_merit(merit_.begin(), merit_.end());
-    Plan passes(count);
-    for (Repeat& pass : passes) pass.action = by_merit(random_);
-    return passes;
-  }
-
-  const std::vector<double> promise_;
-  std::vector<double> merit_;
-  std::mt19937_64 random_;
-  std::array<Scored, 2> climbers_{{{}, {.cost = std::numeric_limits<double>::max()}}};
-  int64_t proposals_ = 0;
-  int64_t current_ = 0;
-};
-
 }  // namespace
 
 std::unique_ptr<Strategy> NewClimb(int64_t action_count, uint64_t seed) {
@@ -270,10 +210,6 @@ std::unique_ptr<Strategy> NewRandom(Plan start, int64_t action_count, uint64_t s
 
 std::unique_ptr<Strategy> NewGroupTesting(std::vector<Plan> families, uint64_t seed) {
   return std::make_unique<GroupTesting>(std::move(families), seed);
-}
-
-std::unique_ptr<Strategy> NewPassOrdering(std::vector<double> promise, uint64_t seed) {
-  return std::make_unique<PassOrdering>(std::move(promise), seed);
 }
 
 }  // namespace spotter::tasks

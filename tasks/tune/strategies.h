@@ -38,6 +38,9 @@ class Strategy {
   // best plan from before this result.
   virtual void Learn(const Proposal& /*proposal*/, std::optional<double> /*cost*/,
                      const Scored& /*best*/) {}
+
+  // Some plans have turned out to be wrong. `sound` is the best that is known not to be.
+  virtual void GoBackTo(const Scored& /*sound*/) {}
 };
 
 // For any service: mutates the best plan, or another that reached a new state.
@@ -52,10 +55,5 @@ std::unique_ptr<Strategy> NewRandom(Plan start, int64_t action_count, uint64_t s
 // For settings, of which most do nothing and the rest add up. It tries them in groups, one family
 // after another, and halves a group that does harm in case that hides a gain.
 std::unique_ptr<Strategy> NewGroupTesting(std::vector<Plan> families, uint64_t seed);
-
-// For passes, whose order matters. One climb starts from the baseline and one from nothing. Each
-// mostly appends, which is cheap, and both favour the passes that have helped.
-// `promise` has a weight for each action, to begin with.
-std::unique_ptr<Strategy> NewPassOrdering(std::vector<double> promise, uint64_t seed);
 
 }  // namespace spotter::tasks

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "supervisor/error/errors.h"
+#include "tasks/tune/recipe.h"
 
 namespace spotter::tasks {
 namespace {
@@ -25,34 +26,48 @@ absl::StatusOr<T> EnvironmentSubject::Await(const Request<T>& request) const {
 }
 
 absl::Status EnvironmentSubject::Play(const Plan& plan) {
-  DropBranch();
-  root_plan_.reset();
-  absl::Status reset = root_.Reset().status();
+  // Replaying a compiler's passes is costly, so its root is spared. Forking may be no cheaper than
+  // a replay for any other service.
+  const bool on_branch = !product_.empty() && root_plan_ && (branch_ || StartBranch().ok());
+  if (!on_branch) DropBranch();
+  std::optional<Plan>& played = on_branch ? branch_plan_ : root_plan_;
+  played.reset();
+  absl::Status reset = current().Reset().status();
   failed_resets_ = reset.ok() ? 0 : failed_resets_ + 1;
   const bool may_pass = GetServiceError(reset).retryable() && failed_resets_ < kMaxFailedResets;
   fatal_error_ = may_pass ? absl::OkStatus() : reset;
   RETURN_IF_ERROR(reset);
   RETURN_IF_ERROR(Take(plan));
-  root_plan_ = plan;
+  played = plan;
   return absl::OkStatus();
 }
 
 absl::Status EnvironmentSubject::Extend(const Plan& base, const Plan& more) {
-  // If the branch has played the new base, it becomes the root, which saves a replay.
-  if (branch_ && branch_plan_ == base) {
-    std::swap(root_, *branch_);
-    root_plan_ = base;
+  if (root_plan_ != base) {
+    RETURN_IF_ERROR(Reach(base));
+    Keep();
   }
+  RETURN_IF_ERROR(StartBranch());
+  RETURN_IF_ERROR(Take(more));
+  branch_plan_ = Join(base, more);
+  return absl::OkStatus();
+}
+
+void EnvironmentSubject::Keep() {
+  if (!branch_ || !branch_plan_) return;
+  std::swap(root_, *branch_);
+  root_plan_ = branch_plan_;
   DropBranch();
-  if (root_plan_ != base) RETURN_IF_ERROR(Play(base));
+}
+
+absl::Status EnvironmentSubject::StartBranch() {
+  DropBranch();
   absl::StatusOr<Environment> fork = root_.Fork();
   if (!fork.ok()) {
     root_plan_.reset();
     return fork.status();
   }
   branch_ = *std::move(fork);
-  RETURN_IF_ERROR(Take(more));
-  branch_plan_ = Join(base, more);
   return absl::OkStatus();
 }
 
@@ -61,6 +76,25 @@ absl::StatusOr<std::string> EnvironmentSubject::State() {
   ASSIGN_OR_RETURN(const Event state, Observe(state_));
   return state.string_value();
 }
+
+absl::StatusOr<std::string> EnvironmentSubject::ExactState() {
+  if (product_.empty()) return State();
+  ASSIGN_OR_RETURN(const Event product, Observe(product_));
+  return product.SerializeAsString();
+}
+
+absl::Status EnvironmentSubject::Reach(const Plan& plan) {
+  if (branch_ && branch_plan_ == plan) return absl::OkStatus();
+  if (root_plan_ != plan) return Play(plan);
+  DropBranch();
+  return absl::OkStatus();
+}
+
+bool EnvironmentSubject::Offers(std::string_view observation) const {
+  return tasks::Offers(root_, observation);
+}
+
+absl::StatusOr<Event> EnvironmentSubject::Validate() { return current().Observe(kValidation); }
 
 absl::StatusOr<double> EnvironmentSubject::Measure() {
   ASSIGN_OR_RETURN(const Event event, Observe(metric_));

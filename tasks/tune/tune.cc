@@ -1,11 +1,8 @@
 #include "tasks/tune/tune.h"
 
 #include <algorithm>
-#include <condition_variable>
 #include <deque>
-#include <mutex>
 #include <random>
-#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
@@ -14,8 +11,10 @@
 #include "supervisor/guest/request_queue.h"
 #include "supervisor/host/cpu.h"
 #include "tasks/output_file.h"
+#include "tasks/tune/auditor.h"
 #include "tasks/tune/recipe.h"
 #include "tasks/tune/subject.h"
+#include "tasks/tune/time_limit.h"
 
 namespace spotter::tasks {
 namespace {
@@ -28,12 +27,17 @@ constexpr absl::Duration kDefaultTime = absl::Seconds(8);
 constexpr absl::Duration kShortenTime = absl::Seconds(1);
 constexpr absl::Duration kConfirmTime = absl::Seconds(1);
 constexpr int kMaxHostFaults = 10;
-// How long a candidate may run past the end of the search.
+// How long the last call may run past the time that the user gave.
 constexpr absl::Duration kOvertime = absl::Seconds(2);
+// Checking a compiler's winner may use this much of that overtime. A short search would otherwise
+// spend most of its time on the check.
+constexpr absl::Duration kUsualOvertime = absl::Milliseconds(500);
 
 // A real compiler's winners are long and slow to try, so trimming them takes a share of the time.
 constexpr absl::Duration kDefaultCompilerTime = absl::Seconds(30);
-constexpr double kShareForTrimming = 0.2;
+constexpr double kShareForTrimming = 0.05;
+// Confirming a timed winner takes about as long as this many candidates.
+constexpr int kCandidatesPerConfirmation = 3;
 constexpr int kMaxDefaultJobs = 8;
 // Some orders of passes never end. A candidate gets this many times what the baseline took.
 constexpr int kTimeoutFactor = 20;
@@ -46,7 +50,8 @@ absl::StatusOr<Objective> FindObjective(const Environment& environment) {
         space.name() == environment.reward_spaces().front().observation) {
       return Objective{
           .maximize = environment.reward_spaces().front().goal == RewardSpace::Goal::kMaximize,
-          .deterministic = space.deterministic()};
+          .deterministic = space.deterministic(),
+          .raced = !space.deterministic() && Offers(environment, kNoise)};
     }
     absl::StrAppend(&offered, offered.empty() ? "" : ", ", space.name());
   }
@@ -73,46 +78,81 @@ class Tuner {
       : options_(options),
         cancellation_(cancellation),
         pool_(std::move(pool)),
-        recipe_(std::move(recipe)) {}
+        recipe_(std::move(recipe)),
+        clock_(options.time.value_or(options.steps ? absl::InfiniteDuration()
+                                     : recipe_     ? kDefaultCompilerTime
+                                                   : kDefaultTime)) {}
 
   absl::StatusOr<TuneResult> Run(Objective objective);
 
  private:
-  absl::Status MeasureBaseline(Objective objective);
-  absl::Status FindBest();
-  absl::Status TryCandidates(EnvironmentSubject& job, const Deadline& deadline);
-  absl::Status WithinLimit(absl::Duration limit, absl::FunctionRef<absl::Status()> work);
-  absl::Status InspectBest();
-  // Inspects the plan that was last played, and keeps its compiled result in `product_`.
-  absl::StatusOr<Inspection> Inspect(bool validate);
+  absl::Status PrepareSearch(Objective objective);
+  absl::Status MeasureBaseline();
+  absl::Status RunJobs();
+  absl::Status TryCandidates(EnvironmentSubject& job);
+  // Whether another candidate would leave enough time for what follows the search.
+  bool HasTimeForCandidate() const;
+  absl::Duration TimeToFinish() const;
+  absl::Status Finish();
+  absl::Status FinishForCompiler();
+  // Runs `work` until `limit`, or the user's interrupt. Neither is an error.
+  absl::Status RunStage(absl::Duration limit, absl::FunctionRef<absl::Status()> work);
+  void Describe(const Finding& best);
   void Report(std::string_view stage, double done = 1) const;
 
   const TuneOptions& options_;
   Cancellation& cancellation_;
   Pool pool_;
   const std::optional<TuningRecipe> recipe_;
+  const Deadline clock_;
   std::deque<EnvironmentSubject> jobs_;
-  Event product_;
 
   // The jobs take turns on one thread, so the members below need no lock.
   std::unique_ptr<Search> search_;
+  // Only a compiler has an auditor.
+  std::optional<Auditor> auditor_;
   TuneResult result_;
   int64_t candidates_begun_ = 0;
+  // How long the latest candidates took, as a running mean.
+  absl::Duration candidate_time_;
   int host_faults_in_a_row_ = 0;
   bool has_failed_ = false;
 };
 
 absl::StatusOr<TuneResult> Tuner::Run(Objective objective) {
-  RETURN_IF_ERROR(MeasureBaseline(objective));
-  result_.error = FindBest();
-  result_.confirmed = result_.error.ok();
-  if (recipe_ && result_.error.ok()) result_.error = InspectBest();
-  if (options_.output && result_.error.ok())
-    result_.error = WriteOutput(product_, *options_.output);
-  result_.interrupted |= cancellation_.cancelled();
+  RETURN_IF_ERROR(PrepareSearch(objective));
+  Ending ending = Ending::kInTime;
+  // Only a time that the user gave is worth failing for.
+  const absl::Duration limit =
+      recipe_ && options_.time ? *options_.time + kOvertime : absl::InfiniteDuration();
+  const absl::Status measured =
+      RunWithin(limit, cancellation_, ending, [&] { return MeasureBaseline(); });
+  if (!measured.ok() && ending == Ending::kOutOfTime) {
+    return internal::ToStatus(internal::NewError(
+        ServiceError::CALL, ServiceError::TIMED_OUT,
+        absl::StrCat("the baseline, ", result_.baseline_name, ", took over ", limit,
+                     " by itself, so there is no time to search"),
+        absl::StrCat("A candidate takes about as long. Give ", OptionName("time"), " at least ",
+                     kTimeoutFactor * limit, ".")));
+  }
+  RETURN_IF_ERROR(measured);
+  result_.interrupted = ending == Ending::kInterrupted;
 
+  if (!result_.interrupted) result_.error = RunJobs();
+  if (result_.error.ok()) result_.error = auditor_ ? FinishForCompiler() : Finish();
+  if (!auditor_) {
+    Describe(search_->best());
+    return result_;
+  }
+  Describe(auditor_->winner().finding);
+  result_.inspection = auditor_->Report();
+  if (options_.output)
+    result_.error.Update(WriteOutput(auditor_->winner().product, *options_.output));
+  return result_;
+}
+
+void Tuner::Describe(const Finding& best) {
   const Environment& environment = pool_[0];
-  const Finding& best = search_->best();
   const std::vector<std::string> names = ActionNames(environment.action_space());
   for (const auto& [action, count] : best.plan) {
     result_.actions.insert(result_.actions.end(), count,
@@ -128,16 +168,17 @@ absl::StatusOr<TuneResult> Tuner::Run(Objective objective) {
   result_.improved = best.plan != search_->baseline().plan;
   result_.jobs = pool_.size();
   for (const EnvironmentSubject& job : jobs_) result_.recoveries += job.recoveries();
-  return result_;
 }
 
-absl::Status Tuner::MeasureBaseline(Objective objective) {
-  result_.metric = pool_[0].reward_spaces().front().observation;
+absl::Status Tuner::PrepareSearch(Objective objective) {
+  const RewardSpace& reward = pool_[0].reward_spaces().front();
+  result_.metric = objective.raced ? reward.name : reward.observation;
   const int64_t action_count = CountActions(pool_[0].action_space()).value_or(0);
   if (action_count < 1)
     return internal::UsageError("tune needs a discrete action space that is not empty");
   for (int slot = 0; slot < pool_.size(); ++slot)
-    jobs_.emplace_back(pool_[slot], pool_[slot].spec().state_observation, result_.metric);
+    jobs_.emplace_back(pool_[slot], pool_[slot].spec().state_observation, reward.observation,
+                       recipe_ ? recipe_->product : "");
 
   const std::vector<std::string> names = ActionNames(pool_[0].action_space());
   Plan baseline;
@@ -161,7 +202,13 @@ absl::Status Tuner::MeasureBaseline(Objective objective) {
       : recipe_ ? NewStrategyFor(*recipe_, names, seed)
                 : NewClimb(action_count, seed);
   search_ = std::make_unique<Search>(jobs_.front(), objective, std::move(strategy), baseline);
+  // A search with a count of steps should be repeatable, so no clock decides what it validates.
+  if (recipe_)
+    auditor_.emplace(*search_, recipe_->product, /*every_best=*/options_.steps.has_value());
+  return absl::OkStatus();
+}
 
+absl::Status Tuner::MeasureBaseline() {
   const Deadline stopwatch(absl::InfiniteDuration());
   RETURN_IF_ERROR(search_->MeasureBaseline());
   result_.history = {{0, search_->baseline().value}};
@@ -171,43 +218,45 @@ absl::Status Tuner::MeasureBaseline(Objective objective) {
         "A library in one header needs its macro, as in " +
             OptionName("cflags", "-DSTB_IMAGE_IMPLEMENTATION") + "."));
   }
-  if (recipe_ && options_.cut_off_slow_candidates) {
+  if (!auditor_) return absl::OkStatus();
+  if (options_.cut_off_slow_candidates) {
     for (EnvironmentSubject& job : jobs_)
       job.set_timeout(std::max(kTimeoutFactor * stopwatch.elapsed(), kLeastTimeout));
   }
-  return absl::OkStatus();
+  return auditor_->RecordBaseline(jobs_.front());
 }
 
-absl::Status Tuner::FindBest() {
-  const absl::Duration time = options_.time.value_or(options_.steps ? absl::InfiniteDuration()
-                                                     : recipe_      ? kDefaultCompilerTime
-                                                                    : kDefaultTime);
-  const Deadline all(time);
-  const Deadline searching(recipe_ ? time * (1 - kShareForTrimming) : time, &cancellation_);
-  RETURN_IF_ERROR(WithinLimit(searching.budget(), [&] {
+absl::Status Tuner::RunJobs() {
+  // A compiler's slow candidate is stopped while there is still time to finish.
+  const absl::Duration limit = clock_.remaining() + (auditor_ ? kUsualOvertime : kOvertime);
+  return RunStage(limit, [&] {
     return internal::RequestQueue(internal::RequestQueue::kAllAtOnce)
-        .RunTogether(pool_.size(), [&](int job) { return TryCandidates(jobs_[job], searching); });
-  }));
-
-  Report("Trimming the best");
-  const absl::Duration trimming =
-      result_.interrupted || !recipe_
-          ? kShortenTime
-          : std::clamp(all.remaining(), kShortenTime,
-                       std::min(time * kShareForTrimming, absl::Minutes(10)) + kShortenTime);
-  // The untrimmed plan is as good, so a failure here does not matter.
-  WithinLimit(trimming, [&] { return search_->Shorten(Deadline(trimming)); }).IgnoreError();
-  Report("Measuring the best again");
-  jobs_.front().set_timeout(absl::InfiniteDuration());
-  return search_->Confirm(Deadline(kConfirmTime));
+        .RunTogether(pool_.size(), [&](int job) { return TryCandidates(jobs_[job]); });
+  });
 }
 
-absl::Status Tuner::TryCandidates(EnvironmentSubject& job, const Deadline& deadline) {
-  while (candidates_begun_ != options_.steps && deadline.remaining() > absl::ZeroDuration() &&
-         !has_failed_) {
+absl::Duration Tuner::TimeToFinish() const {
+  if (!auditor_) return absl::ZeroDuration();
+  const int candidates = search_->objective().deterministic ? 0 : kCandidatesPerConfirmation;
+  return std::max(
+      auditor_->EstimateTimeToConclude() + candidates * candidate_time_ - kUsualOvertime,
+      absl::ZeroDuration());
+}
+
+bool Tuner::HasTimeForCandidate() const {
+  if (!auditor_ || candidates_begun_ == 0) return clock_.remaining() > absl::ZeroDuration();
+  return clock_.remaining() >=
+         candidate_time_ + kShareForTrimming * clock_.budget() + TimeToFinish();
+}
+
+absl::Status Tuner::TryCandidates(EnvironmentSubject& job) {
+  while (candidates_begun_ != options_.steps && HasTimeForCandidate() && !has_failed_) {
     ++candidates_begun_;
+    const Deadline stopwatch(absl::InfiniteDuration());
     const std::optional<absl::Status> outcome = search_->TryCandidate(job);
-    if (!outcome || deadline.cancelled()) break;
+    if (!outcome || cancellation_.cancelled()) break;
+    candidate_time_ +=
+        (stopwatch.elapsed() - candidate_time_) / std::min<int64_t>(result_.steps + 1, 4);
     has_failed_ |= !job.fatal_error().ok();
     RETURN_IF_ERROR(job.fatal_error());
     // One candidate may exhaust the machine. Several in a row show that none can be tried now.
@@ -223,85 +272,70 @@ absl::Status Tuner::TryCandidates(EnvironmentSubject& job, const Deadline& deadl
       ++(error.cause() == ServiceError::REJECTED ? result_.refusals : result_.crashes);
       if (result_.first_failure.empty()) result_.first_failure = error.summary();
     }
+    if (auditor_) {
+      // After any other error, the best is left for the next turn.
+      const absl::Status audited = auditor_->Follow(job);
+      has_failed_ |= internal::CauseOf(audited) == ServiceError::SYSTEM;
+      if (internal::CauseOf(audited) == ServiceError::SYSTEM) return audited;
+    }
+    // A value that has been given up, as one that failed validation is, leaves the history.
     const double best = search_->best().value;
+    while (result_.history.size() > 1 && search_->Beats(result_.history.back().second, best))
+      result_.history.pop_back();
     if (best != result_.history.back().second) result_.history.emplace_back(steps, best);
     const double of_steps =
         options_.steps ? static_cast<double>(steps) / static_cast<double>(*options_.steps) : 0;
-    Report("", std::max(of_steps, absl::FDivDuration(deadline.elapsed(), deadline.budget())));
+    Report("", std::max(of_steps, absl::FDivDuration(clock_.elapsed(), clock_.budget())));
   }
   return absl::OkStatus();
 }
 
-// Cancels `work` if it runs well past `limit`. The user's own cancellation ends only this stage.
-absl::Status Tuner::WithinLimit(absl::Duration limit, absl::FunctionRef<absl::Status()> work) {
-  bool timed_out = false;
-  std::jthread timer([&](const std::stop_token& stop) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_for(
-        lock, stop, absl::ToChronoSeconds(std::min(limit + kOvertime, absl::Hours(24 * 365))),
-        [] { return false; });
-    timed_out = !stop.stop_requested() && !cancellation_.cancelled();
-    if (timed_out) cancellation_.Cancel();
-  });
-  absl::Status status = work();
-  timer = {};
-  result_.interrupted |= cancellation_.cancelled() && !timed_out;
-  cancellation_.Reset();
-  return status;
+absl::Status Tuner::RunStage(absl::Duration limit, absl::FunctionRef<absl::Status()> work) {
+  Ending ending = Ending::kInTime;
+  absl::Status status = RunWithin(limit, cancellation_, ending, work);
+  result_.interrupted |= ending == Ending::kInterrupted;
+  return absl::IsCancelled(status) ? absl::OkStatus() : status;
 }
 
-absl::Status Tuner::InspectBest() {
+absl::Status Tuner::Finish() {
+  Report("Trimming the best");
+  // The untrimmed plan is as good, so a failure here does not matter.
+  RunStage(kShortenTime + kOvertime, [&] {
+    return search_->Shorten(Deadline(kShortenTime));
+  }).IgnoreError();
+  Report("Measuring the best again");
+  absl::Status confirmed = search_->Confirm(Deadline(kConfirmTime));
+  result_.confirmed = confirmed.ok();
+  result_.interrupted |= cancellation_.cancelled();
+  return confirmed;
+}
+
+absl::Status Tuner::FinishForCompiler() {
   EnvironmentSubject& subject = jobs_.front();
-  Report("Validating the best");
-  // Confirm() has left the subject at the winner, unless the winner lost to the baseline.
-  const bool won = search_->best().plan != search_->baseline().plan;
-  if (!won) RETURN_IF_ERROR(subject.Play(search_->best().plan));
-  ASSIGN_OR_RETURN(Inspection best, Inspect(/*validate=*/!result_.interrupted));
-  best.baseline_code_size = best.code_size;
-  if (won) {
-    Event product_of_best = std::move(product_);
-    const bool failed = best.verdict == Verdict::kFail;
-    const absl::Status played = subject.Play(search_->baseline().plan);
-    const absl::StatusOr<Inspection> baseline = played.ok() ? Inspect(failed) : played;
-    if (failed) RETURN_IF_ERROR(baseline.status());
-    best.baseline_code_size = baseline.ok() ? baseline->code_size : std::nullopt;
-    if (failed && baseline->verdict != Verdict::kFail) {
-      search_->FallBack();
-      best.rejected_command = std::exchange(best.command, baseline->command);
-      best.code_size = baseline->code_size;
-    } else {
-      product_ = std::move(product_of_best);
-      if (failed)
-        best.validation +=
-            ". The baseline fails too, so look for undefined behaviour in the benchmark";
+  if (result_.interrupted) return absl::OkStatus();
+  Report("Trimming the best");
+  const absl::Duration trimming = std::min(clock_.remaining() - TimeToFinish(), absl::Minutes(10));
+  if (trimming > candidate_time_)
+    RunStage(clock_.remaining() + kUsualOvertime, [&] {
+      return search_->Shorten(Deadline(trimming));
+    }).IgnoreError();
+
+  if (result_.interrupted) return absl::OkStatus();
+  subject.set_timeout(absl::InfiniteDuration());
+  // If the time runs out here, the result is the best plan that was recorded before.
+  return RunStage(clock_.budget() + kOvertime - clock_.elapsed(), [&] {
+    Report("Measuring the best again");
+    if (!search_->objective().deterministic)
+      RETURN_IF_ERROR(search_->Confirm(Deadline(kConfirmTime)));
+    if (search_->objective().raced) {
+      ASSIGN_OR_RETURN(const Event noise, subject.Observe(kNoise));
+      if (noise.double_value() > 0) result_.noise = noise.double_value();
     }
-  }
-  result_.inspection = std::move(best);
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Inspection> Tuner::Inspect(bool validate) {
-  EnvironmentSubject& subject = jobs_.front();
-  Inspection inspection{.validation = Verdict{Verdict::kSkip, "it was interrupted"}.ToText()};
-  ASSIGN_OR_RETURN(const Event command, subject.Observe(kCommandLine));
-  inspection.command = command.string_value();
-  ASSIGN_OR_RETURN(product_, subject.Observe(recipe_.value_or(TuningRecipe()).product));
-  // The result is worth having even if its size or its validation cannot be observed.
-  if (const absl::StatusOr<Event> size = subject.Observe(kCodeSize); size.ok())
-    inspection.code_size = size->int64_value();
-  if (!validate) return inspection;
-  if (const absl::StatusOr<Event> verdict = subject.Observe(kValidation); verdict.ok()) {
-    inspection.validation = verdict->string_value();
-  } else if (internal::CauseOf(verdict.status()) == ServiceError::SYSTEM) {
-    // A fault of the machine says nothing about the winner, for it or against it.
-    return verdict.status();
-  } else if (!absl::IsCancelled(verdict.status())) {
-    inspection.validation =
-        Verdict{Verdict::kFail, GetServiceError(verdict.status()).summary()}.ToText();
-  }
-  inspection.verdict = Verdict::ResultOf(inspection.validation);
-  return inspection;
+    Report("Validating the best");
+    RETURN_IF_ERROR(auditor_->Conclude(subject));
+    result_.confirmed = true;
+    return absl::OkStatus();
+  });
 }
 
 void Tuner::Report(std::string_view stage, double done) const {
@@ -325,6 +359,9 @@ absl::StatusOr<TuneResult> Tune(const EnvironmentSpec& spec, const TuneOptions& 
   }
   // With no observation and no reward selected, a step computes nothing.
   EpisodeOptions choices{episodes.benchmark, episodes.action_space, "", ""};
+  const bool chooses_space = !episodes.action_space;
+  if (chooses_space && spec.recipe && !spec.recipe->action_space.empty())
+    choices.action_space = spec.recipe->action_space;
   // The right pool depends on the service's spaces, so one service is started first.
   ASSIGN_OR_RETURN(Pool pool, Pool::Create(spec, {}, service, choices));
   ASSIGN_OR_RETURN(const tasks::Objective objective, tasks::FindObjective(pool[0]));
@@ -333,12 +370,14 @@ absl::StatusOr<TuneResult> Tune(const EnvironmentSpec& spec, const TuneOptions& 
     return internal::UsageError(internal::OptionName("output") +
                                 " is for a compiler, such as gcc-v0 and llvm-v0");
   int jobs = options.jobs.value_or(1);
-  if (recipe && !options.jobs) {
+  // Programs that run at the same time would disturb each other's timings.
+  if (recipe && !options.jobs && objective.deterministic) {
     ASSIGN_OR_RETURN(jobs, tasks::DefaultJobs(spec, options, service.resources));
   }
-  if (recipe && !choices.action_space && !recipe->action_space.empty())
+  const std::optional<std::string> first_space = choices.action_space;
+  if (chooses_space && recipe && !recipe->action_space.empty())
     choices.action_space = recipe->action_space;
-  if (jobs > 1 || choices.action_space != episodes.action_space) {
+  if (jobs > 1 || choices.action_space != first_space) {
     RETURN_IF_ERROR(pool.Close());
     // A timing needs the whole device.
     ASSIGN_OR_RETURN(pool, Pool::Create(spec, {.size = jobs, .every_cpu = !objective.deterministic},

@@ -27,6 +27,8 @@ struct TuneOptions {
   enum class Search { kAuto, kGreedy, kRandom };
 
   // The search ends at whichever comes first. With neither, it takes 8 s, or 30 s for a compiler.
+  // A compiler's time covers all but the start of its services, and is overrun by at most 2 s. If
+  // the baseline alone needs longer, Tune() fails with TIMED_OUT.
   std::optional<absl::Duration> time;
   std::optional<int64_t> steps;
   std::optional<uint64_t> seed;
@@ -49,11 +51,13 @@ struct Inspection {
   std::string validation;
   // The compiler's own command for the result.
   std::string command;
-  // The command of a winner that failed validation. The baseline has then taken its place.
+  // The command of the first plan that led the search and then failed validation, if one did.
   std::string rejected_command;
   // Bytes of machine code. They are unset where no ELF object can be made.
   std::optional<int64_t> baseline_code_size;
   std::optional<int64_t> code_size;
+  // How many plans led the search and then failed validation.
+  int64_t rejections = 0;
 };
 
 struct TuneResult {
@@ -91,11 +95,13 @@ struct TuneResult {
 
   // A failure after the baseline was measured. The other fields still hold the best so far.
   absl::Status error;
+  // For a compiler's Runtime: the noise of the last timing, as a share of the time.
+  std::optional<double> noise;
 };
 
 // Searches for the actions that do the most for the spec's first reward. Of `episodes`, it reads
 // the benchmark and the action space. Cancelling `service.cancellation` ends the search with the
-// best so far: Tune() then resets it, to finish its work.
+// best so far, which for a compiler is returned at once. Tune() resets the cancellation.
 absl::StatusOr<TuneResult> Tune(const EnvironmentSpec& spec, const TuneOptions& options = {},
                                 ServiceOptions service = {}, const EpisodeOptions& episodes = {});
 

@@ -306,7 +306,7 @@ def assert_host_fault(attempt, words):
 )
 def test_a_missing_linker_or_library_leaves_no_verdict(spotter, name, victim, words):
     Path("libown.a").write_text("!<arch>\n")
-    Path("a.c").write_text("int main() {}")
+    Path("a.c").write_text('int puts(const char*); int main() { puts("ran"); }')
     benchmark = spotter.Benchmark.from_file("a.c", [f"-L{Path.cwd()}", "-lown"])
     with spotter.make(name, benchmark=benchmark) as env:
         env.reset()
@@ -328,7 +328,9 @@ def test_a_missing_linker_or_library_leaves_no_verdict(spotter, name, victim, wo
 def test_a_library_that_is_being_rebuilt_leaves_no_verdict(spotter, name):
     Path("own.c").write_text("int own(void) { return 0; }")
     subprocess.check_call(["gcc", "-c", "own.c"])
-    Path("a.c").write_text("int own(void); int main() { return own(); }")
+    Path("a.c").write_text(
+        'int puts(const char*), own(void); int main() { puts("ran"); return own(); }'
+    )
     benchmark = spotter.Benchmark.from_file("a.c", [f"-L{Path.cwd()}", "-lown"])
     Path("libown.a").write_text("!<arch>\nhalf written")
     with spotter.make(name, benchmark=benchmark) as env:
@@ -350,7 +352,9 @@ def test_a_shared_library_that_does_not_load_is_never_a_pass(spotter, monkeypatc
     Path("lib").mkdir()
     shutil.copy("libown.so", "lib")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(Path("lib").absolute()))
-    Path("a.c").write_text("int own(void); int main() { return own(); }")
+    Path("a.c").write_text(
+        'int puts(const char*), own(void); int main() { puts("ran"); return own(); }'
+    )
     benchmark = spotter.Benchmark.from_file("a.c", [f"-L{Path.cwd()}", "-lown"])
     with spotter.make(name, benchmark=benchmark) as env:
         env.reset()
@@ -412,7 +416,8 @@ def test_a_lost_header_is_never_replaced_by_another_of_its_name(spotter):
     # A compiler that misses our copy of error.h finds the C library's, and succeeds.
     Path("error.h").write_text("#define OWN_HEADER\n")
     Path("main.c").write_text(
-        '#include "error.h"\nint main() {\n#ifndef OWN_HEADER\nreturn 1;\n#endif\n}\n'
+        '#include <stdio.h>\n#include "error.h"\n'
+        'int main() {\n#ifdef OWN_HEADER\nputs("own");\n#endif\n}\n'
     )
     benchmark = spotter.Benchmark.from_file("main.c").with_headers()
     gcc = gcc_with_a_cleaner('find "$TMPDIR/.." -name error.h -delete')
@@ -509,18 +514,21 @@ def test_what_a_benchmark_does_is_no_fault_of_the_machine(spotter, body):
     Path("a.c").write_text(f"#include <signal.h>\n#include <stdio.h>\nint main() {{ {body} }}\n")
     with spotter.make("gcc-v0", benchmark="a.c") as env:
         env.reset()
-        assert env.observation["validation"].startswith("SKIP" if "KILL" in body else "PASS")
+        ending = "ended by signal 9" if "KILL" in body else "exited with code 1"
+        assert env.observation["validation"].startswith(f"SKIP: unoptimised, it {ending}")
 
 
 @pytest.mark.parametrize(("later", "verdict"), [("present", "PASS"), ("absent", "SKIP")])
 def test_a_change_that_a_benchmark_hides_is_no_failure(spotter, later, verdict):
     needed = Path("needed").absolute()
-    Path("a.c").write_text(f'#include <unistd.h>\nint main() {{ return !!access("{needed}", 0); }}')
+    Path("a.c").write_text(
+        f'#include <unistd.h>\nint main() {{ write(1, "ran", 3); return !!access("{needed}", 0); }}'
+    )
     if later == "absent":
         needed.touch()
     with spotter.make("gcc-v0", benchmark="a.c") as env:
         env.reset()
-        assert env.observation["validation"].startswith("PASS")
+        assert env.observation["validation"].startswith("PASS" if needed.exists() else "SKIP")
         (needed.unlink if later == "absent" else needed.touch)()
         env.step("-Os")
         assert env.observation["validation"].startswith(verdict)

@@ -12,7 +12,8 @@ GUN = Path("/usr/share/doc/zlib1g-dev/examples/gun.c")
 
 def tune(spotter_json, environment, steps, output):
     """Searches, checks that it gained, and runs the printed command as a person would paste it."""
-    flags = [f"--benchmark={GUN}", "--cflags=-lz", f"--steps={steps}", "--seed=1"]
+    Path("packed").write_bytes(gzip.compress(GUN.read_bytes()))
+    flags = [f"--benchmark={GUN}", "--cflags=-lz", "--stdin=packed", f"--steps={steps}", "--seed=1"]
     result = spotter_json("tune", environment, *flags, f"--output={output}")
     assert result["best"] < result["baseline"]
     assert result["validation"].startswith("PASS")
@@ -49,6 +50,30 @@ def test_llvm_passes_beat_oz_and_the_program_still_works(spotter_json):
         assert counted["observations"] == {"IrInstructionCount": result["best"]}
     clang = shlex.split(result["command"])[0]
     assert_still_decompresses(clang, "output.bc")
+
+
+@pytest.mark.parametrize("environment", ["gcc-v0", "llvm-v0"])
+def test_a_program_of_two_files_is_tuned_as_one(spotter_json, environment):
+    """zlib's gzlog.c is a library, which appends to a compressed log."""
+    Path("main.c").write_text("""#include <stdio.h>
+#include "gzlog.h"
+int main(int argc, char** argv) {
+  gzlog* log = gzlog_open(argv[1]);
+  char line[4096];
+  for (size_t size; (size = fread(line, 1, sizeof line, stdin)) > 0;) gzlog_write(log, line, size);
+  return gzlog_compress(log) || gzlog_close(log);
+}""")
+    flags = [f"--source={GUN.with_name('gzlog.c')}", f"--cflags=-I{GUN.parent} -lz"]
+    flags += ["--args=notes", f"--stdin={GUN}", "--steps=3", "--seed=1", "--output=best"]
+    result = spotter_json("tune", environment, "--benchmark=main.c", *flags)
+    assert result["best"] < result["baseline"]
+    assert result["validation"].startswith("PASS") and "wrote 1 file" in result["validation"]
+
+    subprocess.check_call(result["command"], shell=True)
+    built = "obj.o" if environment == "gcc-v0" else "output.bc"
+    subprocess.check_call([shlex.split(result["command"])[0], built, "-lz", "-o", "logger"])
+    subprocess.run(["./logger", "diary"], input=b"dear diary", check=True)
+    assert gzip.decompress(Path("diary.gz").read_bytes()) == b"dear diary"
 
 
 @pytest.mark.prefix

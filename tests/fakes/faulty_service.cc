@@ -13,6 +13,7 @@
 #include <fstream>
 #include <iostream>
 #include <latch>
+#include <sstream>
 #include <stdexcept>
 
 #include <gflags/gflags.h>
@@ -28,6 +29,8 @@ DEFINE_bool(digest, false, "Whether sessions give a state digest.");
 DEFINE_string(
     fuse, "",
     "A directory. The fuse action takes a file from it, and raises the signal in its name.");
+DEFINE_bool(checkpoints, false, "Whether sessions offer a checkpoint at every third action.");
+DEFINE_string(restore, "", "How a checkpoint fails: \"refuse\", \"wrongly\" or \"wrongly_once\".");
 DEFINE_string(on_sigterm, "", "\"ignore\" or \"crash\".");
 
 namespace spotter {
@@ -130,6 +133,7 @@ class FaultySession final : public Session {
   absl::StatusOr<ActionResult> Apply(const Event& action) override {
     const std::string name = names_[action.int64_value()];
     Note('a');
+    ++unsaved_actions_;
     if (name == "add") count_ += increment_;
     if (name == "refuse") return absl::UnavailableError("not today");
     if (name == "throw") throw std::runtime_error("boom");
@@ -193,6 +197,19 @@ class FaultySession final : public Session {
     return FLAGS_digest ? std::optional(std::to_string(count_)) : std::nullopt;
   }
 
+  std::optional<std::string> OfferCheckpoint() override {
+    if (!FLAGS_checkpoints || unsaved_actions_ < 3) return std::nullopt;
+    unsaved_actions_ = 0;
+    return std::to_string(count_) + " " + std::to_string(increment_);
+  }
+
+  absl::Status RestoreCheckpoint(std::string_view checkpoint) override {
+    if (FLAGS_restore == "refuse") return absl::InvalidArgumentError("not that one");
+    std::istringstream(std::string(checkpoint)) >> count_ >> increment_;
+    if (FLAGS_restore == "wrongly" || (FLAGS_restore == "wrongly_once" && number_ == 1)) ++count_;
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<std::unique_ptr<Session>> Fork() const override {
     if (!FLAGS_can_fork) return Session::Fork();
     return std::make_unique<FaultySession>(*this);
@@ -217,6 +234,7 @@ class FaultySession final : public Session {
   std::string program_;
   bool armed_ = false;
   int number_ = 0;
+  int unsaved_actions_ = 0;
   int64_t count_ = 0;
   int64_t increment_ = 1;
   int64_t observed_ = 0;

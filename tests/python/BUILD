@@ -11,6 +11,7 @@ exports_files(["environment.yml"])
             "conftest.py",
             "services.py",
             "state_v1.json",
+            "state_v2.json",
             "//examples:python",
             "//python/gym_spotter",
             "//tests/fakes",

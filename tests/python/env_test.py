@@ -86,6 +86,9 @@ def test_assigning_a_name_as_in_compiler_gym_says_what_to_do(env):
         for each in (env, spotter.wrappers.RestrictActions(env, ["add"])):
             with pytest.raises(spotter.UsageError, match=rf"reset\({name}="):
                 setattr(each, name, "count")
+    for name, key in [("choices", "choices"), ("runtime_observation_count", "llvm.set_runtimes")]:
+        with pytest.raises(spotter.UsageError, match=rf'send_param\("{key}'):
+            setattr(env, name, 5)
 
 
 def test_views_compute_on_demand(env):

@@ -10,6 +10,7 @@ from conftest import Doubled, needs
 import gym_spotter as spotter
 
 SAMPLE = Path(__file__).with_name("state_v1.json")
+SAMPLE_2 = Path(__file__).with_name("state_v2.json")
 
 
 def test_a_saved_state_needs_nothing_but_its_file(env, faulty, tmp_path):
@@ -35,7 +36,23 @@ def test_version_1_opens_whole(env):
     state = spotter.State.load(SAMPLE)
     assert state.benchmark.headers == (("/src/a.h", b"\xff"),)
     assert env.apply(state)[0] == state.reward == 4
-    assert json.loads(env.state.to_json()) == json.loads(SAMPLE.read_text())
+    upgraded = json.loads(SAMPLE.read_text()) | {"version": 2, "compiler": "faulty 1.0"}
+    assert json.loads(env.state.to_json()) == upgraded
+
+
+@needs("clang-14")
+@needs("clang-19")
+def test_version_2_opens_whole_and_names_another_compiler(caplog):
+    state = spotter.State.load(SAMPLE_2)
+    assert json.loads(state.to_json()) == json.loads(SAMPLE_2.read_text())
+    with spotter.make("llvm-v0", compiler=14) as env:
+        assert "printed 42 bytes" in env.validate(state).checks[-1]
+        assert not caplog.text
+    with spotter.make("llvm-v0", compiler=19) as env:
+        env.apply(state)
+        assert "made with LLVM 14, and this environment has LLVM 19" in caplog.text
+        [problem] = env.validate(dataclasses.replace(state, reward=-1)).problems
+        assert "made with LLVM 14" in problem
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -47,7 +64,7 @@ def test_a_state_opens_as_an_editor_may_save_it(encoding):
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
-        ('"version": 1', '"version": 2', "needs a newer gym-spotter"),
+        ('"version": 1', '"version": 3', "needs a newer gym-spotter"),
         ('"spotter-state"', '"other"', '"format" is not'),
         ('"steps"', '"stops"', '"steps" is missing'),
         ('"add"', "null", "an action is not"),

@@ -53,6 +53,30 @@ def test_a_failure_truncates_only_its_own_episode(faulty, mode):
         assert list(envs.step(["noop", "add"])[0]) == [0, 3]
 
 
+def test_same_step_passes_over_a_benchmark_that_is_refused(faulty):
+    options = faulty | {"observation_space": "program", "autoreset_mode": AutoresetMode.SAME_STEP}
+    first, last = (spotter.Benchmark(f"benchmark://good-v0/{n}", n.encode()) for n in ("1", "2"))
+    with spotter.make_vec(num_envs=1, benchmarks=[first, "bad-v0/0", last], **options) as envs:
+        envs.reset()
+        observations, _, terminated, _, info = envs.step(["end"])
+        assert (observations[0], terminated[0], info["final_obs"][0]) == ("2", True, "1")
+        assert "bad benchmark" in info["error"][0].summary
+        assert list(envs.step(["add"])[1]) == [1]
+
+
+def test_same_step_never_shows_a_transition_from_one_program_into_another(faulty):
+    options = faulty | {"observation_space": "program", "autoreset_mode": AutoresetMode.SAME_STEP}
+    first, last = (spotter.Benchmark(f"benchmark://good-v0/{n}", n.encode()) for n in ("1", "2"))
+    with spotter.make_vec(
+        num_envs=1, benchmarks=[first, *["bad-v0/0"] * 70, last], **options
+    ) as envs:
+        envs.reset()
+        envs.step(["end"])
+        observations, rewards, _, truncated, info = envs.step(["add"])
+        assert (observations[0], rewards[0], truncated[0]) == ("2", 0, True)
+        assert info["final_obs"][0] == "1"
+
+
 def test_set_attr_shares_a_value_or_deals_a_list(envs):
     envs.set_attr("level", 3)
     envs.set_attr("name", ["a", "b", "c"])

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "tasks/replay/minimize.h"
+#include "tasks/tune/pass_ordering.h"
 #include "tests/support/assertions.h"
 
 namespace spotter::test {

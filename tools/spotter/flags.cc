@@ -30,6 +30,8 @@ constexpr std::pair<const char*, TuneOptions::Search> kSearches[] = {
     {"auto", TuneOptions::Search::kAuto},
     {"greedy", TuneOptions::Search::kGreedy},
     {"random", TuneOptions::Search::kRandom}};
+constexpr std::pair<const char*, Flags::Goal> kGoals[] = {{"size", Flags::Goal::kSize},
+                                                          {"speed", Flags::Goal::kSpeed}};
 constexpr int kMaxCopies = 10'000;
 
 void AddJson(CLI::App& app) { app.add_flag("--json", "Print one JSON object"); }
@@ -90,20 +92,21 @@ void AddTarget(CLI::App& app, Flags& flags) {
   app.add_option("--benchmark", flags.benchmark,
                  "A URI, a file whose bytes are sent, or a directory of such files")
       ->type_name("B");
-  const auto add_words = [&](const std::vector<std::string>& lines) {
-    for (const std::string& line : lines) {
-      const std::optional<std::vector<std::string>> words = SplitWords(line);
-      if (!words) throw CLI::ValidationError("--cflags has a quote that is not closed: " + line);
-      flags.compiler_flags.insert(flags.compiler_flags.end(), words->begin(), words->end());
-    }
-  };
-  app.add_option_function<std::vector<std::string>>(
-         "--cflags", add_words, "For compiling the benchmark, such as '-DNDEBUG -I include'")
-      ->type_name("FLAGS")
+  AddWords(app, "--cflags", "FLAGS", flags.compiler_flags,
+           "For compiling the benchmark, such as '-DNDEBUG -I include'");
+  app.add_option("--source", flags.other_sources, "Another source file of the same program")
+      ->type_name("FILE")
       ->allow_extra_args(false);
+  AddWords(app, "--args", "WORDS", flags.args,
+           "The program's arguments, for validation and timing");
+  app.add_option("--stdin", flags.stdin_file, "The program's standard input")->type_name("FILE");
+  app.add_option("--input", flags.input_files, "A file to copy to where the program runs")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  AddChoice(app, "--optimize-for", flags.optimize_for, kGoals, "What a compiler aims at (size)");
   app.add_option("--compiler", flags.compiler, "Which GCC or LLVM: a version or a path")
       ->type_name("C");
-  app.add_option("--action-space", flags.episodes.action_space, "Default: the service's first")
+  app.add_option("--action-space", flags.episodes.action_space, "Default: the environment's own")
       ->type_name("NAME");
   app.add_option("--log-file", flags.log_files,
                  "A log of the service's, whose end joins each error")
@@ -153,7 +156,8 @@ void AddCommands(CLI::App& app, Flags& flags) {
   AddTarget(run, flags);
   AddReward(run, flags);
   AddRecovery(run, flags);
-  run.add_option("--actions", flags.actions, "Names or indices. A*N repeats one")
+  run.add_option("--actions", flags.actions,
+                 "Names or indices, where A*N repeats one. Or one text action")
       ->type_name("A,...")
       ->allow_extra_args(false);
   AddObserve(run, flags, "What to print at the end");
@@ -173,9 +177,8 @@ void AddCommands(CLI::App& app, Flags& flags) {
   AddTarget(tune, flags);
   AddReward(tune, flags);
   AddCount<int64_t>(tune, "--steps", flags.tune.steps, 1, "Stop after this many candidates");
-  AddDuration(
-      tune, "--time", flags.tune.time,
-      "Stop searching after this long (8s, or 30s for a compiler, unless --steps is given)");
+  AddDuration(tune, "--time", flags.tune.time,
+              "Search for this long (8s, or 30s for a compiler, unless --steps is given)");
   AddCount<uint64_t>(tune, "--seed", flags.tune.seed, 0, "Seeds the search");
   AddCount<int>(tune, "--jobs", flags.tune.jobs, 1,
                 "Try this many candidates at once (1, or for a compiler the CPUs)");
@@ -330,6 +333,7 @@ absl::StatusOr<Flags> ParseFlags(std::vector<std::string> args) {
     flags.service.device = Device::kCpu;
     flags.service.resources.gpus = 1;
   }
+  flags.is_search = flags.subcommand == kTune;
   flags.ApplyTimeouts();
   return flags;
 }

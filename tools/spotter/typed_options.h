@@ -96,6 +96,21 @@ inline std::optional<std::vector<std::string>> SplitWords(std::string_view line)
   return quote == 0 ? std::optional(words) : std::nullopt;
 }
 
+// Adds an option whose text is split into words, which are appended to `words`.
+inline void AddWords(CLI::App& app, const std::string& name, const std::string& placeholder,
+                     std::vector<std::string>& words, const std::string& help) {
+  const auto store = [name, &words](const std::vector<std::string>& lines) {
+    for (const std::string& line : lines) {
+      const std::optional<std::vector<std::string>> more = SplitWords(line);
+      if (!more) throw CLI::ValidationError(name + " has a quote that is not closed: " + line);
+      words.insert(words.end(), more->begin(), more->end());
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(name, store, help)
+      ->type_name(placeholder)
+      ->allow_extra_args(false);
+}
+
 // GB means the same as GiB, as it does on the box of a GPU.
 inline void AddBytes(CLI::App& app, const std::string& name, uint64_t& bytes,
                      const std::string& help) {

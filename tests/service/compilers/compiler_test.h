@@ -3,7 +3,9 @@
 #include <ostream>
 #include <string>
 #include <utility>
+#include <vector>
 
+#include "absl/strings/str_split.h"
 #include "tests/tools/spotter/command_fixture.h"
 
 namespace spotter::test {
@@ -18,6 +20,18 @@ struct Toolchain {
   }
 };
 
+// Returns the usual versions of a compiler, or those that the variable lists, with colons between.
+inline std::vector<Toolchain> Versions(const std::string& id, const char* variable,
+                                       const char* usual) {
+  std::vector<Toolchain> toolchains;
+  for (const std::string_view compiler :
+       absl::StrSplit(getenv(variable) ? getenv(variable) : usual, ':'))
+    toolchains.push_back({id, std::string(compiler)});
+  return toolchains;
+}
+
+inline std::vector<Toolchain> OneOfEach() { return {{"gcc-v0", "gcc"}, {"llvm-v0", "19"}}; }
+
 class CompilerTest : public CommandTest, public ::testing::WithParamInterface<Toolchain> {
  protected:
   void SetUp() override {
@@ -29,6 +43,8 @@ class CompilerTest : public CommandTest, public ::testing::WithParamInterface<To
     if (missing && !getenv("SPOTTER_TEST_EVERY_COMPILER")) GTEST_SKIP() << error.summary();
     Must(environment.status());
   }
+
+  static bool OnGcc() { return GetParam().id == "gcc-v0"; }
 
   // "conda" stands for the GCC that builds Spotter.
   static VariableChanges Variables() {

@@ -36,8 +36,7 @@ exec )sh",
 };
 
 INSTANTIATE_TEST_SUITE_P(Versions, GccTest,
-                         ::testing::Values(Toolchain{"gcc-v0", "gcc"},
-                                           Toolchain{"gcc-v0", "conda"}));
+                         ::testing::ValuesIn(Versions("gcc-v0", "GCC_VERSIONS", "gcc:conda")));
 
 TEST_P(GccTest, DiscoversItsOptions) {
   const Environment environment = Must(Open());
@@ -63,6 +62,24 @@ TEST_P(GccTest, DiscoversItsOptions) {
                                                  "-fno-stack-protector-all"))));
   EXPECT_THAT(ActionNames(environment.spaces().action_space_list(1)),
               AllOf(IsSupersetOf(safe), Not(Contains(::testing::AnyOfArray(unsafe)))));
+}
+
+TEST_P(GccTest, ReadsTheParametersOfGcc9) {
+  const std::string gcc = WriteFile("gcc", R"(#!/bin/sh
+case $1 in
+  --help=optimize) printf '  -O<number>\n' ;;
+  --help=param) cat <<END ;;
+The --param option recognizes the following as parameters:
+  bounded                     default 1 minimum 0 maximum 1
+  unbounded                   default 100 minimum 1 maximum 0
+  with-a-name-so-long-that-its-line-breaks default 2 minimum 2 maximum
+                              3
+END
+esac)");
+  const Environment environment = Must(Make("gcc-v0", {.variables = {{"SPOTTER_GCC", gcc}}}));
+  EXPECT_THAT(ActionNames(environment.action_space()),
+              IsSupersetOf({"--param=bounded=0", "--param=bounded=1", "--param=unbounded[+1000]",
+                            "--param=with-a-name-so-long-that-its-line-breaks=3"}));
 }
 
 TEST_P(GccTest, ObservationsAreThoseOfTheCommandThatItPrints) {

@@ -1,6 +1,7 @@
 // LLVM_STEPS and LLVM_FILE make the random tests as long as one likes, on any program.
 
 #include <algorithm>
+#include <csignal>
 #include <iostream>
 #include <map>
 #include <random>
@@ -8,6 +9,7 @@
 
 #include <re2/re2.h>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
@@ -27,6 +29,23 @@ class LlvmTest : public CompilerTest {
                                : OwnCopyOf("calculator", "a b.c");
   }
 
+  static int Major(const Environment& environment) {
+    int major = 0;
+    RE2::PartialMatch(environment.compiler_version(), R"(LLVM (\d+))", &major);
+    return major;
+  }
+
+  // conda-forge has LLVM 23 without its tools.
+  static bool HasOpt(const Environment& environment) {
+    return !absl::StrContains(environment.compiler_version(), "and no opt");
+  }
+
+  // The clang that the service uses.
+  static std::string Clang(Environment& environment) {
+    const std::string words = Must(environment.SendParameter("spotter.compiler", ""));
+    return words.substr(0, words.find('\n'));
+  }
+
   std::vector<Action> Draw(const Environment& environment, int count) {
     std::vector<Action> actions;
     while (count-- > 0)
@@ -38,13 +57,12 @@ class LlvmTest : public CompilerTest {
 };
 
 INSTANTIATE_TEST_SUITE_P(Versions, LlvmTest,
-                         ::testing::Values(Toolchain{"llvm-v0", "14"}, Toolchain{"llvm-v0", "19"},
-                                           Toolchain{"llvm-v0", "22"}));
+                         ::testing::ValuesIn(Versions("llvm-v0", "LLVM_VERSIONS", "14:19:22")));
 
 TEST_P(LlvmTest, TakesEveryPassUnderItsNameAndItsOldFlag) {
-  Environment environment = Started();
+  Environment environment = Started({.action_space = "PassesAll"});
   const std::vector<std::string> names = ActionNames(environment.action_space());
-  EXPECT_EQ(names.size(), GetParam().compiler == "14" ? 118 : 117);
+  EXPECT_EQ(names.size(), Major(environment) < 19 ? 118 : 117);
   for (const std::string& name : names) {
     Must(environment.Reset());
     Must(environment.Multistep({"mem2reg", name}));
@@ -120,8 +138,108 @@ TEST_P(LlvmTest, RewardsAreScaledByTheirBaselines) {
               AllOf(::testing::SizeIs(3), ::testing::Each(::testing::Gt(0))));
 }
 
+TEST_P(LlvmTest, EachBaselineEarnsExactlyOne) {
+  Environment environment =
+      Must(Make("llvm-codesize-v0", {.variables = Variables()}, {.action_space = "everything"}));
+  for (const std::string name : {"crc", "queens"}) {
+    Must(environment.Reset({.benchmark = BenchmarkFromUri("builtin-v0/" + name)}));
+    EXPECT_EQ(Must(environment.Step("default<Oz>")).reward, 1);
+    EXPECT_EQ(Must(environment.Reward("IrInstructionCountOz")), 1);
+  }
+  Must(environment.Reset({.benchmark = Subject()}));
+  Must(environment.SendParameter("llvm.apply_baseline_optimizations", "-O3"));
+  EXPECT_EQ(Number(environment, "IrInstructionCount"), Number(environment, "IrInstructionCountO3"));
+  if (!HasOpt(environment)) return;
+  Paste(Text(environment, "command_line"));
+  Environment built = Started({.benchmark = Must(BenchmarkFromFile(Path("output.bc")))});
+  EXPECT_EQ(Number(built, "IrInstructionCount"), Number(environment, "IrInstructionCountO3"));
+}
+
+TEST_P(LlvmTest, BitcodeFromAPlainClangIsOptimisedAndItsDebugInformationIgnored) {
+  Environment environment = Started();
+  WriteFile("a.c", "static int F(int a) { return 2 * a; } int G(int a) { return F(a) + 1; }");
+  const auto features_after_passes = [&](const std::string& flags) {
+    Paste(absl::StrCat(Clang(environment), " -c -emit-llvm a.c ", flags));
+    Must(environment.Reset({.benchmark = Must(BenchmarkFromFile(Path("a.bc")))}));
+    Must(environment.Multistep({"mem2reg", "inline"}));
+    EXPECT_EQ(Number(environment, "IrInstructionCount"), 3) << flags;
+    return absl::StrJoin(Must(environment.Observe("Autophase")).int64_tensor().value(), " ");
+  };
+  const std::string plain = features_after_passes("");
+  EXPECT_EQ(features_after_passes("--target=x86_64-apple-macos"), plain);
+  EXPECT_THAT(Text(environment, "Ir"), Not(HasSubstr("%a")));
+  EXPECT_EQ(features_after_passes("-g"), plain);
+  if (!HasOpt(environment)) return;
+  Paste(Text(environment, "command_line"));
+  Must(environment.Reset({.benchmark = Must(BenchmarkFromFile(Path("output.bc")))}));
+  EXPECT_EQ(Number(environment, "IrInstructionCount"), 3);
+}
+
+TEST_P(LlvmTest, TakesAWholePipelineAsText) {
+  Environment environment = Started({.action_space = "pipeline"});
+  EXPECT_GT(Must(environment.Step("function(sroa, instcombine,gvn)")).reward, 0);
+  EXPECT_TRUE(Must(environment.Step("function(sroa)")).action_had_no_effect);
+  const std::string before = Text(environment, "IrSha1");
+  EXPECT_THAT(ErrorOf(environment.Step("function(sroa,gnv)")), Is(ServiceError::REJECTED, "gnv"));
+  EXPECT_THAT(ErrorOf(environment.Step("function(dot-cfg)")),
+              Is(ServiceError::REJECTED, "write a file"));
+  EXPECT_EQ(Text(environment, "IrSha1"), before);
+  const json run = Json(
+      "run llvm-ic-v0 --json --action-space pipeline --actions default<Oz> --actions "
+      "function(dce,adce)",
+      Variables());
+  EXPECT_THAT(run["actions"], ElementsAre("default<Oz>", "function(dce,adce)"));
+  EXPECT_GE(run["reward"], 1);
+}
+
+TEST_P(LlvmTest, OptimisingForSpeedLeavesNoMarkForSizeEvenAfterAKill) {
+  EnvironmentSpec spec = Must(OptimizeForSpeed(Must(FindEnvironment("llvm-v0"))));
+  Environment environment = Must(Make(spec, {.variables = Variables()}, {.reward_space = ""}));
+  Must(environment.Reset());
+  Must(environment.Step("mem2reg"));
+  const std::string ir = Text(environment, "Ir");
+  EXPECT_THAT(ir, Not(HasSubstr("minsize")));
+  kill(environment.pid(), SIGKILL);
+  EXPECT_EQ(Text(environment, "Ir"), ir);
+  EXPECT_THAT(Text(environment, "command_line"), AllOf(HasSubstr(" -O3 "), HasSubstr("mem2reg")));
+}
+
+TEST_P(LlvmTest, WhatWasShownStaysTrueAfterAKill) {
+  Environment environment = Started({.benchmark = Subject(), .observation_space = "Autophase"});
+  for (int round = 0; round < Steps(200) / 50; ++round) {
+    Event shown;
+    for (const Action& action : Draw(environment, 50))
+      shown = Must(environment.Step(action)).observation;
+    const bool exact = round % 2 == 1;
+    const std::string hash = exact ? Text(environment, "IrSha1") : "";
+    kill(environment.pid(), SIGKILL);
+    EXPECT_EQ(Must(environment.Observe("Autophase")).SerializeAsString(),
+              shown.SerializeAsString());
+    if (!exact) continue;
+    EXPECT_EQ(Text(environment, "IrSha1"), hash);
+    EXPECT_THAT(warnings().back(), HasSubstr("from a checkpoint"));
+  }
+  EXPECT_EQ(environment.recoveries(), Steps(200) / 50);
+}
+
+TEST_P(LlvmTest, RefusesAnLlvmWhoseOpcodesItWouldMiscount) {
+  const Environment environment = Started();
+  std::string library;
+  RE2::PartialMatch(environment.compiler_version(), ", at (.*?), with", &library);
+  // The stand-in for a later LLVM has renumbered its opcodes, and takes all else from the real one.
+  const std::string later = Compile("libLLVM-99.so.c", R"(
+void LLVMGetVersion(unsigned* major, unsigned* minor, unsigned* patch) { *major = 99; }
+int LLVMGetInstructionOpcode(void* instruction) { return 200; })",
+                                    {"-shared", "-fPIC", "-Wl,--no-as-needed", library,
+                                     "-Wl,-rpath," + library.substr(0, library.rfind('/'))});
+  const ServiceError error = ErrorOf(Make("llvm-v0", {.variables = {{"SPOTTER_LLVM", later}}}));
+  EXPECT_THAT(error, Is(ServiceError::MISSING_LIBRARY, "with LLVM 99, InstCount would be wrong"));
+  EXPECT_THAT(error.hint(), HasSubstr("from 14 to 23"));
+}
+
 TEST_P(LlvmTest, NoEffectIsTruthful) {
-  Environment environment = Started({.benchmark = Subject(), .observation_space = "IrSha1"});
+  Environment environment = Started(
+      {.benchmark = Subject(), .action_space = "everything", .observation_space = "IrSha1"});
   std::set<std::string> liars;
   for (int episode = 0; episode < Steps(400) / 50; ++episode) {
     std::string before = Must(environment.Reset()).string_value();
@@ -143,7 +261,7 @@ TEST_P(LlvmTest, ForksAndThePrintedCommandGiveWhatTheParentDoes) {
   // Less the comments, which name the file and show the order of uses.
   const auto body = [](Environment& environment) {
     std::string ir = Text(environment, "Ir");
-    RE2::GlobalReplace(&ir, "; (?:preds|ModuleID) = .*", "");
+    RE2::GlobalReplace(&ir, "(?:; preds|; ModuleID|source_filename) = .*", "");
     return ir;
   };
   // The short form keeps to passes that never do that.
@@ -181,11 +299,13 @@ TEST_P(LlvmTest, ForksAndThePrintedCommandGiveWhatTheParentDoes) {
         Must(reader.Reset({.benchmark = Must(BenchmarkFromFile(path))}));
         return body(reader);
       };
-      Paste(Text(fork, "command_line"));
-      const std::string ours =
-          read(WriteFile("ours.bc", Must(parent.Observe("Bitcode")).byte_tensor().value()));
-      counts["opt IR"] += read(Path("output.bc")) != ours;
-      counts["opt count"] += Number(reader, "IrInstructionCount") != size;
+      if (HasOpt(parent)) {
+        Paste(Text(fork, "command_line"));
+        const std::string ours =
+            read(WriteFile("ours.bc", Must(parent.Observe("Bitcode")).byte_tensor().value()));
+        counts["opt IR"] += read(Path("output.bc")) != ours;
+        counts["opt count"] += Number(reader, "IrInstructionCount") != size;
+      }
       Must(parent.Reset());
       RETURN_IF_ERROR(parent.Multistep(first).status());
       RETURN_IF_ERROR(parent.Multistep(second).status());
@@ -234,15 +354,14 @@ TEST_P(LlvmTest, RandomStepsSurviveRealCrashesWhoseReportsReplay) {
       const ServiceError error = GetServiceError(environment.Step(action).status());
       if (error.cause() == ServiceError::NO_CAUSE) continue;
       std::string outcome = ServiceError::Cause_Name(error.cause());
-      if (error.cause() != ServiceError::REJECTED &&
-          error.cause() != ServiceError::REPLAY_DIVERGED) {
+      EXPECT_NE(error.cause(), ServiceError::REPLAY_DIVERGED);
+      if (error.cause() != ServiceError::REJECTED) {
         const bool replays =
             json::parse(Spotter("replay --json " + error.report()).stdout_tail)["reproduced"];
         EXPECT_TRUE(replays) << Render(error);
         absl::StrAppend(&outcome, " in ", *error.actions().rbegin());
       }
       ++failures[outcome];
-      if (error.cause() == ServiceError::REPLAY_DIVERGED) break;
     }
   }
   std::cout << environment.recoveries()
@@ -251,8 +370,8 @@ TEST_P(LlvmTest, RandomStepsSurviveRealCrashesWhoseReportsReplay) {
 }
 
 TEST_P(LlvmTest, RecoversFromTheAbortOfABareInstcombine) {
-  if (GetParam().compiler == "14") GTEST_SKIP() << "it has no such check";
   Environment environment = Started({.action_space = "everything"});
+  if (Major(environment) < 18) GTEST_SKIP() << "it has no such check";
   // It takes a program that one round does not finish.
   absl::Status status;
   std::string before;

@@ -10,7 +10,6 @@ namespace {
 
 class SourcesTest : public CompilerTest {
  protected:
-  static bool OnGcc() { return GetParam().id == "gcc-v0"; }
   static const char* Optimise() { return OnGcc() ? "-Os" : "mem2reg"; }
 
   absl::Status Reset(Environment& environment, const std::string& name, const std::string& text,
@@ -33,8 +32,7 @@ class SourcesTest : public CompilerTest {
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(Compilers, SourcesTest,
-                         ::testing::Values(Toolchain{"gcc-v0", "gcc"}, Toolchain{"llvm-v0", "19"}));
+INSTANTIATE_TEST_SUITE_P(Compilers, SourcesTest, ::testing::ValuesIn(OneOfEach()));
 
 TEST_P(SourcesTest, EveryBuiltInProgramPassesItsOwnCheck) {
   Environment environment = Started();
@@ -63,11 +61,10 @@ TEST_P(SourcesTest, TakesFilesAsPeopleHaveThem) {
     EXPECT_THAT(Text(environment, "validation"), HasSubstr("code 0")) << name;
     EXPECT_THAT(Text(environment, "source"), HasSubstr("// caf?\r\n"));
   }
-  Must(Reset(
-      environment, "a.cpp",
-      "#include <string>\nint main() { try { throw std::string(); } catch (...) { return 0; } }"));
-  EXPECT_THAT(Text(environment, "validation"),
-              AllOf(StartsWith("PASS"), EndsWith("code 0, which shows little")));
+  Must(Reset(environment, "a.cpp",
+             "#include <cstdio>\n#include <string>\n"
+             "int main() { try { throw std::string(); } catch (...) { puts(\"caught\"); } }"));
+  EXPECT_THAT(Text(environment, "validation"), StartsWith("PASS"));
 }
 
 TEST_P(SourcesTest, ResetSeesAHeaderThatHasChanged) {
@@ -189,10 +186,10 @@ TEST_P(SourcesTest, FlagsThatRunProgramsOrWriteFilesAreRefused) {
                                                          {"-Xclang", "-load"},
                                                          {"-mllvm", "-load"},
                                                          {"-Wl,-plugin,x"},
-                                                         {"-Wp,-MD,x"},
+                                                         {"-Wp,-include,x"},
                                                          {"-Wa,-al=x"},
-                                                         {"-o", "x"},
-                                                         {"-MF", "x"},
+                                                         {"-Wl,--gc-sections,-o,x"},
+                                                         {"-mllvm=-load"},
                                                          {"-fuse-ld=x"},
                                                          {"--config=x"},
                                                          {"-include-pch"},

@@ -78,8 +78,9 @@ TEST_F(EpisodeTest, ReplayInBatchesNeverTakesActionsAfterTheEnd) {
 
   // Each action is said to be so slow that it gets a batch of its own.
   internal::RemoteSession session(restarter->current().service, journal);
-  Must(session.Start(true, attempt));
-  EXPECT_EQ(Must(session.Replay({}, absl::Seconds(1), attempt)), "");
+  Must(session.Start(true, {}, attempt));
+  internal::Checkpoint start;
+  EXPECT_EQ(Must(session.Replay(start, {}, absl::Seconds(1), attempt)), "");
   EXPECT_EQ(ReadFile(Path("diary")), "aa");
 }
 
@@ -88,7 +89,7 @@ TEST_F(EpisodeTest, EndingASessionWaitsForARetryThatRunsAlone) {
   auto sibling = std::make_unique<internal::Episode>(restarter, benchmark, 0, log);
   Must(sibling->Step({"add"}, {}));
   internal::RemoteSession retry(restarter->current().service, journal);
-  Must(retry.Start(true, attempt));
+  Must(retry.Start(true, {}, attempt));
   internal::Gate::Pass alone =
       restarter->gate().Enter(internal::Gate::kAlone, internal::Deadline(absl::InfiniteDuration()));
 

@@ -26,6 +26,8 @@ absl::StatusOr<Output> OnEachBenchmark(Flags flags,
     return run(flags);
   if (flags.tune.output || !flags.saves.empty())
     return internal::UsageError("--output and --save take one benchmark, and not a directory");
+  if (!flags.other_sources.empty())
+    return internal::UsageError("--source needs a file as the benchmark, and not a directory");
   ASSIGN_OR_RETURN(const std::vector<Benchmark> benchmarks,
                    BenchmarksInDirectory(*flags.benchmark));
 

@@ -43,6 +43,12 @@ absl::StatusOr<std::vector<std::string>> ChooseObservations(const Flags& flags,
 // ended.
 absl::StatusOr<bool> TakeActions(const Flags& flags, Environment& environment) {
   for (const std::string& list : flags.actions) {
+    // A text action may hold commas, so each use of the flag gives one.
+    if (environment.action_space().space().has_string_value()) {
+      ASSIGN_OR_RETURN(const StepResult result, environment.Step(list));
+      if (result.done) return true;
+      continue;
+    }
     for (const std::string_view item : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
       ASSIGN_OR_RETURN(const tasks::ParsedAction parsed,
                        tasks::ParseAction(item, ActionNames(environment.action_space())));

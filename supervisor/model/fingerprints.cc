@@ -1,4 +1,4 @@
-#include "supervisor/model/checkpoint.h"
+#include "supervisor/model/fingerprints.h"
 
 #include <functional>
 
@@ -36,8 +36,8 @@ uint64_t Fingerprint(const google::protobuf::Message& message) {
   return Hash(bytes);
 }
 
-void Checkpoint::Note(size_t position, const gym::GetSpacesReply& spaces,
-                      const gym::StepRequest& request, const gym::StepReply& reply) {
+void Fingerprints::Note(size_t position, const gym::GetSpacesReply& spaces,
+                        const gym::StepRequest& request, const gym::StepReply& reply) {
   for (int i = 0; i < request.observation_space_size(); ++i) {
     const int index = request.observation_space(i);
     if (index >= 0 && index < spaces.observation_space_list_size() &&
@@ -48,18 +48,18 @@ void Checkpoint::Note(size_t position, const gym::GetSpacesReply& spaces,
   Note(position, StateDigestOf(reply));
 }
 
-void Checkpoint::Note(size_t position, std::optional<uint64_t> digest) {
+void Fingerprints::Note(size_t position, std::optional<uint64_t> digest) {
   if (!digest) return;
   digest_ = {position, *digest};
   // A digest replaces older observations: it says more, and some take a compilation to repeat.
   std::erase_if(observations_, [&](const auto& seen) { return seen.second.position < position; });
 }
 
-bool Checkpoint::Covers(size_t position) const {
+bool Fingerprints::Covers(size_t position) const {
   return (digest_ && digest_->position == position) || !ObservationsAt(position).empty();
 }
 
-std::vector<int> Checkpoint::ObservationsAt(size_t position) const {
+std::vector<int> Fingerprints::ObservationsAt(size_t position) const {
   std::vector<int> indices;
   for (const auto& [index, seen] : observations_) {
     if (seen.position == position) indices.push_back(index);
@@ -67,7 +67,7 @@ std::vector<int> Checkpoint::ObservationsAt(size_t position) const {
   return indices;
 }
 
-std::map<int, uint64_t> Checkpoint::FingerprintsAt(size_t position) const {
+std::map<int, uint64_t> Fingerprints::HashesAt(size_t position) const {
   std::map<int, uint64_t> fingerprints;
   if (digest_ && digest_->position == position) fingerprints[-1] = digest_->fingerprint;
   for (const int index : ObservationsAt(position))
@@ -75,8 +75,8 @@ std::map<int, uint64_t> Checkpoint::FingerprintsAt(size_t position) const {
   return fingerprints;
 }
 
-std::string Checkpoint::FindDifference(size_t position, const gym::GetSpacesReply& spaces,
-                                       const gym::StepReply& reply) const {
+std::string Fingerprints::FindDifference(size_t position, const gym::GetSpacesReply& spaces,
+                                         const gym::StepReply& reply) const {
   auto observation = reply.observation().begin();
   for (const auto& [index, seen] : observations_) {
     if (seen.position == position && FingerprintOf(*observation++) != seen.fingerprint)
