@@ -5,7 +5,6 @@
 #include <re2/re2.h>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "proto/status_marks.h"
 
 namespace spotter::compiler {
@@ -43,9 +42,9 @@ constexpr char kForCompiler[] =
     R"(semantic-interposition|sized-deallocation|aligned-new|jump-tables|optimize-sibling-calls|)"
     R"(merge-(?:all-)?constants|openmp-simd|tree-vectorize|(?:slp-)?vectorize|align-\w+))";
 
-// The other flags that start with -m choose a target's features. These take a further word.
+// Flags that start with -m select a target's features, except for these, which are refused.
 constexpr char kNotOfTheTarget[] = "-m(?:llvm|mlir|odule|thread-model|eabi|ulti).*";
-constexpr char kForBoth[] = R"(-m[\w.+=,-]+|-pthread|-fopenmp|-stdlib=lib(?:std)?c\+\+)";
+constexpr char kForBoth[] = R"(-m[\w.+=,-]+|-pthread|-f(?:no-)?openmp|-stdlib=lib(?:std)?c\+\+)";
 
 constexpr char kForLinker[] =
     R"(-static(?:-pie|-libgcc|-libstdc\+\+)?|-(?:no-)?pie|-rdynamic|-s|-Wl(?:,(?:-O\d|-[sE]|)"
@@ -92,10 +91,15 @@ absl::StatusOr<CompilerFlags> CheckFlags(const std::vector<std::string>& words) 
       return NotAllowed(name + value);
 
     if (name == "-o" || name.starts_with("-M")) continue;
-    if (name.starts_with("--") || name == "-target") {
-      if (name == "-target") name = "--target";
-      flags.compile.push_back(absl::StrCat(absl::StripSuffix(name, "="), "=", value));
+    if (name.ends_with('=')) name.pop_back();
+    if (name == "--target" || name == "-target") {
+      // Clang would read more flags from a file in a directory that the target names.
+      if (!RE2::FullMatch(value, R"([\w.-]+)")) return NotAllowed("--target=" + value);
+      flags.compile.push_back("--target=" + value);
       flags.link.push_back(flags.compile.back());
+    } else if (name == "--sysroot" || name == "--param") {
+      // The link gets no --sysroot, because clang would run a linker that it found there.
+      flags.compile.push_back(absl::StrCat(name, "=", value));
     } else if (name == "-x") {
       if (value != "c" && value != "c++") return NotAllowed(name + value);
       flags.language = value;

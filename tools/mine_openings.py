@@ -4,8 +4,8 @@
 
 JOTAI is the unpacked archive of CompilerGym's dataset jotaibench-v0. Csmith must be installed too.
 The script tunes each training program, and tries every prefix of every winner on the others. It
-keeps the prefixes that add the most to those before them, for their time. It never sees the
-programs that results are quoted on.
+keeps the prefixes that add the most to those before them, for their time, and adds a few sequences
+that use no whole pipeline. It never sees the programs that results are quoted on.
 """
 
 import argparse
@@ -46,6 +46,9 @@ CSMITH = [
     "--no-volatiles",
 ]
 INSTRUCTIONS = range(200, 3000)
+# Each greedy sequence is built on one group of the programs.
+GREEDY_SEQUENCES, GREEDY_GROUPS = 4, 8
+MOST_GREEDY_PASSES = 24
 
 
 def read_functions(jotai: Path) -> list[str]:
@@ -134,6 +137,55 @@ def choose(candidates: list[Candidate], count: int, toll: float) -> list[Candida
     return chosen
 
 
+def build_greedily(env: spotter.Env, programs: list[spotter.Benchmark]) -> list[str]:
+    """Builds a sequence of single passes, by adding whichever pass shrinks the programs the most.
+
+    No whole pipeline is allowed. Those inline and canonicalise, which on some programs adds more
+    instructions than later passes can remove.
+    """
+    passes = [
+        name for name in env.action_space.names if not re.match(r"default<|no-op<|.*<Oz>", name)
+    ]
+    sequence: list[str] = []
+    with contextlib.ExitStack() as stack:
+        forks = []
+        for program in programs:
+            env.reset(benchmark=program)
+            forks.append(stack.enter_context(env.fork()))
+
+        def size_after(name: str) -> float:
+            shares = 0.0
+            for fork in forks:
+                with fork.fork() as trial:
+                    shares += trial.step(name)[0] / fork.observation["IrInstructionCount"]
+            return shares
+
+        for _ in range(MOST_GREEDY_PASSES):
+            size, name = min((size_after(name), name) for name in passes)
+            if size >= len(forks):
+                break
+            sequence.append(name)
+            for fork in forks:
+                fork.step(name)
+    return sequence
+
+
+def draw_programs(env: spotter.Env, jotai: Path, clang: str, count: int) -> list[spotter.Benchmark]:
+    draw, functions = random.Random(0), read_functions(jotai)
+    programs = []
+    with tempfile.TemporaryDirectory() as directory:
+        for _ in range(10 * count):
+            # Some draws do not compile or link, or are too small or large.
+            with contextlib.suppress(subprocess.CalledProcessError, spotter.ServiceError):
+                program = make_program(functions, clang, Path(directory), draw)
+                env.reset(benchmark=program)
+                if env.observation["IrInstructionCountOz"] in INSTRUCTIONS:
+                    programs.append(program)
+            if len(programs) == count:
+                break
+    return programs
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jotai", type=Path)
@@ -143,35 +195,21 @@ def main() -> None:
     parser.add_argument("--openings", type=int, default=16)
     given = parser.parse_args()
 
-    draw, functions = random.Random(0), read_functions(given.jotai)
-    programs, winners = [], []
-    with (
-        tempfile.TemporaryDirectory() as directory,
-        spotter.make(
-            "llvm-v0",
-            action_space="safe",
-            observation_space="IrInstructionCount",
-            reward_space=None,
-            call_timeout=10,
-        ) as env,
-    ):
-        # Some draws do not compile or link, or are too small or large.
-        for _ in range(10 * given.programs):
-            try:
-                program = make_program(functions, given.clang, Path(directory), draw)
-                env.reset(benchmark=program)
-                if env.observation["IrInstructionCountOz"] not in INSTRUCTIONS:
-                    continue
-                result = spotter.tune(
-                    "llvm-v0", benchmark=program, time=given.seconds, jobs=1, seed=0, progress=False
-                )
-            except (subprocess.CalledProcessError, spotter.ServiceError):
-                continue
-            print(f"{result.baseline:.0f} -> {result.best:.0f}", file=sys.stderr)
-            programs.append(program)
-            winners.append(result.actions)
-            if len(programs) == given.programs:
-                break
+    with spotter.make(
+        "llvm-v0",
+        action_space="safe",
+        observation_space="IrInstructionCount",
+        reward_space=None,
+        call_timeout=10,
+    ) as env:
+        programs = draw_programs(env, given.jotai, given.clang, given.programs)
+        plain = [build_greedily(env, programs[n::GREEDY_GROUPS]) for n in range(GREEDY_SEQUENCES)]
+        winners = [
+            spotter.tune(
+                "llvm-v0", benchmark=program, time=given.seconds, jobs=1, seed=0, progress=False
+            ).actions
+            for program in programs
+        ]
         candidates = [
             prefix
             for own, actions in enumerate(winners)
@@ -180,8 +218,9 @@ def main() -> None:
         # The toll keeps a sequence that does almost nothing from winning by its speed.
         [toll] = try_prefixes(env, ["default<Oz>"], programs, own=-1)
     print("// Written by tools/mine_openings.py.")
-    for opening in choose(candidates, given.openings, toll.seconds):
-        print(f'"{",".join(opening.actions)}",')
+    chosen = [opening.actions for opening in choose(candidates, given.openings, toll.seconds)]
+    for actions in chosen + plain:
+        print(f'"{",".join(actions)}",')
 
 
 if __name__ == "__main__":

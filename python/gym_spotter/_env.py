@@ -49,11 +49,12 @@ def for_core(choices: Mapping[str, Any], cflags: Iterable[str], own: Iterable[st
     return native
 
 
-def refuse_assignment(name: str, value: Any) -> None:
+def refuse_assignment(owner: object, name: str, value: Any) -> None:
     """Refuses `env.benchmark = x` and the like, which work in CompilerGym but would not here."""
     if name in CHOICES and not isinstance(value, gymnasium.Space):
         raise usage_error(f"{name} cannot be assigned", f"Call reset({name}={value!r}).")
-    if name in _PARAMETERS:
+    # A user's subclass may have an attribute of its own with such a name.
+    if name in _PARAMETERS and type(owner).__module__.startswith("gym_spotter"):
         text = '",".join(map(str, choices))' if name == "choices" else repr(value)
         raise usage_error(
             f"{name} cannot be assigned", f'Call send_param("{_PARAMETERS[name]}", {text}).'
@@ -235,7 +236,7 @@ class Env(gymnasium.Env[Any, Any]):
         return self._core.recoveries()
 
     def __setattr__(self, name: str, value: Any) -> None:
-        refuse_assignment(name, value)
+        refuse_assignment(self, name, value)
         super().__setattr__(name, value)
 
     def __enter__(self) -> "Self":

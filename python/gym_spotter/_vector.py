@@ -288,7 +288,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
                 episode.failed_resets += 1
             # The next action needs an episode, so a benchmark that is refused is passed over.
             has_more = episode.failed_resets < min(len(self._benchmarks), _MOST_SKIPPED)
-            if episode.final and result.cause == "REJECTED" and has_more:
+            if may_reset and episode.final and result.cause == "REJECTED" and has_more:
                 return self._send_reset(slot)
             result = truncation(episode.observation, result)
         elif isinstance(result, Exception):
@@ -344,7 +344,8 @@ def _check_action(space: gymnasium.Space[Any], action: Any) -> None:
     if not isinstance(space, gymnasium.spaces.Discrete):
         _wire.encode(space, (action,))
     elif isinstance(action, str) and isinstance(space, NamedDiscrete):
-        space[action]
+        if f"no-op<{action}>" not in space.names:
+            space[action]
     elif not isinstance(action, int | np.integer) or not 0 <= action < int(space.n):
         hint = f"Choose an index from 0 to {space.n - 1}."
         raise usage_error(f"there is no action {action!r}", hint)

@@ -1,6 +1,7 @@
 """The protocol's spaces that Gymnasium lacks."""
 
 import math
+import warnings
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -28,10 +29,16 @@ class NamedDiscrete(gymnasium.spaces.Discrete):
     def __getitem__(self, name: str) -> int:
         # CompilerGym names its passes as flags, such as "-mem2reg".
         spellings = [self._aliases.get(str(name)), name, str(name).removeprefix("-")]
-        # An action that breaks programs has no index, but a placeholder keeps the one that it had.
-        for spelling in [*spellings, *(f"no-op<{each}>" for each in spellings)]:
+        for spelling in spellings:
             if spelling in self.names:
                 return self.names.index(spelling)
+        for placeholder in (f"no-op<{spelling}>" for spelling in spellings):
+            if placeholder in self.names:
+                advice = "Take it by name, or choose an action space that lists it."
+                warnings.warn(
+                    f"{name} breaks programs, so its index does nothing. {advice}", stacklevel=2
+                )
+                return self.names.index(placeholder)
         raise unknown_choice("action", name, self.names)
 
     # Without this line, Python would try to iterate by calling __getitem__ with integers.

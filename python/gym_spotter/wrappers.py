@@ -47,7 +47,7 @@ class _Wrapper(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         return getattr(self.unwrapped, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        refuse_assignment(name, value)
+        refuse_assignment(self, name, value)
         super().__setattr__(name, value)
 
     def apply(self, state: State) -> tuple[Any, dict[str, Any]]:

@@ -38,10 +38,10 @@ class Harness {
   absl::StatusOr<std::vector<double>> TimeRuns(const ObjectMaker& build, int warm_up_runs,
                                                int timed_runs);
 
-  // Races `build` against `latest`, or against the -O3 build if that is empty. If one is faster by
-  // more than the noise, `build` becomes `latest`, with its seconds scaled by their ratio.
-  // Otherwise the seconds stay as they were, so noise is never a gain and small gains can still add
-  // up. Returns `latest`.
+  // Races `build` against `latest`, or against the -O3 build if that is empty, and returns
+  // `latest`. If `build` is faster or slower by more than the noise, it replaces `latest`, with the
+  // seconds scaled by their ratio. Otherwise the seconds stay as they were, so that noise is never
+  // a gain and small gains can still add up.
   absl::StatusOr<Timing> UpdateTiming(const ObjectMaker& build, std::optional<Timing>& latest);
 
  private:

@@ -70,7 +70,8 @@ absl::Status FindHostFault(const Command& command, const Outcome& outcome) {
     return HostFault(shortage->line);
   }
   RETURN_IF_ERROR(CheckPresent({command.scratch, command.directory / command.words.front()}));
-  if (command.is_benchmark) return absl::OkStatus();
+  if (command.is_benchmark)
+    return IsFull(command.scratch) ? HostFault("run the benchmark", ENOSPC) : absl::OkStatus();
 
   // When a program that a driver runs cannot start, the driver exits with 1, as for a bad source.
   for (const char* wording : {

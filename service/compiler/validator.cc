@@ -35,6 +35,10 @@ std::string Validator::WhyNoWork(const Behaviour& run) const {
                           line.substr(0, kMaxQuotedBytes), ")", kAdvice);
     }
   }
+  static const LazyRE2 complaint = {R"((?i)^((?:\S+: )?error:.*)\n?$)", RE2::Latin1};
+  if (std::string line; run.succeeded() && RE2::PartialMatch(run.err + run.out, *complaint, &line))
+    return absl::StrCat("unoptimised, it only printed an error (", line.substr(0, kMaxQuotedBytes),
+                        ")", kAdvice);
   if (run.succeeded())
     return lacks_standard_input_ ? "it reads its standard input, and was given none" : "";
   const std::string_view said =
@@ -118,6 +122,9 @@ absl::StatusOr<Verdict> Validator::Validate(const ObjectMaker& optimised) {
   }
   if (now->Matches(expected_)) return Verdict{Verdict::kFail, DescribeDifference(*run, expected_)};
   if (now->succeeded() && run->Matches(*now)) return JudgeAgreement(*run);
+  // The first runs failed and this one did not, so this one is the better reference.
+  if (now->succeeded() && !expected_.succeeded())
+    return Verdict{Verdict::kFail, DescribeDifference(*run, *now)};
   return Verdict{Verdict::kSkip, absl::StrCat("unoptimised, it no longer behaves as it did (it ",
                                               now->Ending(), "), so the machine may have changed")};
 }

@@ -10,8 +10,10 @@ namespace spotter::llvm {
 // value.
 class CheckpointPolicy {
  public:
-  void NotePass(absl::Duration took) { unsaved_work_ += took; }
-  void NoteChange() { changed_ = true; }
+  void NotePass(absl::Duration took, bool changed) {
+    unsaved_work_ += took;
+    changed_ = changed_ || changed;
+  }
   // The user has been shown something that depends on every detail of the module, such as its text.
   void NoteExactView() { must_save_ = must_save_ || changed_; }
 
@@ -27,14 +29,14 @@ class CheckpointPolicy {
  private:
   // Passes run for this many times the cost of a save before the next one. That bounds both the
   // share of time that goes on saving, and the length of a replay.
-  static constexpr int kWorkPerSave = 16;
+  static constexpr int kWorkPerSave = 32;
   // What a save costs, as measured on LLVM 19.
   static constexpr absl::Duration kFixedCost = absl::Microseconds(100);
-  static constexpr absl::Duration kCostPerInstruction = absl::Nanoseconds(400);
+  static constexpr absl::Duration kCostPerInstruction = absl::Nanoseconds(500);
 
   absl::Duration unsaved_work_;
   bool changed_ = false;
-  // The first checkpoint holds no module. It tells the client that a replay is worth a second try.
+  // An empty checkpoint is offered at once, because the client retries a replay only if it has one.
   bool must_save_ = true;
 };
 

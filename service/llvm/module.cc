@@ -86,10 +86,13 @@ absl::StatusOr<std::unique_ptr<Module>> Module::Parse(std::string_view bytes,
 absl::StatusOr<std::unique_ptr<Module>> Module::FromImage(std::shared_ptr<const ModuleImage> image,
                                                           const std::string& path) {
   std::unique_ptr<Module> module = Parse(image->bitcode(), path).value_or(nullptr);
-  if (!module || !RestoreWhatBitcodeLoses(*image, module->module_, module->context_))
-    return absl::UnimplementedError("this module does not come back the same from its bitcode");
-  module->image_ = std::move(image);
-  return module;
+  if (module && module->Renew(std::move(image))) return module;
+  return absl::UnimplementedError("this module does not come back the same from its bitcode");
+}
+
+bool Module::Renew(std::shared_ptr<const ModuleImage> image) {
+  image_ = std::move(image);
+  return RestoreWhatBitcodeLoses(*image_, module_, context_);
 }
 
 absl::StatusOr<ModuleRef> Module::ParseInContext(std::string_view bytes, const std::string& path) {
@@ -265,6 +268,14 @@ const std::shared_ptr<const ModuleImage>& Module::Image() {
   image->set_bitcode(Bitcode());
   SaveWhatBitcodeLoses(module_, *image);
   return image_ = std::move(image);
+}
+
+bool Module::SurvivesImage() {
+  // The bitcode reader can end the process if it meets a module that is not valid.
+  if (!Verify().ok()) return false;
+  const std::unique_ptr<Module> copy = FromImage(Image(), file_name_).value_or(nullptr);
+  if (copy) copy->ForgetCaches();
+  return copy && copy->Bitcode() == Bitcode();
 }
 
 absl::StatusOr<std::string> Module::Compile() {

@@ -25,6 +25,11 @@ class Module {
   static absl::StatusOr<std::unique_ptr<Module>> FromImage(std::shared_ptr<const ModuleImage> image,
                                                            const std::string& path);
 
+  // Makes this module a fresh copy of `image` again. It must have come from that image, and have
+  // met only passes that had no effect. Those may still have reordered uses. Returns false if it
+  // fails.
+  bool Renew(std::shared_ptr<const ModuleImage> image);
+
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
   ~Module();
@@ -45,6 +50,7 @@ class Module {
   bool TakeChange();
   // The reference is up to date until the module is next changed.
   Outline& outline();
+  std::vector<uintptr_t> AccessMetadata() const { return Outline::ReadAccessMetadata(module_); }
 
   // Whether clang made the module at -O0, which tells passes to leave its functions alone.
   bool IsMarkedOptnone() const;
@@ -57,6 +63,9 @@ class Module {
   // The results from here on are cached until a pass runs.
   const std::string& Bitcode();
   const std::shared_ptr<const ModuleImage>& Image();
+
+  // Returns whether FromImage() would give the same bitcode. It costs more than a copy does.
+  bool SurvivesImage();
 
   // Generates an object file as `llc` does, which runs no IR pipeline.
   absl::StatusOr<std::string> Compile();

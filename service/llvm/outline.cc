@@ -63,6 +63,11 @@ class Outline::Reader {
     });
   }
 
+  void ReadAttachments(Value instruction) {
+    if (api_.HasMetadata(instruction))
+      ReadMetadata(instruction, api_.InstructionGetAllMetadataOtherThanDebugLoc);
+  }
+
  private:
   static uintptr_t ToWord(const void* address) { return reinterpret_cast<uintptr_t>(address); }
   static uintptr_t ToWord(int64_t number) { return number; }
@@ -99,8 +104,8 @@ class Outline::Reader {
     ReadHeader(instruction);
     const int operands = api_.GetNumOperands(instruction);
     for (int i = 0; i < operands; ++i) Add(api_.GetOperand(instruction, i));
-    if (api_.HasMetadata(instruction))
-      ReadMetadata(instruction, api_.InstructionGetAllMetadataOtherThanDebugLoc);
+    if (opcode == kLoad || opcode == kStore) return;
+    ReadAttachments(instruction);
     switch (opcode) {
       case kAlloca:
         return Add(api_.GetAllocatedType(instruction));
@@ -208,6 +213,20 @@ bool Outline::Update(ModuleRef module) {
   });
   bodies_.resize(position);
   return changed;
+}
+
+std::vector<uintptr_t> Outline::ReadAccessMetadata(ModuleRef module) {
+  Words words;
+  Reader reader(words);
+  ForEachFunction(module, [&](Value function) {
+    ForEachBlock(function, [&](Block block) {
+      ForEachInstruction(block, [&](Value instruction) {
+        const int opcode = Llvm().GetInstructionOpcode(instruction);
+        if (opcode == kLoad || opcode == kStore) reader.ReadAttachments(instruction);
+      });
+    });
+  });
+  return words;
 }
 
 int64_t Outline::CountInstructions() const {

@@ -13,12 +13,17 @@ namespace spotter::llvm {
 // C API does not say, and writing the bitcode to compare it takes longer than most passes do.
 //
 // LLVM keeps one object for each distinct type, constant and attribute, so an outline needs only
-// their addresses. It therefore compares only with an earlier outline of the same module, and
-// it does not see a type lose its name.
+// their addresses. It therefore compares only with an earlier outline of the same module.
+//
+// An outline leaves out two things that are slow to read and that few passes change by themselves:
+// the names of types, and what metadata a load or a store has.
 class Outline {
  public:
   // Reads the module again, and returns whether it has changed.
   bool Update(ModuleRef module);
+
+  // Lists the metadata of every load and store. Two lists of one module differ if that has changed.
+  static std::vector<uintptr_t> ReadAccessMetadata(ModuleRef module);
 
   // These methods describe the module as it was last read. Autophase() also needs it unchanged
   // since then, and counts only the functions that have changed since its last call.

@@ -54,7 +54,7 @@ constexpr std::string_view kFurtherPasses =
     "instcombine<verify-fixpoint> "
     // Add passes only at the end, so that no index changes its meaning.
     "minsize gvn<no-pre;no-load-pre> simplifycfg<bonus-inst-threshold=8;no-keep-loops> "
-    "loop-rotate<no-header-duplication> loop-flatten infer-alignment";
+    "loop-rotate<no-header-duplication> loop-flatten infer-alignment function-simplification<Oz>";
 
 // These passes broke programs in differential tests. "tested" and "safe" have a placeholder at the
 // index of each.
@@ -92,6 +92,8 @@ std::optional<Pass> FindSpecial(const std::string& name) {
   if (name == "minsize") return Pass{name, "", Pass::kAddMinSize};
   if (Installed().major < kFirstWithoutSizePipelines) return std::nullopt;
   if (name == "default<Oz>") return Pass{name, "default<O2>", Pass::kAddMinSize};
+  if (name == "function-simplification<Oz>")
+    return Pass{name, "function-simplification<O2>", Pass::kAddMinSize};
   if (name == "default<Os>") return Pass{name, "default<O2>", Pass::kAddOptSize};
   return std::nullopt;
 }
@@ -134,8 +136,7 @@ std::vector<PassList> Discover() {
   std::vector<Pass> optimising = all;
   const RE2 unsafe(kUnsafePasses);
   std::erase_if(optimising, [&](const Pass& pass) { return RE2::FullMatch(pass.name, unsafe); });
-  // In "safe" no action may break a program, even by name. The names are still taken, because
-  // saved states hold them.
+  // In "safe", a withheld name is accepted and does nothing, so that old saved states still apply.
   PassList safe = Withholding("safe", optimising);
   for (Pass& pass : safe.unlisted) pass.pipeline.clear();
   return {
@@ -160,6 +161,28 @@ absl::Status Pass::RunOn(Module& module, google::protobuf::RepeatedPtrField<Stag
   RETURN_IF_ERROR(module.Run(JoinPipelines({pipeline})));
   history.Add()->set_pipeline(pipeline);
   return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Pass::RunAndCompare(Module& module,
+                                         google::protobuf::RepeatedPtrField<Stage>& history) const {
+  // These passes can change nothing but what an outline leaves out. Any other pass that edits the
+  // metadata of a load or a store also moves, merges or removes instructions.
+  static const LazyRE2 strips_names = {R"(\bstrip(?:-nondebug)?(?:$|[,)]))"};
+  static const LazyRE2 edits_metadata = {
+      R"((?:^|[,(])(?:instcombine|attributor|(?:ip)?sccp)|<O.>)"};
+  // If a pass strips a function's name too, the outline sees that, and the costly text is not
+  // needed.
+  const bool needs_text =
+      RE2::PartialMatch(pipeline, *strips_names) && !module.HasNamedLocalFunction();
+  const bool needs_metadata = RE2::PartialMatch(pipeline, *edits_metadata);
+  const auto read_the_rest = [&] {
+    return std::pair(needs_text ? module.Text() : "",
+                     needs_metadata ? module.AccessMetadata() : std::vector<uintptr_t>());
+  };
+  module.TakeChange();
+  const auto before = read_the_rest();
+  RETURN_IF_ERROR(RunOn(module, history));
+  return module.TakeChange() || read_the_rest() != before;
 }
 
 const std::vector<PassList>& PassLists() {

@@ -16,6 +16,10 @@ struct Pass {
   // Runs the pass, and appends what it did to `history`.
   absl::Status RunOn(Module& module, google::protobuf::RepeatedPtrField<Stage>& history) const;
 
+  // Runs the pass as RunOn() does, and returns whether it changed the module.
+  absl::StatusOr<bool> RunAndCompare(Module& module,
+                                     google::protobuf::RepeatedPtrField<Stage>& history) const;
+
   // The action's name, which is the same for every LLVM.
   std::string name;
   // The installed LLVM's spelling of the pass, in a form that works alone and within a list. It is

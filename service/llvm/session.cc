@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
-#include <re2/re2.h>
-
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -27,6 +27,13 @@ using compiler::TextEvent;
 constexpr int kMaxRuns = 10'000;
 
 }  // namespace
+
+LlvmSession::~LlvmSession() {
+  const std::shared_ptr<SpareModule> spare = parents_spare_.lock();
+  if (!spare) return;
+  const std::scoped_lock lock(spare->mutex);
+  spare->module.swap(module_);
+}
 
 std::vector<ActionSpace> LlvmSession::ActionSpaces() const {
   std::vector<ActionSpace> spaces;
@@ -121,6 +128,8 @@ absl::Status LlvmSession::LoadProgram() {
                    caches_[goal].Get(*state_.benchmark, state_.working_dir, create));
   ASSIGN_OR_RETURN(module_, prepared->NewModule());
   state_.timing.reset();
+  spare_ = nullptr;
+  parents_spare_.reset();
   state_.program = std::move(prepared);
   return absl::OkStatus();
 }
@@ -135,43 +144,55 @@ absl::StatusOr<Pass> LlvmSession::PassFor(const Event& action) const {
   return found != unlisted.end() ? *found : PassFromText(action.string_value());
 }
 
-absl::Status LlvmSession::Run(const Pass& pass) {
+absl::StatusOr<bool> LlvmSession::Run(const Pass& pass, bool compare) {
+  spare_ = nullptr;
+  const std::weak_ptr<SpareModule> parents_spare = std::exchange(parents_spare_, {});
+  auto& history = *state_.record.mutable_history();
   const absl::Time start = absl::Now();
-  absl::Status status = pass.RunOn(*module_, *state_.record.mutable_history());
-  state_.checkpoints.NotePass(absl::Now() - start);
-  return status;
-}
-
-absl::StatusOr<bool> LlvmSession::RunAndCompare(const Pass& pass) {
-  module_->TakeChange();
-  // Two passes remove the names of types, which only the text shows. If they also remove a
-  // function's name, the outline sees that, and the costly text is not needed.
-  static const LazyRE2 strips_names = {R"(\bstrip(?:-nondebug)?(?:$|[,)]))"};
-  const bool needs_text =
-      RE2::PartialMatch(pass.pipeline, *strips_names) && !module_->HasNamedLocalFunction();
-  const std::string text = needs_text ? module_->Text() : "";
-  RETURN_IF_ERROR(Run(pass));
-  const bool changed = module_->TakeChange() || (needs_text && module_->Text() != text);
-  if (changed) state_.checkpoints.NoteChange();
+  bool changed = true;
+  if (compare) {
+    ASSIGN_OR_RETURN(changed, pass.RunAndCompare(*module_, history));
+  } else {
+    RETURN_IF_ERROR(pass.RunOn(*module_, history));
+  }
+  state_.checkpoints.NotePass(absl::Now() - start, changed);
+  if (!changed) parents_spare_ = parents_spare;
   return changed;
 }
 
 absl::StatusOr<ActionResult> LlvmSession::Apply(const Event& action) {
   ASSIGN_OR_RETURN(const Pass pass, PassFor(action));
-  ASSIGN_OR_RETURN(const bool changed, RunAndCompare(pass));
+  ASSIGN_OR_RETURN(const bool changed, Run(pass));
   return ActionResult{.had_no_effect = !changed};
 }
 
 absl::StatusOr<ActionResult> LlvmSession::ApplyAfterEffect(const Event& action) {
   ASSIGN_OR_RETURN(const Pass pass, PassFor(action));
-  RETURN_IF_ERROR(Run(pass));
+  RETURN_IF_ERROR(Run(pass, /*compare=*/false).status());
   return ActionResult();
 }
 
+// The pass attributor can infer an alignment that is too large for bitcode to hold.
+bool LlvmSession::CanCopyModule() const {
+  const auto is_attributor = [](const Stage& stage) {
+    return absl::StrContains(stage.pipeline(), "attributor");
+  };
+  return std::ranges::none_of(state_.record.history(), is_attributor) || module_->SurvivesImage();
+}
+
 absl::StatusOr<std::unique_ptr<Session>> LlvmSession::Fork() const {
+  if (!CanCopyModule()) return absl::UnimplementedError("this module's bitcode is not all of it");
   auto fork = std::make_unique<LlvmSession>(caches_);
   fork->state_ = state_;
-  ASSIGN_OR_RETURN(fork->module_, Module::FromImage(module_->Image(), program().name()));
+  if (!spare_) spare_ = std::make_shared<SpareModule>();
+  {
+    const std::scoped_lock lock(spare_->mutex);
+    fork->module_ = std::move(spare_->module);
+  }
+  if (!fork->module_ || !fork->module_->Renew(module_->Image())) {
+    ASSIGN_OR_RETURN(fork->module_, Module::FromImage(module_->Image(), program().name()));
+  }
+  fork->parents_spare_ = spare_;
   return fork;
 }
 
@@ -189,6 +210,7 @@ Module& LlvmSession::ExactModule() {
 std::optional<std::string> LlvmSession::OfferCheckpoint() {
   if (!state_.checkpoints.IsDue(module_->outline().CountInstructions())) return std::nullopt;
   state_.checkpoints.NoteSave();
+  if (!CanCopyModule()) return std::nullopt;
   SessionCheckpoint checkpoint;
   *checkpoint.mutable_record() = state_.record;
   if (!state_.record.history().empty()) *checkpoint.mutable_module() = *module_->Image();
@@ -251,8 +273,7 @@ absl::StatusOr<std::optional<std::string>> LlvmSession::HandleParameter(const st
   if (key == "llvm.apply_baseline_optimizations") {
     if (value != "-Oz" && value != "-O3")
       return absl::InvalidArgumentError(key + " takes -Oz or -O3, and not " + value);
-    ASSIGN_OR_RETURN(const bool changed,
-                     RunAndCompare(value == "-Oz" ? OzBaseline() : O3Baseline()));
+    ASSIGN_OR_RETURN(const bool changed, Run(value == "-Oz" ? OzBaseline() : O3Baseline()));
     return changed ? "1" : "0";
   }
   return HandleRunCount(key, value);

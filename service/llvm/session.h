@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,6 +22,7 @@ class LlvmSession final : public TabledSession<LlvmSession> {
  public:
   // `caches` must outlive this object.
   explicit LlvmSession(BenchmarkCaches& caches) : caches_(caches) {}
+  ~LlvmSession() override;
 
   std::vector<ActionSpace> ActionSpaces() const override;
   static const Table& Observations();
@@ -49,16 +51,24 @@ class LlvmSession final : public TabledSession<LlvmSession> {
     std::optional<compiler::Timing> timing;
   };
 
+  // A search forks for every action, and about half of all actions change nothing. Such a fork
+  // leaves its module here as it ends, which saves the next fork from parsing one.
+  struct SpareModule {
+    std::mutex mutex;
+    std::unique_ptr<Module> module;
+  };
+
   LlvmBenchmark& program() const { return *state_.program; }
   // Returns the module, for an observation that a replay might not repeat.
   Module& ExactModule();
 
+  bool CanCopyModule() const;
+
   // Starts from the unoptimised module, for the goal that the record names.
   absl::Status LoadProgram();
   absl::StatusOr<Pass> PassFor(const Event& action) const;
-  absl::Status Run(const Pass& pass);
-  // Returns whether the module changed.
-  absl::StatusOr<bool> RunAndCompare(const Pass& pass);
+  // Returns whether the module changed. Without `compare` it is taken to have.
+  absl::StatusOr<bool> Run(const Pass& pass, bool compare = true);
 
   absl::StatusOr<Event> IsBuildable();
   absl::StatusOr<Event> IsRunnable();
@@ -73,6 +83,10 @@ class LlvmSession final : public TabledSession<LlvmSession> {
   BenchmarkCaches& caches_;
   State state_;
   std::unique_ptr<Module> module_;
+  // The place for the modules of this session's forks. It is dropped whenever a pass runs.
+  mutable std::shared_ptr<SpareModule> spare_;
+  // The parent's `spare_`, for as long as this session's module is unchanged.
+  std::weak_ptr<SpareModule> parents_spare_;
 };
 
 }  // namespace spotter::llvm

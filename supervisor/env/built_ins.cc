@@ -29,7 +29,9 @@ constexpr const char* kLlvmOpenings[] = {
 #include "supervisor/env/llvm_openings.inc"
 };
 
-RewardSpace RuntimeReward() { return {"Runtime", "RuntimeSeconds"}; }
+RewardSpace RuntimeReward() {
+  return {.name = "Runtime", .observation = "RuntimeSeconds", .per_session = true};
+}
 
 EnvironmentSpec LoopToolSpec() {
   return {.id = "loop_tool-v0",
@@ -79,7 +81,7 @@ EnvironmentSpec LlvmSpec() {
        "deadargelim|argpromotion|minsize",
        5}};
   const std::vector<TuningRecipe::Prior> speed_priors = {
-      {"no-op<.*|minsize|default<O[sz]>|iroutliner|reg2mem", 0},
+      {"no-op<.*|minsize|.*<O[sz]>|iroutliner|reg2mem", 0},
       {"default<O3>|loop-(?:unroll.*|vectorize|rotate|flatten|interchange)|slp-vectorizer|inline|"
        "licm|simple-loop-unswitch|instcombine|gvn.*|simplifycfg.*|sroa|indvars",
        5}};

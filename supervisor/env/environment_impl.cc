@@ -129,7 +129,7 @@ absl::StatusOr<double> EnvironmentImpl::Reward(std::string_view name) {
   ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(current_.setup, observations));
   const auto read = [&](Episode& episode) -> absl::StatusOr<double> {
     ASSIGN_OR_RETURN(const StepReply reply, episode.Step({}, observations, /*rewarded=*/true));
-    return current_.rewards.Read(catalog.rewards[reward], reply);
+    return current_.rewards.Read(catalog.rewards[reward], reply, episode);
   };
   if (!current_.rewards.readings.contains(std::string(name))) {
     // Reset() measures only the selected reward, so another's starting value is found now.
@@ -228,6 +228,8 @@ absl::StatusOr<StepResult> EnvironmentImpl::Restore(const EpisodeSnapshot& snaps
   }
   state.setup.parameters = snapshot.kept_parameters;
   for (const auto& [name, value] : snapshot.reward_readings) state.rewards.readings[name] = value;
+  // The snapshot's readings come from another session.
+  state.rewards.sessions.clear();
   Adopt(std::move(state));
   return result;
 }
@@ -345,7 +347,7 @@ absl::StatusOr<StepResult> EnvironmentImpl::Advance(EpisodeState& state,
                     .action_had_no_effect = reply.action_had_no_effect(),
                     .action_space_changed = reply.has_new_action_space()};
   if (selection.reward)
-    result.reward = state.rewards.Read(catalog.rewards[*selection.reward], reply);
+    result.reward = state.rewards.Read(catalog.rewards[*selection.reward], reply, *state.episode);
   if (selection.observation) result.observation = std::move(*reply.mutable_observation(0));
   state.total_reward += result.reward;
   state.done = result.done;

@@ -34,9 +34,13 @@ absl::Status RewardTracker::FindScale(const SpaceCatalog& catalog, int reward, E
   return absl::OkStatus();
 }
 
-double RewardTracker::Read(const RewardSpace& space, const compiler_gym::StepReply& reply) {
+double RewardTracker::Read(const RewardSpace& space, const compiler_gym::StepReply& reply,
+                           const Episode& episode) {
   const double value = AsNumber(*reply.observation().rbegin()).value_or(0);
   const double before = std::exchange(readings.try_emplace(space.name, value).first->second, value);
+  if (space.per_session &&
+      std::exchange(sessions[space.name], episode.sessions()) != episode.sessions())
+    return 0;
   const auto scale = scales.find(space.name);
   return (space.goal == RewardSpace::Goal::kMaximize ? value - before : before - value) /
          (scale == scales.end() ? 1 : scale->second);

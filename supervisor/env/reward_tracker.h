@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
@@ -21,11 +22,14 @@ struct RewardTracker {
   absl::Status FindScale(const SpaceCatalog& catalog, int reward, Episode& episode);
 
   // Returns what has been gained since the last reading. The reward's observation ends `reply`.
-  double Read(const RewardSpace& space, const compiler_gym::StepReply& reply);
+  double Read(const RewardSpace& space, const compiler_gym::StepReply& reply,
+              const Episode& episode);
 
   // Each reward's last observed value, and the divisor of its gains, by the reward's name.
   std::map<std::string, double> readings;
   std::map<std::string, double> scales;
+  // For each reward that is per_session: Episode::sessions() at its last reading.
+  std::map<std::string, int64_t> sessions;
 };
 
 }  // namespace spotter::internal

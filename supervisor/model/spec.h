@@ -20,6 +20,9 @@ struct RewardSpace {
   // numeric observations that no action changes.
   std::string scale_from;
   std::string scale_to;
+  // The observation's values compare only within one session of the service. A step whose session
+  // had to be rebuilt, as after a crash, then earns 0.
+  bool per_session = false;
 };
 
 // What Tune() should know of a service that drives a real compiler. The service must have the

@@ -17,9 +17,8 @@ namespace gym = ::compiler_gym;
 
 // A replayed batch must not time out on a machine that has become this many times slower.
 constexpr int kBatchesPerTimeout = 4;
-// A service that offers checkpoints may not repeat itself every time, but what it did once it can
-// do again. So a replay that ends in another state is tried again. The last tries do without the
-// checkpoint, in case that is at fault.
+// Replay on a service that offers checkpoints can be nondeterministic, so a retry may reach the
+// recorded state. The last tries do without the checkpoint, in case that is at fault.
 constexpr int kReplaysFromCheckpoint = 24;
 constexpr int kReplaysFromStart = 4;
 
@@ -151,6 +150,7 @@ absl::StatusOr<std::unique_ptr<Episode>> Episode::Fork(std::shared_ptr<Restarter
     }));
   }
   fork->checkpoint_ = checkpoint_;
+  fork->sessions_ = sessions_;
   RETURN_IF_ERROR(fork->CallWithRecovery([](Attempt&) { return absl::OkStatus(); }));
   return fork;
 }
@@ -242,6 +242,10 @@ absl::Status Episode::Rebuild(Attempt& attempt) {
     for (int i = 0; i < kReplaysFromStart && (differs() || (i == 0 && refused())); ++i)
       difference = ReplayFrom({}, attempt);
   }
+  // A checkpoint that crashes the service would do so every time, so the next try goes without it.
+  if (const ServiceError::Cause cause = CauseOf(difference.status());
+      cause == ServiceError::CRASHED || cause == ServiceError::CHECK_FAILED)
+    checkpoint_ = {};
   if (begun_ && refused()) {
     // The service may accept the actions later, so the episode is not given up.
     ServiceError error = GetServiceError(difference.status());
@@ -272,6 +276,7 @@ absl::StatusOr<std::string> Episode::ReplayFrom(Checkpoint checkpoint, Attempt& 
   if (difference.empty()) {
     session_ = std::move(session);
     checkpoint_ = std::move(checkpoint);
+    ++sessions_;
   }
   return difference;
 }

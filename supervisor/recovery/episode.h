@@ -63,6 +63,8 @@ class Episode {
   void ForgetSession();
 
   const Journal& journal() const { return journal_; }
+  // How many sessions have been started for this episode and those that it was forked from.
+  int64_t sessions() const { return sessions_; }
   // Hashes of what the present state has shown. See Fingerprints::HashesAt().
   std::map<int, uint64_t> fingerprints() const {
     return fingerprints_.HashesAt(journal_.entries().size());
@@ -100,6 +102,7 @@ class Episode {
   Checkpoint checkpoint_;
   // Where in the journal the latest replay began.
   size_t replayed_from_ = 0;
+  int64_t sessions_ = 0;
   // Whether some service has accepted the whole journal.
   bool begun_ = false;
   // The death that the episode has yet to recover from.

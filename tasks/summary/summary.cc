@@ -183,7 +183,7 @@ Summary Summarize(const TuneResult& result, const Arguments& arguments,
     output.AddRow("reproduce", reproduce);
     return output;
   }
-  AddInspection(*result.inspection, !result.noise, output);
+  AddInspection(*result.inspection, arguments.optimize_for != Arguments::Goal::kSpeed, output);
   // The compiler's command needs a file, so say how to get one for a benchmark that is not a file.
   if (std::string name = result.benchmark; !name.starts_with("file://")) {
     RE2::Replace(&name, R"(^generator://(.*)-v\d+/)", R"(\1-)");

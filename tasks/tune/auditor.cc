@@ -25,20 +25,6 @@ absl::Status MeasureCode(EnvironmentSubject& subject, Inspection& inspection) {
   return absl::IsCancelled(size.status()) ? size.status() : absl::OkStatus();
 }
 
-absl::Status Validate(EnvironmentSubject& subject, Record& record) {
-  RETURN_IF_ERROR(subject.Reach(record.finding.plan));
-  const absl::StatusOr<Event> verdict = subject.Validate();
-  // A fault of the machine says nothing about the plan, for it or against it.
-  if (absl::IsCancelled(verdict.status()) ||
-      internal::CauseOf(verdict.status()) == ServiceError::SYSTEM)
-    return verdict.status();
-  record.inspection.validation =
-      verdict.ok() ? verdict->string_value()
-                   : Verdict{Verdict::kFail, GetServiceError(verdict.status()).summary()}.ToText();
-  record.inspection.verdict = Verdict::ResultOf(record.inspection.validation);
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::Status Auditor::RecordBaseline(EnvironmentSubject& subject) {
@@ -63,9 +49,12 @@ absl::Status Auditor::Follow(EnvironmentSubject& subject) {
                                                                     : absl::OkStatus();
 }
 
+void Auditor::ForgetGains() {
+  baseline_.finding = search_.baseline();
+  latest_ = validated_ = baseline_;
+}
+
 absl::Status Auditor::Conclude(EnvironmentSubject& subject) {
-  // A timed gain that did not last must not be reported.
-  if (search_.best().plan == baseline_.finding.plan) validated_ = baseline_;
   RETURN_IF_ERROR(RecordBest(subject));
   RETURN_IF_ERROR(ValidateLatest(subject));
   if (validated_.inspection.code_size) return absl::OkStatus();
@@ -99,7 +88,8 @@ absl::StatusOr<Record> Auditor::Inspect(EnvironmentSubject& subject, Finding fin
 
 absl::Status Auditor::RecordBest(EnvironmentSubject& subject) {
   ASSIGN_OR_RETURN(Record record, Inspect(subject, search_.best()));
-  // Only the count is compared, because a pass may rightly call one library function for another.
+  // Counts are compared, not names, because a pass may rightly replace one library call with
+  // another.
   if (record.external_calls < baseline_.external_calls) {
     Reject(record, latest_);
   } else if (search_.objective().deterministic &&
@@ -107,7 +97,30 @@ absl::Status Auditor::RecordBest(EnvironmentSubject& subject) {
     search_.GoBackTo(latest_.finding);
   } else {
     latest_ = std::move(record);
+    CorrectSearch();
   }
+  return absl::OkStatus();
+}
+
+void Auditor::CorrectSearch() {
+  if (search_.best().plan == latest_.finding.plan && search_.best().value != latest_.finding.value)
+    search_.GoBackTo(latest_.finding);
+}
+
+absl::Status Auditor::Validate(EnvironmentSubject& subject, Record& record) const {
+  // The verdict must be on the very product that is reported, and a replay may give another.
+  ASSIGN_OR_RETURN(Record now, Inspect(subject, record.finding));
+  if (now.product.SerializeAsString() != record.product.SerializeAsString())
+    record = std::move(now);
+  const absl::StatusOr<Event> verdict = subject.Validate();
+  // A fault of the machine says nothing about the plan, for it or against it.
+  if (absl::IsCancelled(verdict.status()) ||
+      internal::CauseOf(verdict.status()) == ServiceError::SYSTEM)
+    return verdict.status();
+  record.inspection.validation =
+      verdict.ok() ? verdict->string_value()
+                   : Verdict{Verdict::kFail, GetServiceError(verdict.status()).summary()}.ToText();
+  record.inspection.verdict = Verdict::ResultOf(record.inspection.validation);
   return absl::OkStatus();
 }
 
@@ -121,13 +134,18 @@ absl::Status Auditor::ValidateLatest(EnvironmentSubject& subject) {
     baseline_fails_ = baseline_.inspection.verdict == Verdict::kFail;
     if (validated_.finding.plan == baseline_.finding.plan) validated_ = baseline_;
   }
-  if (latest_.inspection.verdict != Verdict::kFail || baseline_fails_ == true) {
+  // Once one plan has passed, only another that passes may take its place.
+  const Verdict::Result verdict = latest_.inspection.verdict;
+  if (validated_.inspection.verdict == Verdict::kPass
+          ? verdict == Verdict::kPass
+          : verdict != Verdict::kFail || baseline_fails_ == true) {
     validated_ = latest_;
+    CorrectSearch();
     return absl::OkStatus();
   }
   Reject(latest_, validated_);
   latest_ = validated_;
-  // Where one plan has broken the program, others will, and each would waste a turn of searching.
+  // After one failure, every new best is validated, so that no more time is spent on broken plans.
   every_best_ = true;
   return absl::OkStatus();
 }

@@ -26,12 +26,12 @@ struct Record {
 // this object at once.
 //
 // Each new best is recorded at once, and fails if it calls fewer external functions than the
-// baseline does. That is how deleted live code usually shows. Validation costs more, and so takes
-// turns.
+// baseline does. That is how deleted live code usually shows. Validation is slow, so it runs only
+// once the search has run for several times as long as the last validation took.
 class Auditor {
  public:
   // `search` must outlive this object. `product` names an observation. With `every_best`,
-  // validation does not wait for its turn.
+  // validation runs for each new best.
   Auditor(Search& search, std::string product, bool every_best)
       : search_(search), product_(std::move(product)), every_best_(every_best) {}
 
@@ -39,11 +39,14 @@ class Auditor {
   absl::Status RecordBaseline(EnvironmentSubject& subject);
   // Call this after each candidate.
   absl::Status Follow(EnvironmentSubject& subject);
+  // Goes back to the baseline. Call it once a timed plan has been measured again, since the earlier
+  // figures were only the luckiest of many.
+  void ForgetGains();
   // Records and validates the search's final plan, and measures its code.
   absl::Status Conclude(EnvironmentSubject& subject);
   absl::Duration EstimateTimeToConclude() const;
 
-  // Returns the plan to report. One that is not validated never replaces a gain that is.
+  // Returns the plan to report. A validated plan is preferred to a better one that is not.
   const Record& winner() const;
   // Returns the winner's inspection, with what is known of the baseline and of failures.
   Inspection Report() const;
@@ -52,6 +55,9 @@ class Auditor {
   absl::StatusOr<Record> Inspect(EnvironmentSubject& subject, Finding finding) const;
   absl::Status RecordBest(EnvironmentSubject& subject);
   absl::Status ValidateLatest(EnvironmentSubject& subject);
+  absl::Status Validate(EnvironmentSubject& subject, Record& record) const;
+  // Gives the search the recorded value of its best plan, if a replay has changed that.
+  void CorrectSearch();
   void Reject(const Record& wrong, const Record& sound);
 
   Search& search_;

@@ -1,6 +1,7 @@
 #include "tasks/tune/pass_ordering.h"
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 #include <random>
 #include <utility>
@@ -14,7 +15,12 @@ class PassOrdering final : public Strategy {
       : promise_(std::move(promise)),
         merit_(promise_),
         openings_(std::move(openings)),
-        random_(seed) {}
+        random_(seed) {
+    const auto plain = std::ranges::stable_partition(openings_, [&](const Plan& opening) {
+      return std::ranges::any_of(opening, std::bind_front(&PassOrdering::IsPipeline, this));
+    });
+    plain_openings_.assign(plain.begin(), plain.end());
+  }
 
   std::optional<Proposal> Propose(const Scored& best) override {
     if (++proposals_ == 1) leader_ = explorer_ = best;
@@ -25,8 +31,8 @@ class PassOrdering final : public Strategy {
 
     if (++since_gain_ > patience()) return Restart();
     // An edit replays the whole plan, so it waits until appending has stopped helping.
-    if (explorer_.plan.empty() || since_gain_ < kFirstPatience || Below(4) > 0)
-      return Proposal{explorer_, DrawSuffix(), round_};
+    if (explorer_.plan.empty() || since_gain_ < kAppendsBeforeEdits || Below(4) > 0)
+      return Proposal{explorer_, DrawSuffix(), round_, /*best_prefix=*/!explorer_.plan.empty()};
     return Proposal{.more = Edit(explorer_.plan), .tag = round_};
   }
 
@@ -52,8 +58,9 @@ class PassOrdering final : public Strategy {
  private:
   static constexpr int64_t kOpening = -1;
   static constexpr int64_t kFirstOpenings = 3;
-  static constexpr int64_t kProposalsPerOpening = 12;
-  static constexpr int64_t kFirstPatience = 14;
+  static constexpr int64_t kProposalsPerOpening = 20;
+  static constexpr int64_t kFirstPatience = 8;
+  static constexpr int64_t kAppendsBeforeEdits = 14;
   static constexpr int64_t kMostPatience = 64;
 
   static bool IsAsGood(const Scored& one, const Scored& other) {
@@ -64,6 +71,10 @@ class PassOrdering final : public Strategy {
   // A climb is given up after this many proposals with no gain. A short search needs variety more
   // than depth, so the first climbs get the fewest.
   int64_t patience() const { return std::min(kFirstPatience + 4 * round_, kMostPatience); }
+
+  // An action with little promise is taken to be a whole pipeline, which costs as much as many
+  // passes.
+  bool IsPipeline(const Repeat& pass) const { return promise_[pass.action] < 1; }
 
   int64_t Below(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
 
@@ -80,14 +91,13 @@ class PassOrdering final : public Strategy {
     const Plan& opening = openings_[Below(std::ssize(openings_))];
     const auto first = opening.begin() + Below(std::ssize(opening));
     Plan slice(first, std::ranges::next(first, 1 + Below(most), opening.end()));
-    // A pass with little promise is usually a whole pipeline, which costs as much as many climbs.
-    std::erase_if(slice,
-                  [&](const Repeat& pass) { return promise_[pass.action] < 1 && Below(4) > 0; });
+    std::erase_if(slice, [&](const Repeat& pass) { return IsPipeline(pass) && Below(4) > 0; });
     return slice.empty() ? Draw(1) : slice;
   }
 
   Plan DrawSuffix() {
-    return Below(2) == 0 ? Draw(1 + Below(12)) : Join(Draw(Below(3)), DrawFromOpening(16));
+    return Below(2) == 0 ? Draw(2 + Below(20))
+                         : Join(Join(Draw(Below(3)), DrawFromOpening(16)), Draw(Below(6)));
   }
 
   // Inserts passes, removes some, or does both.
@@ -106,8 +116,13 @@ class PassOrdering final : public Strategy {
     ++round_;
     since_gain_ = 0;
     explorer_ = {.cost = std::numeric_limits<double>::max()};
-    // Whole pipelines lead to much the same place, so every third climb starts without one.
-    if (round_ % 3 == 1) return {.more = Draw(24), .tag = round_};
+    // Whole pipelines lead to much the same place, so every other climb starts without one.
+    if (round_ % 2 == 1) {
+      const int64_t turn = round_ / 2;
+      const bool from_opening = turn % 2 == 0 && !plain_openings_.empty();
+      const Plan start = from_opening ? plain_openings_[turn / 2 % plain_openings_.size()] : Plan();
+      return {.more = Join(Draw(!from_opening ? 24 : turn == 0 ? 0 : 4), start), .tag = round_};
+    }
     Plan plan = leader_.plan;
     if (Below(2) == 0) plan.resize(Below(std::ssize(plan) + 1));
     plan = Join(std::move(plan), Draw(1 + Below(6)));
@@ -117,7 +132,9 @@ class PassOrdering final : public Strategy {
 
   const std::vector<double> promise_;
   std::vector<double> merit_;
-  const std::vector<Plan> openings_;
+  // The openings that hold no whole pipeline come last, and are also listed by themselves.
+  std::vector<Plan> openings_;
+  std::vector<Plan> plain_openings_;
   std::mt19937_64 random_;
 
   // The best plan of all, and the best of the present climb.

@@ -40,7 +40,7 @@ absl::Status Search::MeasureBaseline() {
 }
 
 std::optional<absl::Status> Search::TryCandidate(Subject& subject) {
-  const std::optional<Proposal> proposal = strategy_->Propose(ScoredBest());
+  std::optional<Proposal> proposal = strategy_->Propose(ScoredBest());
   if (!proposal) return std::nullopt;
   const absl::StatusOr<std::optional<Finding>> outcome = Try(subject, *proposal);
   const std::optional<Finding> found = outcome.value_or(std::nullopt);
@@ -55,7 +55,30 @@ std::optional<absl::Status> Search::TryCandidate(Subject& subject) {
   return outcome.status();
 }
 
-absl::StatusOr<std::optional<Finding>> Search::Try(Subject& subject, const Proposal& proposal) {
+absl::StatusOr<bool> Search::KeepBestPrefix(Subject& subject, Proposal& proposal) const {
+  RETURN_IF_ERROR(subject.Extend(proposal.base.plan, {}));
+  Plan effective;
+  size_t best_length = 0;
+  double best_cost = proposal.base.cost;
+  for (const Repeat& action : proposal.more) {
+    ASSIGN_OR_RETURN(const bool had_effect, subject.Step(action));
+    if (!had_effect) continue;
+    effective.push_back(action);
+    ASSIGN_OR_RETURN(const double value, subject.Measure());
+    if (CostOf(value) >= best_cost) continue;
+    best_cost = CostOf(value);
+    best_length = effective.size();
+  }
+  effective.resize(best_length);
+  proposal.more = std::move(effective);
+  return best_length > 0;
+}
+
+absl::StatusOr<std::optional<Finding>> Search::Try(Subject& subject, Proposal& proposal) {
+  if (proposal.best_prefix && objective_.cheap) {
+    ASSIGN_OR_RETURN(const bool gains, KeepBestPrefix(subject, proposal));
+    if (!gains) return std::nullopt;
+  }
   Finding candidate{Join(proposal.base.plan, proposal.more)};
   RETURN_IF_ERROR(proposal.base.plan.empty() ? subject.Play(proposal.more)
                                              : subject.Extend(proposal.base.plan, proposal.more));

@@ -27,6 +27,8 @@ class Subject {
   virtual absl::Status Play(const Plan& plan) = 0;
   // Plays `base` and then `more`. It may start from a fork that it made after `base`.
   virtual absl::Status Extend(const Plan& base, const Plan& more) { return Play(Join(base, more)); }
+  // Takes one more action after the plan that was last played. Returns whether it had an effect.
+  virtual absl::StatusOr<bool> Step(const Repeat& action) = 0;
   // Says that the plan just played is likely to be the base of later ones.
   virtual void Keep() {}
   // Returns text that is equal for plans with the same effect, or "" if the subject cannot tell.
@@ -44,6 +46,8 @@ struct Objective {
   bool keep_baseline = false;
   // The value is noisy, but the service has raced it, and differences are beyond the noise.
   bool raced = false;
+  // The value is deterministic, and measuring it costs less than an action does.
+  bool cheap = false;
 };
 
 struct Finding {
@@ -91,8 +95,10 @@ class Search {
  private:
   double CostOf(double value) const { return objective_.maximize ? -value : value; }
   Scored ScoredBest() const { return {best_.plan, CostOf(best_.value)}; }
-  // Plays and measures the proposal. Returns nullopt if it leads to a state that has been seen.
-  absl::StatusOr<std::optional<Finding>> Try(Subject& subject, const Proposal& proposal);
+  // Plays and measures the proposal. Returns nullopt if it leads nowhere new.
+  absl::StatusOr<std::optional<Finding>> Try(Subject& subject, Proposal& proposal);
+  // Cuts the proposal down to its best prefix. Returns false if none beats the base.
+  absl::StatusOr<bool> KeepBestPrefix(Subject& subject, Proposal& proposal) const;
   absl::StatusOr<double> PlayAndMeasure(const Plan& plan);
   // Replaces one noisy measurement of the current plan with the median of three.
   absl::Status Steady(Subject& subject, double& value) const;

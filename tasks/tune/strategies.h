@@ -24,6 +24,10 @@ struct Proposal {
   Plan more;
   // A value that the strategy may set, to recognise the proposal in Learn().
   int64_t tag = 0;
+  // Asks for a measurement after each action of `more`. The candidate is then the best prefix,
+  // without the actions that had no effect, and Learn() gets that as `more`. A costly metric
+  // ignores this.
+  bool best_prefix = false;
 };
 
 // Several proposals may be out at once, and come back in any order.

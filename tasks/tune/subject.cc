@@ -26,8 +26,8 @@ absl::StatusOr<T> EnvironmentSubject::Await(const Request<T>& request) const {
 }
 
 absl::Status EnvironmentSubject::Play(const Plan& plan) {
-  // Replaying a compiler's passes is costly, so its root is spared. Forking may be no cheaper than
-  // a replay for any other service.
+  // A compiler plays on a fork, so that the root keeps its costly state. Other services reset the
+  // root, since their forks may be replays.
   const bool on_branch = !product_.empty() && root_plan_ && (branch_ || StartBranch().ok());
   if (!on_branch) DropBranch();
   std::optional<Plan>& played = on_branch ? branch_plan_ : root_plan_;
@@ -51,6 +51,14 @@ absl::Status EnvironmentSubject::Extend(const Plan& base, const Plan& more) {
   RETURN_IF_ERROR(Take(more));
   branch_plan_ = Join(base, more);
   return absl::OkStatus();
+}
+
+absl::StatusOr<bool> EnvironmentSubject::Step(const Repeat& action) {
+  std::optional<Plan>& played = branch_ ? branch_plan_ : root_plan_;
+  std::optional<Plan> plan = std::exchange(played, std::nullopt);
+  ASSIGN_OR_RETURN(const StepResult result, Await(current().MultistepAsync(Expand({action}))));
+  if (plan) played = Join(*std::move(plan), {action});
+  return !result.action_had_no_effect;
 }
 
 void EnvironmentSubject::Keep() {

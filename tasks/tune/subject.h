@@ -23,6 +23,7 @@ class EnvironmentSubject final : public Subject {
 
   absl::Status Play(const Plan& plan) override;
   absl::Status Extend(const Plan& base, const Plan& more) override;
+  absl::StatusOr<bool> Step(const Repeat& action) override;
   void Keep() override;
   absl::StatusOr<std::string> State() override;
   absl::StatusOr<double> Measure() override;

@@ -51,7 +51,9 @@ absl::StatusOr<Objective> FindObjective(const Environment& environment) {
       return Objective{
           .maximize = environment.reward_spaces().front().goal == RewardSpace::Goal::kMaximize,
           .deterministic = space.deterministic(),
-          .raced = !space.deterministic() && Offers(environment, kNoise)};
+          .raced = !space.deterministic() && Offers(environment, kNoise),
+          // A value that depends on the platform usually needs a run of the code generator.
+          .cheap = space.deterministic() && !space.platform_dependent()};
     }
     absl::StrAppend(&offered, offered.empty() ? "" : ", ", space.name());
   }
@@ -122,7 +124,7 @@ class Tuner {
 absl::StatusOr<TuneResult> Tuner::Run(Objective objective) {
   RETURN_IF_ERROR(PrepareSearch(objective));
   Ending ending = Ending::kInTime;
-  // Only a time that the user gave is worth failing for.
+  // A slow baseline is an error only if the user set the time.
   const absl::Duration limit =
       recipe_ && options_.time ? *options_.time + kOvertime : absl::InfiniteDuration();
   const absl::Status measured =
@@ -144,6 +146,9 @@ absl::StatusOr<TuneResult> Tuner::Run(Objective objective) {
     Describe(search_->best());
     return result_;
   }
+  // A timed gain that has not been raced again may be noise, and so is never reported.
+  if (!search_->objective().deterministic && !result_.confirmed && !result_.interrupted)
+    auditor_->ForgetGains();
   Describe(auditor_->winner().finding);
   result_.inspection = auditor_->Report();
   if (options_.output)
@@ -273,7 +278,8 @@ absl::Status Tuner::TryCandidates(EnvironmentSubject& job) {
       if (result_.first_failure.empty()) result_.first_failure = error.summary();
     }
     if (auditor_) {
-      // After any other error, the best is left for the next turn.
+      // Only a fault of the machine ends the search. After another error, the next turn tries
+      // again.
       const absl::Status audited = auditor_->Follow(job);
       has_failed_ |= internal::CauseOf(audited) == ServiceError::SYSTEM;
       if (internal::CauseOf(audited) == ServiceError::SYSTEM) return audited;
@@ -325,8 +331,10 @@ absl::Status Tuner::FinishForCompiler() {
   // If the time runs out here, the result is the best plan that was recorded before.
   return RunStage(clock_.budget() + kOvertime - clock_.elapsed(), [&] {
     Report("Measuring the best again");
-    if (!search_->objective().deterministic)
+    if (!search_->objective().deterministic) {
       RETURN_IF_ERROR(search_->Confirm(Deadline(kConfirmTime)));
+      auditor_->ForgetGains();
+    }
     if (search_->objective().raced) {
       ASSIGN_OR_RETURN(const Event noise, subject.Observe(kNoise));
       if (noise.double_value() > 0) result_.noise = noise.double_value();

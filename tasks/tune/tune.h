@@ -56,7 +56,7 @@ struct Inspection {
   // Bytes of machine code. They are unset where no ELF object can be made.
   std::optional<int64_t> baseline_code_size;
   std::optional<int64_t> code_size;
-  // How many plans led the search and then failed validation.
+  // How many plans led the search, and then failed validation or lost external calls.
   int64_t rejections = 0;
 };
 

@@ -52,6 +52,17 @@ def test_llvm_passes_beat_oz_and_the_program_still_works(spotter_json):
     assert_still_decompresses(clang, "output.bc")
 
 
+def test_a_program_with_undefined_behaviour_still_works_after_tuning(spotter_json):
+    """gznorm.c reads a variable that it has not set, and passes exploit that."""
+    packed = gzip.compress(b"hello")
+    Path("packed").write_bytes(packed)
+    flags = [f"--benchmark={GUN.with_name('gznorm.c')}", "--cflags=-lz", "--stdin=packed"]
+    result = spotter_json("tune", "llvm-v0", *flags, "--steps=20", "--seed=2", "--output=won.bc")
+    assert result["validation"].startswith("PASS")
+    subprocess.check_call([shlex.split(result["command"])[0], "won.bc", "-lz", "-o", "won"])
+    assert gzip.decompress(subprocess.check_output(["./won"], input=packed * 2)) == b"hello" * 2
+
+
 @pytest.mark.parametrize("environment", ["gcc-v0", "llvm-v0"])
 def test_a_program_of_two_files_is_tuned_as_one(spotter_json, environment):
     """zlib's gzlog.c is a library, which appends to a compressed log."""

@@ -30,7 +30,8 @@ DEFINE_string(
     fuse, "",
     "A directory. The fuse action takes a file from it, and raises the signal in its name.");
 DEFINE_bool(checkpoints, false, "Whether sessions offer a checkpoint at every third action.");
-DEFINE_string(restore, "", "How a checkpoint fails: \"refuse\", \"wrongly\" or \"wrongly_once\".");
+DEFINE_string(restore, "",
+              "How a checkpoint fails: \"refuse\", \"crash\", \"wrongly\" or \"wrongly_once\".");
 DEFINE_string(on_sigterm, "", "\"ignore\" or \"crash\".");
 
 namespace spotter {
@@ -205,6 +206,7 @@ class FaultySession final : public Session {
 
   absl::Status RestoreCheckpoint(std::string_view checkpoint) override {
     if (FLAGS_restore == "refuse") return absl::InvalidArgumentError("not that one");
+    if (FLAGS_restore == "crash") abort();
     std::istringstream(std::string(checkpoint)) >> count_ >> increment_;
     if (FLAGS_restore == "wrongly" || (FLAGS_restore == "wrongly_once" && number_ == 1)) ++count_;
     return absl::OkStatus();

@@ -78,6 +78,12 @@ TEST_F(AuditTest, AnInterruptReturnsTheBestSoFarWithNoFurtherCompilation) {
   EXPECT_EQ(RunBest(), "0");
 }
 
+TEST_F(AuditTest, AValidationThatOutlastsTheTimeIsGivenUp) {
+  const std::string tune = TuneWith("") + " --time 1s";
+  WriteFile("a.c", "int pause(void); int main(void) { for (;;) pause(); }");
+  EXPECT_EQ(Json(tune)["validation"], "SKIP: tune stopped before it was run");
+}
+
 TEST_F(AuditTest, ABaselineThatOutlastsTheTimeIsSaid) {
   const json result =
       Json(TuneWith(R"(case "$*" in *" -S "*) exec sleep 1000 ;; esac)") + " --time 1ms", {}, 1);

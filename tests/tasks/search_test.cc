@@ -24,6 +24,10 @@ class Dial final : public tasks::Subject {
     for (const tasks::Repeat& repeat : plan) turns_ += repeat.action == 0 ? repeat.count : 0;
     return absl::OkStatus();
   }
+  absl::StatusOr<bool> Step(const tasks::Repeat& action) override {
+    turns_ += action.action == 0 ? action.count : 0;
+    return action.action == 0;
+  }
   absl::StatusOr<std::string> State() override { return std::to_string(turns_); }
   absl::StatusOr<double> Measure() override {
     return 100 + weight_ * std::min(turns_, 5) + noise_(random_);
@@ -65,6 +69,9 @@ class Settings final : public tasks::Subject {
     for (const tasks::Repeat& repeat : plan) chosen_.insert(repeat.action);
     return absl::OkStatus();
   }
+  absl::StatusOr<bool> Step(const tasks::Repeat& action) override {
+    return chosen_.insert(action.action).second;
+  }
   absl::StatusOr<std::string> State() override { return ""; }
   absl::StatusOr<double> Measure() override {
     double cost = 100;
@@ -82,7 +89,7 @@ TEST(SearchTest, EveryStrategyFindsGainsAmongHarms) {
   for (int64_t setting = 0; setting < 60; ++setting) all.push_back({setting});
   const auto searched = [](std::unique_ptr<tasks::Strategy> strategy, int steps) {
     Settings settings;
-    tasks::Search search(settings, {.deterministic = true}, std::move(strategy));
+    tasks::Search search(settings, {.deterministic = true, .cheap = true}, std::move(strategy));
     Must(search.MeasureBaseline());
     while (steps-- > 0 && search.TryCandidate(settings)) continue;
     Must(search.Shorten(Forever()));

@@ -16,6 +16,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -70,7 +71,8 @@ def describe(program: str, their_flags: list[str]) -> tuple[int, str, dict[str, 
         env.reset()
         pipelines = {}
         for flag in their_flags:
-            with contextlib.suppress(gym_spotter.ServiceError):
+            with contextlib.suppress(gym_spotter.ServiceError), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
                 index = env.action_space[flag]
                 if not env.action_space.names[index].startswith("no-op<"):
                     pipelines[flag] = env.send_param("spotter.pipeline", index)

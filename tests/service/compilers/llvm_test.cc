@@ -320,6 +320,16 @@ TEST_P(LlvmTest, ForksAndThePrintedCommandGiveWhatTheParentDoes) {
     EXPECT_LE(counts[name], trials / 50) << name;
 }
 
+TEST_P(LlvmTest, NoForkSeesWhatAnEarlierForkDid) {
+  Environment parent = Started({.observation_space = "IrSha1"});
+  const std::string hash = Must(parent.Step("mem2reg")).observation.string_value();
+  for (const Action& action : Draw(parent, 30)) {
+    Environment fork = Must(parent.Fork());
+    ASSERT_EQ(Text(fork, "IrSha1"), hash);
+    Must(fork.Step(action));
+  }
+}
+
 TEST_P(LlvmTest, ForkIsACopyAndSeldomAReplay) {
   Service service =
       Must(Service::Start(Must(FindEnvironment("llvm-v0")).program, {.variables = Variables()}));

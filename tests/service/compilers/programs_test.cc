@@ -97,6 +97,8 @@ TEST_P(ProgramsTest, OnlyAProgramThatDidWorkCanPass) {
   EXPECT_THAT(VerdictOn(environment, Program(R"(puts("sorter 1.0\nUsage: sorter FILE");)")),
               AllOf(StartsWith("SKIP"), HasSubstr("only printed its usage")));
   EXPECT_THAT(VerdictOn(environment, Program(R"(puts("peak usage: 3 MB");)")), StartsWith("PASS"));
+  EXPECT_THAT(VerdictOn(environment, Program(R"(puts("error: no input file");)")),
+              StartsWith("SKIP"));
   const std::string counts = R"(int n = 0; while (getchar() != EOF) ++n; printf("%d", n);)";
   EXPECT_THAT(VerdictOn(environment, Program(counts)),
               AllOf(StartsWith("SKIP"), HasSubstr("standard input")));
@@ -122,6 +124,9 @@ TEST_P(ProgramsTest, TheSameCodeEarnsNoRuntime) {
   // The action leaves the object file as it was.
   EXPECT_EQ(Must(environment.Step(OnGcc() ? "-O0" : "loop-deletion")).reward, 0);
   EXPECT_EQ(Must(environment.Observe("RuntimeSeconds")).double_value(), seconds);
+  // A new service times the program afresh, and gets a slightly different figure.
+  kill(environment.pid(), SIGKILL);
+  EXPECT_EQ(Must(environment.Step(OnGcc() ? "-O0" : "loop-deletion")).reward, 0);
 }
 
 TEST_P(ProgramsTest, DebugInformationPathsAndTheClockChangeNothing) {
@@ -149,7 +154,8 @@ TEST_P(ProgramsTest, TakesTheFlagsOfAnOrdinaryBuild) {
   Environment environment = Started();
   std::vector<std::string> flags = absl::StrSplit(
       "-c -MMD -MP -MT a.o -g -flto -Wp,-DONE=1,-UTWO -Wl,--gc-sections,-z,now -Wl,-O1 -no-pie "
-      "-fdiagnostics-color=always -fmessage-length=0 -fno-ident -ftls-model=initial-exec "
+      "-fdiagnostics-color=always -fmessage-length=0 -fno-ident -fno-openmp "
+      "-ftls-model=initial-exec "
       "-mno-red-zone -march=x86-64 --sysroot=/ --param ssp-buffer-size=4",
       ' ');
   flags.insert(flags.end(), {"-o", Path("out"), "-MF", Path("out"), "-Wp,-MD," + Path("out")});

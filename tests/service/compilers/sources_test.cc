@@ -191,6 +191,7 @@ TEST_P(SourcesTest, FlagsThatRunProgramsOrWriteFilesAreRefused) {
                                                          {"-Wl,--gc-sections,-o,x"},
                                                          {"-mllvm=-load"},
                                                          {"-fuse-ld=x"},
+                                                         {"--target=/tmp/x"},
                                                          {"--config=x"},
                                                          {"-include-pch"},
                                                          {"-x", "assembler"},

@@ -55,8 +55,8 @@ TEST_F(CheckpointTest, UndoingAStepForgetsItsCheckpoint) {
   EXPECT_THAT(Recover(environment), ::testing::Pair(2, 2));
 }
 
-TEST_F(CheckpointTest, OneThatIsRefusedOrWrongCostsOnlyAWholeReplay) {
-  for (const char* fault : {"--restore=refuse", "--restore=wrongly"}) {
+TEST_F(CheckpointTest, OneThatCannotBeRestoredCostsOnlyAWholeReplay) {
+  for (const char* fault : {"--restore=refuse", "--restore=crash", "--restore=wrongly"}) {
     Environment environment = Started({fault});
     Take(environment, {"add", "add", "add"});
     EXPECT_THAT(Recover(environment), ::testing::Pair(3, 3)) << fault;
