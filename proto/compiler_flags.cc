@@ -53,12 +53,15 @@ constexpr char kForLinker[] =
     R"(-B(?:static|dynamic|symbolic(?:-functions)?)|--?rpath[=,][^,@][^,]*))+)";
 
 absl::Status NotAllowed(const std::string& flag) {
-  const bool is_source = RE2::FullMatch(flag, R"((?i)[^-@].*\.(?:c|cc|cpp|cxx))");
-  return absl::InvalidArgumentError(absl::StrCat(
-      "a benchmark may not have the flag ", flag, kHintMark,
-      is_source ? "Give a program's other source files with --source, or Benchmark.from_files()."
-                : "Leave it out. Spotter takes the usual flags of a build, but none that could "
-                  "load a plug-in, run another program or write a file."));
+  const char* hint =
+      "Leave it out. Spotter takes the usual flags of a build, but none that could load a plug-in, "
+      "run "
+      "another program or write a file.";
+  if (RE2::FullMatch(flag, R"((?i)[^-@].*\.(?:c|cc|cpp|cxx))"))
+    hint = "Give a program's other source files with --source, or Benchmark.from_files().";
+  if (RE2::FullMatch(flag, R"([^-@].*\.(?:a|o|so))")) hint = "Name a library with -L and -l.";
+  return absl::InvalidArgumentError(
+      absl::StrCat("a benchmark may not have the flag ", flag, kHintMark, hint));
 }
 
 }  // namespace

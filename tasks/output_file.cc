@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
 #include "base/unique_fd.h"
+#include "proto/bundle.h"
 #include "proto/source_uri.h"
 #include "supervisor/error/errors.h"
 #include "tasks/summary/json.h"
@@ -31,6 +32,13 @@ absl::Status CheckOutput(const std::string& path, const std::optional<Benchmark>
       if (std::filesystem::equivalent(path, file, error))
         return internal::UsageError(path + " is the benchmark, and so is not written over");
     }
+  }
+  // The benchmark holds the bytes of its standard input, but not their file's name.
+  if (benchmark && uri.has_standard_input && std::filesystem::is_regular_file(path, error)) {
+    const std::string input =
+        internal::Unpack(*benchmark).value_or(internal::ProgramBundle()).standard_input();
+    if (ReadFile(path, input.size() + 1) == input)
+      return internal::UsageError(path + " is the benchmark's input, and so is not written over");
   }
   if (std::filesystem::is_directory(path, error)) return CannotWrite(path, EISDIR);
   const std::filesystem::path subject = std::filesystem::exists(path, error)

@@ -32,7 +32,7 @@ class Benchmark:
         cflags: CompilerFlags = (),
         *,
         args: Arguments = (),
-        stdin: bytes | str = b"",
+        stdin: bytes = b"",
         inputs: Paths = (),
     ) -> "Benchmark":
         """Reads a program of one file. See `from_files`."""
@@ -45,7 +45,7 @@ class Benchmark:
         cflags: CompilerFlags = (),
         *,
         args: Arguments = (),
-        stdin: bytes | str = b"",
+        stdin: bytes = b"",
         inputs: Paths = (),
     ) -> "Benchmark":
         """Reads the files of one program now. `cflags` are for the compiler of gcc-v0 or llvm-v0.
@@ -53,17 +53,16 @@ class Benchmark:
         For validation and timing, the program runs with `args` and `stdin`, in a new directory that
         holds a copy of each file in `inputs`.
         """
-        if not isinstance(stdin, bytes | bytearray | str):
+        if not isinstance(stdin, bytes | bytearray):
             raise usage_error(
-                f"stdin takes bytes or text, not {stdin!r}", "For a file, give its read_bytes()."
+                f"stdin takes bytes, not {stdin!r}", "For a file, give its read_bytes()."
             )
-        data = stdin.encode() if isinstance(stdin, str) else bytes(stdin)
         return cls(
             *_core.read_benchmark(
                 _list_paths("paths", paths),
                 split_flags(cflags),
                 _split_args(args),
-                data,
+                bytes(stdin),
                 _list_paths("inputs", inputs),
             )
         )

@@ -52,10 +52,11 @@ absl::StatusOr<Source> Source::Create(std::string name, std::string text, Compil
                                       const std::map<std::string_view, std::string_view>& headers,
                                       const Path& working_dir) {
   const Language language = LanguageOf(name, text, flags);
-  if (language == Language::kAssembly) {
+  const bool is_compiled = text.starts_with("\177ELF") || text.starts_with("!<arch>\n");
+  if (language == Language::kAssembly || is_compiled) {
     return absl::InvalidArgumentError(absl::StrCat(
-        name, " is assembly, which no compiler optimises", kHintMark,
-        "If the program needs it, put it in a library, and name that with -L and -l."));
+        name, is_compiled ? " is compiled already" : " is assembly, which no compiler optimises",
+        kHintMark, "If the program needs it, put it in a library, and name that with -L and -l."));
   }
   if (language == Language::kIr && text.empty())
     return absl::InvalidArgumentError(name + " is empty");
@@ -153,8 +154,11 @@ std::vector<std::string> Source::FlagsWithLanguage() const {
       HideDirectory(directory, words);
   }
   HideDirectory(home, words);
-  words.insert(words.end(), flags_.compile.begin(), flags_.compile.end());
   const bool is_c = language_ == Language::kC;
+  // A program may mix C and C++, and clang refuses the other language's standard.
+  std::ranges::copy_if(flags_.compile, std::back_inserter(words), [&](const std::string& flag) {
+    return !flag.starts_with("-std=") || absl::StrContains(flag, "++") != is_c;
+  });
   if (is_preprocessed()) {
     words.emplace_back(is_c ? "-xcpp-output" : "-xc++-cpp-output");
   } else if (Path(name_).extension() != ".c" || !is_c) {

@@ -80,6 +80,8 @@ constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {
     // Within a list of passes, plain licm gets no MemorySSA and aborts.
     {"licm", "function(loop-mssa(licm))"},
     {"loop-guard-widening", "function(loop(guard-widening))"},
+    // LLVM 23's spelling.
+    {"gvn<no-pre;no-load-pre>", "gvn<no-scalar-pre;no-load-pre>"},
     // LLVM 14's spellings.
     {"flatten-cfg", "flattencfg"},
     {"lower-atomic", "loweratomic"},
@@ -210,6 +212,10 @@ absl::StatusOr<Pass> PassFromText(std::string_view text) {
         "LLVM ", Installed().major, " has no level Os or Oz within a pipeline", kHintMark,
         "Take default<Oz> as an action of its own, or take minsize and then use O2."));
   }
+  // Plain licm aborts unless it is in a loop pipeline that has MemorySSA.
+  if (!RE2::PartialMatch(pass.pipeline, R"(loop(?:-mssa)?\()"))
+    RE2::GlobalReplace(&pass.pipeline, R"((^|[,(])(licm(?:<[^>]*>)?))",
+                       R"(\1function(loop-mssa(\2)))");
   // Where a plain instcombine would end the process, it is spelled as the discrete spaces spell it.
   const std::vector<Pass>& known = PassLists().front().passes;
   const std::string spelling = std::ranges::find(known, "instcombine", &Pass::name)->pipeline;

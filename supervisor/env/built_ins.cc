@@ -102,6 +102,10 @@ EnvironmentSpec LlvmSpec() {
       .speed = {{{{"optimize_for", "speed"}},
                  "Runtime",
                  {"safe", "default<O3>", "-O3", "Bitcode", /*settings=*/false, speed_priors}}}};
+  spec.recipe->next_step = spec.speed->recipe.next_step =
+      "llc -relocation-model=pic -filetype=obj output.bc, with the llc of the same LLVM. Clang "
+      "would "
+      "generate other code, or optimise it again";
   for (const auto& [family, cost] :
        {std::pair<std::string, std::string>("IrInstructionCount", "IrInstructionCount"),
         {"ObjectTextSize", "ObjectTextSizeBytes"}}) {

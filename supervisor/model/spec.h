@@ -52,6 +52,8 @@ struct TuningRecipe {
   // For passes: sequences that have done well on other programs, the best first. Each is a list of
   // names with commas between. A name that the action space lacks is skipped.
   std::vector<std::string> openings;
+  // What a person must do with the result of the printed command, if that is not obvious.
+  std::string next_step;
 };
 
 // What changes when an environment optimises for speed in place of size.

@@ -18,6 +18,8 @@
 namespace spotter::tasks {
 namespace {
 
+constexpr int kFewCandidates = 20;
+
 // Returns text such as ", 1.2x better", or "" unless both values are positive.
 std::string DescribeGain(double baseline, double best) {
   const auto [low, high] = std::minmax(baseline, best);
@@ -57,7 +59,8 @@ std::string RunCommand(const std::string& spotter, const Arguments& given,
   return absl::StrCat(spotter, " ", internal::ShellJoin(words));
 }
 
-void AddSearch(const TuneResult& result, const std::string& state_observation, Summary& output) {
+void AddSearch(const TuneResult& result, const std::string& state_observation, bool is_timed,
+               Summary& output) {
   output.AddRow("device", DescribePlacement(result.placement));
   output.AddRow("benchmark", result.benchmark);
   output.AddRow(
@@ -76,31 +79,30 @@ void AddSearch(const TuneResult& result, const std::string& state_observation, S
       result.noise ? absl::StrFormat("the noise is %.1f%%", 100 * *result.noise) : "";
   if (result.noise) output.json["noise"] = *result.noise;
   if (result.improved) {
-    output.AddRow(
-        result.metric,
-        absl::StrCat(result.baseline, rival.empty() ? "" : " with " + rival, " -> ", result.best,
-                     DescribeGain(result.baseline, result.best),
-                     result.confirmed ? " (measured again" : " (not measured again: may be noise",
-                     noise.empty() ? "" : "; " + noise, ")"));
-  } else if (result.steps == 0 && !result.interrupted) {
-    output.AddRow(
-        result.metric,
-        absl::StrCat(result.best,
-                     ": the time ran out before any candidate had been tried. Give more"));
-  } else {
-    output.AddRow(result.metric, absl::StrCat(result.best, ": nothing reliably beat ",
-                                              rival.empty() ? "the baseline" : rival,
-                                              noise.empty() ? "" : " (" + noise + ")"));
+    const bool is_size = result.inspection && !is_timed;
+    const std::string certainty =
+        result.confirmed ? absl::StrCat(" (measured again", noise.empty() ? "" : "; ", noise, ")")
+        : is_size        ? ""
+                         : " (not measured again: may be noise)";
+    output.AddRow(result.metric,
+                  absl::StrCat(result.baseline, rival.empty() ? "" : " with " + rival, " -> ",
+                               result.best, DescribeGain(result.baseline, result.best), certainty));
+    return;
   }
+  output.AddRow(result.metric, absl::StrCat(result.best, ": nothing reliably beat ",
+                                            rival.empty() ? "the baseline" : rival,
+                                            noise.empty() ? "" : " (" + noise + ")"));
+  if (result.inspection && !result.interrupted && result.steps < kFewCandidates)
+    output.AddRow("", "So few candidates show little. Give the search more time.");
 }
 
-void AddInspection(const Inspection& inspection, bool for_size, Summary& output) {
+void AddInspection(const Inspection& inspection, bool improved, bool is_timed, Summary& output) {
   if (inspection.baseline_code_size && inspection.code_size) {
     const int64_t before = *inspection.baseline_code_size;
     const int64_t after = *inspection.code_size;
     output.json["code_size"] = {{"baseline", before}, {"best", after}};
     output.AddRow(".text", absl::StrCat(before, " -> ", after, " bytes",
-                                        after > before && for_size
+                                        after > before && !is_timed
                                             ? ". To tune for this, use " +
                                                   internal::OptionName("minimize", "code_size")
                                             : ""));
@@ -108,7 +110,7 @@ void AddInspection(const Inspection& inspection, bool for_size, Summary& output)
   output.json["validation"] = inspection.validation;
   output.json["command"] = inspection.command;
   output.AddRow("validation", inspection.validation);
-  if (inspection.verdict == Verdict::kSkip)
+  if (improved && inspection.verdict == Verdict::kSkip)
     output.AddRow("", "So this result is NOT validated. Test it before you use it.");
   if (inspection.rejections > 0) {
     output.json["rejections"] = inspection.rejections;
@@ -178,12 +180,13 @@ Summary Summarize(const TuneResult& result, const Arguments& arguments,
                  {"recoveries", result.recoveries},
                  {"seed", result.seed},
                  {"reproduce", reproduce}};
-  AddSearch(result, state, output);
+  const bool is_timed = arguments.optimize_for == Arguments::Goal::kSpeed;
+  AddSearch(result, state, is_timed, output);
   if (!result.inspection) {
     output.AddRow("reproduce", reproduce);
     return output;
   }
-  AddInspection(*result.inspection, arguments.optimize_for != Arguments::Goal::kSpeed, output);
+  AddInspection(*result.inspection, result.improved, is_timed, output);
   // The compiler's command needs a file, so say how to get one for a benchmark that is not a file.
   if (std::string name = result.benchmark; !name.starts_with("file://")) {
     RE2::Replace(&name, R"(^generator://(.*)-v\d+/)", R"(\1-)");
@@ -192,6 +195,8 @@ Summary Summarize(const TuneResult& result, const Arguments& arguments,
                              {{"--save", "source=" + name.substr(name.rfind('/') + 1) + ".c"}}));
   }
   output.AddRow("command", result.inspection->command);
+  if (arguments.spec.recipe && !arguments.spec.recipe->next_step.empty())
+    output.AddRow("then", arguments.spec.recipe->next_step);
   return output;
 }
 

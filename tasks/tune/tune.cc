@@ -4,6 +4,8 @@
 #include <deque>
 #include <random>
 
+#include <re2/re2.h>
+
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "supervisor/env/pool.h"
@@ -362,6 +364,9 @@ absl::StatusOr<TuneResult> Tune(const EnvironmentSpec& spec, const TuneOptions& 
   if (options.jobs.value_or(1) < 1 || options.steps.value_or(1) < 1)
     return internal::UsageError("tune needs at least one job and one step");
   if (options.output) RETURN_IF_ERROR(tasks::CheckOutput(*options.output, episodes.benchmark));
+  if (options.output && RE2::PartialMatch(*options.output, R"(\.(?:[ch]|cc|hh|[ch]pp|[ch]xx)$)"))
+    return internal::UsageError(*options.output +
+                                " is a name for source code, and the output is compiled");
   if (!service.cancellation) {
     ASSIGN_OR_RETURN(service.cancellation, Cancellation::Create());
   }

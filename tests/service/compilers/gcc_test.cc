@@ -160,8 +160,7 @@ TEST_P(GccTest, FlagsThatFailCostOnlyTheirStep) {
   const std::string hash = Text(environment, "obj_hash");
   EXPECT_THAT(ErrorOf(environment.Step("-ftracer")),
               Is(ServiceError::REJECTED, "gcc ended by signal 11"));
-  EXPECT_THAT(ErrorOf(environment.Step("-fpeel-loops")),
-              Is(ServiceError::REJECTED, "unrecognized command-line option"));
+  EXPECT_THAT(ErrorOf(environment.Step("-fpeel-loops")), Is(ServiceError::REJECTED, "-fnonsense"));
   Must(environment.SendParameter("timeout", "1"));
   EXPECT_THAT(ErrorOf(environment.Step("-fweb")),
               Is(ServiceError::REJECTED, "did not finish in 1s"));

@@ -62,7 +62,7 @@ INSTANTIATE_TEST_SUITE_P(Versions, LlvmTest,
 TEST_P(LlvmTest, TakesEveryPassUnderItsNameAndItsOldFlag) {
   Environment environment = Started({.action_space = "PassesAll"});
   const std::vector<std::string> names = ActionNames(environment.action_space());
-  EXPECT_EQ(names.size(), Major(environment) < 19 ? 118 : 117);
+  EXPECT_EQ(names.size(), 118 - (Major(environment) >= 19) - (Major(environment) >= 23));
   for (const std::string& name : names) {
     Must(environment.Reset());
     Must(environment.Multistep({"mem2reg", name}));
@@ -179,6 +179,7 @@ TEST_P(LlvmTest, TakesAWholePipelineAsText) {
   Environment environment = Started({.action_space = "pipeline"});
   EXPECT_GT(Must(environment.Step("function(sroa, instcombine,gvn)")).reward, 0);
   EXPECT_TRUE(Must(environment.Step("function(sroa)")).action_had_no_effect);
+  Must(environment.Multistep({"sroa,globaldce,licm", "function(licm,dce)"}));
   const std::string before = Text(environment, "IrSha1");
   EXPECT_THAT(ErrorOf(environment.Step("function(sroa,gnv)")), Is(ServiceError::REJECTED, "gnv"));
   EXPECT_THAT(ErrorOf(environment.Step("function(dot-cfg)")),

@@ -56,7 +56,7 @@ int main(int argc, char** argv) {
 })");
   const std::string scale =
       WriteFile("lib/scale.cc", "extern \"C\" int Scale(int x) { return x * FACTOR; }\n");
-  const std::vector<std::string> flags = {"-DFACTOR=2"};
+  const std::vector<std::string> flags = {"-DFACTOR=2", "-std=c11", "-std=c++17"};
   Environment environment = Started();
   EXPECT_THAT(VerdictOn(environment, Must(BenchmarkFromSources({main}, flags))),
               AllOf(StartsWith("SKIP"), HasSubstr("other source files")));
@@ -182,6 +182,7 @@ TEST_P(ProgramsTest, TakesEachExtensionAsTheCompilerDoesOrRefusesIt) {
   Must(reset("a.i", "# 1 \"a.c\"\nint class(void) { return 1; }"));
   EXPECT_THAT(ErrorOf(reset("a.S", "nop\n")), Is(ServiceError::REJECTED, "is assembly"));
   EXPECT_THAT(Must(BenchmarksInDirectory(Path("all"))), ::testing::SizeIs(3));
+  EXPECT_THAT(ErrorOf(reset("a.o", "\177ELF")), Is(ServiceError::REJECTED, "is compiled already"));
   EXPECT_THAT(ErrorOf(reset("a.bc", "")), Is(ServiceError::REJECTED, "is empty"));
 }
 
@@ -223,14 +224,26 @@ TEST_P(ProgramsTest, TheDefaultSpaceWithholdsWhatBreaksProgramsAndKeepsItsIndice
 }
 
 TEST_P(ProgramsTest, TuneSaysWhenItsWinnerIsNotValidated) {
-  const std::string tune =
-      absl::StrCat("tune ", GetParam().id, " --steps 1 --benchmark ", Path("a.c"));
+  const std::string tune = absl::StrCat("tune ", GetParam().id, " --steps 2 --seed 1 --benchmark ",
+                                        "/usr/share/doc/zlib1g-dev/examples/gun.c --cflags -lz");
+  if (!std::filesystem::exists("/usr/share/doc/zlib1g-dev/examples") &&
+      !getenv("SPOTTER_TEST_EVERY_COMPILER"))
+    GTEST_SKIP() << "it needs zlib's examples";
+  EXPECT_THAT(Spotter(tune, Variables()).stdout_tail,
+              AllOf(HasSubstr("standard input"), HasSubstr("NOT validated")));
+}
+
+TEST_P(ProgramsTest, TunePassesOnTheProgramsInputAndSparesItsFiles) {
   Program(R"(if (argc < 2) return 2; printf("%c%s", getchar(), argv[1]);)");
-  EXPECT_THAT(Spotter(tune, Variables()).stdout_tail, HasSubstr("NOT validated"));
-  const json result =
-      Json(tune + " --json --args 6 --stdin " + WriteFile("typed", "x"), Variables());
+  const std::string tune = absl::StrCat("tune ", GetParam().id, " --steps 1 --benchmark ",
+                                        Path("a.c"), " --args 6 --stdin ", WriteFile("typed", "x"));
+  const json result = Json(tune + " --json", Variables());
   EXPECT_THAT(result["validation"], HasSubstr("PASS: as unoptimised, it printed 2 bytes"));
   EXPECT_THAT(result["reproduce"], HasSubstr("--args=6 --stdin " + Path("typed")));
+  for (const std::string& file : {Path("typed"), WriteFile("a.h", "x")}) {
+    EXPECT_EQ(Spotter(absl::StrCat(tune, " --output ", file), Variables()).exit_code, 2);
+    EXPECT_EQ(ReadFile(file), "x");
+  }
 }
 
 TEST_P(ProgramsTest, TuneForSpeedRacesO3AndGivesItsNoise) {
