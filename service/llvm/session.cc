@@ -265,7 +265,7 @@ absl::StatusOr<std::optional<std::string>> LlvmSession::HandleParameter(const st
     if (!state_.record.history().empty())
       return absl::InvalidArgumentError("optimize_for must be set before the first action");
     state_.record.set_for_speed(value == "speed");
-    const absl::Status loaded = LoadProgram();
+    absl::Status loaded = LoadProgram();
     if (loaded.ok()) return value;
     state_.record.set_for_speed(value != "speed");
     return loaded;

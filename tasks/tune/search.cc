@@ -96,7 +96,7 @@ absl::StatusOr<std::optional<Finding>> Search::Try(Subject& subject, Proposal& p
 
 absl::StatusOr<bool> Search::TryShorter(const Plan& plan, const std::string& exact_state) {
   Finding shorter{Normalize(plan), "", best_.value};
-  const absl::StatusOr<bool> as_good = [&]() -> absl::StatusOr<bool> {
+  absl::StatusOr<bool> as_good = [&]() -> absl::StatusOr<bool> {
     RETURN_IF_ERROR(subject_.Play(shorter.plan));
     ASSIGN_OR_RETURN(shorter.state, subject_.State());
     if (!objective_.deterministic) {

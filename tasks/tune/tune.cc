@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <memory>
 #include <random>
 
 #include <re2/re2.h>
@@ -114,7 +115,7 @@ class Tuner {
   // The jobs take turns on one thread, so the members below need no lock.
   std::unique_ptr<Search> search_;
   // Only a compiler has an auditor.
-  std::optional<Auditor> auditor_;
+  std::unique_ptr<Auditor> auditor_;
   TuneResult result_;
   int64_t candidates_begun_ = 0;
   // How long the latest candidates took, as a running mean.
@@ -211,7 +212,8 @@ absl::Status Tuner::PrepareSearch(Objective objective) {
   search_ = std::make_unique<Search>(jobs_.front(), objective, std::move(strategy), baseline);
   // A search with a count of steps should be repeatable, so no clock decides what it validates.
   if (recipe_)
-    auditor_.emplace(*search_, recipe_->product, /*every_best=*/options_.steps.has_value());
+    auditor_ = std::make_unique<Auditor>(*search_, recipe_->product,
+                                         /*every_best=*/options_.steps.has_value());
   return absl::OkStatus();
 }
 

@@ -78,7 +78,7 @@ int main(int argc, char** argv) {
     flags += ["--args=notes", f"--stdin={GUN}", "--steps=3", "--seed=1", "--output=best"]
     result = spotter_json("tune", environment, "--benchmark=main.c", *flags)
     assert result["best"] < result["baseline"]
-    assert result["validation"].startswith("PASS") and "wrote 1 file" in result["validation"]
+    assert result["validation"].startswith("PASS") and "wrote 2 files" in result["validation"]
 
     subprocess.check_call(result["command"], shell=True)
     built = "obj.o" if environment == "gcc-v0" else "output.bc"

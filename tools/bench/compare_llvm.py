@@ -77,7 +77,8 @@ def describe(program: str, their_flags: list[str]) -> tuple[int, str, dict[str, 
                 if not env.action_space.names[index].startswith("no-op<"):
                     pipelines[flag] = env.send_param("spotter.pipeline", index)
         library = re.findall(r"/.*libLLVM.*", Path(f"/proc/{env.pid}/maps").read_text())[0]
-        return int(env.observation["IrInstructionCount"]), library, pipelines
+        size = int(env.observation["IrInstructionCount"])
+    return size, library, pipelines
 
 
 def compare(program: str, old_python: str) -> tuple[int, list[float]]:

@@ -102,7 +102,8 @@ inline void AddWords(CLI::App& app, const std::string& name, const std::string& 
   const auto store = [name, &words](const std::vector<std::string>& lines) {
     for (const std::string& line : lines) {
       const std::optional<std::vector<std::string>> more = SplitWords(line);
-      if (!more) throw CLI::ValidationError(name + " has a quote that is not closed: " + line);
+      if (!more)
+        throw CLI::ValidationError(absl::StrCat(name, " has a quote that is not closed: ", line));
       words.insert(words.end(), more->begin(), more->end());
     }
   };
