@@ -12,6 +12,7 @@ dependencies:
   - cpptrace=1.0.4
   - glog=0.7.1
   - libboost-devel=1.91.0
+  - libjemalloc=5.3.0
   - libunwind=1.8.3
   - nlohmann_json=3.12.0
   - patchelf=0.17.2  # Makes an install movable.

@@ -18,5 +18,7 @@ spotter_binary(
         ":state",
         "//service/compiler",
         "//service/runtime",
+        # With glibc's allocator, a step on a large program spends a fifth of its time allocating.
+        "@conda//:jemalloc",
     ],
 )

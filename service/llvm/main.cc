@@ -1,7 +1,5 @@
 // The service behind llvm-v0. docs/llvm.md describes it.
 
-#include <malloc.h>
-
 #include <memory>
 
 #include "absl/strings/str_cat.h"
@@ -26,10 +24,6 @@ bool RequireKnownLlvm() {
 }  // namespace spotter::llvm
 
 int main(int argc, char** argv) {
-  // Every pass allocates and frees its analyses. By default glibc would return that memory to the
-  // kernel each time, and the next pass would fault it in again.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
   spotter::llvm::BenchmarkCaches caches;
   return spotter::ServiceMain(argc, argv, [&] {
     // The check is made here because LLVM is chosen by a flag, which ServiceMain() parses.

@@ -78,6 +78,11 @@ cc_library(
 )
 
 cc_library(
+    name = "jemalloc",
+    linkopts = ["-ljemalloc"],
+)
+
+cc_library(
     name = "unwind_ptrace",
     linkopts = [
         "-lunwind-ptrace",
