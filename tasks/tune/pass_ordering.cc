@@ -12,14 +12,19 @@ namespace {
 class PassOrdering final : public Strategy {
  public:
   PassOrdering(std::vector<double> promise, uint64_t seed, std::vector<Plan> openings)
-      : promise_(std::move(promise)),
-        merit_(promise_),
-        openings_(std::move(openings)),
-        random_(seed) {
-    const auto plain = std::ranges::stable_partition(openings_, [&](const Plan& opening) {
-      return std::ranges::any_of(opening, std::bind_front(&PassOrdering::IsPipeline, this));
-    });
-    plain_openings_.assign(plain.begin(), plain.end());
+      : promise_(std::move(promise)), merit_(promise_), random_(seed) {
+    std::vector<Plan> others;
+    for (Plan& opening : openings) {
+      const bool has_pipeline =
+          std::ranges::any_of(opening, std::bind_front(&PassOrdering::IsPipeline, this));
+      (has_pipeline ? others : plain_openings_).push_back(std::move(opening));
+    }
+    // A program usually suits one kind of opening far better than the other, so the kinds
+    // alternate.
+    for (size_t rank = 0; rank < openings.size(); ++rank) {
+      for (const std::vector<Plan>* kind : {&others, &plain_openings_})
+        if (rank < kind->size()) openings_.push_back((*kind)[rank]);
+    }
   }
 
   std::optional<Proposal> Propose(const Scored& best) override {
@@ -28,6 +33,9 @@ class PassOrdering final : public Strategy {
     if (next_opening_ < std::ssize(openings_) &&
         (next_opening_ < kFirstOpenings || proposals_ % kProposalsPerOpening == 0))
       return Proposal{.more = openings_[next_opening_++], .tag = kOpening};
+    // A plain opening also makes a better ending than random passes do.
+    if (proposals_ == kFirstOpenings + 1 && !plain_openings_.empty())
+      return Proposal{explorer_, NextPlainOpening(), round_, /*best_prefix=*/true};
 
     if (++since_gain_ > patience()) return Restart();
     // An edit replays the whole plan, so it waits until appending has stopped helping.
@@ -57,7 +65,7 @@ class PassOrdering final : public Strategy {
 
  private:
   static constexpr int64_t kOpening = -1;
-  static constexpr int64_t kFirstOpenings = 3;
+  static constexpr int64_t kFirstOpenings = 2;
   static constexpr int64_t kProposalsPerOpening = 20;
   static constexpr int64_t kFirstPatience = 8;
   static constexpr int64_t kAppendsBeforeEdits = 14;
@@ -95,6 +103,10 @@ class PassOrdering final : public Strategy {
     return slice.empty() ? Draw(1) : slice;
   }
 
+  const Plan& NextPlainOpening() {
+    return plain_openings_[++plain_turns_ % plain_openings_.size()];
+  }
+
   Plan DrawSuffix() {
     return Below(2) == 0 ? Draw(2 + Below(20))
                          : Join(Join(Draw(Below(3)), DrawFromOpening(16)), Draw(Below(6)));
@@ -118,10 +130,8 @@ class PassOrdering final : public Strategy {
     explorer_ = {.cost = std::numeric_limits<double>::max()};
     // Whole pipelines lead to much the same place, so every other climb starts without one.
     if (round_ % 2 == 1) {
-      const int64_t turn = round_ / 2;
-      const bool from_opening = turn % 2 == 0 && !plain_openings_.empty();
-      const Plan start = from_opening ? plain_openings_[turn / 2 % plain_openings_.size()] : Plan();
-      return {.more = Join(Draw(!from_opening ? 24 : turn == 0 ? 0 : 4), start), .tag = round_};
+      if (round_ % 4 == 3 || plain_openings_.empty()) return {.more = Draw(24), .tag = round_};
+      return {.more = Join(Draw(round_ == 1 ? 0 : 4), NextPlainOpening()), .tag = round_};
     }
     Plan plan = leader_.plan;
     if (Below(2) == 0) plan.resize(Below(std::ssize(plan) + 1));
@@ -132,8 +142,8 @@ class PassOrdering final : public Strategy {
 
   const std::vector<double> promise_;
   std::vector<double> merit_;
-  // The openings that hold no whole pipeline come last, and are also listed by themselves.
   std::vector<Plan> openings_;
+  // The plain openings are those that hold no whole pipeline. They are in `openings_` too.
   std::vector<Plan> plain_openings_;
   std::mt19937_64 random_;
 
@@ -145,6 +155,7 @@ class PassOrdering final : public Strategy {
   int64_t proposals_ = 0;
   int64_t since_gain_ = 0;
   int64_t next_opening_ = 0;
+  size_t plain_turns_ = 0;
 };
 
 }  // namespace

@@ -104,6 +104,22 @@ TEST(SearchTest, EveryStrategyFindsGainsAmongHarms) {
   }
 }
 
+TEST(SearchTest, OneOpeningOfEachKindComesFirstAndThenAnEnding) {
+  // Action 0 has little promise, and so is a whole pipeline.
+  const std::vector<Plan> openings = {{{0}, {1}}, {{0}, {2}}, {{1}, {2}}, {{2}, {1}}};
+  const std::unique_ptr<tasks::Strategy> strategy =
+      tasks::NewPassOrdering({0.2, 1, 1}, 1, openings);
+  const tasks::Scored baseline{{{0}}, 100};
+  for (const auto& [opening, cost] : {std::pair(0, 90), {2, 95}}) {
+    const tasks::Proposal proposal = Must(strategy->Propose(baseline));
+    EXPECT_EQ(proposal.more, openings[opening]);
+    strategy->Learn(proposal, cost, baseline);
+  }
+  const tasks::Proposal ending = Must(strategy->Propose(baseline));
+  EXPECT_EQ(ending.base.plan, openings[0]);
+  EXPECT_EQ(ending.more, openings[3]);
+}
+
 TEST(SearchTest, NoiseIsNotReportedAsGain) {
   Dial dial(0, 10);
   int fooled = 0;
