@@ -3,6 +3,7 @@
 endurance.py kills COUNT PROGRAM...      kills the service, and exits with 1 if an episode is lost
 endurance.py recovery COUNT PROGRAM...   times COUNT recoveries at step 10, and at step 1,000
 endurance.py memory STEPS PROGRAM...     prints the memory in use at each tenth of the steps
+endurance.py scaling COUNT SOURCE...     compares COUNT copies of a C program with ten times as many
 """
 
 import collections
@@ -14,8 +15,11 @@ import re
 import signal
 import statistics
 import sys
+import tempfile
 import threading
 import time
+import timeit
+from collections.abc import Callable
 from pathlib import Path
 
 import gym_spotter as spotter
@@ -128,12 +132,49 @@ def watch_memory(steps: int, programs: list[str]) -> None:
         print(env.recoveries, "recoveries")
 
 
+def median_ms(work: Callable[[], object]) -> float:
+    return 1000 * statistics.median(timeit.repeat(work, number=1, repeat=21))
+
+
+def measure_own_costs(files: list[Path]) -> dict[str, float]:
+    """The pass that is timed does nothing, so all of the time is Spotter's."""
+    with spotter.make("llvm-v0", action_space="pipeline", observation_space="Autophase") as env:
+        env.reset()
+        idle_mib = resident_mib(env.pid)
+        env.reset(benchmark=spotter.Benchmark.from_files(files, "-w"))
+
+        def step_and_fork() -> None:
+            env.step("no-op-module")
+            env.fork().close()
+
+        return {
+            "instructions": env.observation["IrInstructionCount"],
+            "step, ms": median_ms(lambda: env.step("no-op-module")),
+            "reset, ms": median_ms(env.reset),
+            "step and fork, ms": median_ms(step_and_fork),
+            "memory, MiB": resident_mib(env.pid) - idle_mib,
+        }
+
+
+def compare_sizes(copies: int, sources: list[str]) -> None:
+    """Each source must define nothing but `main` and static names."""
+    for source in sources:
+        with tempfile.TemporaryDirectory() as directory:
+            files = [Path(directory, f"copy{n}.c") for n in range(10 * copies)]
+            for file in files:
+                file.write_text(f"#define main {file.stem}\n{Path(source).read_text()}")
+            small, large = measure_own_costs(files[:copies]), measure_own_costs(files)
+        for name, value in small.items():
+            print(f"{name}: {value:.1f} and {large[name]:.1f}, {large[name] / value:.1f} times")
+
+
 def main() -> None:
     measure, count, programs = sys.argv[1], int(sys.argv[2]), sys.argv[3:]
     logging.disable(logging.WARNING)
     if measure == "kills":
         sys.exit(count_losses(count, programs) > 0)
-    {"recovery": time_recoveries, "memory": watch_memory}[measure](count, programs)
+    measures = {"recovery": time_recoveries, "memory": watch_memory, "scaling": compare_sizes}
+    measures[measure](count, programs)
 
 
 if __name__ == "__main__":
