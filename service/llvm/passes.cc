@@ -61,6 +61,9 @@ constexpr std::string_view kFurtherPasses =
 constexpr char kBreakPrograms[] =
     "attributor|newgvn|lower-atomic|lower-invoke|sancov-module|ee-instrument.*";
 
+// Before this version, vector-combine reads a bit of a stored vector as if it were a byte.
+constexpr int kFirstWithSoundVectorCombine = 18;
+
 // From this version on, LLVM has no pipelines for size, and even asking for one is a fatal error.
 // Their place is taken by default<O2> on functions that are marked for size.
 constexpr int kFirstWithoutSizePipelines = 23;
@@ -124,7 +127,8 @@ PassList Withholding(std::string name, std::vector<Pass> passes) {
   PassList list{std::move(name), std::move(passes)};
   const RE2 breaks_programs(kBreakPrograms);
   for (Pass& pass : list.passes) {
-    if (RE2::FullMatch(pass.name, breaks_programs))
+    if (RE2::FullMatch(pass.name, breaks_programs) ||
+        (pass.name == "vector-combine" && Installed().major < kFirstWithSoundVectorCombine))
       list.unlisted.push_back(std::exchange(pass, {compiler::PlaceholderFor(pass.name)}));
   }
   return list;

@@ -74,6 +74,23 @@ TEST_P(LlvmTest, TakesEveryPassUnderItsNameAndItsOldFlag) {
   EXPECT_THAT(ErrorOf(environment.Step("-barrier")), Is(ServiceError::USAGE, "-barrier"));
 }
 
+TEST_P(LlvmTest, VectorCombineIsWithheldWhereItReadsABitAsAByte) {
+  const Benchmark bits = Must(BenchmarkFromFile(WriteFile("bits.ll", R"(
+target triple = "x86_64-unknown-linux-gnu"
+define i1 @second(<8 x i1>* %address) {
+  %bits = load <8 x i1>, <8 x i1>* %address
+  %bit = extractelement <8 x i1> %bits, i64 1
+  ret i1 %bit
+})")));
+  Environment everything = Started({.benchmark = bits, .action_space = "everything"});
+  Must(everything.Step("vector-combine"));
+  const bool is_broken = absl::StrContains(Text(everything, "Ir"), "load i1");
+  Environment safe = Started({.benchmark = bits, .action_space = "safe"});
+  EXPECT_THAT(ActionNames(safe.action_space()),
+              Contains(is_broken ? "no-op<vector-combine>" : "vector-combine"));
+  EXPECT_TRUE(Must(safe.Step("vector-combine")).action_had_no_effect);
+}
+
 TEST_P(LlvmTest, CountsFeaturesOfText) {
   Environment environment =
       Started({.benchmark = Must(BenchmarkFromFile(WriteFile("A.LL",
