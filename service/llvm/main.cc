@@ -1,5 +1,8 @@
 // The service behind llvm-v0. docs/llvm.md describes it.
 
+#include <malloc.h>
+
+#include <cstdlib>
 #include <memory>
 
 #include "absl/strings/str_cat.h"
@@ -22,6 +25,12 @@ bool RequireKnownLlvm() {
 
 }  // namespace
 }  // namespace spotter::llvm
+
+// conda-forge's jemalloc replaces free() but not aligned_alloc(), so it would be asked to free
+// glibc's memory. A preloaded libstdc++ calls both.
+extern "C" void* aligned_alloc(size_t alignment, size_t size) noexcept {
+  return memalign(alignment, size);
+}
 
 int main(int argc, char** argv) {
   spotter::llvm::BenchmarkCaches caches;

@@ -71,6 +71,11 @@ def test_it_imports_before_and_after_other_native_code(other):
     assert run(sys.executable, "-c", "import gym_spotter\n" + other + EPISODE) == "done\n"
 
 
+def test_it_works_with_the_systems_runtime_preloaded():
+    preloaded = {**os.environ, "LD_PRELOAD": "libstdc++.so.6"}
+    assert run(sys.executable, "-c", EPISODE, env=preloaded) == "done\n"
+
+
 def test_it_works_with_the_oldest_gymnasium_and_numpy_that_it_allows():
     vector = 'envs = spotter.make_vec("gcc-v0", 2); envs.reset(); envs.step([0, 1]); envs.close()'
     code = f"import gymnasium; print(gymnasium.__version__){EPISODE}{vector}"
