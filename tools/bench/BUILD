@@ -6,7 +6,6 @@ spotter_binary(
     name = "bench",
     srcs = [
         "bench.h",
-        "llvm.cc",
         "main.cc",
         "pools.cc",
         "starts.cc",

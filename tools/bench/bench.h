@@ -35,7 +35,6 @@ void BenchLargeHost(Table& table);
 void BenchPool(Table& table);
 void BenchIdle(Table& table);
 void BenchLoopTool(Table& table);
-void BenchLlvm(Table& table);
 
 // Must() exits the program if it is given an error.
 void Must(const absl::Status& status);
@@ -51,9 +50,6 @@ double Time(absl::FunctionRef<void()> body) {
   body();
   return std::chrono::duration<double, Unit>(std::chrono::steady_clock::now() - start).count();
 }
-
-// Runs a command directly, without a keeper. Exits the program if the command fails.
-void RunToEnd(const std::vector<std::string>& command);
 
 std::string BuiltProgram(const std::string& name);
 EnvironmentSpec IdleSpec();

@@ -36,12 +36,6 @@ pid_t Spawn(const std::vector<std::string>& command, int output) {
 
 }  // namespace
 
-void RunToEnd(const std::vector<std::string>& command) {
-  int status = -1;
-  waitpid(Spawn(command, STDERR_FILENO), &status, 0);
-  if (status != 0) Must(absl::UnknownError("a baseline's program failed"));
-}
-
 void Must(const absl::Status& status) {
   if (status.ok()) return;
   std::cerr << status.message() << "\n";
@@ -89,9 +83,9 @@ Unsupervised::~Unsupervised() {
 namespace {
 
 constexpr std::pair<std::string_view, void (*)(Table&)> kBenchmarks[] = {
-    {"step", BenchSteps},        {"bridge", BenchBridge},      {"start", BenchStarts},
-    {"recovery", BenchRecovery}, {"host", BenchLargeHost},     {"pool", BenchPool},
-    {"idle", BenchIdle},         {"loop_tool", BenchLoopTool}, {"llvm", BenchLlvm}};
+    {"step", BenchSteps},        {"bridge", BenchBridge},     {"start", BenchStarts},
+    {"recovery", BenchRecovery}, {"host", BenchLargeHost},    {"pool", BenchPool},
+    {"idle", BenchIdle},         {"loop_tool", BenchLoopTool}};
 
 double Percentile(Samples samples, double percent) {
   std::ranges::sort(samples);
