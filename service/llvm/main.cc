@@ -26,8 +26,9 @@ bool RequireKnownLlvm() {
 }  // namespace
 }  // namespace spotter::llvm
 
-// conda-forge's jemalloc replaces free() but not aligned_alloc(), so it would be asked to free
-// glibc's memory. A preloaded libstdc++ calls both.
+// conda-forge's jemalloc replaces free() but not aligned_alloc(). Without this definition, a
+// preloaded libstdc++ would take aligned memory from glibc and return it to jemalloc, which
+// crashes.
 extern "C" void* aligned_alloc(size_t alignment, size_t size) noexcept {
   return memalign(alignment, size);
 }

@@ -13,6 +13,7 @@ class PassOrdering final : public Strategy {
  public:
   PassOrdering(std::vector<double> promise, uint64_t seed, std::vector<Plan> openings)
       : promise_(std::move(promise)), merit_(promise_), random_(seed) {
+    // A plain opening is one that holds no whole pipeline.
     std::vector<Plan> others;
     for (Plan& opening : openings) {
       const bool has_pipeline =
@@ -103,6 +104,7 @@ class PassOrdering final : public Strategy {
     return slice.empty() ? Draw(1) : slice;
   }
 
+  // Starts with the second, because the first has been tried as an opening.
   const Plan& NextPlainOpening() {
     return plain_openings_[++plain_turns_ % plain_openings_.size()];
   }
@@ -143,7 +145,7 @@ class PassOrdering final : public Strategy {
   const std::vector<double> promise_;
   std::vector<double> merit_;
   std::vector<Plan> openings_;
-  // The plain openings are those that hold no whole pipeline. They are in `openings_` too.
+  // These are in `openings_` too.
   std::vector<Plan> plain_openings_;
   std::mt19937_64 random_;
 

@@ -147,13 +147,14 @@ def measure_own_costs(files: list[Path]) -> dict[str, float]:
             env.step("no-op-module")
             env.fork().close()
 
-        return {
+        costs = {
             "instructions": env.observation["IrInstructionCount"],
             "step, ms": median_ms(lambda: env.step("no-op-module")),
             "reset, ms": median_ms(env.reset),
             "step and fork, ms": median_ms(step_and_fork),
             "memory, MiB": resident_mib(env.pid) - idle_mib,
         }
+    return costs
 
 
 def compare_sizes(copies: int, sources: list[str]) -> None:
