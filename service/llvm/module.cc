@@ -197,6 +197,15 @@ bool Module::DefinesMain() const {
   return main && Llvm().GetFirstBasicBlock(main);
 }
 
+bool Module::NeedsInliningToLink() const {
+  bool found = false;
+  ForEachFunction(module_, [&](Value function) {
+    found = found || (Llvm().GetLinkage(function) == kAvailableExternally &&
+                      HasAttribute(function, "alwaysinline") && Llvm().GetFirstUse(function));
+  });
+  return found;
+}
+
 bool Module::HasNamedLocalFunction() const {
   bool found = false;
   ForEachFunction(module_, [&](Value function) {

@@ -60,22 +60,23 @@ absl::StatusOr<std::shared_ptr<LlvmBenchmark>> LlvmBenchmark::Create(compiler::S
 }
 
 absl::Status LlvmBenchmark::Translate() {
+  const bool several = sources_.files().size() > 1;
   std::unique_ptr<Module> module;
   for (Source& source : sources_.files()) {
     ASSIGN_OR_RETURN(input_, ToBitcode(source));
-    if (module) {
-      RETURN_IF_ERROR(module->Link(input_, source.name()));
-      continue;
+    if (!module) {
+      absl::StatusOr<std::unique_ptr<Module>> first = Module::Parse(input_, source.name());
+      if (!first.ok()) return SuggestAnotherLlvm(first.status(), source);
+      // llvm-link starts from an empty module, which decides the order of the functions.
+      ASSIGN_OR_RETURN(module, several ? Module::Parse("", source.name()) : std::move(first));
     }
-    absl::StatusOr<std::unique_ptr<Module>> first = Module::Parse(input_, source.name());
-    if (!first.ok()) return SuggestAnotherLlvm(first.status(), source);
-    module = *std::move(first);
+    if (several) RETURN_IF_ERROR(module->Link(input_, source.name()));
   }
   RETURN_IF_ERROR(module->Verify());
   if (module->IsMarkedOptnone())
     preparation_ = module->EditAttributes(Module::kRemove, {"optnone", "noinline"});
   if (module->StripDebugInformation()) preparation_.emplace_back("-strip-debug");
-  if (sources_.files().size() > 1 || !preparation_.empty()) input_ = module->Bitcode();
+  if (several || !preparation_.empty()) input_ = module->Bitcode();
   // Clang's bitcode holds the source's path, which differs when our copy is compiled.
   ASSIGN_OR_RETURN(module, NewModule());
   hash_ = std::hash<std::string>()(module->Bitcode());
@@ -153,7 +154,12 @@ absl::StatusOr<int64_t> LlvmBenchmark::CostOf(Module& module, Cost cost) {
 absl::StatusOr<std::string> LlvmBenchmark::ObjectToLink(Module& module) {
   if (!module.DefinesMain()) return absl::FailedPreconditionError("it has no main()");
   RETURN_IF_ERROR(NeedClang());
-  return module.Compile();
+  if (!module.NeedsInliningToLink()) return module.Compile();
+  // Clang inlines these functions even at -O0.
+  RETURN_IF_ERROR(module.Verify());
+  ASSIGN_OR_RETURN(const std::unique_ptr<Module> copy, Module::Parse(module.Bitcode(), "inlined"));
+  RETURN_IF_ERROR(copy->Run("always-inline"));
+  return copy->Compile();
 }
 
 absl::StatusOr<Verdict> LlvmBenchmark::Validate(Module& module) {

@@ -12,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 #include "tests/service/compilers/compiler_test.h"
 
@@ -89,6 +90,32 @@ define i1 @second(<8 x i1>* %address) {
   EXPECT_THAT(ActionNames(safe.action_space()),
               Contains(is_broken ? "no-op<vector-combine>" : "vector-combine"));
   EXPECT_TRUE(Must(safe.Step("vector-combine")).action_had_no_effect);
+}
+
+TEST_P(LlvmTest, CppOfSeveralFilesValidatesBeforeInliningAndIsLinkedAsLlvmLinkDoes) {
+  const std::vector<std::string> files = {WriteFile("main.cc", R"(
+#include <cstdio>
+#include <string>
+std::string Twice(const std::string& text);
+int main() { std::puts(Twice(std::string("ab")).c_str()); })"),
+                                          WriteFile("twice.cc", R"(
+#include <string>
+std::string Twice(const std::string& text) { return text + text; })")};
+  Environment environment = Started({.benchmark = Must(BenchmarkFromSources(files))});
+  Must(environment.Step("mem2reg"));
+  EXPECT_THAT(Text(environment, "validation"), ::testing::StartsWith("PASS"));
+  if (!HasOpt(environment)) return;
+
+  const auto functions = [&] {
+    std::vector<std::string> lines = absl::StrSplit(Text(environment, "Ir"), '\n');
+    std::erase_if(lines, [](const std::string& line) { return !line.starts_with("define"); });
+    for (std::string& line : lines) RE2::PartialMatch(std::string(line), R"(@(\w+))", &line);
+    return lines;
+  };
+  const std::vector<std::string> ours = functions();
+  Paste(Text(environment, "command_line"));
+  Must(environment.Reset({.benchmark = Must(BenchmarkFromFile(Path("output.bc")))}));
+  EXPECT_EQ(functions(), ours);
 }
 
 TEST_P(LlvmTest, CountsFeaturesOfText) {
