@@ -198,20 +198,16 @@ bool Module::DefinesMain() const {
 }
 
 bool Module::NeedsInliningToLink() const {
-  bool found = false;
-  ForEachFunction(module_, [&](Value function) {
-    found = found || (Llvm().GetLinkage(function) == kAvailableExternally &&
-                      HasAttribute(function, "alwaysinline") && Llvm().GetFirstUse(function));
+  return AnyFunction(module_, [](Value function) {
+    return Llvm().GetLinkage(function) == kAvailableExternally &&
+           HasAttribute(function, "alwaysinline") && Llvm().GetFirstUse(function);
   });
-  return found;
 }
 
 bool Module::HasNamedLocalFunction() const {
-  bool found = false;
-  ForEachFunction(module_, [&](Value function) {
-    found = found || (Llvm().GetLinkage(function) == kInternalLinkage && !NameOf(function).empty());
+  return AnyFunction(module_, [](Value function) {
+    return Llvm().GetLinkage(function) == kInternalLinkage && !NameOf(function).empty();
   });
-  return found;
 }
 
 std::set<std::string> Module::ExternalCalls() const {

@@ -55,8 +55,8 @@ class Module {
   // Whether clang made the module at -O0, which tells passes to leave its functions alone.
   bool IsMarkedOptnone() const;
   bool DefinesMain() const;
-  // Whether it calls an always_inline function for which it generates no code. libstdc++ has such
-  // functions in its headers, and not in its library.
+  // Whether the module calls an always_inline function whose code would not be in the object file.
+  // libstdc++ has such functions in its headers, and not in its library.
   bool NeedsInliningToLink() const;
   bool HasNamedLocalFunction() const;
   // The functions that the module uses but does not define, apart from intrinsics.

@@ -67,7 +67,8 @@ absl::Status LlvmBenchmark::Translate() {
     if (!module) {
       absl::StatusOr<std::unique_ptr<Module>> first = Module::Parse(input_, source.name());
       if (!first.ok()) return SuggestAnotherLlvm(first.status(), source);
-      // llvm-link starts from an empty module, which decides the order of the functions.
+      // Several files are linked into an empty module, so that their functions come in the order
+      // that llvm-link gives them. The first file was then parsed only for the hint above.
       ASSIGN_OR_RETURN(module, several ? Module::Parse("", source.name()) : std::move(first));
     }
     if (several) RETURN_IF_ERROR(module->Link(input_, source.name()));
@@ -155,7 +156,7 @@ absl::StatusOr<std::string> LlvmBenchmark::ObjectToLink(Module& module) {
   if (!module.DefinesMain()) return absl::FailedPreconditionError("it has no main()");
   RETURN_IF_ERROR(NeedClang());
   if (!module.NeedsInliningToLink()) return module.Compile();
-  // Clang inlines these functions even at -O0.
+  // Clang inlines always_inline functions even at -O0. A copy keeps the episode's module as it is.
   RETURN_IF_ERROR(module.Verify());
   ASSIGN_OR_RETURN(const std::unique_ptr<Module> copy, Module::Parse(module.Bitcode(), "inlined"));
   RETURN_IF_ERROR(copy->Run("always-inline"));

@@ -11,6 +11,13 @@ void ForEachFunction(ModuleRef module, const Visit& visit) {
     visit(next);
 }
 
+template <typename Predicate>
+bool AnyFunction(ModuleRef module, const Predicate& holds) {
+  bool found = false;
+  ForEachFunction(module, [&](Value function) { found = found || holds(function); });
+  return found;
+}
+
 template <typename Visit>
 void ForEachBlock(Value function, const Visit& visit) {
   const Api& api = Llvm();

@@ -14,16 +14,16 @@ class PassOrdering final : public Strategy {
   PassOrdering(std::vector<double> promise, uint64_t seed, std::vector<Plan> openings)
       : promise_(std::move(promise)), merit_(promise_), random_(seed) {
     // A plain opening is one that holds no whole pipeline.
-    std::vector<Plan> others;
+    std::vector<Plan> with_pipeline;
     for (Plan& opening : openings) {
       const bool has_pipeline =
           std::ranges::any_of(opening, std::bind_front(&PassOrdering::IsPipeline, this));
-      (has_pipeline ? others : plain_openings_).push_back(std::move(opening));
+      (has_pipeline ? with_pipeline : plain_openings_).push_back(std::move(opening));
     }
     // A program usually suits one kind of opening far better than the other, so the kinds
     // alternate.
     for (size_t rank = 0; rank < openings.size(); ++rank) {
-      for (const std::vector<Plan>* kind : {&others, &plain_openings_})
+      for (const std::vector<Plan>* kind : {&with_pipeline, &plain_openings_})
         if (rank < kind->size()) openings_.push_back((*kind)[rank]);
     }
   }
@@ -34,7 +34,7 @@ class PassOrdering final : public Strategy {
     if (next_opening_ < std::ssize(openings_) &&
         (next_opening_ < kFirstOpenings || proposals_ % kProposalsPerOpening == 0))
       return Proposal{.more = openings_[next_opening_++], .tag = kOpening};
-    // A plain opening also makes a better ending than random passes do.
+    // The first climb begins by appending a plain opening, which gains more than random passes do.
     if (proposals_ == kFirstOpenings + 1 && !plain_openings_.empty())
       return Proposal{explorer_, NextPlainOpening(), round_, /*best_prefix=*/true};
 
@@ -104,7 +104,7 @@ class PassOrdering final : public Strategy {
     return slice.empty() ? Draw(1) : slice;
   }
 
-  // Starts with the second, because the first has been tried as an opening.
+  // The first call returns the second plain opening, because Propose() has tried the first one.
   const Plan& NextPlainOpening() {
     return plain_openings_[++plain_turns_ % plain_openings_.size()];
   }
@@ -145,7 +145,7 @@ class PassOrdering final : public Strategy {
   const std::vector<double> promise_;
   std::vector<double> merit_;
   std::vector<Plan> openings_;
-  // These are in `openings_` too.
+  // Every plain opening is in `openings_` too.
   std::vector<Plan> plain_openings_;
   std::mt19937_64 random_;
 
