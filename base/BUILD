@@ -5,10 +5,16 @@ package(default_visibility = ["//:__subpackages__"])
 # libc and the standard library alone, because the keeper and the probe link it.
 cc_library(
     name = "io",
-    srcs = ["io.cc"],
+    srcs = [
+        "io.cc",
+        "pass_fd.cc",
+        "process_table.cc",
+    ],
     hdrs = [
         "io.h",
+        "pass_fd.h",
         "pidfd.h",
+        "process_table.h",
         "terminal.h",
         "unique_fd.h",
     ],
@@ -17,11 +23,13 @@ cc_library(
 cc_library(
     name = "base",
     srcs = [
+        "call_thread.cc",
         "cuda_result.cc",
         "shortage.cc",
         "text.cc",
     ],
     hdrs = [
+        "call_thread.h",
         "cuda_result.h",
         "race.h",
         "shortage.h",

@@ -34,15 +34,23 @@ cc_messages(
 )
 
 cc_messages(
+    name = "extra_messages",
+    src = "extras.proto",
+    imports = ["compiler_gym.proto"],
+    deps = [":compiler_gym"],
+)
+
+cc_messages(
     name = "crash_report",
     src = "crash_report.proto",
     imports = [
         "compiler_gym.proto",
+        "extras.proto",
         "host.proto",
         "service_error.proto",
     ],
     deps = [
-        ":compiler_gym",
+        ":extra_messages",
         ":service_error",
     ],
 )
@@ -89,7 +97,7 @@ spotter_library(
 cc_library(
     name = "extras",
     hdrs = ["extras.h"],
-    deps = [":compiler_gym"],
+    deps = [":extra_messages"],
 )
 
 cc_library(
@@ -145,7 +153,7 @@ spotter_library(
         "spaces.h",
         "verdict.h",
     ],
-    deps = [":compiler_gym"],
+    deps = [":extras"],
 )
 
 spotter_library(

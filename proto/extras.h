@@ -10,11 +10,13 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <google/protobuf/unknown_field_set.h>
 
 #include "proto/compiler_gym.pb.h"
+#include "proto/extras.pb.h"
 
 namespace spotter::internal {
 
@@ -23,6 +25,7 @@ inline constexpr int kStateDigestField = 2001;
 inline constexpr int kHeaderField = 2002;
 inline constexpr int kCheckpointField = 2003;
 inline constexpr int kUnlistedActionField = 2004;
+inline constexpr int kMessageField = 2005;
 
 inline std::optional<uint64_t> FindExtra(const google::protobuf::UnknownFieldSet& fields,
                                          int number) {
@@ -44,6 +47,30 @@ inline std::vector<std::string_view> FindExtraBytes(const google::protobuf::Unkn
       found.emplace_back(field.length_delimited());
   }
   return found;
+}
+
+// One message of extras.proto travels in kMessageField. The type of `carrier` says which it is.
+template <typename Carrier>
+void Attach(Carrier& carrier, const google::protobuf::MessageLite& extra) {
+  carrier.mutable_unknown_fields()->AddLengthDelimited(kMessageField, extra.SerializeAsString());
+}
+// Returns nothing if no message is attached, or if it cannot be parsed.
+template <typename Extra, typename Carrier>
+std::optional<Extra> Attached(const Carrier& carrier) {
+  const auto found = FindExtraBytes(carrier.unknown_fields(), kMessageField);
+  if (found.empty()) return std::nullopt;
+  Extra extra;
+  return extra.ParseFromString(found.back()) ? std::optional(std::move(extra)) : std::nullopt;
+}
+
+inline extras::Traits TraitsOf(const compiler_gym::GetSpacesReply& spaces) {
+  return Attached<extras::Traits>(spaces).value_or(extras::Traits());
+}
+
+inline void SetSeed(compiler_gym::StartSessionRequest& request, uint64_t seed) {
+  extras::Start start;
+  start.set_seed(seed);
+  Attach(request, start);
 }
 
 // A session is replayable if the client can rebuild it and its forks by replay. Such a client wants

@@ -14,6 +14,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
+#include "base/pass_fd.h"
 #include "base/status_macros.h"
 
 namespace spotter::frames {
@@ -30,11 +31,9 @@ static_assert(sizeof(WireHeader) == 16 && std::endian::native == std::endian::li
 
 absl::Status PeerGone() { return absl::UnavailableError("the connection closed"); }
 
-// Sends at least one byte of `message`.
-absl::StatusOr<size_t> SendSome(int socket, const msghdr& message, std::optional<Wait> wait) {
-  while (true) {
-    const ssize_t count = sendmsg(socket, &message, MSG_NOSIGNAL | (wait ? MSG_DONTWAIT : 0));
-    if (count >= 0) return count;
+// Calls `send` with the flags for sendmsg() until it returns true.
+absl::Status KeepSending(absl::FunctionRef<bool(int flags)> send, std::optional<Wait> wait) {
+  while (!send(MSG_NOSIGNAL | (wait ? MSG_DONTWAIT : 0))) {
     if (errno == EPIPE || errno == ECONNRESET) return PeerGone();
     if (errno == EAGAIN && wait) {
       RETURN_IF_ERROR((*wait)(POLLOUT));
@@ -42,6 +41,7 @@ absl::StatusOr<size_t> SendSome(int socket, const msghdr& message, std::optional
       return absl::ResourceExhaustedError(ErrnoText(errno));
     }
   }
+  return absl::OkStatus();
 }
 
 // Receives at least one byte. `begun` says whether part of this frame has already arrived.
@@ -55,17 +55,6 @@ absl::StatusOr<size_t> ReceiveSome(int socket, char* data, size_t size, bool beg
       return begun ? absl::UnavailableError(kCutShort) : PeerGone();
   }
 }
-
-// A message of one byte and one descriptor. It points into itself, so it must not be moved.
-struct SocketMessage {
-  char byte = 0;
-  iovec data{&byte, 1};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr header{.msg_iov = &data,
-                .msg_iovlen = 1,
-                .msg_control = control.data(),
-                .msg_controllen = control.size()};
-};
 
 }  // namespace
 
@@ -87,8 +76,10 @@ absl::Status Send(int socket, Header header, std::string_view payload, std::opti
     std::array<iovec, 2> parts{{{const_cast<char*>(head.data()), head.size()},
                                 {const_cast<char*>(payload.data()), payload.size()}}};
     const msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
-    ASSIGN_OR_RETURN(const size_t sent, SendSome(socket, message, wait));
-    const size_t of_head = std::min(sent, head.size());
+    ssize_t sent = 0;
+    RETURN_IF_ERROR(KeepSending(
+        [&](int flags) { return (sent = sendmsg(socket, &message, flags)) >= 0; }, wait));
+    const size_t of_head = std::min<size_t>(sent, head.size());
     head.remove_prefix(of_head);
     payload.remove_prefix(sent - of_head);
   }
@@ -130,26 +121,7 @@ absl::StatusOr<Frame> Receive(int socket, std::optional<Wait> wait) {
 }
 
 absl::Status SendSocket(int offered, int socket, Wait wait) {
-  SocketMessage message;
-  cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
-  rights->cmsg_level = SOL_SOCKET;
-  rights->cmsg_type = SCM_RIGHTS;
-  rights->cmsg_len = CMSG_LEN(sizeof socket);
-  std::memcpy(CMSG_DATA(rights), &socket, sizeof socket);
-  return SendSome(offered, message.header, wait).status();
-}
-
-absl::StatusOr<UniqueFd> ReceiveSocket(int offered) {
-  SocketMessage message;
-  if (TEMP_FAILURE_RETRY(recvmsg(offered, &message.header, MSG_CMSG_CLOEXEC)) <= 0) {
-    return PeerGone();
-  }
-  int socket = -1;
-  const cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
-  if (rights && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == CMSG_LEN(sizeof socket)) {
-    std::memcpy(&socket, CMSG_DATA(rights), sizeof socket);
-  }
-  return UniqueFd(socket);
+  return KeepSending([&](int flags) { return SendFd(offered, socket, flags); }, wait);
 }
 
 std::string DescribeOffer(int socket, int child_fd) {

@@ -26,6 +26,12 @@ inline constexpr char kOfferVariable[] = "SPOTTER_FRAMES";
 inline constexpr char kTransportVariable[] = "SPOTTER_TRANSPORT";
 // This variable is "cuda" if the service has been placed on a GPU.
 inline constexpr char kDeviceVariable[] = "SPOTTER_DEVICE";
+// This variable is the keeper's path, if the host can start services from a template.
+inline constexpr char kKeeperVariable[] = "SPOTTER_KEEPER";
+
+// The runtime creates this file in its working directory, and exits, if a call has closed one of
+// its descriptors. No socket or stderr may be left to say so.
+inline constexpr char kClosedDescriptorsFile[] = "/.closed-descriptors";
 
 enum class Method : uint16_t {
   kGreeting = 0,
@@ -74,10 +80,9 @@ absl::Status Send(int socket, Header header, std::string_view payload,
                   std::optional<Wait> wait = std::nullopt);
 absl::StatusOr<Frame> Receive(int socket, std::optional<Wait> wait = std::nullopt);
 
-// After the greeting, the offered socket carries only further sockets, on which calls are made.
+// After the greeting, the offered socket carries only further sockets, on which calls are made. The
+// service takes each with ReceiveFd().
 absl::Status SendSocket(int offered, int socket, Wait wait);
-// Returns Unavailable if the host has gone, and an invalid UniqueFd at the descriptor limit.
-absl::StatusOr<UniqueFd> ReceiveSocket(int offered);
 
 // The value of kOfferVariable for `socket`, which the child will know as `child_fd`.
 std::string DescribeOffer(int socket, int child_fd);

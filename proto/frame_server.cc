@@ -1,6 +1,7 @@
 #include "proto/frame_server.h"
 
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 
 #include <atomic>
@@ -12,30 +13,12 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "proto/frame.pb.h"
+#include "base/pass_fd.h"
 
 namespace spotter::frames {
 namespace {
 
 constexpr auto kResourceExhausted = static_cast<uint16_t>(absl::StatusCode::kResourceExhausted);
-
-// Returns whether the socket can take another call.
-bool AnswerCall(int socket, const Handler& handler) {
-  const absl::StatusOr<Frame> request = Receive(socket);
-  if (absl::IsDataLoss(request.status()) || request.status().message() == kCutShort) {
-    const Reply reply = MalformedRequest(request.status().message());
-    Send(socket, {.status = reply.status}, reply.payload).IgnoreError();
-  }
-  if (!request.ok()) return false;
-  Header header = request->header;
-  Reply reply = handler(header.method, request->payload);
-  if (reply.payload.size() > kMaxPayloadBytes) {
-    reply = {kResourceExhausted, absl::StrCat("the reply has ", reply.payload.size(),
-                                              " bytes, above the limit of ", kMaxPayloadBytes)};
-  }
-  header.status = reply.status;
-  return Send(socket, header, reply.payload).ok();
-}
 
 // One socket, and the thread that answers it.
 class Worker {
@@ -51,22 +34,67 @@ class Worker {
 
   // Starts the thread, once a call has arrived. If that fails, the call is refused, and the next
   // one tries again.
-  void Start(const Handler& handler) {
+  void Start(const Handler& handler, const FindThread& find_thread) {
     try {
-      thread_ = std::jthread([this, &handler] {
-        while (AnswerCall(socket_.get(), handler)) continue;
+      thread_ = std::jthread([this, &handler, &find_thread] {
+        AnswerAll(handler, find_thread);
         shutdown(socket_.get(), SHUT_RDWR);
         finished_ = true;
       });
     } catch (const std::system_error& error) {
-      finished_ = !AnswerCall(socket_.get(), [&](Method, const std::string&) {
-        return Reply{kResourceExhausted, absl::StrCat("cannot start a thread: ", error.what())};
-      });
+      if (ReceiveCall()) {
+        Answer([&](Method, const std::string&) {
+          return Reply{kResourceExhausted, absl::StrCat("cannot start a thread: ", error.what())};
+        });
+      }
+      finished_ = !open_;
     }
   }
 
  private:
+  void AnswerAll(const Handler& handler, const FindThread& find_thread) {
+    UniqueFd wake;
+    while (ReceiveCall()) {
+      const std::shared_ptr<internal::CallThread> thread =
+          find_thread ? find_thread(*call_) : nullptr;
+      if (thread && !wake.valid()) wake.Reset(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+      const auto answer_its_calls = [&] {
+        do {
+          Answer(handler);
+        } while (open_ && thread->AwaitReadable(socket_.get(), wake.get()) && ReceiveCall() &&
+                 find_thread(*call_) == thread);
+      };
+      if (!thread || !wake.valid() || !thread->Run(answer_its_calls).ok()) Answer(handler);
+    }
+  }
+
+  // Waits for a call, unless one is yet to be answered. Returns false if no more will come.
+  bool ReceiveCall() {
+    if (call_ || !open_) return open_;
+    absl::StatusOr<Frame> request = Receive(socket_.get());
+    if (absl::IsDataLoss(request.status()) || request.status().message() == kCutShort) {
+      const Reply reply = MalformedRequest(request.status().message());
+      Send(socket_.get(), {.status = reply.status}, reply.payload).IgnoreError();
+    }
+    if (request.ok()) call_ = std::make_unique<Frame>(*std::move(request));
+    return open_ = request.ok();
+  }
+
+  void Answer(const Handler& handler) {
+    const std::unique_ptr<Frame> call = std::move(call_);
+    Reply reply = handler(call->header.method, call->payload);
+    if (reply.payload.size() > kMaxPayloadBytes) {
+      reply = {kResourceExhausted, absl::StrCat("the reply has ", reply.payload.size(),
+                                                " bytes, above the limit of ", kMaxPayloadBytes)};
+    }
+    call->header.status = reply.status;
+    open_ = Send(socket_.get(), call->header, reply.payload).ok();
+  }
+
   UniqueFd socket_;
+  // The call that has been received and not yet answered, if there is one.
+  std::unique_ptr<Frame> call_;
+  bool open_ = true;
   std::atomic<bool> finished_ = false;
   std::jthread thread_;
 };
@@ -78,14 +106,12 @@ Reply MalformedRequest(std::string_view what) {
           absl::StrCat(kProtocolErrorPrefix, what)};
 }
 
-absl::Status Greet(int offered, const std::string& grpc_socket) {
-  Greeting greeting;
+absl::Status Greet(int offered, Greeting greeting) {
   greeting.set_version(kVersion);
-  greeting.set_grpc_socket(grpc_socket);
   return Send(offered, {.method = Method::kGreeting}, greeting.SerializeAsString());
 }
 
-void Serve(int offered, const Handler& handler, int stop_fd) {
+void Serve(int offered, const Handler& handler, int stop_fd, const FindThread& find_thread) {
   std::list<Worker> workers;
   while (true) {
     workers.remove_if([](const Worker& worker) { return worker.finished(); });
@@ -93,11 +119,11 @@ void Serve(int offered, const Handler& handler, int stop_fd) {
     for (const Worker& worker : workers) fds.push_back({worker.unserved_socket(), POLLIN});
     if (TEMP_FAILURE_RETRY(poll(fds.data(), fds.size(), -1)) < 0 || fds[1].revents) return;
     for (auto ready = fds.begin() + 2; Worker& worker : workers) {
-      if (ready++->revents) worker.Start(handler);
+      if (ready++->revents) worker.Start(handler, find_thread);
     }
     if (!fds[0].revents) continue;
-    absl::StatusOr<UniqueFd> socket = ReceiveSocket(offered);
-    if (!socket.ok()) return;
+    std::optional<UniqueFd> socket = ReceiveFd(offered);
+    if (!socket) return;
     if (socket->valid()) workers.emplace_back(*std::move(socket));
   }
 }

@@ -1,6 +1,10 @@
 #include "proto/spaces.h"
 
+#include <functional>
+#include <numeric>
 #include <utility>
+
+#include "proto/extras.h"
 
 namespace spotter {
 namespace {
@@ -11,6 +15,26 @@ ObservationSpace NewObservation(std::string_view name, ObservationTraits traits,
   space.set_deterministic(traits.deterministic);
   space.set_platform_dependent(traits.platform_dependent);
   *space.mutable_default_observation() = std::move(fallback);
+  return space;
+}
+
+template <typename Value, typename Box>
+void FillBox(Box* box, const std::vector<uint64_t>& shape, double low, double high) {
+  const uint64_t size = std::reduce(shape.begin(), shape.end(), uint64_t{1}, std::multiplies());
+  for (const auto& [tensor, bound] :
+       {std::pair(box->mutable_low(), low), {box->mutable_high(), high}}) {
+    tensor->mutable_shape()->Assign(shape.begin(), shape.end());
+    const std::vector<Value> values(size, static_cast<Value>(bound));
+    *tensor->mutable_value() = {values.begin(), values.end()};
+  }
+}
+
+compiler_gym::Space WithDetails(compiler_gym::Space space, const char* kind,
+                                const char* dtype = "") {
+  extras::SpaceDetails details;
+  details.set_kind(kind);
+  details.set_dtype(dtype);
+  internal::Attach(space, details);
   return space;
 }
 
@@ -101,5 +125,65 @@ ObservationSpace Int64VectorObservation(std::string_view name, int size, int64_t
   *box->mutable_high() = Int64VectorEvent(std::vector(size, high)).int64_tensor();
   return space;
 }
+
+ActionSpace MakeActionSpace(std::string_view name, compiler_gym::Space space) {
+  ActionSpace actions;
+  actions.set_name(name);
+  *actions.mutable_space() = std::move(space);
+  return actions;
+}
+
+ObservationSpace MakeObservationSpace(std::string_view name, compiler_gym::Space space,
+                                      ObservationTraits traits) {
+  ObservationSpace observation = NewObservation(name, traits, Event());
+  observation.clear_default_observation();
+  *observation.mutable_space() = std::move(space);
+  return observation;
+}
+
+compiler_gym::Space MakeBox(const std::vector<uint64_t>& shape, double low, double high,
+                            Dtype dtype) {
+  // These names are in the order of Dtype's values.
+  constexpr const char* kNames[] = {"int8",   "int16",  "int32",   "int64",   "uint8",
+                                    "uint16", "uint32", "float16", "float32", "float64"};
+  compiler_gym::Space space;
+  if (dtype == Dtype::kUint8) {
+    FillBox<uint8_t>(space.mutable_byte_box(), shape, low, high);
+  } else if (dtype == Dtype::kFloat32) {
+    FillBox<float>(space.mutable_float_box(), shape, low, high);
+  } else if (dtype == Dtype::kFloat16 || dtype == Dtype::kFloat64) {
+    FillBox<double>(space.mutable_double_box(), shape, low, high);
+  } else {
+    FillBox<int64_t>(space.mutable_int64_box(), shape, low, high);
+  }
+  return WithDetails(std::move(space), "", kNames[static_cast<int>(dtype)]);
+}
+
+compiler_gym::Space MakeDiscrete(int64_t count, int64_t start) {
+  compiler_gym::Space space;
+  if (start == 0) {
+    space.mutable_discrete()->set_n(count);
+    return space;
+  }
+  space.mutable_int64_value()->set_min(start);
+  space.mutable_int64_value()->set_max(start + count - 1);
+  return WithDetails(std::move(space), "Discrete");
+}
+
+compiler_gym::Space MakeMultiDiscrete(const std::vector<int64_t>& counts) {
+  compiler_gym::Space space;
+  FillBox<int64_t>(space.mutable_int64_box(), {counts.size()}, 0, 0);
+  for (int i = 0; i < std::ssize(counts); ++i)
+    space.mutable_int64_box()->mutable_high()->set_value(i, counts[i] - 1);
+  return WithDetails(std::move(space), "MultiDiscrete");
+}
+
+compiler_gym::Space MakeMultiBinary(int size) {
+  compiler_gym::Space space;
+  FillBox<int64_t>(space.mutable_int64_box(), {static_cast<uint64_t>(size)}, 0, 1);
+  return WithDetails(std::move(space), "MultiBinary");
+}
+
+compiler_gym::Space MakeText() { return StringObservation("").space(); }
 
 }  // namespace spotter

@@ -23,6 +23,8 @@ from gym_spotter._errors import (
     UnreachableError,
     UsageError,
 )
+from gym_spotter._isolate import IsolatedEnv, isolate
+from gym_spotter._make_vec import make_vec
 from gym_spotter._options import Options, register
 from gym_spotter._placement import Placement
 from gym_spotter._progress import Progress
@@ -30,7 +32,7 @@ from gym_spotter._reduce import ReduceResult, reduce
 from gym_spotter._session import ActionResult, ReplaceService, Session
 from gym_spotter._state import State, Validation
 from gym_spotter._tune import TuneInterrupted, TuneResult, tune
-from gym_spotter._vector import VectorEnv, make_vec
+from gym_spotter._vector import VectorEnv
 from gym_spotter._views import ObservationView, Reward
 
 __version__ = _core.version
@@ -42,6 +44,7 @@ __all__ = [
     "Env",
     "FallbackWarning",
     "HostReport",
+    "IsolatedEnv",
     "NotExecutableError",
     "ObservationView",
     "Options",
@@ -67,6 +70,7 @@ __all__ = [
     "doctor",
     "fetch",
     "fork",
+    "isolate",
     "make",
     "make_vec",
     "reduce",

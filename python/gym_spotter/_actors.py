@@ -13,7 +13,6 @@ from typing import Any
 import ray
 
 from gym_spotter import _core, _env, _replay, _tune
-from gym_spotter._benchmark import Benchmark
 from gym_spotter._errors import usage_error
 from gym_spotter._log import logger
 from gym_spotter._progress import Progress
@@ -28,8 +27,8 @@ class Journal:
 
     # The snapshot is None until the environment has been made.
     snapshot: dict[str, Any] | None = None
-    # The actions taken since the snapshot, and the fingerprints of the state after them.
-    actions: list[Any] = field(default_factory=list)
+    # The action and timeout of each step since the snapshot, and the last state's fingerprints.
+    steps: list[tuple[Any, ...]] = field(default_factory=list)
     fingerprints: dict[str, int] = field(default_factory=dict)
 
     def for_reset(self) -> "Journal":
@@ -90,11 +89,14 @@ class Worker:
         check = (lambda env: host.check_matches(Host.of(env))) if host else None
         self._env = _replay.restore(_env.Env, snapshot, check)
         self._attributes = set(snapshot["attributes"])
-        for action in journal.actions:
-            self._env.step(action)
+        if self._env._core.traits()["independent_steps"]:
+            self._recovery = "verified"
+            return
+        for action, timeout in journal.steps:
+            self._env.step(action, timeout=timeout)
         if journal.fingerprints:
             self._env._core.restore({"fingerprints": journal.fingerprints})
-        shown = journal.fingerprints if journal.actions else snapshot["fingerprints"]
+        shown = journal.fingerprints if journal.steps else snapshot["fingerprints"]
         self._recovery = "verified" if shown else "unverified"
 
     def _snapshot(self) -> dict[str, Any]:
@@ -108,13 +110,13 @@ class Worker:
         spaces = self._env.observation_space, self._env.action_space
         return (spaces, Host.of(self._env)), self._snapshot()
 
-    def reset(self, benchmark: Benchmark | None) -> Any:
-        observation, _ = self._env.reset(benchmark=benchmark)
+    def reset(self, choices: dict[str, Any]) -> Any:
+        transition = after_reset(*self._env.reset(**choices))
         self._recovery = None
-        return after_reset(observation), self._snapshot()
+        return transition, self._snapshot()
 
-    def step(self, action: Any) -> Any:
-        transition = self._env.step(action)
+    def step(self, action: Any, timeout: float | None) -> Any:
+        transition = self._env.step(action, timeout=timeout)
         if self._recovery:
             transition[4]["recovery"], self._recovery = self._recovery, None
         return transition, self._env._core.fingerprints()

@@ -8,8 +8,7 @@ from gymnasium import Space, spaces
 from gymnasium.vector.utils import concatenate, create_empty_array
 from numpy.typing import NDArray
 
-from gym_spotter._env import Transition
-
+Transition = tuple[Any, float, bool, bool, dict[str, Any]]
 Batch = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
 
@@ -23,15 +22,28 @@ def batch_observations(space: Space[Any], observations: Sequence[Any]) -> Any:
     return concatenate(space, observations, empty)
 
 
-def _batch_infos(infos: Sequence[dict[str, Any]]) -> dict[str, Any]:
+def _batch_column(key: str, infos: Sequence[dict[str, Any]]) -> Any:
+    values = [info[key] for info in infos if key in info]
+    # Gymnasium leaves final observations unbatched.
+    if key != "final_obs":
+        if all(isinstance(value, dict) for value in values):
+            return batch_infos([info.get(key, {}) for info in infos])
+        if all(isinstance(value, int | float | np.number | np.bool_) for value in values) or all(
+            isinstance(value, np.ndarray) and value.shape == values[0].shape for value in values
+        ):
+            given = np.array(values)
+            if len(values) == len(infos):
+                return given
+            column = np.zeros((len(infos), *given.shape[1:]), given.dtype)
+            column[[key in info for info in infos]] = given
+            return column
+    return np.fromiter((info.get(key) for info in infos), object, len(infos))
+
+
+def batch_infos(infos: Sequence[dict[str, Any]]) -> dict[str, Any]:
     batch: dict[str, Any] = {}
     for key in {key: None for info in infos for key in info}:
-        if key == "final_info":
-            batch[key] = _batch_infos([info.get(key, {}) for info in infos])
-        elif key in ("action_had_no_effect", "new_action_space"):
-            batch[key] = np.array([info.get(key, False) for info in infos])
-        else:
-            batch[key] = np.fromiter((info.get(key) for info in infos), object, len(infos))
+        batch[key] = _batch_column(key, infos)
         batch[f"_{key}"] = np.array([key in info for info in infos])
     return batch
 
@@ -45,5 +57,5 @@ def batch_transitions(space: Space[Any], transitions: Sequence[Transition]) -> B
         np.array(rewards, np.float64),
         np.array(terminated, np.bool_),
         np.array(truncated, np.bool_),
-        _batch_infos(infos),
+        batch_infos(infos),
     )

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
-from gym_spotter import _core, _html, _replay, _wire
+from gym_spotter import _core, _html, _replay, _values, _wire
+from gym_spotter._batch import Transition
 from gym_spotter._benchmark import Benchmark, as_benchmark
 from gym_spotter._errors import ServiceError, unknown_choice, usage_error
 from gym_spotter._options import Options, resolve
@@ -20,7 +21,6 @@ from gym_spotter.spaces import NamedDiscrete
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-Transition = tuple[Any, float, bool, bool, dict[str, Any]]
 _AnyEnv = TypeVar("_AnyEnv", bound=gymnasium.Env[Any, Any])
 
 # The options that reset() can change.
@@ -47,6 +47,11 @@ def for_core(choices: Mapping[str, Any], cflags: Iterable[str], own: Iterable[st
     if reward is None or isinstance(reward, Reward) or reward in list(own):
         native["reward_space"] = ""
     return native
+
+
+def start_choices(seed: int | None, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Converts the arguments of Gymnasium's reset() for _core, whose seeds have 64 bits."""
+    return {"seed": None if seed is None else seed % (1 << 64), "options": options}
 
 
 def refuse_assignment(owner: object, name: str, value: Any) -> None:
@@ -107,15 +112,20 @@ class Env(gymnasium.Env[Any, Any]):
 
         `benchmark`, `action_space`, `observation_space` and `reward_space` may be changed, as
         keywords or, to pass through wrappers, in `options`. Each stays until it is changed again.
+        `seed` and the other `options` go to the service, for this episode alone.
         """
-        choices = {**(options or {}), **choices}
-        for key in choices.keys() - CHOICES:
+        options = dict(options or {})
+        choices = {key: options.pop(key) for key in CHOICES if key in options} | choices
+        unknown = choices.keys() - CHOICES
+        if options and not self._core.traits()["takes_seed"]:
+            unknown |= options.keys()
+        for key in unknown:
             raise unknown_choice("option of reset()", key, CHOICES)
         super().reset(seed=seed)
         if isinstance(reward := choices.get("reward_space"), Reward):
             self.reward.add_space(copy.deepcopy(reward, {id(self): self}))
             reward = reward.name
-        native = for_core(choices, self._cflags, self.reward._custom)
+        native = for_core(choices, self._cflags, self.reward._custom) | start_choices(seed, options)
         first, resets = None, self._core.resets()
         try:
             first = self._core.reset(native)
@@ -125,19 +135,24 @@ class Env(gymnasium.Env[Any, Any]):
                 if "reward_space" in choices:
                     self._own_reward = reward if reward in self.reward._custom else None
                 first = self._after_reset(first)
-        return first, {}
+        return first, self._core.reset_info()
 
-    def step(self, action: Any) -> Transition:
+    def step(self, action: Any, *, timeout: float | None = None) -> Transition:
         """Takes an action, by index or name. With no observation selected, the observation is 0.
 
-        `info` has `action_had_no_effect` and `new_action_space`, and after a recovery, `recovery`.
+        `timeout` replaces `call_timeout` for this step. `info` has what the service gave,
+        `action_had_no_effect` and `new_action_space`, and after a recovery, `recovery`.
         """
-        return self.multistep((action,))
+        # A subclass's multistep() need not take a timeout.
+        if timeout is None:
+            return self.multistep((action,))
+        return self.multistep((action,), timeout=timeout)
 
-    def multistep(self, actions: Iterable[Any]) -> Transition:
+    def multistep(self, actions: Iterable[Any], *, timeout: float | None = None) -> Transition:
         """Takes several actions, with one round trip and one reward."""
         try:
-            return self._after_step(self._core.step(_wire.encode(self.action_space, actions)))
+            events = _values.encode(self.action_space, actions)
+            return self._after_step(self._core.step(events, timeout))
         except ServiceError as error:
             return self._after_failure(error)
         except KeyboardInterrupt:
@@ -145,7 +160,7 @@ class Env(gymnasium.Env[Any, Any]):
             self._follow_action_space()
             raise
 
-    async def astep(self, action: Any) -> Transition:
+    async def astep(self, action: Any, *, timeout: float | None = None) -> Transition:
         """Steps under asyncio, without a thread. Cancelling the task cancels the step."""
         loop = asyncio.get_running_loop()
         finished = asyncio.Event()
@@ -155,7 +170,7 @@ class Env(gymnasium.Env[Any, Any]):
             stack.callback(os.close, writer)
             loop.add_reader(reader, finished.set)
             stack.callback(loop.remove_reader, reader)
-            self._core.start_step(_wire.encode(self.action_space, (action,)), writer)
+            self._core.start_step(_values.encode(self.action_space, (action,)), timeout, writer)
             try:
                 await finished.wait()
             except BaseException:
@@ -291,7 +306,17 @@ class Env(gymnasium.Env[Any, Any]):
             raise _core.new_error("CLOSED", "this environment has been closed", "")
         reward = self.episode_reward
         space = self._core.first_action_space()
-        return State(benchmark, space, self._steps(), self.reward_space, reward, self._compiler)
+        start = self._core.start_fields()
+        return State(
+            benchmark,
+            space,
+            self._steps(),
+            self.reward_space,
+            reward,
+            self._compiler,
+            start.get("seed"),
+            start["options"],
+        )
 
     def _steps(self) -> list[Step]:
         return steps_from(self._core.journal(), cuts=set(self._updates))
@@ -309,7 +334,7 @@ class Env(gymnasium.Env[Any, Any]):
         service, name, _ = self._selection
         if service != old[0]:
             declared = self._core.spaces()["observation_space_list"]
-            self.observation._declared = {each["name"]: each for each in declared}
+            self.observation._declare({each["name"]: each for each in declared})
         if (service, name) != old[:2]:
             self.observation_space = (
                 self.observation._space_of(name) if name else gymnasium.spaces.Discrete(1)
@@ -328,24 +353,27 @@ class Env(gymnasium.Env[Any, Any]):
             space.seed(int(self.action_space.np_random.integers(1 << 31)))
         self.action_space = space
 
+    def _note_observation(self, value: Any) -> None:
+        name = self._selection[1]
+        self._last_observation = self.observation._from_wire(name, value) if name else 0
+
     def _after_reset(self, observation: Any) -> Any:
         self._follow_selection()
         self._updates, self._extra_reward, self._with_headers = [0], 0.0, None
-        self._last_observation = observation if self._selection[1] else 0
+        self._note_observation(observation)
         self.reward._start_episode()
         return self._last_observation
 
     def _extend(self, steps: list[Step]) -> None:
         """Takes a saved state's steps, without their Python reward."""
         observation = self._core.restore({"steps": steps})[0]
-        self._last_observation = observation if self._selection[1] else 0
+        self._note_observation(observation)
         self._follow_action_space()
 
     def _after_step(self, result: "_core.StepResult") -> Transition:
-        observation, reward, done, no_effect, new_space, recovery = result
+        observation, reward, terminated, truncated, info, no_effect, new_space, recovery = result
         before = self._last_observation
-        if self._selection[1]:
-            self._last_observation = observation
+        self._note_observation(observation)
         if new_space:
             self._follow_action_space()
         if self._own_reward:
@@ -357,10 +385,10 @@ class Env(gymnasium.Env[Any, Any]):
                 self._last_observation = before
                 self._follow_action_space()
                 raise
-        info: dict[str, Any] = {"action_had_no_effect": no_effect, "new_action_space": new_space}
+        info["action_had_no_effect"], info["new_action_space"] = no_effect, new_space
         if recovery:
             info["recovery"] = _RECOVERIES[recovery]
-        return self._last_observation, reward, done, False, info
+        return self._last_observation, reward, terminated, truncated, info
 
     def _catch_up_own_reward(self) -> None:
         """Rewards the actions of a restore, or of a step that was interrupted before its reward."""
@@ -396,6 +424,12 @@ def truncation(observation: Any, error: ServiceError | None) -> Transition:
     return copy.deepcopy(observation), 0.0, False, True, info
 
 
+def truncates(on_failure: str) -> bool:
+    if on_failure not in ("raise", "truncate"):
+        raise unknown_choice("on_failure", on_failure, ["raise", "truncate"])
+    return on_failure == "truncate"
+
+
 def start(options: dict[str, Any], truncate: bool = False) -> Env:
     """Does the work of `make`, given options that have been resolved."""
     choices = for_core(options, options.get("cflags") or (), ())
@@ -419,9 +453,7 @@ def make(
     other keywords. With `on_failure="truncate"`, a step that fails truncates the episode, and its
     ServiceError is `info["error"]`. The caller's own mistakes still raise.
     """
-    if on_failure not in ("raise", "truncate"):
-        raise unknown_choice("on_failure", on_failure, ["raise", "truncate"])
-    env = start(resolve(environment, options), on_failure == "truncate")
+    env = start(resolve(environment, options), truncates(on_failure))
     env.spec = EnvSpec(
         environment or "service",
         "gym_spotter:make",

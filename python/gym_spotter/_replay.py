@@ -27,7 +27,8 @@ def _other_compiler(env: "Env", state: State) -> str:
 
 def apply(env: "Env", state: State, **choices: Any) -> tuple[Any, dict[str, Any]]:
     _check_is_state(state)
-    env.reset(benchmark=state.benchmark, action_space=state.action_space, **choices)
+    choices |= {"benchmark": state.benchmark, "action_space": state.action_space}
+    env.reset(seed=state.seed, options=state.options, **choices)
     if mismatch := _other_compiler(env, state):
         logging.getLogger("gym_spotter").warning("%s, so its results may differ", mismatch)
     # The reset has sent those parameters that every episode gets.
@@ -84,6 +85,7 @@ def snapshot(env: "Env") -> dict[str, Any]:
         "parameters_at_reset": env._core.parameters_at_reset(),
         "in_episode": env.reward._in_episode,
         "state": env._state_on(env.benchmark).to_json(),
+        "start": env._core.start_fields(),
         "fingerprints": env._core.fingerprints(),
         "attributes": {name: getattr(env, name) for name in _COPIED},
     }
@@ -100,7 +102,8 @@ def restore(
     choices = {key: saved[key] for key in ("observation_space", "reward_space")}
     choices |= {"benchmark": state.benchmark, "action_space": state.action_space}
     fields = choices | {key: saved[key] for key in ("kept_parameters", "in_episode")}
-    # Pickles from version 0.1 have neither "parameters_at_reset" nor "stale_rewards".
+    # Pickles from version 0.1 have no "start", "parameters_at_reset" or "stale_rewards".
+    fields |= saved.get("start", {})
     fields["parameters_at_reset"] = saved.get("parameters_at_reset", 0)
     # Another version may digest the same state differently.
     if saved["version"] == _core.version:

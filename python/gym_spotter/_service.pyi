@@ -9,11 +9,13 @@ def serve(
     argv: Iterable[str],
     spaces: dict[str, Any],
     compiler_version: str,
-    start: Callable[[str, bytes, str, str, bool], Adapter],
+    traits: dict[str, Any],
+    start: Callable[[str, bytes, str, str, bool, int, dict[str, Any]], Adapter],
+    as_template: bool,
     /,
 ) -> int:
     """Serves until SIGTERM, and returns the exit code.
 
     `start` gets the benchmark's URI and program, the action space's name, the working directory,
-    and whether the service is on CUDA.
+    whether the service is on CUDA, and the seed and options.
     """

@@ -1,16 +1,17 @@
 """Services that are written in Python."""
 
 import abc
+import gc
 import sys
 import traceback
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from gymnasium import Space
 
-from gym_spotter import _wire
+from gym_spotter import _values, _wire
 from gym_spotter._benchmark import Benchmark
 from gym_spotter.spaces import NamedDiscrete
 
@@ -20,9 +21,21 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ActionResult:
+    """What `Session.apply` says of an action. Every field may be left out."""
+
     end_of_session: bool = False
+    """CompilerGym's name for `terminated`. Either ends the episode."""
     had_no_effect: bool = False
     new_action_space: Space[Any] | None = None
+    _: KW_ONLY
+    reward: float | None = None
+    """It is the step's reward, unless the client has chosen another."""
+    terminated: bool = False
+    truncated: bool = False
+    info: Mapping[str, Any] | None = None
+    """A value is None, a number, text, bytes, a numeric array, or a list, tuple or dict of them."""
+    replace_service: bool = False
+    """This result is good, but the process may be spoilt. Spotter replaces it after the answer."""
 
 
 class ReplaceService(Exception):
@@ -37,7 +50,7 @@ class ReplaceService(Exception):
 class Session(abc.ABC):
     """One episode of compilation. Subclass it, and end the file with `MySession.serve()`.
 
-    Each session is constructed with no arguments. Calls on one session never overlap, but
+    Each session is constructed with no arguments. All its calls run on one thread, and
     different sessions run on different threads. An exception goes to the client as REJECTED, with
     its traceback, and the service lives on.
     """
@@ -49,7 +62,17 @@ class Session(abc.ABC):
     """The observations, such as timings, that the same actions need not give again."""
     compiler_version: ClassVar[str] = ""
 
-    # The runtime sets the next four attributes before it calls start().
+    default_observation: ClassVar[str] = ""
+    """The observation that a client gets if it names none."""
+    independent_steps: ClassVar[bool] = False
+    """No step depends on those before it. Nothing is then replayed, and a crash is not retried."""
+    on_main_thread: ClassVar[bool] = False
+    """All sessions take turns on the main thread, as `signal` and some simulators need."""
+
+    # The runtime sets the next six attributes before it calls start().
+    seed: int
+    """The seed of the client's reset, or one that it drew. Draw all random numbers from it."""
+    options: dict[str, Any]
     benchmark: Benchmark
     action_space_name: str
     working_dir: Path
@@ -57,8 +80,9 @@ class Session(abc.ABC):
     on_cuda: bool
     """Spotter has placed the service on a GPU, which it found to work."""
 
-    def start(self) -> None:  # noqa: B027
-        """Prepares the session. It is called before any of the methods below."""
+    def start(self) -> Mapping[str, Any] | None:
+        """Prepares the session, before any method below. It may return the reset's `info`."""
+        return None
 
     @abc.abstractmethod
     def apply(self, action: Any) -> ActionResult | None:
@@ -80,25 +104,55 @@ class Session(abc.ABC):
         return None
 
     @classmethod
-    def serve(cls, argv: Sequence[str] | None = None) -> NoReturn:
-        """Serves until SIGTERM, and exits. `argv` has the runtime's flags, as `sys.argv` would."""
+    def serve(cls, argv: Sequence[str] | None = None, *, template: bool = False) -> NoReturn:
+        """Serves until SIGTERM, and exits. `argv` has the runtime's flags, as `sys.argv` would.
+
+        With `template`, Spotter forks this process for each start, so that the code before this
+        call runs only once. That code must not start a thread or initialise CUDA.
+        """
         # The import is here so that only services load the runtime.
         from gym_spotter import _service
 
-        def start(uri: str, program: bytes, space: str, directory: str, on_cuda: bool) -> Adapter:
+        def start(
+            uri: str,
+            program: bytes,
+            space: str,
+            directory: str,
+            on_cuda: bool,
+            seed: int,
+            options: dict[str, Any],
+        ) -> Adapter:
             session = cls()
             session.benchmark = Benchmark(uri, program or None)
             session.action_space_name = space
             session.working_dir = Path(directory)
             session.on_cuda = on_cuda
-            session.start()
-            return Adapter(session, cls.action_spaces[space])
+            # A subclass keeps its own attribute of either name, such as a method seed().
+            for name, value in (("seed", seed), ("options", options)):
+                if not hasattr(session, name):
+                    setattr(session, name, value)
+            info = session.start()
+            return Adapter(
+                session, cls.action_spaces[space], info if isinstance(info, Mapping) else None
+            )
 
         spaces = _declare(cls)
+        traits = {
+            "independent_steps": bool(cls.independent_steps),
+            "on_main_thread": bool(cls.on_main_thread),
+            "default_observation": cls.default_observation,
+        }
         # Buffered output would be lost in a crash.
         if hasattr(sys.stdout, "reconfigure"):
             sys.stdout.reconfigure(line_buffering=True)
-        sys.exit(_service.serve(argv or sys.argv, spaces, cls.compiler_version, start))
+        if template:
+            # A collection in a forked service would otherwise copy every page of the imports.
+            gc.freeze()
+        sys.exit(
+            _service.serve(
+                argv or sys.argv, spaces, cls.compiler_version, traits, start, bool(template)
+            )
+        )
 
 
 def _declare(kind: type[Session]) -> _wire.Message:
@@ -108,6 +162,8 @@ def _declare(kind: type[Session]) -> _wire.Message:
         raise TypeError(f"{kind.__name__} must define {' and '.join(sorted(missing))}")
     for name in set(kind.nondeterministic) - kind.observation_spaces.keys():
         raise TypeError(f"{kind.__name__}.nondeterministic has {name!r}, which is no observation")
+    if (name := kind.default_observation) and name not in kind.observation_spaces:
+        raise TypeError(f"{kind.__name__}.default_observation is {name!r}, which is no observation")
     return {
         "action_space_list": [
             {"name": name, "space": _wire.from_space(space)}
@@ -124,32 +180,48 @@ def _declare(kind: type[Session]) -> _wire.Message:
     }
 
 
-@dataclass
 class Adapter:
     """A started session, as _service calls it."""
 
-    session: Session
-    action_space: Space[Any]
+    def __init__(
+        self, session: Session, actions: Space[Any], start_info: Mapping[str, Any] | None = None
+    ) -> None:
+        self.session = session
+        self.start_info = start_info
+        self._use_actions(actions)
 
-    def apply(self, action: Any) -> tuple[bool, bool, _wire.Message | None]:
-        if isinstance(self.action_space, NamedDiscrete):
-            action = self.action_space.names[action]
-        result = self.session.apply(action)
-        if not isinstance(result, ActionResult | None):
+    def _use_actions(self, space: Space[Any]) -> None:
+        self.action_space = space
+        named = isinstance(space, NamedDiscrete) and space.names.__getitem__
+        self._from_wire: _values.Conversion = named or _values.from_wire(space)
+
+    def apply(self, action: Any) -> tuple[Any, ...] | None:
+        """Returns the fields of the C++ ActionResult in their order, or None for the defaults."""
+        result = self.session.apply(self._from_wire(action))
+        if result is None:
+            return None
+        if not isinstance(result, ActionResult):
             raise TypeError(f"apply() must return an ActionResult or None, not {result!r}")
-        result = result or ActionResult()
         declared = None
         if result.new_action_space is not None:
             name = self.session.action_space_name
             declared = {"name": name, "space": _wire.from_space(result.new_action_space)}
-            self.action_space = result.new_action_space
-        return bool(result.end_of_session), bool(result.had_no_effect), declared
+            self._use_actions(result.new_action_space)
+        return (
+            bool(result.end_of_session or result.terminated),
+            bool(result.had_no_effect),
+            declared,
+            None if result.reward is None else float(result.reward),
+            bool(result.truncated),
+            result.info,
+            bool(result.replace_service),
+        )
 
-    def observe(self, name: str) -> _wire.Message:
+    def observe(self, name: str) -> Any:
         value, space = self.session.observe(name), self.session.observation_spaces[name]
         try:
-            return _wire.to_event(value, space)
-        except (TypeError, ValueError, KeyError, OverflowError) as error:
+            return _values.to_wire(value, space)
+        except _values.MISFITS as error:
             raise TypeError(f"observe({name!r}) gave no value of {space}: {error}") from None
 
     def fork(self) -> "Adapter | None":

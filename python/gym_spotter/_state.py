@@ -14,7 +14,7 @@ from gym_spotter._benchmark import Benchmark
 from gym_spotter._errors import usage_error
 
 _FORMAT = "spotter-state"
-_VERSION = 2
+_VERSION = 3
 
 
 class Parameter(NamedTuple):
@@ -65,6 +65,10 @@ class State:
     """The sum of the episode's rewards so far."""
     compiler: str = field(default="", compare=False)
     """The compiler's name and version. It is empty if that is not known."""
+    seed: int | None = field(default=None, compare=False)
+    """The episode's seed, whether given or drawn. It is None if the service takes no seed."""
+    options: dict[str, Any] = field(default_factory=dict, compare=False)
+    """The options that `reset` sent to the service."""
 
     @property
     def actions(self) -> list[Any]:
@@ -75,6 +79,11 @@ class State:
             "format": _FORMAT,
             "version": _VERSION,
             "compiler": self.compiler,
+            "seed": self.seed,
+            "options": [
+                {"name": name, "event": _core.Event(value).fields()}
+                for name, value in self.options.items()
+            ],
             "action_space": self.action_space,
             "reward_space": self.reward_space,
             "reward": self.reward,
@@ -153,10 +162,11 @@ def _parse(text: str | bytes, name: str) -> State:
         document = json.loads(text, object_hook=_decode_bytes)
         if _field(document, "format", str) != _FORMAT:
             raise ValueError(f'its "format" is not "{_FORMAT}"')
-        if (version := _field(document, "version", int)) not in (1, _VERSION):
+        if (version := _field(document, "version", int)) not in range(1, _VERSION + 1):
             raise ValueError(f"it has version {version}, which needs a newer gym-spotter")
         benchmark = _field(document, "benchmark", dict)
         headers = _field(benchmark, "headers", list)
+        options = _field(document, "options", list) if version > 2 else []
         return State(
             Benchmark(
                 _field(benchmark, "uri", str),
@@ -168,6 +178,11 @@ def _parse(text: str | bytes, name: str) -> State:
             _field(document, "reward_space", str | None),
             float(_field(document, "reward", int | float)),
             _field(document, "compiler", str) if version > 1 else "",
+            _field(document, "seed", int | None) if version > 2 else None,
+            {
+                _field(each, "name", str): _core.event_value(_field(each, "event", dict))
+                for each in options
+            },
         )
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise usage_error(f"cannot read {name} as a saved state: {error}") from None

@@ -10,18 +10,18 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space, iterate
 
-from gym_spotter import _core, _html, _wire
-from gym_spotter._batch import Batch, batch_observations, batch_transitions
+from gym_spotter import _core, _html, _values
+from gym_spotter._batch import Batch, Transition, batch_infos, batch_observations, batch_transitions
 from gym_spotter._benchmark import Benchmark, BenchmarkLike, as_benchmark
 from gym_spotter._datasets import as_benchmarks
-from gym_spotter._env import Transition, truncation
+from gym_spotter._env import CHOICES, truncation
 from gym_spotter._errors import ServiceError, unknown_choice, usage_error
-from gym_spotter._options import Options, check_count, resolve
-from gym_spotter._slots import Outcome, PoolSlots, Slots
+from gym_spotter._options import Options, check_count
+from gym_spotter._slots import Outcome, Slots
 from gym_spotter.spaces import NamedDiscrete
 
 if TYPE_CHECKING:
-    from typing_extensions import Self, Unpack
+    from typing_extensions import Self
 
 # Under SAME_STEP, one step passes over at most this many benchmarks that are refused.
 _MOST_SKIPPED = 64
@@ -87,25 +87,27 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self._ready: dict[int, Transition | Exception] = {}
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
     ) -> tuple[Any, dict[str, Any]]:
         """Starts episodes, and drops whatever was sent and not received. A failure here raises.
 
-        `options` may have a `benchmark`, and Gymnasium's `reset_mask`. Environments that the mask
-        leaves out go on undisturbed.
+        Environment i gets `seed + i`, or `seed[i]`. `options` may have a `benchmark`, and
+        Gymnasium's `reset_mask`. Environments that the mask leaves out go on undisturbed. Any other
+        options go to each service.
         """
-        options = options or {}
-        for key in options.keys() - {"benchmark", "reset_mask"}:
-            raise unknown_choice("option of reset()", key, ["benchmark", "reset_mask"])
-        mask = np.asarray(options.get("reset_mask", np.ones(self.num_envs, np.bool_)))
+        options = dict(options or {})
+        seeds = _seeds(seed, self.num_envs)
+        mask = np.asarray(options.pop("reset_mask", np.ones(self.num_envs, np.bool_)))
         if mask.shape != (self.num_envs,) or mask.dtype != np.bool_:
             raise usage_error(f"reset_mask takes {self.num_envs} booleans")
         if not all(m or episode.started for m, episode in zip(mask, self._episodes, strict=True)):
             raise usage_error("the first reset() must be of every environment")
-        benchmark = options.get("benchmark")
-        chosen = None if benchmark is None else as_benchmark(benchmark, self._cflags)
+        choices = self._choices_in(options)
         self._check_open()
-        super().reset(seed=seed if seed is None or isinstance(seed, int) else None)
+        super().reset(seed=seed if isinstance(seed, int) else None)
         slots = np.flatnonzero(mask).tolist()
         if mask.all():
             self._abandon()
@@ -115,31 +117,40 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
                 if seed is not None:
                     self._episodes[slot].number = 0
                 self._episodes[slot].failed_resets = 0
-                self._send_reset(slot, chosen)
+                self._send_reset(slot, seed=seeds[slot], **choices)
             while self._running.intersection(slots):
                 self._await(len(self._ready) + 1, math.inf)
         except BaseException:
             self._abandon()
             raise
-        for result in [self._ready.pop(slot) for slot in slots]:
-            if error := result if isinstance(result, Exception) else result[4].get("error"):
+        infos: list[dict[str, Any]] = [{} for _ in self._episodes]
+        for slot, result in [(slot, self._ready.pop(slot)) for slot in slots]:
+            if isinstance(result, Exception):
+                raise result
+            if isinstance(error := result[4].get("error"), ServiceError):
                 raise error
+            infos[slot] = result[4]
         observations = [episode.observation for episode in self._episodes]
-        return batch_observations(self.single_observation_space, observations), {}
+        return batch_observations(self.single_observation_space, observations), batch_infos(infos)
 
-    def step(self, actions: Any) -> Batch:
-        """Steps every environment. After an interrupt, those that had finished keep their step."""
+    def step(self, actions: Any, *, timeout: float | None = None) -> Batch:
+        """Steps every environment. After an interrupt, those that had finished keep their step.
+
+        `timeout` replaces `call_timeout` for each of these steps.
+        """
         slots = range(self.num_envs)
         plan = self._check(slots, actions)
         try:
-            self._send(slots, plan)
+            self._send(slots, plan, timeout)
             self._await(self.num_envs, math.inf)
             return self._take(slots)
         except BaseException:
             self._abandon()
             raise
 
-    def send(self, actions: Any, env_id: Iterable[int] | None = None) -> None:
+    def send(
+        self, actions: Any, env_id: Iterable[int] | None = None, *, timeout: float | None = None
+    ) -> None:
         """Starts a step of each environment in `env_id`, or of all, and returns at once."""
         try:
             slots = range(self.num_envs) if env_id is None else list(map(operator.index, env_id))
@@ -148,7 +159,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         except TypeError:
             summary = f"env_id takes a list of different numbers from 0 to {self.num_envs - 1}"
             raise usage_error(summary) from None
-        self._send(slots, self._check(slots, actions))
+        self._send(slots, self._check(slots, actions), timeout)
 
     def recv(self, count: int = 1, timeout: float | None = None) -> Batch:
         """Returns the first `count` steps to finish, or fewer after `timeout` seconds.
@@ -211,6 +222,30 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         ]
         return _html.card(f"{self.num_envs} environments{', closed' if self.closed else ''}", rows)
 
+    def _choices_in(self, options: dict[str, Any]) -> dict[str, Any]:
+        """Splits the options of a reset into a benchmark, and the options for the service."""
+        benchmark = options.pop("benchmark", None)
+        for key in options.keys() & CHOICES:
+            raise unknown_choice("option of reset()", key, ["benchmark", "reset_mask"])
+        chosen = None if benchmark is None else as_benchmark(benchmark, self._cflags)
+        return {"benchmark": chosen, "options": options}
+
+    def _split(self, actions: Any) -> list[Any]:
+        if isinstance(self.single_action_space, gymnasium.spaces.Discrete):
+            return actions.tolist() if hasattr(actions, "tolist") else list(actions)
+        return list(iterate(self.action_space, actions))
+
+    def _check_action(self, action: Any) -> None:
+        space = self.single_action_space
+        if not isinstance(space, gymnasium.spaces.Discrete) or space.start != 0:
+            _values.encode(space, (action,))
+        elif isinstance(action, str) and isinstance(space, NamedDiscrete):
+            if f"no-op<{action}>" not in space.names:
+                space[action]
+        elif not isinstance(action, int | np.integer) or not 0 <= action < int(space.n):
+            hint = f"Choose an index from 0 to {space.n - 1}."
+            raise usage_error(f"there is no action {action!r}", hint)
+
     def _check_open(self) -> None:
         if self.closed:
             raise _core.new_error("CLOSED", "these environments have been closed", "")
@@ -227,12 +262,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         """Returns an action for each slot. A mistake is found before any of them has stepped."""
         self._check_open()
         self._check_received(slots)
-        space = self.single_action_space
         try:
-            if isinstance(space, gymnasium.spaces.Discrete):
-                plan = actions.tolist() if hasattr(actions, "tolist") else list(actions)
-            else:
-                plan = list(iterate(batch_space(space, max(len(slots), 1)), actions))
+            plan = self._split(actions)
             if len(plan) != len(slots) or isinstance(actions, str):
                 raise TypeError
         except (TypeError, KeyError):
@@ -241,10 +272,10 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             episode = self._episodes[slot]
             if not episode.started or (episode.over and self._mode is AutoresetMode.DISABLED):
                 raise usage_error(f"environment {slot} is in no episode", "Call reset() first.")
-            _check_action(space, action)
+            self._check_action(action)
         return plan
 
-    def _send(self, slots: Sequence[int], actions: Sequence[Any]) -> None:
+    def _send(self, slots: Sequence[int], actions: Sequence[Any], timeout: float | None) -> None:
         for slot, action in zip(slots, actions, strict=True):
             episode = self._episodes[slot]
             episode.failed_resets = 0
@@ -255,17 +286,24 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
                 self._send_reset(slot)
             else:
                 episode.resetting = False
-                self._slots.send(slot, action)
+                self._slots.send(slot, action, timeout)
                 self._running.add(slot)
 
-    def _send_reset(self, slot: int, benchmark: Benchmark | None = None) -> None:
+    def _send_reset(
+        self,
+        slot: int,
+        benchmark: Benchmark | None = None,
+        seed: int | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> None:
         episode = self._episodes[slot]
         if benchmark is None and self._benchmarks:
             turn = episode.number * self.num_envs + slot
             benchmark = self._benchmarks[turn % len(self._benchmarks)]
         episode.number += 1
         episode.resetting = True
-        self._slots.send_reset(slot, benchmark)
+        chosen = {} if benchmark is None else {"benchmark": benchmark}
+        self._slots.send_reset(slot, {"seed": seed, "options": options or {}, **chosen})
         self._running.add(slot)
 
     def _await(self, count: int, seconds: float) -> None:
@@ -311,8 +349,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         if final := episode.final:
             episode.final = None
             # Copy the error out of final_info, so that info["error"] works in every mode.
-            error = {"error": final[4]["error"]} if "error" in final[4] else {}
-            info = {**error, **info, "final_obs": final[0], "final_info": final[4]}
+            if isinstance(error := final[4].get("error"), ServiceError):
+                info = {"error": error, **info}
+            info = {**info, "final_obs": final[0], "final_info": final[4]}
             result = episode.observation, final[1], final[2], final[3], info
         elif episode.over and may_reset and not episode.resetting:
             episode.final = result
@@ -341,15 +380,20 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             episode.final = None
 
 
-def _check_action(space: gymnasium.Space[Any], action: Any) -> None:
-    if not isinstance(space, gymnasium.spaces.Discrete):
-        _wire.encode(space, (action,))
-    elif isinstance(action, str) and isinstance(space, NamedDiscrete):
-        if f"no-op<{action}>" not in space.names:
-            space[action]
-    elif not isinstance(action, int | np.integer) or not 0 <= action < int(space.n):
-        hint = f"Choose an index from 0 to {space.n - 1}."
-        raise usage_error(f"there is no action {action!r}", hint)
+def _seeds(seed: Any, count: int) -> list[int | None]:
+    if seed is None:
+        return [None] * count
+    try:
+        seeds = (
+            list(seed)
+            if isinstance(seed, Iterable)
+            else [operator.index(seed) + i for i in range(count)]
+        )
+        if len(seeds) == count and all(each is None or operator.index(each) >= 0 for each in seeds):
+            return [None if each is None else int(each) for each in seeds]
+    except TypeError:
+        pass
+    raise usage_error(f"seed takes a whole number from 0, or a list of {count}, not {seed!r}")
 
 
 def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
@@ -357,19 +401,3 @@ def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
         return AutoresetMode(mode)
     except ValueError:
         raise unknown_choice("autoreset_mode", mode, [m.value for m in AutoresetMode]) from None
-
-
-def make_vec(
-    environment: str | None = None,
-    num_envs: int = 1,
-    *,
-    spares: int = 0,
-    **options: "Unpack[VectorOptions]",
-) -> VectorEnv:
-    """Starts `num_envs` services in parallel, and returns a `gymnasium.vector.VectorEnv` on them.
-
-    `spares` further services stand ready, so that a recovery need not wait for a start.
-    """
-    size, spares = check_count("num_envs", num_envs), check_count("spares", spares, least=0)
-    resolved = resolve(environment, options, VectorOptions)
-    return VectorEnv(size, resolved, lambda each: PoolSlots(each, size, spares))

@@ -6,7 +6,7 @@ from typing import Any
 
 from gymnasium import Space
 
-from gym_spotter import _core, _wire
+from gym_spotter import _core, _values, _wire
 from gym_spotter._benchmark import Benchmark
 from gym_spotter._errors import unknown_choice, usage_error
 
@@ -16,20 +16,29 @@ class ObservationView:
 
     def __init__(self, core: _core.Environment) -> None:
         self._core = core
-        self._declared: Mapping[str, _wire.Message] = {}
+        self._declare({})
 
     @property
     def spaces(self) -> Mapping[str, Space[Any]]:
         return {name: self._space_of(name) for name in self._declared}
 
     def __getitem__(self, name: str) -> Any:
-        return self._core.observe(str(name))
+        return self._from_wire(str(name), self._core.observe(str(name)))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._declared)
 
     def __repr__(self) -> str:
         return f"ObservationView({', '.join(map(repr, self))})"
+
+    def _declare(self, declared: Mapping[str, _wire.Message]) -> None:
+        self._declared = declared
+        self._conversions: dict[str, _values.Conversion] = {}
+
+    def _from_wire(self, name: str, value: Any) -> Any:
+        if name not in self._conversions:
+            self._conversions[name] = _values.from_wire(self._space_of(name))
+        return self._conversions[name](value)
 
     def _space_of(self, name: str) -> Space[Any]:
         return _wire.to_space(self._declared[name].get("space", {}))

@@ -1,18 +1,14 @@
-"""Converts between Gymnasium's spaces and the protocol's, and from values to its events.
+"""Converts between Gymnasium's spaces and the protocol's, which are dicts here.
 
-The protocol's messages are dicts here. _core converts events to values, since that must be fast.
+A space that the protocol lacks travels as one that holds it. Its "details" say what it really is.
 """
 
 import math
-import operator
-from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 
-from gym_spotter import _core
-from gym_spotter._errors import usage_error
 from gym_spotter.spaces import AnyOf, Array, NamedDiscrete, Scalar, Text
 
 Message = dict[str, Any]
@@ -34,12 +30,39 @@ def _word_for(dtype: Any) -> str:
     return "double" if np.dtype(dtype).kind == "f" else "int64"
 
 
-def _scalar(word: str, bounds: Message) -> Scalar:
+def _scalar_word(dtype: Any) -> str:
+    """The protocol has tensors of bytes but no scalar byte, so a single byte travels as int64."""
+    return _word_for(dtype).replace("byte", "int64")
+
+
+def wire_dtype(dtype: Any) -> Any:
+    """Returns the dtype in which an array of `dtype` travels."""
+    return _DTYPES[_word_for(dtype)]
+
+
+def exact_array(value: Any, dtype: Any) -> Any:
+    """Converts `value`. Floating-point numbers may be rounded, but no other kind may change."""
+    array = np.frombuffer(value, np.uint8) if isinstance(value, bytes) else np.asarray(value)
+    converted = array.astype(dtype, copy=False)
+    if converted is array or converted.dtype.kind == "f" or np.array_equal(converted, array):
+        return converted
+    raise ValueError(f"its values do not fit {converted.dtype}")
+
+
+def graph_parts(graph: spaces.Graph) -> Any:
+    """Returns the space in which a graph travels: its nodes, and any edges with their two ends."""
+    parts = [graph.node_space]
+    if graph.edge_space is not None:
+        parts += [graph.edge_space, spaces.Box(0, np.iinfo(np.int32).max, (2,), np.int32)]
+    return spaces.Tuple(spaces.Sequence(part, stack=True) for part in parts)
+
+
+def _scalar(word: str, bounds: Message, details: Message) -> Scalar:
     low, high = bounds.get("min", -math.inf), bounds.get("max", math.inf)
     if word == "byte":
         # Some services declare bytes as signed.
         low, high = (low, min(high, 255)) if low >= 0 else (0, 255)
-    return Scalar(_DTYPES[word], low, high)
+    return Scalar(details.get("dtype") or _DTYPES[word], low, high)
 
 
 def _lengths(body: Message) -> tuple[int, float]:
@@ -47,46 +70,78 @@ def _lengths(body: Message) -> tuple[int, float]:
     return max(bounds.get("min", 0), 0), bounds.get("max", math.inf)
 
 
-def _box(word: str, body: Message) -> spaces.Box:
+def _discrete(count: int, start: int, details: Message) -> Space[Any]:
+    # Older versions of Gymnasium take no dtype here.
+    dtype = {"dtype": details["dtype"]} if details.get("dtype") else {}
+    return spaces.Discrete(count, start=start, **dtype)
+
+
+def _box(word: str, body: Message, details: Message) -> Space[Any]:
+    dtype = details.get("dtype") or _DTYPES[word]
     low, high = (
-        np.array(list(body[end]["value"]), _DTYPES[word]).reshape(body[end]["shape"] or -1)
+        np.array(list(body[end]["value"]), dtype).reshape(body[end]["shape"] or -1)
         for end in ("low", "high")
     )
+    if details.get("kind") == "MultiDiscrete":
+        return spaces.MultiDiscrete(high - low + 1, dtype, start=low)
+    if details.get("kind") == "MultiBinary":
+        return spaces.MultiBinary(len(low) if low.ndim == 1 else low.shape)
     if word == "byte":
         signed = low > high
         low[signed], high[signed] = 0, 255
-    return spaces.Box(low, high, dtype=_DTYPES[word])
+    return spaces.Box(
+        -math.inf if details.get("unbounded_below") else low,
+        math.inf if details.get("unbounded_above") else high,
+        low.shape,
+        dtype,
+    )
+
+
+def _tuple(parts: list[Any], details: Message) -> Space[Any]:
+    if details.get("kind") == "OneOf":
+        return spaces.OneOf(parts[1].spaces)
+    if details.get("kind") == "Graph":
+        return spaces.Graph(parts[0].feature_space, parts[1].feature_space if parts[1:] else None)
+    return spaces.Tuple(parts)
 
 
 def to_space(message: Message) -> Space[Any]:
-    kind = next((key for key in message if key != "type_id"), "")
-    body: Message = message.get(kind, {})
-    word, _, form = kind.partition("_")
+    field = next((key for key in message if key not in ("type_id", "details")), "")
+    body: Message = message.get(field, {})
+    details: Message = message.get("details", {})
+    word, _, form = field.partition("_")
     match word, form:
         case "discrete", _ if body["n"] > 0:
-            return spaces.Discrete(body["n"])
+            return _discrete(body["n"], 0, details)
+        case "int64", "value" if details.get("kind") == "Discrete":
+            return _discrete(body["max"] - body["min"] + 1, body["min"], details)
         case "named", _ if body["name"]:
             return NamedDiscrete(body["name"])
         case "space", "list":
-            return spaces.Tuple(map(to_space, body["space"]))
+            return _tuple([to_space(each) for each in body["space"]], details)
         case "space", "dict":
-            return spaces.Dict({item["key"]: to_space(item["value"]) for item in body["space"]})
+            items = {item["key"]: to_space(item["value"]) for item in body["space"]}
+            return spaces.Dict([(key, items[key]) for key in details.get("keys") or sorted(items)])
         case "space", "union":
             return AnyOf(*map(to_space, body["space"]))
         case "space", "sequence":
-            return spaces.Sequence(to_space(body.get("space", {})))
+            element = to_space(body.get("space", {}))
+            return spaces.Sequence(element, stack=details.get("stack", False))
+        case "string", "value" if details.get("kind") == "Text":
+            least, most = _lengths(body)
+            return spaces.Text(int(most), min_length=least, charset=details["charset"])
         case "string", "value":
             return Text(*_lengths(body))
         case "string", "sequence":
             return spaces.Sequence(Text())
         case "bytes", "sequence":
-            return spaces.Sequence(Array(_scalar("byte", {})))
+            return spaces.Sequence(Array(_scalar("byte", {}, {})))
         case _, "value" if word in _DTYPES:
-            return _scalar(word, body)
+            return _scalar(word, body, details)
         case _, "sequence":
-            return Array(_scalar(word, body.get("scalar_range", {})), *_lengths(body))
+            return Array(_scalar(word, body.get("scalar_range", {}), details), *_lengths(body))
         case _, "box" if {"low", "high"} <= body.keys():
-            return _box(word, body)
+            return _box(word, body, details)
     return AnyOf()
 
 
@@ -101,24 +156,23 @@ def _range_of(box: spaces.Box) -> Message:
     )
 
 
-def _scalar_word(dtype: Any) -> str:
-    """The protocol has tensors of bytes but no scalar byte, so a single byte travels as int64."""
-    return _word_for(dtype).replace("byte", "int64")
+def _box_message(low: Any, high: Any, dtype: Any) -> Message:
+    word = _word_for(dtype)
+    body = {}
+    for end, bound in (("low", low), ("high", high)):
+        array = exact_array(bound, _DTYPES[word])
+        items = array.tobytes() if word == "byte" else array.ravel().tolist()
+        body[end] = {"shape": array.shape, "value": items}
+    return {f"{word}_box": body}
 
 
-def _tensor(value: Any, word: str) -> Message:
-    array = np.frombuffer(value, np.uint8) if isinstance(value, bytes) else np.asarray(value)
-    converted = array.astype(_DTYPES[word])
-    if converted.dtype.kind != "f" and not np.array_equal(converted, array):
-        raise ValueError(f"its values do not fit {converted.dtype}")
-    items = converted.tobytes() if word == "byte" else converted.ravel().tolist()
-    return {"shape": array.shape, "value": items}
-
-
-def _as_box(space: spaces.MultiDiscrete | spaces.MultiBinary) -> spaces.Box:
-    if isinstance(space, spaces.MultiBinary):
-        return spaces.Box(0, 1, space.shape, np.int64)
-    return spaces.Box(space.start, space.start + space.nvec - 1, dtype=np.int64)
+def _with(message: Message, dtype: Any = None, **details: Any) -> Message:
+    """Adds the details that say something. A dtype does, unless the message's field implies it."""
+    [field] = message
+    if dtype is not None and dtype != _DTYPES.get(field.partition("_")[0], np.int64):
+        details["dtype"] = np.dtype(dtype).name
+    given = {key: value for key, value in details.items() if value}
+    return {**message, "details": given} if given else message
 
 
 def from_space(space: Space[Any]) -> Message:
@@ -126,108 +180,53 @@ def from_space(space: Space[Any]) -> Message:
         case NamedDiscrete():
             return {"named_discrete": {"name": space.names}}
         case spaces.Discrete() if space.start == 0:
-            return {"discrete": {"n": int(space.n)}}
+            return _with({"discrete": {"n": int(space.n)}}, space.dtype)
         case spaces.Discrete():
-            return {"int64_value": _bounds(int(space.start), int(space.start + space.n - 1))}
+            bounds = _bounds(int(space.start), int(space.start) + int(space.n) - 1)
+            return _with({"int64_value": bounds}, space.dtype, kind="Discrete")
         case spaces.Box() if space.shape == ():
-            return {f"{_scalar_word(space.dtype)}_value": _range_of(space)}
+            return _with({f"{_scalar_word(space.dtype)}_value": _range_of(space)}, space.dtype)
         case spaces.Box():
-            word = _word_for(space.dtype)
-            return {
-                f"{word}_box": {"low": _tensor(space.low, word), "high": _tensor(space.high, word)}
-            }
-        case spaces.MultiDiscrete() | spaces.MultiBinary():
-            return from_space(_as_box(space))
-        case Text() | spaces.Text():
+            has_integers = space.low.dtype.kind != "f"
+            return _with(
+                _box_message(space.low, space.high, space.dtype),
+                space.dtype,
+                unbounded_below=has_integers and not space.bounded_below.any(),
+                unbounded_above=has_integers and not space.bounded_above.any(),
+            )
+        case spaces.MultiDiscrete():
+            box = _box_message(space.start, space.start + space.nvec - 1, space.dtype)
+            return _with(box, space.dtype, kind="MultiDiscrete")
+        case spaces.MultiBinary():
+            box = _box_message(np.zeros(space.shape), np.ones(space.shape), space.dtype)
+            return _with(box, space.dtype, kind="MultiBinary")
+        case Text():
             return {"string_value": {"length_range": _bounds(space.min_length, space.max_length)}}
+        case spaces.Text():
+            text = from_space(Text(space.min_length, space.max_length))
+            return _with(text, kind="Text", charset="".join(space.character_list))
         case Array():
-            return {
-                f"{_word_for(space.dtype)}_sequence": {
-                    "length_range": _bounds(space.min_length, space.max_length),
-                    "scalar_range": _range_of(space.element),
-                }
+            body = {
+                "length_range": _bounds(space.min_length, space.max_length),
+                "scalar_range": _range_of(space.element),
             }
+            return _with({f"{_word_for(space.dtype)}_sequence": body}, space.dtype)
         case spaces.Tuple():
             return {"space_list": {"space": [from_space(each) for each in space.spaces]}}
+        case spaces.OneOf():
+            pair = spaces.Tuple([spaces.Discrete(len(space.spaces)), AnyOf(*space.spaces)])
+            return _with(from_space(pair), kind="OneOf")
+        case spaces.Graph():
+            return _with(from_space(graph_parts(space)), kind="Graph")
         case AnyOf() if space.spaces:
             return {"space_union": {"space": [from_space(each) for each in space.spaces]}}
         case AnyOf():
             return {"any_value": {}}
         case spaces.Dict():
-            items = [{"key": key, "value": from_space(each)} for key, each in space.items()]
-            return {"space_dict": {"space": items}}
+            keys = list(space.keys())
+            items = [{"key": key, "value": from_space(space[key])} for key in keys]
+            return _with({"space_dict": {"space": items}}, keys=keys != sorted(keys) and keys)
         case spaces.Sequence():
-            return {"space_sequence": {"space": from_space(space.feature_space)}}
+            sequence = {"space_sequence": {"space": from_space(space.feature_space)}}
+            return _with(sequence, stack=space.stack)
     raise TypeError(f"the protocol has no space like {space!r}")
-
-
-def _space_holding(value: Any, choices: AnyOf) -> Space[Any]:
-    if choices.spaces:
-        for space in choices.spaces:
-            if value in space:
-                return space
-        raise ValueError("it lies in none of the spaces")
-    match value:
-        case str():
-            return Text()
-        case bytes():
-            return Array(_scalar("byte", {}))
-        case Mapping():
-            return spaces.Dict({key: AnyOf() for key in value})
-        case list() | tuple():
-            return spaces.Sequence(AnyOf())
-    element = Scalar(_DTYPES[_scalar_word(np.asarray(value).dtype)])
-    return Array(element) if np.ndim(value) else element
-
-
-def to_event(value: Any, space: Space[Any]) -> Message:
-    """Raises TypeError, ValueError or KeyError if `value` does not have the space's form."""
-    match space:
-        case spaces.Discrete():
-            return {"int64_value": operator.index(value)}
-        case spaces.Box() if space.shape == ():
-            word = _scalar_word(space.dtype)
-            [item] = _tensor(value, word)["value"]
-            return {f"{word}_value": item}
-        case spaces.MultiDiscrete() | spaces.MultiBinary():
-            return to_event(value, _as_box(space))
-        case spaces.Box() if not isinstance(value, bytes) and np.shape(value) != space.shape:
-            raise ValueError(f"its shape is {np.shape(value)}")
-        case spaces.Box() | Array():
-            word = _word_for(space.dtype)
-            return {f"{word}_tensor": _tensor(value, word)}
-        case Text() | spaces.Text() if isinstance(value, str):
-            return {"string_value": value}
-        case spaces.Tuple():
-            pairs = zip(value, space.spaces, strict=True)
-            return {"event_list": {"event": [to_event(item, each) for item, each in pairs]}}
-        case spaces.Sequence():
-            return {"event_list": {"event": [to_event(i, space.feature_space) for i in value]}}
-        case spaces.Dict():
-            items = [{"key": key, "value": to_event(value[key], space[key])} for key in value]
-            return {"event_dict": {"event": items}}
-        case AnyOf():
-            return to_event(value, _space_holding(value, space))
-    raise TypeError(f"it is of type {type(value).__name__}")
-
-
-def as_list(actions: Iterable[Any]) -> list[Any]:
-    if isinstance(actions, str) or not hasattr(actions, "__iter__"):
-        raise usage_error(f"multistep() takes a list of actions, not {actions!r}")
-    return list(actions)
-
-
-def encode(space: Space[Any], actions: Iterable[Any]) -> list[Any]:
-    """Converts actions for _core. Discrete actions pass unchanged, since _core checks them."""
-    actions = as_list(actions)
-    if isinstance(space, spaces.Discrete):
-        return actions
-    events = []
-    for action in actions:
-        try:
-            events.append(to_event(action, space))
-            if _core.event_value(events[-1]) not in space:
-                raise ValueError("it is out of bounds")
-        except (TypeError, ValueError, KeyError, OverflowError) as error:
-            raise usage_error(f"{action!r} is no action of {space}: {error}") from None
-    return events

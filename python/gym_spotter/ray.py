@@ -116,13 +116,13 @@ class _ActorSlots:
     def spaces(self) -> tuple[Space[Any], Space[Any]]:
         return self._spaces
 
-    def send(self, slot: int, action: Any) -> None:
-        self._actors[slot].submit("step", action)
+    def send(self, slot: int, action: Any, timeout: float | None) -> None:
+        self._actors[slot].submit("step", action, timeout)
 
-    def send_reset(self, slot: int, benchmark: Benchmark | None) -> None:
-        if benchmark and benchmark not in self._packed:
-            benchmark = benchmark.with_headers()
-        self._actors[slot].submit("reset", benchmark)
+    def send_reset(self, slot: int, choices: dict[str, Any]) -> None:
+        if (benchmark := choices.get("benchmark")) and benchmark not in self._packed:
+            choices = choices | {"benchmark": benchmark.with_headers()}
+        self._actors[slot].submit("reset", choices)
 
     def receive(self, count: int, seconds: float) -> list[Outcome]:
         outcomes: list[Outcome] = []
@@ -132,7 +132,7 @@ class _ActorSlots:
                 outcomes.append((slot, result))
                 continue
             if actor.call[0] == "step":
-                actor.journal.actions.append(actor.call[1])
+                actor.journal.steps.append(actor.call[1:])
                 actor.journal.fingerprints = result[1]
             else:
                 actor.journal = Journal(result[1])

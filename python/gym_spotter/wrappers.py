@@ -7,12 +7,12 @@ import gymnasium
 import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 
-from gym_spotter import _wire
 from gym_spotter._benchmark import BenchmarkLike, CompilerFlags
 from gym_spotter._datasets import as_benchmarks
 from gym_spotter._env import Env, fork, refuse_assignment
 from gym_spotter._errors import unknown_choice, usage_error
 from gym_spotter._state import State
+from gym_spotter._values import as_list
 from gym_spotter.spaces import NamedDiscrete
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class _Wrapper(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
 
     def multistep(self, actions: Iterable[Any]) -> _Transition:
         """If the wrapper below lacks `multistep`, steps one by one until the episode ends."""
-        inner = [self._inner_action(action) for action in _wire.as_list(actions)]
+        inner = [self._inner_action(action) for action in as_list(actions)]
         if not inner or hasattr(self.env, "multistep"):
             batch: Any = self.env if inner else self.unwrapped
             return batch.multistep(inner)  # type: ignore[no-any-return]

@@ -9,14 +9,19 @@ COPTS = ["-fvisibility=hidden"]
 
 spotter_library(
     name = "values",
-    srcs = ["values.cc"],
+    srcs = [
+        "events.cc",
+        "values.cc",
+    ],
     hdrs = [
+        "events.h",
         "gil.h",
         "values.h",
     ],
     copts = COPTS,
     linkstatic = True,
     deps = [
+        "//proto:extras",
         "//proto:opaque",
         "//proto:spaces",
         "@nanobind",
@@ -31,6 +36,7 @@ spotter_binary(
             "*.h",
         ],
         exclude = [
+            "events.*",
             "gil.h",
             "service.cc",
             "values.*",

@@ -11,6 +11,7 @@
 #include "python/native/datasets.h"
 #include "python/native/environment.h"
 #include "python/native/errors.h"
+#include "python/native/events.h"
 #include "python/native/options.h"
 #include "python/native/pool.h"
 #include "supervisor/env/registry.h"

@@ -5,7 +5,9 @@
 
 #include "base/io.h"
 #include "base/status_macros.h"
+#include "proto/extras.h"
 #include "python/native/errors.h"
+#include "python/native/events.h"
 #include "python/native/gil.h"
 #include "python/native/options.h"
 #include "supervisor/error/errors.h"
@@ -48,12 +50,22 @@ nb::list ActionsOf(const EpisodeSnapshot& snapshot) {
   return actions;
 }
 
+nb::dict StartFields(EpisodeSnapshot snapshot) {
+  nb::dict fields;
+  if (snapshot.seed) fields["seed"] = *snapshot.seed;
+  if (snapshot.seed_generator) fields["seed_generator"] = *snapshot.seed_generator;
+  fields["options"] = ToValues(std::move(snapshot.options));
+  fields["default_reward"] = snapshot.default_reward;
+  return fields;
+}
+
 nb::object NameOrNone(const std::string* name) { return name ? ToText(*name) : nb::none(); }
 
 }  // namespace
 
 nb::tuple ToTuple(StepResult result) {
-  return nb::make_tuple(ToValue(std::move(result.observation)), result.reward, result.done,
+  return nb::make_tuple(ToValue(std::move(result.observation)), result.reward, result.terminated,
+                        result.truncated, ToValues(std::move(result.info)),
                         result.action_had_no_effect, result.action_space_changed,
                         static_cast<int>(result.recovery));
 }
@@ -87,11 +99,13 @@ Environment& EnvironmentHandle::Idle() const {
   return *environment_;
 }
 
-void EnvironmentHandle::StartStep(const nb::iterable& actions, int ready_fd) {
+void EnvironmentHandle::StartStep(const nb::iterable& actions, nb::handle timeout, int ready_fd) {
   std::vector<Action> steps = ReadActions(actions);
+  StepOptions options = ReadStepOptions(timeout);
   pid_ = Idle().pid();
-  step_ = environment_->MultistepAsync(
-      std::move(steps), [ready_fd](absl::StatusOr<StepResult>&) { WriteAll(ready_fd, "!"); });
+  step_ = environment_->MultistepWithAsync(
+      std::move(steps), std::move(options),
+      [ready_fd](absl::StatusOr<StepResult>&) { WriteAll(ready_fd, "!"); });
   caller_.set_sent(true);
 }
 
@@ -132,6 +146,13 @@ EpisodeSnapshot EnvironmentHandle::Snapshot(size_t skipped_actions) const {
 }
 
 void EnvironmentHandle::Bind(nb::module_& module) {
+  nb::class_<Event>(module, "Event")
+      .def(
+          "__init__", [](Event* self, nb::handle value) { new (self) Event(ToEvent(value)); },
+          nb::arg().none())
+      .def("value", [](const Event& self) { return ToValue(self); })
+      .def("fields", [](const Event& self) { return ToDict(self); });
+
   using Self = EnvironmentHandle;
   nb::class_<Self> type(module, "Environment");
   type.def_static("make", [](const nb::dict& options, const nb::dict& choices) {
@@ -149,10 +170,15 @@ void EnvironmentHandle::Bind(nb::module_& module) {
       return first;
     }));
   });
-  type.def("step", [](Self& self, const nb::iterable& actions) {
-    const std::vector<Action> steps = ReadActions(actions);
-    return ToTuple(self.Run([&](Environment& each) { return each.Multistep(steps); }));
-  });
+  type.def(
+      "step",
+      [](Self& self, const nb::iterable& actions, nb::handle timeout) {
+        const std::vector<Action> steps = ReadActions(actions);
+        const StepOptions options = ReadStepOptions(timeout);
+        return ToTuple(
+            self.Run([&](Environment& each) { return each.MultistepWith(steps, options); }));
+      },
+      nb::arg(), nb::arg().none());
   type.def("step_and_observe", [](Self& self, const nb::iterable& actions,
                                   const nb::iterable& names, double seconds) {
     const std::vector<Action> steps = ReadActions(actions);
@@ -194,7 +220,7 @@ void EnvironmentHandle::Bind(nb::module_& module) {
       return std::monostate();
     });
   });
-  type.def("start_step", &Self::StartStep);
+  type.def("start_step", &Self::StartStep, nb::arg(), nb::arg().none(), nb::arg());
   type.def("finish_step", &Self::FinishStep);
   type.def("close", &Self::Close);
 
@@ -218,6 +244,9 @@ void EnvironmentHandle::Bind(nb::module_& module) {
   });
   type.def("parameters_at_reset",
            [](Self& self) { return self.Snapshot(kAllActions).parameters_at_reset; });
+  type.def("start_fields", [](Self& self) { return StartFields(self.Snapshot(kAllActions)); });
+  type.def("reset_info", [](Self& self) { return ToValues(self.Idle().reset_info()); });
+  type.def("traits", [](Self& self) { return ToDict(internal::TraitsOf(self.Idle().spaces())); });
   type.def("recoveries", [](Self& self) { return self.Idle().recoveries(); });
   type.def("compiler_version", [](Self& self) { return ToText(self.Idle().compiler_version()); });
   type.def("placement", [](Self& self) { return ToDict(self.Idle().placement()); });

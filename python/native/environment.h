@@ -30,7 +30,7 @@ class EnvironmentHandle {
   // Returns the environment for a call that does not block. Raises if it is in use.
   Environment& Idle() const;
 
-  void StartStep(const nb::iterable& actions, int ready_fd);
+  void StartStep(const nb::iterable& actions, nb::handle timeout, int ready_fd);
   nb::tuple FinishStep(bool cancel);
   void Close();
 

@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "proto/extras.h"
 #include "python/native/errors.h"
+#include "python/native/events.h"
 #include "supervisor/env/llvm10.h"
 #include "supervisor/error/errors.h"
 
@@ -68,6 +69,15 @@ class OptionReader {
     });
   }
 
+  void Read(const char* name, EventMap& place) {
+    Parse(name, "a dict of numbers, text, bytes and numeric arrays, or of lists and dicts of them",
+          [&](nb::handle value) {
+            if (!nb::hasattr(value, "items")) return false;
+            place = ToEvents(value);
+            return true;
+          });
+  }
+
   template <typename Enum>
   void Read(const char* name, Enum& place,
             std::initializer_list<std::pair<std::string_view, Enum>> choices) {
@@ -94,6 +104,8 @@ class OptionReader {
       if (value.is_none() || parse(value)) return;
     } catch (const nb::python_error& error) {
       if (!error.matches(PyExc_TypeError) && !error.matches(PyExc_ValueError)) throw;
+    } catch (const nb::builtin_exception& error) {
+      Raise(internal::UsageError(absl::StrCat(name, " takes ", wanted, ": ", error.what())));
     }
     Raise(internal::UsageError(
         absl::StrCat(name, " takes ", wanted, ", not ", FromText(nb::repr(value)))));
@@ -221,11 +233,24 @@ EpisodeOptions ReadEpisodeOptions(const nb::dict& choices) {
   reader.Read("action_space", options.action_space);
   reader.Read("observation_space", options.observation_space);
   reader.Read("reward_space", options.reward_space);
+  reader.Read("seed", options.seed);
+  reader.Read("options", options.options);
   return options;
+}
+
+StepOptions ReadStepOptions(nb::handle timeout) {
+  if (timeout.is_none()) return {};
+  double seconds = 0;
+  if (!nb::try_cast(timeout, seconds) || !(seconds > 0)) {
+    Raise(internal::UsageError("timeout takes a number of seconds above 0, not " +
+                               FromText(nb::repr(timeout))));
+  }
+  return {.timeout = absl::Seconds(seconds)};
 }
 
 Action ReadAction(nb::handle action) {
   if (nb::isinstance<nb::str>(action)) return FromText(action);
+  if (nb::isinstance<Event>(action)) return nb::cast<const Event&>(action);
   if (nb::isinstance<nb::dict>(action)) return FromDict<Event>(action);
   // Accept what a list accepts as an index: numpy's integers, but no float.
   const nb::object number = nb::steal(PyNumber_Index(action.ptr()));
@@ -250,6 +275,10 @@ EpisodeSnapshot ReadSnapshot(const nb::dict& fields) {
   reader.Read("observation_space", snapshot.observation_space);
   reader.Read("reward_space", snapshot.reward_space);
   reader.Read("in_episode", snapshot.in_episode);
+  reader.Read("seed", snapshot.seed);
+  reader.Read("options", snapshot.options);
+  reader.Read("seed_generator", snapshot.seed_generator);
+  reader.Read("default_reward", snapshot.default_reward);
   snapshot.parameters_at_reset = nb::cast<size_t>(fields.get("parameters_at_reset", nb::int_(0)));
   for (const nb::handle pair : fields.get("kept_parameters", nb::dict()).attr("items")())
     snapshot.kept_parameters.push_back(ReadParameter(pair));

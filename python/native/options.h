@@ -20,7 +20,10 @@ nb::tuple BenchmarkFields(const Benchmark& benchmark);
 // Reads a dict that has any of EpisodeOptions' fields.
 EpisodeOptions ReadEpisodeOptions(const nb::dict& choices);
 
-// An action is an int, a name, or an Event as a dict.
+// `timeout` is None or a number of seconds.
+StepOptions ReadStepOptions(nb::handle timeout);
+
+// An action is an int, a name, a _core.Event, or an Event as a dict.
 Action ReadAction(nb::handle action);
 std::vector<Action> ReadActions(const nb::iterable& actions);
 

@@ -28,9 +28,10 @@ class PoolHandle {
 
   nb::tuple slots() const { return nb::tuple(slots_); }
 
-  void Send(int slot, nb::handle action) {
-    const Action step = ReadAction(action);
-    Start(slot, [&] { return pool_->Send(slot, step); });
+  void Send(int slot, nb::handle action, nb::handle timeout) {
+    Action step = ReadAction(action);
+    StepOptions options = ReadStepOptions(timeout);
+    Start(slot, [&] { return pool_->Send(slot, std::move(step), std::move(options)); });
   }
 
   void SendReset(int slot, const nb::dict& choices) {
@@ -111,7 +112,7 @@ void BindPool(nb::module_& module) {
                     return new PoolHandle(std::move(made), given.service.cancellation);
                   });
   type.def("slots", &PoolHandle::slots);
-  type.def("send", &PoolHandle::Send);
+  type.def("send", &PoolHandle::Send, nb::arg(), nb::arg(), nb::arg().none());
   type.def("send_reset", &PoolHandle::SendReset);
   type.def("receive", &PoolHandle::Receive);
   type.def("cancel", &PoolHandle::Cancel);

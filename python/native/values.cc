@@ -1,15 +1,10 @@
 #include "python/native/values.h"
 
-#include <nanobind/ndarray.h>
-
-#include <map>
-#include <memory>
 #include <stdexcept>
-#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "proto/opaque.h"
+#include "proto/extras.h"
 
 namespace spotter::python {
 namespace {
@@ -17,6 +12,12 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 using google::protobuf::Reflection;
+
+constexpr char kDetails[] = "details";
+
+bool IsSpace(const Message& message) {
+  return message.GetDescriptor() == compiler_gym::Space::descriptor();
+}
 
 nb::object Checked(PyObject* object) {
   if (!object) throw nb::python_error();
@@ -86,35 +87,6 @@ void WriteField(nb::handle value, const FieldDescriptor* field, Message& message
 #undef SPOTTER_PUT
 }
 
-template <typename Element, typename Tensor>
-nb::object ToArray(Tensor& tensor) {
-  auto owned = std::make_unique<Tensor>(std::move(tensor));
-  const size_t count = owned->value().size();
-  std::vector<size_t> shape(owned->shape().begin(), owned->shape().end());
-  if (shape.empty() && count != 1) shape = {count};
-  // An empty array needs a pointer too, because numpy treats null as a request to allocate.
-  void* const data = count == 0 ? static_cast<void*>(owned.get()) : &(*owned->mutable_value())[0];
-  const nb::capsule owner(owned.release(),
-                          [](void* each) noexcept { delete static_cast<Tensor*>(each); });
-  return nb::ndarray<nb::numpy, Element>(data, shape.size(), shape.data(), owner).cast();
-}
-
-// JSON is parsed, and a graph is built. Anything else stays bytes, since it may be a pickle.
-nb::object AnyToValue(const google::protobuf::Any& any) {
-  compiler_gym::Opaque opaque;
-  if (!any.UnpackTo(&opaque)) return ToBytes(any.value());
-  nb::bytes data = ToBytes(opaque.data());
-  if (opaque.format() == internal::kGraphFormat)
-    return nb::module_::import_("gym_spotter._graph").attr("from_json")(data);
-  try {
-    if (opaque.format().starts_with("json://"))
-      return nb::module_::import_("json").attr("loads")(data);
-  } catch (const nb::python_error& error) {
-    if (!error.matches(PyExc_Exception)) throw;
-  }
-  return data;
-}
-
 }  // namespace
 
 nb::object ToText(std::string_view bytes) {
@@ -152,11 +124,21 @@ nb::dict ToDict(const Message& message) {
       dict[ToText(field->name())] = ReadField(message, field, 0);
     }
   }
+  if (IsSpace(message)) {
+    const auto& space = static_cast<const compiler_gym::Space&>(message);
+    if (const auto details = internal::Attached<extras::SpaceDetails>(space))
+      dict[kDetails] = ToDict(*details);
+  }
   return dict;
 }
 
 void FillFromDict(nb::handle dict, Message& message) {
   for (const auto [name, value] : nb::cast<nb::dict>(dict)) {
+    if (IsSpace(message) && FromText(name) == kDetails) {
+      internal::Attach(static_cast<compiler_gym::Space&>(message),
+                       FromDict<extras::SpaceDetails>(value));
+      continue;
+    }
     const FieldDescriptor* field = message.GetDescriptor()->FindFieldByName(FromText(name));
     if (!field) throw std::invalid_argument("there is no field " + FromText(name));
     try {
@@ -168,51 +150,6 @@ void FillFromDict(nb::handle dict, Message& message) {
     } catch (const nb::cast_error&) {
       throw std::invalid_argument(absl::StrCat("a value does not fit ", field->full_name()));
     }
-  }
-}
-
-nb::object ToValue(Event event) {
-  switch (event.value_case()) {
-    case Event::kBooleanValue:
-      return nb::bool_(event.boolean_value());
-    case Event::kInt64Value:
-      return nb::int_(event.int64_value());
-    case Event::kFloatValue:
-      return nb::float_(event.float_value());
-    case Event::kDoubleValue:
-      return nb::float_(event.double_value());
-    case Event::kStringValue:
-      return ToText(event.string_value());
-    case Event::kBooleanTensor:
-      return ToArray<bool>(*event.mutable_boolean_tensor());
-    case Event::kByteTensor:
-      return ToArray<uint8_t>(*event.mutable_byte_tensor());
-    case Event::kInt64Tensor:
-      return ToArray<int64_t>(*event.mutable_int64_tensor());
-    case Event::kFloatTensor:
-      return ToArray<float>(*event.mutable_float_tensor());
-    case Event::kDoubleTensor:
-      return ToArray<double>(*event.mutable_double_tensor());
-    case Event::kStringTensor:
-      return nb::tuple(nb::object(ToDict(event.string_tensor())["value"]));
-    case Event::kAnyValue:
-      return AnyToValue(event.any_value());
-    case Event::kEventList: {
-      nb::list items;
-      for (Event& item : *event.mutable_event_list()->mutable_event())
-        items.append(ToValue(std::move(item)));
-      return nb::tuple(items);
-    }
-    case Event::kEventDict: {
-      // Protobuf's maps have no fixed order. Gymnasium's Dict spaces sort their keys.
-      std::map<std::string_view, Event*> sorted;
-      for (auto& [key, item] : *event.mutable_event_dict()->mutable_event()) sorted[key] = &item;
-      nb::dict items;
-      for (const auto& [key, item] : sorted) items[ToText(key)] = ToValue(std::move(*item));
-      return items;
-    }
-    default:
-      return nb::none();
   }
 }
 

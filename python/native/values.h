@@ -27,7 +27,7 @@ std::vector<std::string> ReadWords(const nb::iterable& words);
 nb::bytes ToBytes(std::string_view bytes);
 
 // Returns a dict keyed by field name, with enums as their names. Unset messages and unset members
-// of oneofs are left out.
+// of oneofs are left out. The SpaceDetails of a Space come last, under the key "details".
 nb::dict ToDict(const google::protobuf::Message& message);
 // Reverses ToDict(), for messages that have no enum.
 void FillFromDict(nb::handle dict, google::protobuf::Message& message);
@@ -38,9 +38,6 @@ Message FromDict(nb::handle dict) {
   FillFromDict(dict, message);
   return message;
 }
-
-// Returns a number, str, tuple, dict or numpy array. An array takes over the event's memory.
-nb::object ToValue(Event event);
 
 // Empties `error`, and returns its exception with the traceback attached. Use this in place of
 // value(), which before Python 3.12 may be only the exception's arguments.

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <functional>
 #include <new>
+#include <random>
 #include <stdexcept>
 #include <utility>
 
@@ -43,6 +44,13 @@ absl::Status CheckIndex(std::string_view kind, int64_t index, int64_t count) {
 // `space` may be null.
 absl::Status CheckAction(const Event& action, std::optional<int64_t> count,
                          const ActionSpace* space) {
+  if (!count && space && space->space().has_int64_value() &&
+      internal::Attached<extras::SpaceDetails>(space->space())
+              .value_or(extras::SpaceDetails())
+              .kind() == "Discrete") {
+    const std::string fault = internal::FindSpaceViolation(action, space->space());
+    if (!fault.empty()) return absl::InvalidArgumentError("There is no such action: " + fault);
+  }
   if (!count) return absl::OkStatus();
   if (action.has_string_value() && space &&
       std::ranges::count(internal::UnlistedActionsOf(*space), action.string_value()) > 0)
@@ -56,6 +64,19 @@ std::string_view NameIn(const ActionSpace* space, const Event& action) {
   if (!space || !space->space().has_named_discrete()) return "";
   if (action.has_string_value()) return action.string_value();
   return space->space().named_discrete().name(static_cast<int>(action.int64_value()));
+}
+
+// A client other than Spotter sends no seed, so the service draws one.
+extras::Start StartOf(const gym::StartSessionRequest& request, bool takes_seed) {
+  if (auto sent = internal::Attached<extras::Start>(request)) return *std::move(sent);
+  extras::Start drawn;
+  if (takes_seed) drawn.set_seed(std::random_device()() >> 1);
+  return drawn;
+}
+
+template <typename Reply>
+void AttachUnlessEmpty(Reply& reply, const google::protobuf::MessageLite& extra) {
+  if (extra.ByteSizeLong() > 0) internal::Attach(reply, extra);
 }
 
 }  // namespace
@@ -86,6 +107,55 @@ Dispatcher::Dispatcher(SessionFactory factory, std::string working_dir)
   for (ObservationSpace& space : sample->ObservationSpaces()) {
     *spaces_.add_observation_space_list() = std::move(space);
   }
+  traits_ = sample->Traits();
+  extras::Traits declared;
+  declared.set_takes_seed(traits_.takes_seed);
+  declared.set_independent_steps(traits_.independent_steps);
+  declared.set_default_observation(traits_.default_observation);
+  AttachUnlessEmpty(spaces_, declared);
+  if (traits_.threads == SessionTraits::Threads::kMain)
+    main_thread_ = std::make_shared<internal::CallThread>(std::this_thread::get_id());
+}
+
+void Dispatcher::ReportToHost(int offered, int stop_fd) {
+  activities_ = internal::ActivityBoard::Create(working_dir_);
+  guard_.Watch(offered, stop_fd, working_dir_);
+  // Only a host that owns the process can clean up after a step, by replacing it.
+  if (traits_.independent_steps) children_.emplace();
+}
+
+Dispatcher::Slot::~Slot() {
+  // If the thread cannot start, no call has run on it, and the session can end on any thread.
+  if (thread) thread->Run([&] { session = nullptr; }).IgnoreError();
+}
+
+std::shared_ptr<internal::CallThread> Dispatcher::NewThread() const {
+  return traits_.threads == SessionTraits::Threads::kOnePerSession
+             ? std::make_shared<internal::CallThread>()
+             : main_thread_;
+}
+
+std::shared_ptr<internal::CallThread> Dispatcher::ThreadOf(int64_t session) {
+  if (traits_.threads != SessionTraits::Threads::kOnePerSession) return main_thread_;
+  const std::scoped_lock lock(mutex_);
+  const auto found = sessions_.find(session);
+  return found == sessions_.end() ? nullptr : found->second->thread;
+}
+
+absl::Status Dispatcher::RunSessionCode(const std::shared_ptr<internal::CallThread>& thread,
+                                        absl::FunctionRef<absl::Status()> handle) {
+  absl::Status status;
+  const auto run = [&] {
+    status = CatchExceptions(handle);
+    guard_.ExitIfForked();
+    guard_.ExitIfDescriptorsClosed();
+  };
+  if (thread) {
+    RETURN_IF_ERROR(thread->Run(run));
+  } else {
+    run();
+  }
+  return status;
 }
 
 template <typename Reply>
@@ -126,14 +196,25 @@ absl::Status Dispatcher::Handle(const gym::StartSessionRequest& request,
   const ActionSpace& action_space = spaces_.action_space_list(request.action_space());
   PostedActivity activity(activities_, -syscall(SYS_gettid));
   activity.Begin(Activity::kStart);
+  const auto watch = WatchChildren();
   std::unique_ptr<Session> session = factory_();
-  RETURN_IF_ERROR(session->Start({*benchmark, action_space, working_dir_, on_cuda_}));
+  const extras::Start start = StartOf(request, traits_.takes_seed);
+  RETURN_IF_ERROR(session->Start({*benchmark,
+                                  action_space,
+                                  working_dir_,
+                                  on_cuda_,
+                                  start.seed(),
+                                  {start.options().begin(), start.options().end()}}));
   if (const std::optional<std::string_view> checkpoint = internal::CheckpointOf(request))
     RETURN_IF_ERROR(session->RestoreCheckpoint(*checkpoint));
+  extras::Outcome outcome;
+  for (auto& [key, value] : session->StartInfo()) (*outcome.mutable_info())[key] = std::move(value);
+  AttachUnlessEmpty(reply, outcome);
   RETURN_IF_ERROR(
       Observe(*session, request.observation_space(), *reply.mutable_observation(), activity));
-  reply.set_session_id(Insert(std::move(session), CountActions(action_space),
-                              internal::IsReplayable(request), &action_space));
+  reply.set_session_id(Insert(std::make_shared<Slot>(
+      std::move(session), internal::CallThread::Current(), CountActions(action_space),
+      internal::IsReplayable(request), &action_space)));
   VLOG(1) << "StartSession(" << uri << ") = " << reply.session_id();
   return activity.Succeed();
 }
@@ -144,12 +225,13 @@ absl::Status Dispatcher::Handle(const gym::ForkSessionRequest& request,
   const std::scoped_lock lock(slot->mutex);
   PostedActivity activity(activities_, request.session_id());
   activity.Begin(Activity::kFork);
+  const auto watch = WatchChildren();
   // The checkpoint comes first, so that the copy knows of it too.
   AddCheckpoint(*slot, reply);
   ASSIGN_OR_RETURN(std::unique_ptr<Session> copy, slot->session->Fork());
   if (!copy) return absl::InternalError("Fork() returned null");
-  reply.set_session_id(
-      Insert(std::move(copy), slot->action_count, slot->replayable, slot->first_space));
+  reply.set_session_id(Insert(std::make_shared<Slot>(
+      std::move(copy), NewThread(), slot->action_count, slot->replayable, slot->first_space)));
   VLOG(1) << "ForkSession(" << request.session_id() << ") = " << reply.session_id();
   return activity.Succeed();
 }
@@ -175,29 +257,53 @@ absl::Status Dispatcher::Handle(const gym::StepRequest& request, gym::StepReply&
   RETURN_IF_ERROR(CheckObservations(request.observation_space()));
   const std::scoped_lock lock(slot->mutex);
   PostedActivity activity(activities_, request.session_id());
+  const auto watch = WatchChildren();
+  extras::Outcome outcome;
   reply.set_action_had_no_effect(true);
-  for (int i = 0; i < request.action_size(); ++i) {
+  for (int i = 0; i < request.action_size() && !reply.end_of_session(); ++i) {
     const Event& action = request.action(i);
     const absl::Status valid = CheckAction(action, slot->action_count, slot->first_space);
     activity.Begin(Activity::kAction, i, valid.ok() ? NameIn(slot->first_space, action) : "");
     RETURN_IF_ERROR(valid);
-    ASSIGN_OR_RETURN(ActionResult result, reply.action_had_no_effect()
-                                              ? slot->session->Apply(action)
-                                              : slot->session->ApplyAfterEffect(action));
-    if (!result.had_no_effect) reply.set_action_had_no_effect(false);
-    if (result.new_action_space) {
-      slot->action_count = CountActions(*result.new_action_space);
-      slot->first_space = nullptr;
-      *reply.mutable_new_action_space() = *std::move(result.new_action_space);
+    absl::StatusOr<ActionResult> result;
+    try {
+      result = reply.action_had_no_effect() ? slot->session->Apply(action)
+                                            : slot->session->ApplyAfterEffect(action);
+    } catch (...) {
+      result = CatchExceptions([]() -> absl::Status { throw; });
     }
-    reply.set_end_of_session(result.end_of_session);
-    if (result.end_of_session) break;
+    // An action that has failed may have forked too.
+    guard_.ExitIfForked();
+    if (watch) RETURN_IF_ERROR(watch->CheckForNewChildren());
+    RETURN_IF_ERROR(result.status());
+    RETURN_IF_ERROR(NoteResult(*std::move(result), *slot, reply, outcome));
   }
+  AttachUnlessEmpty(reply, outcome);
   internal::SetStateDigest(reply, Digest(*slot));
   RETURN_IF_ERROR(
       Observe(*slot->session, request.observation_space(), *reply.mutable_observation(), activity));
   if (!reply.end_of_session()) AddCheckpoint(*slot, reply);
   return activity.Succeed();
+}
+
+absl::Status Dispatcher::NoteResult(ActionResult result, Slot& slot, gym::StepReply& reply,
+                                    extras::Outcome& outcome) const {
+  if (!result.had_no_effect) reply.set_action_had_no_effect(false);
+  if (result.new_action_space) {
+    if (traits_.independent_steps)
+      return absl::InternalError("An independent step cannot replace the action space");
+    slot.action_count = CountActions(*result.new_action_space);
+    slot.first_space = nullptr;
+    *reply.mutable_new_action_space() = *std::move(result.new_action_space);
+  }
+  reply.set_end_of_session(result.end_of_session || result.truncated);
+  outcome.set_truncated(result.truncated);
+  outcome.set_terminated(result.truncated && result.end_of_session);
+  if (result.reward)
+    outcome.set_reward(outcome.has_reward() ? outcome.reward() + *result.reward : *result.reward);
+  for (auto& [key, value] : result.info) (*outcome.mutable_info())[key] = std::move(value);
+  if (result.replace_service) outcome.set_replace_service(true);
+  return absl::OkStatus();
 }
 
 absl::Status Dispatcher::Handle(const gym::AddBenchmarkRequest& request, gym::AddBenchmarkReply&) {
@@ -213,6 +319,7 @@ absl::Status Dispatcher::Handle(const gym::SendSessionParameterRequest& request,
   ASSIGN_OR_RETURN(const std::shared_ptr<Slot> slot, Find(request.session_id()));
   const std::scoped_lock lock(slot->mutex);
   PostedActivity activity(activities_, request.session_id());
+  const auto watch = WatchChildren();
   for (const gym::SessionParameter& parameter : request.parameter()) {
     activity.Begin(Activity::kParameter, 0, parameter.key());
     ASSIGN_OR_RETURN(std::optional<std::string> answer,
@@ -234,12 +341,14 @@ absl::StatusOr<std::shared_ptr<Dispatcher::Slot>> Dispatcher::Find(int64_t id) {
   return found->second;
 }
 
-int64_t Dispatcher::Insert(std::unique_ptr<Session> session, std::optional<int64_t> action_count,
-                           bool replayable, const ActionSpace* first_space) {
+int64_t Dispatcher::Insert(std::shared_ptr<Slot> slot) {
   const std::scoped_lock lock(mutex_);
-  sessions_[next_id_] =
-      std::make_shared<Slot>(std::move(session), action_count, replayable, first_space);
+  sessions_[next_id_] = std::move(slot);
   return next_id_++;
+}
+
+std::unique_ptr<ChildWatch::Call> Dispatcher::WatchChildren() {
+  return children_ ? std::make_unique<ChildWatch::Call>(*children_) : nullptr;
 }
 
 std::optional<uint64_t> Dispatcher::Digest(const Slot& slot) {

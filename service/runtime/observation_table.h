@@ -19,6 +19,11 @@ class TabledSession : public Session {
   };
   using Table = std::vector<Observation>;
 
+  // The built-in services use no random numbers and nothing thread-local, and searches fork often.
+  SessionTraits Traits() const override {
+    return {.threads = SessionTraits::Threads::kAny, .takes_seed = false};
+  }
+
   std::vector<ObservationSpace> ObservationSpaces() const final {
     std::vector<ObservationSpace> spaces;
     for (const Observation& each : static_cast<const Derived*>(this)->Observations())

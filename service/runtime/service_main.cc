@@ -12,9 +12,11 @@
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
+#include <thread>
 
 #include <gflags/gflags.h>
 #include <glog/logging.h>
+#include <google/protobuf/io/coded_stream.h>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
@@ -28,6 +30,7 @@
 #include "service/runtime/grpc_front_end.h"
 #include "service/runtime/route.h"
 #include "service/runtime/session.h"
+#include "service/runtime/template.h"
 
 DEFINE_string(working_dir, "",
               "Where port.txt, pid.txt and logs/ go. Default: a temporary directory.");
@@ -112,8 +115,20 @@ absl::Status ServeOnSocket(Dispatcher& dispatcher, const fs::path& directory, in
   constexpr char kName[] = "grpc.sock";
   // The socket is named through /proc, because its path may have at most 107 bytes.
   const UniqueFd handle(open(directory.c_str(), O_PATH | O_CLOEXEC));
+  frames::Greeting greeting;
+  greeting.set_grpc_socket(kName);
   return ServeGrpc(dispatcher, absl::StrCat("unix:/proc/self/fd/", handle.get(), "/", kName),
-                   stop_fd, [&](int) { return frames::Greet(offered, kName); });
+                   stop_fd, [&](int) { return frames::Greet(offered, greeting); });
+}
+
+// Reads a StepRequest's session id without parsing its actions. Protobuf writes that field first,
+// and leaves it out if it is 0.
+int64_t PeekAtSessionId(const std::string& request) {
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(request.data()),
+                                               static_cast<int>(request.size()));
+  uint64_t id = 0;
+  if (input.ReadTag() == gym::StepRequest::kSessionIdFieldNumber << 3) input.ReadVarint64(&id);
+  return static_cast<int64_t>(id);
 }
 
 // Greets the host on `offered`, and answers its calls until it leaves or `stop_fd` is readable.
@@ -126,14 +141,38 @@ absl::Status ServeFrames(Dispatcher& dispatcher, int offered, int stop_fd) {
   frames::Serve(
       offered,
       [&](frames::Method method, const std::string& bytes) { return Route(method, bytes, call); },
-      stop_fd);
+      stop_fd,
+      [&](const frames::Frame& frame) {
+        const bool is_step = frame.header.method == frames::Method::kStep;
+        return is_step ? dispatcher.ThreadOf(PeekAtSessionId(frame.payload)) : nullptr;
+      });
   return absl::OkStatus();
 }
 
-absl::Status Serve(const char* program, const SessionFactory& factory) {
-  const UniqueFd offered = frames::TakeOffer();
+// Serves in the way that the host, or else the flags, ask for. `offered` is -1 if there is no host.
+absl::Status ServeCalls(Dispatcher& dispatcher, const fs::path& directory, int offered,
+                        int stop_fd) {
+  if (std::string_view path = FLAGS_listen; offered < 0 && absl::ConsumePrefix(&path, "unix:"))
+    return ServeOnPath(dispatcher, std::string(absl::StripPrefix(path, "//")), stop_fd);
+  if (offered < 0) return ServeOnPort(dispatcher, directory, stop_fd);
+  dispatcher.ReportToHost(offered, stop_fd);
   const char* transport = getenv(frames::kTransportVariable);
-  const bool want_grpc = transport && std::string_view(transport) == "grpc";
+  if (transport && std::string_view(transport) == "grpc")
+    return ServeOnSocket(dispatcher, directory, offered, stop_fd);
+  return ServeFrames(dispatcher, offered, stop_fd);
+}
+
+absl::Status Serve(const char* program, const SessionFactory& factory,
+                   const ServeOptions& options) {
+  UniqueFd offered = frames::TakeOffer();
+  const char* keeper_variable = getenv(frames::kKeeperVariable);
+  const std::string keeper = keeper_variable ? keeper_variable : "";
+  unsetenv(frames::kKeeperVariable);
+  if (options.as_template && offered.valid() && !keeper.empty()) {
+    ASSIGN_OR_RETURN(ForkedService forked, ServeAsTemplate(std::move(offered), keeper, options));
+    offered = std::move(forked.offered);
+    FLAGS_working_dir = forked.working_dir;
+  }
   const int stop_fd = ListenForStop();
 
   std::error_code error;
@@ -157,12 +196,16 @@ absl::Status Serve(const char* program, const SessionFactory& factory) {
   RETURN_IF_ERROR(Publish(directory + "/pid.txt", getpid()));
 
   Dispatcher dispatcher(factory, directory);
-  if (std::string_view path = FLAGS_listen; !offered.valid() && absl::ConsumePrefix(&path, "unix:"))
-    return ServeOnPath(dispatcher, std::string(absl::StripPrefix(path, "//")), stop_fd);
-  if (!offered.valid()) return ServeOnPort(dispatcher, directory, stop_fd);
-  dispatcher.PublishActivities();
-  if (want_grpc) return ServeOnSocket(dispatcher, directory, offered.get(), stop_fd);
-  return ServeFrames(dispatcher, offered.get(), stop_fd);
+  internal::CallThread* const main_thread = dispatcher.main_thread();
+  if (!main_thread) return ServeCalls(dispatcher, directory, offered.get(), stop_fd);
+  absl::Status status;
+  std::thread server([&] {
+    status = ServeCalls(dispatcher, directory, offered.get(), stop_fd);
+    main_thread->Stop();
+  });
+  main_thread->Work();
+  server.join();
+  return status;
 }
 
 }  // namespace
@@ -173,11 +216,15 @@ absl::Status ReplaceService(std::string_view reason) {
 }
 
 int ServiceMain(int argc, char** argv, const SessionFactory& factory) {
+  return ServiceMain(argc, argv, factory, {});
+}
+
+int ServiceMain(int argc, char** argv, const SessionFactory& factory, const ServeOptions& options) {
   gflags::SetUsageMessage(
       "a compiler service. Use it with `spotter run -- PROGRAM`, or start it by hand.");
   gflags::SetVersionString(kVersion);
   gflags::ParseCommandLineFlags(&argc, &argv, /*remove_flags=*/true);
-  const absl::Status status = runtime::Serve(argv[0], factory);
+  const absl::Status status = runtime::Serve(argv[0], factory, options);
   if (!status.ok()) std::cerr << argv[0] << ": " << status.message() << "\n";
   return status.ok() ? 0 : 1;
 }

@@ -1,5 +1,6 @@
 #include "supervisor/channel/connection.h"
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <utility>
@@ -16,6 +17,8 @@ namespace {
 
 // A dying process closes its sockets a moment before its parent hears of it.
 constexpr absl::Duration kExitNoticeTimeout = absl::Seconds(5);
+// The wait for that notice ends with the call's time, but never sooner than this.
+constexpr absl::Duration kShortestExitNotice = absl::Milliseconds(250);
 
 // Once the service is known to have crashed, its wrapper's exit would only add to the output.
 constexpr absl::Duration kWrapperTimeout = absl::Milliseconds(500);
@@ -64,7 +67,7 @@ absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_
         method != frames::Method::kGetSpaces;
     return healthy ? Finish(error, site) : Record([&] { return ServiceError(error); }, site);
   }
-  if (code == frames::kUnreachable) return FailLostPeer(reply->payload, site);
+  if (code == frames::kUnreachable) return FailLostPeer(reply->payload, site, deadline.remaining());
   return FailTransport(absl::DataLossError(absl::StrCat("the unknown status ", code)), site,
                        deadline);
 }
@@ -72,7 +75,7 @@ absl::StatusOr<std::string> Connection::Call(frames::Method method, std::string_
 absl::Status Connection::Check(CallSite& idle) {
   RETURN_IF_ERROR(failure());
   if (!(service_ ? service_ : bridge_)->Exit()) return absl::OkStatus();
-  return FailLostPeer("", idle);
+  return FailLostPeer("", idle, absl::InfiniteDuration());
 }
 
 absl::Status Connection::failure() {
@@ -130,10 +133,11 @@ absl::Status Connection::FailTransport(const absl::Status& failure, CallSite& si
   switch (failure.code()) {
     case absl::StatusCode::kDeadlineExceeded: {
       const std::string kind = site.phase == ServiceError::START ? "start" : "call";
-      return Fail(ServiceError::TIMED_OUT, absl::StrCat("timed out after ", deadline.budget()),
-                  site,
-                  absl::StrCat("If it is only slow, allow a longer ", kind, " timeout (",
-                               OptionName(kind + "-timeout"), ")."));
+      return Fail(
+          ServiceError::TIMED_OUT, absl::StrCat("timed out after ", deadline.budget()), site,
+          site.has_own_timeout ? "If it is only slow, give the step a longer timeout."
+                               : absl::StrCat("If it is only slow, allow a longer ", kind,
+                                              " timeout (", OptionName(kind + "-timeout"), ")."));
     }
     case absl::StatusCode::kCancelled:
       return Fail(ServiceError::CANCELLED, "was interrupted", site, "");
@@ -146,17 +150,20 @@ absl::Status Connection::FailTransport(const absl::Status& failure, CallSite& si
                   absl::StrCat("could not be written to (", failure.message(), ")"), site,
                   "The machine is short of memory or descriptors.");
     default:
-      return FailLostPeer(failure.message(), site);
+      return FailLostPeer(failure.message(), site, deadline.remaining());
   }
 }
 
-absl::Status Connection::FailLostPeer(std::string_view detail, CallSite& site) {
+absl::Status Connection::FailLostPeer(std::string_view detail, CallSite& site,
+                                      absl::Duration time_left) {
   std::array<pollfd, 2> ends{
       {{service_ ? service_->exit_fd() : -1, POLLIN}, {bridge_ ? bridge_->exit_fd() : -1, POLLIN}}};
   if (service_) {
     // A wrapper may go on after its child's crash.
     const bool crashed = witness_->ServiceHasCrashed();
-    WaitForAny(ends, Deadline(crashed ? kWrapperTimeout : kExitNoticeTimeout));
+    WaitForAny(ends,
+               Deadline(crashed ? kWrapperTimeout
+                                : std::clamp(time_left, kShortestExitNotice, kExitNoticeTimeout)));
     if (const auto exit = service_->Exit(); exit || crashed) {
       const auto diagnose = [&] {
         return witness_->ExplainExit(site.phase, name_, site.when, exit.value_or(ProcessExit()));

@@ -20,6 +20,8 @@ struct CallSite {
   // The words that end an error's summary, such as "during Step".
   std::string when;
   std::string_view method;
+  // The call has a timeout of its own, in place of the service's call timeout.
+  bool has_own_timeout = false;
   // Set by Connection for the one operation that first found a fatal error.
   bool found_death = false;
 };
@@ -41,6 +43,10 @@ class Connection {
   const Witness* witness() const { return witness_.get(); }
   void SetBridge(std::unique_ptr<ProcessTree> bridge) { bridge_ = std::move(bridge); }
   void Open(HostFd offered) { channel_ = std::make_unique<Channel>(std::move(offered)); }
+  // A template takes no calls. Its socket goes in the Launch of each service that it is to fork.
+  void OpenAsTemplate(HostFd offered) { template_socket_ = std::move(offered); }
+  // Returns -1 unless the process is a template.
+  int template_fd() const { return template_socket_.get(); }
 
   // Returns why a call must not be sent, or OK. Such an error is not fatal.
   absl::Status CheckSendable(std::string_view request, CallSite& site,
@@ -74,7 +80,7 @@ class Connection {
                             std::string_view what = "a reply that cannot be parsed");
 
  private:
-  absl::Status FailLostPeer(std::string_view detail, CallSite& site);
+  absl::Status FailLostPeer(std::string_view detail, CallSite& site, absl::Duration time_left);
   // Adds the command, the placement and the method to an error.
   absl::Status Finish(ServiceError error, const CallSite& site) const;
   // Kills the processes and records what `diagnose` says, unless another fatal error came first.
@@ -87,6 +93,7 @@ class Connection {
   const std::unique_ptr<Witness> witness_;
   std::unique_ptr<ProcessTree> bridge_;
   std::unique_ptr<Channel> channel_;
+  HostFd template_socket_;
   mutable ShortWaits waits_;
 
   Mutex mutex_;

@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <utility>
@@ -25,17 +26,20 @@
 namespace spotter::internal {
 namespace {
 
+// A template that takes longer to fork is suspended or stuck. Time must remain to start another.
+constexpr absl::Duration kForkTimeout = absl::Seconds(5);
+
 // A process tree that was passed a socket for frames, and the host's end of that socket.
 struct Offered {
   std::unique_ptr<ProcessTree> tree;
   HostFd socket;
 };
 
-absl::StatusOr<Offered> StartWithOffer(Launch launch) {
+absl::StatusOr<Offered> StartWithOffer(Launch launch, const Deadline& deadline) {
   ASSIGN_OR_RETURN(auto ends, HostFd::SocketPair(ServiceError::SPAWN));
   launch.passed_fd = ends.second.get();
   launch.variables[frames::kOfferVariable] = frames::DescribeOffer(launch.passed_fd, kPassedFd);
-  ASSIGN_OR_RETURN(std::unique_ptr<ProcessTree> tree, ProcessTree::Start(launch));
+  ASSIGN_OR_RETURN(std::unique_ptr<ProcessTree> tree, ProcessTree::Start(launch, deadline));
   return Offered{std::move(tree), std::move(ends.first)};
 }
 
@@ -109,6 +113,7 @@ class Handshake {
                               absl::StrCat("asked for version ", greeting.version(), " of frames"),
                               site_, "It was built on a newer Spotter. Update this one.");
     }
+    if (greeting.is_template()) return OpenTemplate(greeting.why_no_template());
     if (greeting.grpc_socket().empty()) return Open(std::move(service_offer_), "frames");
     service_offer_.Close();
     watch_.Close();
@@ -145,7 +150,8 @@ class Handshake {
     ASSIGN_OR_RETURN(Offered bridge,
                      StartWithOffer({.command = {HelperPath("spotter-bridge"), mode, address},
                                      .variables = std::move(variables),
-                                     .directory = working_dir_}));
+                                     .directory = working_dir_},
+                                    deadline_));
     connection_.SetBridge(std::move(bridge.tree));
     bridge_offer_ = std::move(bridge.socket);
     return absl::OkStatus();
@@ -179,6 +185,19 @@ class Handshake {
   absl::Status Open(HostFd socket, std::string_view transport) {
     Log(LogLevel::kInfo, absl::StrCat(connection_.name(), " answers over ", transport));
     connection_.Open(std::move(socket));
+    open_ = true;
+    return absl::OkStatus();
+  }
+
+  absl::Status OpenTemplate(const std::string& obstacle) {
+    if (!obstacle.empty()) {
+      site_.when = ValidUtf8(obstacle);
+      return connection_.Fail(
+          ServiceError::REJECTED, "cannot be a template, because", site_,
+          "Do that as a session starts, which is after the fork. Or serve without a template.");
+    }
+    connection_.service()->KeepAsTemplate();
+    connection_.OpenAsTemplate(std::move(service_offer_));
     open_ = true;
     return absl::OkStatus();
   }
@@ -239,6 +258,7 @@ absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch,
   if (service.want_grpc) launch.variables[frames::kTransportVariable] = "grpc";
   launch.variables.erase(frames::kDeviceVariable);
   if (placement.device() == Placement::CUDA) launch.variables[frames::kDeviceVariable] = "cuda";
+  launch.variables[frames::kKeeperVariable] = HelperPath("spotter-keeper");
   ServiceError context;
   *context.mutable_placement() = placement;
   for (const std::string& word : launch.command) context.add_command(Abbreviate(word, 4096));
@@ -246,7 +266,8 @@ absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch,
   Witness witness(launch, service.log_files);
   ASSIGN_OR_RETURN(auto watch, HostFd::SocketPair(ServiceError::SPAWN));
   launch.watch_fd = watch.second.get();
-  absl::StatusOr<Offered> child = StartWithOffer(launch);
+  absl::StatusOr<Offered> child = StartWithOffer(
+      launch, Deadline(std::min(deadline.remaining() / 2, kForkTimeout), deadline.cancellation()));
   if (!child.ok()) {
     ServiceError error = GetServiceError(child.status());
     *error.mutable_placement() = placement;
@@ -263,6 +284,8 @@ absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch,
       std::move(context), std::move(child->tree), std::move(witness));
   RETURN_IF_ERROR(Handshake(*connection, deadline)
                       .WithChild(std::move(child->socket), std::move(watch.first), launch.scratch));
+  if (connection->template_fd() >= 0)
+    AnnounceService(launch.scratch, connection->service()->pid(), service.label + " (template)");
   return connection;
 }
 

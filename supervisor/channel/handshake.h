@@ -22,7 +22,8 @@ struct ServiceLaunch {
 };
 
 // Starts `launch`, whose scratch directory becomes --working_dir. Offers frames and watches for
-// port.txt, and takes whichever comes first. On failure no process remains.
+// port.txt, and takes whichever comes first. On failure no process remains. If the process
+// greets as a template, the result has a template_fd() and takes no calls.
 absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch,
                                                           const ServiceLaunch& service,
                                                           const Deadline& deadline);

@@ -50,14 +50,23 @@ absl::StatusOr<Event> Environment::Reset(const EpisodeOptions& changes) {
 
 absl::StatusOr<StepResult> Environment::Step(const Action& action) { return Multistep({action}); }
 
+absl::StatusOr<StepResult> Environment::Step(const Action& action, const StepOptions& options) {
+  return MultistepWith({action}, options);
+}
+
 absl::StatusOr<StepResult> Environment::Multistep(const std::vector<Action>& actions) {
-  return Multistep(actions, {});
+  return MultistepWith(actions, {});
 }
 
 absl::StatusOr<StepResult> Environment::Multistep(const std::vector<Action>& actions,
                                                   const std::vector<std::string>& observations) {
+  return MultistepWith(actions, {.observations = observations});
+}
+
+absl::StatusOr<StepResult> Environment::MultistepWith(const std::vector<Action>& actions,
+                                                      const StepOptions& options) {
   RETURN_IF_ERROR(impl_->AwaitRequests());
-  return impl_->Multistep(actions, observations);
+  return impl_->Multistep(actions, options);
 }
 
 absl::Status Environment::UndoStep() {
@@ -120,8 +129,16 @@ Request<StepResult> Environment::StepAsync(Action action, Callback<StepResult> c
 
 Request<StepResult> Environment::MultistepAsync(std::vector<Action> actions,
                                                 Callback<StepResult> callback) {
+  return MultistepWithAsync(std::move(actions), {}, std::move(callback));
+}
+
+Request<StepResult> Environment::MultistepWithAsync(std::vector<Action> actions,
+                                                    StepOptions options,
+                                                    Callback<StepResult> callback) {
   return impl_->requests_.Submit<StepResult>(
-      [&impl = *impl_, actions = std::move(actions)] { return impl.Multistep(actions); },
+      [&impl = *impl_, actions = std::move(actions), options = std::move(options)] {
+        return impl.Multistep(actions, options);
+      },
       std::move(callback));
 }
 
@@ -195,6 +212,14 @@ std::vector<std::string> Environment::actions() const {
 }
 
 double Environment::episode_reward() const { return impl_->current_.total_reward; }
+
+std::optional<uint64_t> Environment::seed() const {
+  const auto& start = impl_->current_.setup.start;
+  return start && impl_->current_.episode ? std::optional(start->seed()) : std::nullopt;
+}
+
+EventMap Environment::reset_info() const { return impl_->reset_info(); }
+
 int Environment::recoveries() const { return impl_->recoveries_.count; }
 
 std::string Environment::compiler_version() const {

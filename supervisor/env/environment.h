@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,6 +38,7 @@ class Environment {
   absl::StatusOr<Event> Reset(const EpisodeOptions& changes = {});
 
   absl::StatusOr<StepResult> Step(const Action& action);
+  absl::StatusOr<StepResult> Step(const Action& action, const StepOptions& options);
   // One round trip and one reward for all the actions. Each must be in the action space as it now
   // stands. If one ends the episode, those after it are not taken, though actions() lists them:
   // the protocol does not say which it was.
@@ -43,6 +46,8 @@ class Environment {
   // Also computes these observations in the same round trip, for StepResult::named_observations.
   absl::StatusOr<StepResult> Multistep(const std::vector<Action>& actions,
                                        const std::vector<std::string>& observations);
+  absl::StatusOr<StepResult> MultistepWith(const std::vector<Action>& actions,
+                                           const StepOptions& options);
 
   // Takes back the latest step, and any parameters that were sent after it, for a caller whose own
   // reward has failed. The next call replays the episode. USAGE if the episode has no step, or its
@@ -90,6 +95,8 @@ class Environment {
   Request<StepResult> StepAsync(Action action, Callback<StepResult> callback = nullptr);
   Request<StepResult> MultistepAsync(std::vector<Action> actions,
                                      Callback<StepResult> callback = nullptr);
+  Request<StepResult> MultistepWithAsync(std::vector<Action> actions, StepOptions options,
+                                         Callback<StepResult> callback = nullptr);
   Request<Event> ObserveAsync(std::string name, Callback<Event> callback = nullptr);
   Request<double> RewardAsync(std::string name, Callback<double> callback = nullptr);
   Request<Environment> ForkAsync(Callback<Environment> callback = nullptr);
@@ -114,6 +121,10 @@ class Environment {
   // This episode's actions by name, and the sum of its steps' rewards.
   std::vector<std::string> actions() const;
   double episode_reward() const;
+  // The seed that this episode was started with, whether given or drawn, and the info that the
+  // service gave then. There is no seed if the service takes none.
+  std::optional<uint64_t> seed() const;
+  EventMap reset_info() const;
   // How often its episodes have been recovered. A fork starts from 0.
   int recoveries() const;
   // What the latest service says of its compiler. Empty if it says nothing, or is closed.

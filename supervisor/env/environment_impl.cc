@@ -17,7 +17,6 @@ namespace spotter::internal {
 namespace {
 
 using compiler_gym::SessionParameter;
-using compiler_gym::StepReply;
 
 // Returns the service's indices of the `named` observations, the selected one and the selected
 // reward's. The reward's is always last, and is not repeated if it is last already.
@@ -68,7 +67,10 @@ absl::StatusOr<Environment> EnvironmentImpl::Start(std::shared_ptr<Launcher> lau
   Environment environment(new EnvironmentImpl(std::move(launcher), std::move(turns)));
   EnvironmentImpl& impl = *environment.impl_;
   Setup& defaults = impl.current_.setup;
-  defaults.names.observation_space = impl.spec().observation_space;
+  defaults.names.seed = choices.seed;
+  defaults.names.options = choices.options;
+  if (!impl.spec().observation_space.empty())
+    defaults.names.observation_space = impl.spec().observation_space;
   if (!impl.spec().action_space.empty()) defaults.names.action_space = impl.spec().action_space;
   for (const auto& [key, value] : impl.spec().parameters) {
     SessionParameter& parameter = defaults.parameters.emplace_back();
@@ -95,18 +97,20 @@ absl::StatusOr<Event> EnvironmentImpl::Reset(const EpisodeOptions& changes) {
   return std::move(first.observation);
 }
 
-absl::StatusOr<StepResult> EnvironmentImpl::Multistep(
-    const std::vector<Action>& actions, const std::vector<std::string>& observations) {
+absl::StatusOr<StepResult> EnvironmentImpl::Multistep(const std::vector<Action>& actions,
+                                                      const StepOptions& options) {
   RETURN_IF_ERROR(CheckInEpisode());
+  if (options.timeout && *options.timeout <= absl::ZeroDuration())
+    return UsageError("a step's timeout must be above zero");
   std::vector<int> named;
-  for (const std::string& name : observations) {
+  for (const std::string& name : options.observations) {
     ASSIGN_OR_RETURN(named.emplace_back(), current_.setup.catalog->FindObservation(name));
   }
   current_.can_undo = false;
   current_.episode->SetMark(current_.before_step.mark);
   current_.before_step.reward_readings = current_.rewards.readings;
   current_.before_step.total_reward = current_.total_reward;
-  absl::StatusOr<StepResult> result = Advance(current_, actions, named);
+  absl::StatusOr<StepResult> result = Advance(current_, actions, named, options.timeout);
   if (!result.ok()) {
     // If a derived observation failed, the service has already taken the actions, so undo them.
     if (current_.episode->journal().entries().size() > current_.before_step.mark.entries)
@@ -140,9 +144,10 @@ absl::StatusOr<double> EnvironmentImpl::Reward(std::string_view name) {
   const std::vector<int> observations = {catalog.reward_observations[reward]};
   ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(current_.setup, observations));
   const auto read = [&](Episode& episode) -> absl::StatusOr<double> {
-    ASSIGN_OR_RETURN(const StepReply reply, episode.Step({}, observations, /*rewarded=*/true));
+    ASSIGN_OR_RETURN(const Episode::Stepped stepped,
+                     episode.Step({}, observations, /*rewarded=*/true));
     return current_.rewards.Read(catalog.rewards[reward],
-                                 AsNumber(reply.observation(0)).value_or(0), episode);
+                                 AsNumber(stepped.reply.observation(0)).value_or(0), episode);
   };
   if (!current_.rewards.readings.contains(std::string(name))) {
     // Reset() measures only the selected reward, so another's starting value is found now.
@@ -172,6 +177,7 @@ absl::StatusOr<Environment> EnvironmentImpl::Fork(bool own_process) {
   }
   copy.setup.restarter->AddUser();
   fork.impl_->current_ = std::move(copy);
+  fork.impl_->seeds_ = seeds_;
   return fork;
 }
 
@@ -205,7 +211,13 @@ EpisodeSnapshot EnvironmentImpl::Snapshot(size_t skipped_actions) const {
                            .kept_parameters = current_.setup.parameters,
                            .in_episode = current_.episode != nullptr,
                            .parameters_at_reset = current_.parameters_at_reset,
-                           .reward_readings = current_.rewards.readings};
+                           .reward_readings = current_.rewards.readings,
+                           .default_reward = selection.service_reward};
+  if (const auto& start = current_.setup.start) {
+    snapshot.seed = start->seed();
+    snapshot.options = {start->options().begin(), start->options().end()};
+    snapshot.seed_generator = seeds_.state;
+  }
   if (!catalog.spaces.action_space_list().empty())
     snapshot.action_space = catalog.spaces.action_space_list(selection.action_space).name();
   if (selection.observation)
@@ -222,10 +234,16 @@ absl::StatusOr<StepResult> EnvironmentImpl::Restore(const EpisodeSnapshot& snaps
   RETURN_IF_ERROR(snapshot.benchmark ? CheckOpen() : CheckInEpisode());
   if (!snapshot.benchmark) return Replay(current_, snapshot, 0);
   EpisodeOptions choices{
-      *snapshot.benchmark, {}, snapshot.observation_space, snapshot.reward_space};
+      *snapshot.benchmark, {}, snapshot.observation_space, snapshot.reward_space, snapshot.seed,
+      snapshot.options};
   if (!snapshot.action_space.empty()) choices.action_space = snapshot.action_space;
   EpisodeState state;
   ASSIGN_OR_RETURN(state.setup, Reconfigure(choices));
+  if (snapshot.seed_generator) seeds_.state = *snapshot.seed_generator;
+  if (snapshot.default_reward) {
+    state.setup.names.reward_space.reset();
+    ASSIGN_OR_RETURN(state.setup.selection, state.setup.catalog->Select(state.setup.names));
+  }
   StepResult result;
   if (snapshot.in_episode) {
     state.setup.parameters.clear();
@@ -309,7 +327,24 @@ absl::StatusOr<Setup> EnvironmentImpl::Reconfigure(const EpisodeOptions& changes
   if (changes.observation_space) setup.names.observation_space = changes.observation_space;
   if (changes.reward_space) setup.names.reward_space = changes.reward_space;
   ASSIGN_OR_RETURN(setup.selection, setup.catalog->Select(setup.names));
+  ASSIGN_OR_RETURN(setup.start, ChooseStart(setup, changes));
   return setup;
+}
+
+absl::StatusOr<std::shared_ptr<const extras::Start>> EnvironmentImpl::ChooseStart(
+    const Setup& setup, const EpisodeOptions& changes) {
+  const std::optional<EventMap>& options = changes.options ? changes.options : setup.names.options;
+  if (!setup.catalog->traits.takes_seed()) {
+    if (!options || options->empty()) return nullptr;
+    return UsageError(absl::StrCat("the service takes no options, and so not \"",
+                                   ValidUtf8(options->begin()->first), "\""));
+  }
+  const auto start = std::make_shared<extras::Start>();
+  if (changes.seed) seeds_.state = *changes.seed;
+  const std::optional<uint64_t> seed = changes.seed ? changes.seed : setup.names.seed;
+  start->set_seed(seed ? *seed : seeds_.Draw());
+  if (options) start->mutable_options()->insert(options->begin(), options->end());
+  return start;
 }
 
 absl::StatusOr<std::shared_ptr<Restarter>> EnvironmentImpl::ChooseService(std::string_view uri) {
@@ -345,7 +380,7 @@ void EnvironmentImpl::Adopt(EpisodeState state) {
 
 absl::StatusOr<std::unique_ptr<Episode>> EnvironmentImpl::NewEpisode(const Setup& setup) {
   auto episode = std::make_unique<Episode>(setup.restarter, setup.prepared_benchmark,
-                                           setup.selection.action_space, recoveries_);
+                                           setup.selection.action_space, setup.start, recoveries_);
   for (const SessionParameter& parameter : setup.parameters)
     RETURN_IF_ERROR(episode->SendParameter(parameter).status());
   return episode;
@@ -353,7 +388,8 @@ absl::StatusOr<std::unique_ptr<Episode>> EnvironmentImpl::NewEpisode(const Setup
 
 absl::StatusOr<StepResult> EnvironmentImpl::Advance(EpisodeState& state,
                                                     const std::vector<Action>& actions,
-                                                    const std::vector<int>& named) const {
+                                                    const std::vector<int>& named,
+                                                    std::optional<absl::Duration> timeout) const {
   if (state.done)
     return UsageError("the episode has ended", "Call " + ResetName() + " to start another.");
   const auto& [catalog, selection] = std::tie(*state.setup.catalog, state.setup.selection);
@@ -362,12 +398,18 @@ absl::StatusOr<StepResult> EnvironmentImpl::Advance(EpisodeState& state,
   ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(state.setup, observations));
   if (selection.reward && !actions.empty())
     RETURN_IF_ERROR(state.rewards.FindScale(catalog, *selection.reward, *state.episode));
-  ASSIGN_OR_RETURN(StepReply reply,
+  ASSIGN_OR_RETURN(Episode::Stepped stepped,
                    state.episode->Step(renamed.empty() ? actions : renamed, observations,
-                                       selection.reward.has_value()));
-  StepResult result{.done = reply.end_of_session(),
-                    .action_had_no_effect = reply.action_had_no_effect(),
-                    .action_space_changed = reply.has_new_action_space()};
+                                       selection.reward.has_value(), timeout));
+  auto& [reply, outcome] = stepped;
+  StepResult result{
+      .done = reply.end_of_session(),
+      .action_had_no_effect = reply.action_had_no_effect(),
+      .action_space_changed = reply.has_new_action_space(),
+      .terminated = outcome.truncated() ? outcome.terminated() : reply.end_of_session(),
+      .truncated = outcome.truncated() && reply.end_of_session()};
+  for (auto& [key, value] : *outcome.mutable_info()) result.info[key] = std::move(value);
+  if (outcome.has_reward()) result.service_reward = outcome.reward();
   const double measured =
       selection.reward ? AsNumber(*reply.observation().rbegin()).value_or(0) : 0;
   auto value = reply.mutable_observation()->begin();
@@ -382,6 +424,7 @@ absl::StatusOr<StepResult> EnvironmentImpl::Advance(EpisodeState& state,
   if (selection.reward)
     result.reward =
         state.rewards.Read(catalog.rewards[*selection.reward], measured, *state.episode);
+  if (selection.service_reward && outcome.has_reward()) result.reward = outcome.reward();
   state.total_reward += result.reward;
   state.done = result.done;
   return result;
@@ -391,8 +434,9 @@ absl::StatusOr<Event> EnvironmentImpl::Observe(const EpisodeState& state,
                                                std::string_view name) const {
   ASSIGN_OR_RETURN(const int index, state.setup.catalog->FindObservation(name));
   ASSIGN_OR_RETURN(const Gate::Pass turn, AwaitTurn(state.setup, {index}));
-  ASSIGN_OR_RETURN(StepReply reply, state.episode->Step({}, {state.setup.catalog->BaseOf(index)}));
-  return Derive(state.setup, index, std::move(*reply.mutable_observation(0)));
+  ASSIGN_OR_RETURN(Episode::Stepped stepped,
+                   state.episode->Step({}, {state.setup.catalog->BaseOf(index)}));
+  return Derive(state.setup, index, std::move(*stepped.reply.mutable_observation(0)));
 }
 
 absl::StatusOr<Event> EnvironmentImpl::Derive(const Setup& setup, int index, Event base) const {

@@ -11,6 +11,7 @@
 #include "supervisor/env/environment.h"
 #include "supervisor/env/reward_tracker.h"
 #include "supervisor/guest/request_queue.h"
+#include "supervisor/model/seed_generator.h"
 
 namespace spotter::internal {
 
@@ -24,9 +25,12 @@ struct Setup {
   // The benchmark as the user gave it, and as the service gets it.
   std::shared_ptr<const Benchmark> benchmark;
   std::shared_ptr<const Benchmark> prepared_benchmark;
-  // The names that `selection` was made from. A new service may give them other indices.
+  // The names that `selection` was made from. A new service may give them other indices. Its
+  // seed and options are those that Make() was given.
   EpisodeOptions names;
   Selection selection;
+  // The episode's seed and options. Null if the service takes none.
+  std::shared_ptr<const extras::Start> start;
   // The parameters of ParameterScope::kEveryEpisode, oldest first.
   std::vector<compiler_gym::SessionParameter> parameters;
 };
@@ -43,7 +47,7 @@ class EnvironmentImpl {
 
   absl::StatusOr<Event> Reset(const EpisodeOptions& changes);
   absl::StatusOr<StepResult> Multistep(const std::vector<Action>& actions,
-                                       const std::vector<std::string>& observations = {});
+                                       const StepOptions& options = {});
   absl::Status UndoStep();
   absl::StatusOr<Event> Observe(std::string_view name);
   absl::StatusOr<double> Reward(std::string_view name);
@@ -84,6 +88,9 @@ class EnvironmentImpl {
       : launcher_(std::move(launcher)), turns_(std::move(turns)) {}
 
   const EnvironmentSpec& spec() const { return launcher_->spec(); }
+  EventMap reset_info() const {
+    return current_.episode ? current_.episode->start_info() : EventMap();
+  }
   absl::Status CheckOpen() const;
   absl::Status CheckInEpisode() const;
   // Returns once a blocking call may run. CLOSED in a forked child.
@@ -91,6 +98,8 @@ class EnvironmentImpl {
 
   // Returns the present setup with these changes, on a service that can run it.
   absl::StatusOr<Setup> Reconfigure(const EpisodeOptions& changes);
+  absl::StatusOr<std::shared_ptr<const extras::Start>> ChooseStart(const Setup& setup,
+                                                                   const EpisodeOptions& changes);
   absl::StatusOr<std::shared_ptr<Restarter>> ChooseService(std::string_view uri);
   // Makes `state` the present one, and counts this environment as a user of its service.
   void Adopt(EpisodeState state);
@@ -98,7 +107,8 @@ class EnvironmentImpl {
   absl::StatusOr<std::unique_ptr<Episode>> NewEpisode(const Setup& setup);
   // Takes the actions, and reads the `named` observations and the selected observation and reward.
   absl::StatusOr<StepResult> Advance(EpisodeState& state, const std::vector<Action>& actions,
-                                     const std::vector<int>& named = {}) const;
+                                     const std::vector<int>& named = {},
+                                     std::optional<absl::Duration> timeout = std::nullopt) const;
   // Returns the observation at `index`, given the value of the service's own that it comes from.
   absl::StatusOr<Event> Derive(const Setup& setup, int index, Event base) const;
   absl::StatusOr<Event> Observe(const EpisodeState& state, std::string_view name) const;
@@ -117,6 +127,7 @@ class EnvironmentImpl {
   // The value that placement() returns once the environment is closed.
   Placement last_placement_;
   RecoveryLog recoveries_;
+  SeedGenerator seeds_;
   EpisodeState current_;
   Mutex closing_;
   RequestQueue requests_{RequestQueue::kInTurn};

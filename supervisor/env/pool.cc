@@ -204,7 +204,12 @@ int Pool::size() const { return state_->size(); }
 Environment& Pool::operator[](int slot) { return state_->environment(slot); }
 
 absl::StatusOr<std::vector<absl::StatusOr<Event>>> Pool::Reset(const EpisodeOptions& changes) {
-  return state_->CallAll<Event>([&](EnvironmentImpl& impl, int) { return impl.Reset(changes); });
+  return state_->CallAll<Event>([&](EnvironmentImpl& impl, int slot) {
+    if (!changes.seed) return impl.Reset(changes);
+    EpisodeOptions own = changes;
+    own.seed = *changes.seed + slot;
+    return impl.Reset(own);
+  });
 }
 
 absl::StatusOr<std::vector<absl::StatusOr<StepResult>>> Pool::Step(
@@ -217,17 +222,20 @@ absl::StatusOr<std::vector<absl::StatusOr<StepResult>>> Pool::Step(
       [&](EnvironmentImpl& impl, int slot) { return impl.Multistep({actions[slot]}); });
 }
 
-absl::Status Pool::Send(int slot, Action action) {
-  return state_->Send(slot, [action = std::move(action)](EnvironmentImpl& impl) {
-    return impl.Multistep({action});
-  });
+absl::Status Pool::Send(int slot, Action action) { return Send(slot, std::move(action), {}); }
+
+absl::Status Pool::Send(int slot, Action action, StepOptions options) {
+  return state_->Send(
+      slot, [action = std::move(action), options = std::move(options)](EnvironmentImpl& impl) {
+        return impl.Multistep({action}, options);
+      });
 }
 
 absl::Status Pool::SendReset(int slot, EpisodeOptions changes) {
   return state_->Send(
       slot, [changes = std::move(changes)](EnvironmentImpl& impl) -> absl::StatusOr<StepResult> {
         ASSIGN_OR_RETURN(Event first, impl.Reset(changes));
-        return StepResult{std::move(first)};
+        return StepResult{.observation = std::move(first), .info = impl.reset_info()};
       });
 }
 

@@ -29,7 +29,7 @@ struct PoolOptions {
 // In a forked child of the host, calls fail with CLOSED and destruction leaves the services alone.
 class Pool {
  public:
-  // What Send() or SendReset() came to. For a reset, only the observation is set.
+  // What Send() or SendReset() came to. For a reset, only the observation and the info are set.
   struct Outcome {
     int slot = 0;
     absl::StatusOr<StepResult> result;
@@ -53,13 +53,14 @@ class Pool {
 
   // Reset() and Step() return when every slot has finished, with a result for each. They fail as a
   // whole only with CLOSED or USAGE: for the wrong number of actions, or while an outcome is yet to
-  // be received.
+  // be received. Slot i gets the seed plus i, as in Gymnasium.
   absl::StatusOr<std::vector<absl::StatusOr<Event>>> Reset(const EpisodeOptions& changes = {});
   absl::StatusOr<std::vector<absl::StatusOr<StepResult>>> Step(const std::vector<Action>& actions);
 
   // Send() and SendReset() start a call on one slot, and return at once. USAGE if there is no such
   // slot, or its last outcome is yet to be received.
   absl::Status Send(int slot, Action action);
+  absl::Status Send(int slot, Action action, StepOptions options);
   absl::Status SendReset(int slot, EpisodeOptions changes = {});
 
   // The first `count` outcomes to finish, in that order. Fewer if the time runs out, and then the

@@ -24,9 +24,9 @@ absl::Status RewardTracker::FindScale(const SpaceCatalog& catalog, int reward, E
   const std::vector<int>& observations = catalog.reward_scales[reward];
   const std::string& name = catalog.rewards[reward].name;
   if (observations.empty() || scales.contains(name)) return absl::OkStatus();
-  const absl::StatusOr<compiler_gym::StepReply> measured = episode.Step({}, observations);
+  const absl::StatusOr<Episode::Stepped> measured = episode.Step({}, observations);
   if (!measured.ok()) return BlameBaseline(measured.status(), name);
-  const compiler_gym::StepReply& reply = *measured;
+  const compiler_gym::StepReply& reply = measured->reply;
   const auto value = [&](int i) {
     return i < reply.observation_size() ? AsNumber(reply.observation(i)).value_or(0) : 0;
   };

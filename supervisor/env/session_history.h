@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 
+#include "proto/extras.h"
 #include "supervisor/model/call_context.h"
 
 namespace spotter::internal {
@@ -56,7 +57,9 @@ class SessionHistory {
   static constexpr size_t kRememberedBenchmarks = 16;
 
   Journal Begin(const compiler_gym::StartSessionRequest& request) {
-    return {Remember(request.benchmark()), spaces_, request.action_space()};
+    const auto start = Attached<extras::Start>(request);
+    return {Remember(request.benchmark()), spaces_, request.action_space(),
+            start ? std::make_shared<extras::Start>(*start) : nullptr};
   }
 
   std::shared_ptr<const Benchmark> Remember(const Benchmark& benchmark) {

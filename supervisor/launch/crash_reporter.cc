@@ -52,6 +52,8 @@ bool Repeats(const ServiceError& error, const ServiceError& earlier) {
 
 CrashReport FillIn(CrashReport report, const ServiceError& error, const CallContext& context) {
   *report.mutable_error() = error;
+  if (context.timeout)
+    report.mutable_launch()->set_call_timeout(absl::FormatDuration(*context.timeout));
   if (context.journal) {
     *report.mutable_episode() = context.journal->ToProto();
     report.mutable_episode()->mutable_observations()->Assign(context.observations.begin(),

@@ -111,11 +111,11 @@ absl::StatusOr<RunningService::Owner> Launcher::Start(const ServiceOptions& opti
   }
   // The start comes first and the check second, because the directory can go at any moment.
   absl::StatusOr<RunningService::Owner> service =
-      RunningService::Start(spec_.program, options, spec_.id);
+      RunningService::Start(spec_.program, options, spec_.id, &templates_);
   if (service.ok() || CauseOf(service.status()) != ServiceError::USAGE || !had_directory_ ||
       Exists(spec_.program.directory))
     return service;
-  return RunningService::Start(WithoutDirectory(spec_.program), options, spec_.id);
+  return RunningService::Start(WithoutDirectory(spec_.program), options, spec_.id, &templates_);
 }
 
 RunningService::Owner Launcher::TakeSpare(Device device) {

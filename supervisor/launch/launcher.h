@@ -46,6 +46,7 @@ class Launcher {
   // A directory that never existed is the caller's mistake, and is reported as one.
   const bool had_directory_;
 
+  mutable Templates templates_;
   std::mutex mutex_;
   int wanted_ = 0;
   int starting_ = 0;

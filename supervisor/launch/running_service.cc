@@ -21,8 +21,10 @@ constexpr absl::Duration kCleanUpTimeout = absl::Seconds(2);
 
 absl::StatusOr<RunningService::Owner> RunningService::Start(const Program& program,
                                                             const ServiceOptions& options,
-                                                            const std::string& id) {
-  return Adopt(StartService(program, options, id), options, CrashReporter(program, "", options));
+                                                            const std::string& id,
+                                                            Templates* templates) {
+  return Adopt(StartService(program, options, id, templates), options,
+               CrashReporter(program, "", options));
 }
 
 absl::StatusOr<RunningService::Owner> RunningService::Attach(const std::string& address,
@@ -61,25 +63,34 @@ std::string RunningService::Miscount(int got, int asked, std::string_view things
 
 absl::Status RunningService::Exchange(frames::Method method, const std::string& request,
                                       absl::FunctionRef<std::string(const std::string&)> parse,
-                                      Describe describe, CallTrace& trace) {
+                                      Describe describe, CallTrace& trace,
+                                      std::optional<absl::Duration> timeout) {
   trace = {};
   ASSIGN_OR_RETURN(const std::shared_ptr<Connection> connection, Acquire());
   CallSite site{ServiceError::CALL, "while idle"};
   const auto explain = [&](const absl::Status& status) {
     trace.found_death = site.found_death;
-    return status.ok() ? status : Explain(*connection, status, site, describe(trace.sent));
+    if (status.ok()) return status;
+    trace.was_alone = site.found_death && calls_in_flight_ == 1;
+    CallContext context = describe(trace.sent);
+    context.timeout = timeout;
+    return Explain(*connection, status, site, context);
   };
   RETURN_IF_ERROR(explain(connection->Check(site)));
   site.method = frames::MethodName(method);
   site.when = absl::StrCat("during ", site.method);
-  const Deadline deadline = DeadlineFor(method);
+  site.has_own_timeout = timeout.has_value();
+  const Deadline deadline = DeadlineFor(method, timeout.value_or(options_.call_timeout));
   RETURN_IF_ERROR(explain(connection->CheckSendable(request, site, deadline)));
 
   trace.sent = true;
   ++calls_in_flight_;
   const absl::Cleanup done = [&] { --calls_in_flight_; };
   const absl::StatusOr<std::string> reply = connection->Call(method, request, site, deadline);
-  if (!reply.ok()) return explain(reply.status());
+  if (!reply.ok()) {
+    trace.out_of_time = deadline.remaining() == absl::ZeroDuration();
+    return explain(reply.status());
+  }
   const std::string fault = parse(*reply);
   return fault.empty() ? absl::OkStatus() : explain(connection->FailBadReply(site, fault));
 }
@@ -122,7 +133,7 @@ absl::Status RunningService::failure() {
   return failure_;
 }
 
-absl::Status RunningService::Stop() {
+absl::Status RunningService::Stop(std::optional<absl::Duration> grace) {
   const std::scoped_lock stopping(stop_mutex_);
   const absl::StatusOr<std::shared_ptr<Connection>> connection = Acquire();
   if (!connection.ok()) return absl::OkStatus();
@@ -130,7 +141,7 @@ absl::Status RunningService::Stop() {
   Check().IgnoreError();
   CallSite site{ServiceError::STOP, "while it was being stopped"};
   absl::Status stopped =
-      Explain(**connection, (*connection)->Stop(options_.stop_grace, site), site);
+      Explain(**connection, (*connection)->Stop(grace.value_or(options_.stop_grace), site), site);
   absl::Status final_status = failure();
   const std::scoped_lock lock(mutex_);
   failure_ = std::move(final_status);
@@ -166,11 +177,11 @@ absl::Status RunningService::Explain(Connection& connection, const absl::Status&
   return failure_ = ToStatus(error);
 }
 
-Deadline RunningService::DeadlineFor(frames::Method method) const {
-  const Deadline usual(options_.call_timeout, options_.cancellation.get());
+Deadline RunningService::DeadlineFor(frames::Method method, absl::Duration timeout) const {
+  const Deadline usual(timeout, options_.cancellation.get());
   // A session is ended even after a cancellation, since a service that outlives us would keep it.
   const bool cleaning_up = method == frames::Method::kEndSession && usual.cancelled();
-  return cleaning_up ? Deadline(std::min(options_.call_timeout, kCleanUpTimeout)) : usual;
+  return cleaning_up ? Deadline(std::min(timeout, kCleanUpTimeout)) : usual;
 }
 
 absl::StatusOr<std::shared_ptr<Connection>> RunningService::Acquire() {

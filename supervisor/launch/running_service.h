@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -19,6 +20,10 @@ struct CallTrace {
   bool sent = false;
   // The service is dead, and this call was the first to find out. The error describes this call.
   bool found_death = false;
+  // The call found the death, and no other call was in flight.
+  bool was_alone = false;
+  // The call failed, and had used up its time by then.
+  bool out_of_time = false;
 };
 
 // One service from its start to its end. Service and Environment are both built on this class. It
@@ -28,7 +33,7 @@ class RunningService {
   using Owner = std::unique_ptr<RunningService>;
   // `id` is the environment's, if it has one, for `spotter ps` to show.
   static absl::StatusOr<Owner> Start(const Program& program, const ServiceOptions& options,
-                                     const std::string& id = "");
+                                     const std::string& id = "", Templates* templates = nullptr);
   static absl::StatusOr<Owner> Attach(const std::string& address, const ServiceOptions& options,
                                       OnDisconnect on_disconnect);
 
@@ -38,21 +43,23 @@ class RunningService {
   // Gives the context for a call's error. It is a function, since the context is costly to copy.
   using Describe = absl::FunctionRef<CallContext(bool sent)>;
 
+  // `timeout` replaces the options' call timeout.
   template <typename Request, typename Reply>
   absl::Status Call(frames::Method method, const Request& request, Reply& reply, Describe describe,
-                    CallTrace& trace) {
+                    CallTrace& trace, std::optional<absl::Duration> timeout = std::nullopt) {
     const auto parse = [&](const std::string& bytes) -> std::string {
       return reply.ParseFromString(bytes) ? FindFault(request, reply)
                                           : "a reply that cannot be parsed";
     };
-    return Exchange(method, request.SerializeAsString(), parse, describe, trace);
+    return Exchange(method, request.SerializeAsString(), parse, describe, trace, timeout);
   }
 
   // Returns OK while the service lives. It looks at the process.
   absl::Status Check();
   // Like Check(), but returns only a failure that has been found already.
   absl::Status failure();
-  absl::Status Stop();
+  // `grace` replaces the options' stop grace.
+  absl::Status Stop(std::optional<absl::Duration> grace = std::nullopt);
 
   // True if `answer` to a call is a SYSTEM error about a missing file in the working directory.
   bool ReportsLostFile(const absl::Status& answer) const;
@@ -103,12 +110,12 @@ class RunningService {
   // `parse` returns what is wrong with the reply, or "".
   absl::Status Exchange(frames::Method method, const std::string& request,
                         absl::FunctionRef<std::string(const std::string&)> parse, Describe describe,
-                        CallTrace& trace);
+                        CallTrace& trace, std::optional<absl::Duration> timeout);
   // Adds `context` to an error from the connection. If the error is the service's death, stores the
   // crash report, and returns the one error that every call gets from then on.
   absl::Status Explain(Connection& connection, const absl::Status& status, const CallSite& site,
                        const CallContext& context = {});
-  Deadline DeadlineFor(frames::Method method) const;
+  Deadline DeadlineFor(frames::Method method, absl::Duration timeout) const;
   absl::StatusOr<std::shared_ptr<Connection>> Acquire();
 
   const ServiceOptions options_;

@@ -34,7 +34,7 @@ absl::StatusOr<Started> AskForSpaces(std::unique_ptr<Connection> connection,
   RETURN_IF_ERROR(connection->CheckSendable("", site, deadline));
   ASSIGN_OR_RETURN(const std::string reply,
                    connection->Call(frames::Method::kGetSpaces, "", site, deadline));
-  Started started{std::move(connection)};
+  Started started{.connection = std::move(connection)};
   if (!started.spaces.ParseFromString(reply)) return started.connection->FailBadReply(site);
 
   // Crash reports need the version, so ask while the service can still answer. It may refuse.
@@ -55,30 +55,64 @@ std::string ShortCommand(const std::vector<std::string>& command) {
   return Abbreviate(absl::StrJoin(command, " ", add_file_name), 40);
 }
 
+// Starts the program, or has `origin` fork it if that is not null. A program that turns out to be a
+// template is added to `templates`, and forks the service.
+absl::StatusOr<Started> Spawn(const Program& program, const ServiceOptions& options,
+                              const std::string& id, const Placed& placed, Driver driver,
+                              const Deadline& deadline, Templates* templates,
+                              std::shared_ptr<const Template> origin) {
+  Placement placement = placed.placement;
+  if (driver == Driver::kHidden) placement.set_driver_hidden(true);
+  const ServiceLaunch service{placement, options.transport == Transport::kGrpc, program.log_files,
+                              id.empty() ? ShortCommand(program.command) : id};
+  std::string working_dir;
+  const auto launch_one = [&]() -> absl::StatusOr<std::unique_ptr<Connection>> {
+    Launch launch{
+        .command = program.command, .directory = program.directory, .echo = options.verbose};
+    placed.ApplyTo(launch);
+    if (origin) {
+      launch.scratch = NewScratchPathIn(origin->working_dir);
+      launch.template_fd = origin->connection->template_fd();
+      launch.companion = origin;
+    } else {
+      ASSIGN_OR_RETURN(launch.scratch, ChooseScratchPath(launch.variables));
+    }
+    working_dir = launch.scratch;
+    if (launch.directory == kInWorkingDirectory) launch.directory = launch.scratch;
+    AddCompilerGymVariables(launch);
+    if (driver == Driver::kHidden) HideDriver(launch);
+    return LaunchService(std::move(launch), service, deadline);
+  };
+  ASSIGN_OR_RETURN(std::unique_ptr<Connection> connection, launch_one());
+  if (!origin && connection->template_fd() >= 0) {
+    origin = std::make_shared<Template>(std::move(connection), working_dir);
+    if (templates) templates->Add({placed.variables, driver == Driver::kHidden}, origin);
+    ASSIGN_OR_RETURN(connection, launch_one());
+  }
+  if (connection->template_fd() >= 0) {
+    CallSite site{ServiceError::START, "after it was forked"};
+    return connection->FailBadReply(site, "a template's greeting");
+  }
+  ASSIGN_OR_RETURN(Started started, AskForSpaces(std::move(connection), deadline));
+  if (templates) started.origin = std::move(origin);
+  started.placement = std::move(placement);
+  started.working_dir = std::move(working_dir);
+  return started;
+}
+
 absl::StatusOr<Started> TryStart(const Program& program, const ServiceOptions& options,
                                  const std::string& id, const Placed& placed, Driver driver,
-                                 const Deadline& deadline) {
-  Launch launch{
-      .command = program.command, .directory = program.directory, .echo = options.verbose};
-  placed.ApplyTo(launch);
-  ASSIGN_OR_RETURN(launch.scratch, ChooseScratchPath(launch.variables));
-  if (launch.directory == kInWorkingDirectory) launch.directory = launch.scratch;
-  AddCompilerGymVariables(launch);
-  Placement placement = placed.placement;
-  if (driver == Driver::kHidden) {
-    HideDriver(launch);
-    placement.set_driver_hidden(true);
+                                 const Deadline& deadline, Templates* templates) {
+  if (auto origin =
+          templates ? templates->Find({placed.variables, driver == Driver::kHidden}) : nullptr) {
+    absl::StatusOr<Started> forked =
+        Spawn(program, options, id, placed, driver, deadline, templates, std::move(origin));
+    if (forked.ok() || deadline.cancelled() || deadline.remaining() == absl::ZeroDuration())
+      return forked;
+    // The template may have been killed, or have lost its directory.
+    Log(LogLevel::kInfo, GetServiceError(forked.status()).summary() + "; starting a new template");
   }
-  ASSIGN_OR_RETURN(
-      std::unique_ptr<Connection> connection,
-      LaunchService(launch,
-                    {placement, options.transport == Transport::kGrpc, program.log_files,
-                     id.empty() ? ShortCommand(program.command) : id},
-                    deadline));
-  ASSIGN_OR_RETURN(Started started, AskForSpaces(std::move(connection), deadline));
-  started.placement = std::move(placement);
-  started.working_dir = launch.scratch;
-  return started;
+  return Spawn(program, options, id, placed, driver, deadline, templates, nullptr);
 }
 
 // Merges the failures with the driver visible and hidden. The first leads, since the user would see
@@ -115,7 +149,7 @@ absl::Status WithDriverHint(ServiceError error, const Placed& placed, GpuUse gpu
 }  // namespace
 
 absl::StatusOr<Started> StartService(const Program& program, const ServiceOptions& options,
-                                     const std::string& id) {
+                                     const std::string& id, Templates* templates) {
   RETURN_IF_ERROR(Validate(options));
   RETURN_IF_ERROR(ValidateCommand(program.command));
   PlaceRequest request{
@@ -126,15 +160,16 @@ absl::StatusOr<Started> StartService(const Program& program, const ServiceOption
 
   const Deadline deadline(options.start_timeout, options.cancellation.get());
   const Driver first = FirstAttempt(placed, program.gpu_use);
-  absl::StatusOr<Started> started = TryStart(program, options, id, placed, first, deadline);
+  absl::StatusOr<Started> started =
+      TryStart(program, options, id, placed, first, deadline, templates);
   if (started.ok()) return started;
   ServiceError error = GetServiceError(started.status());
   if (ShouldRetryStart(error, placed, program.gpu_use)) {
     const bool hide = first == Driver::kVisible;
     Log(LogLevel::kInfo, absl::StrCat(error.summary(), "; trying with the CUDA driver ",
                                       hide ? "hidden" : "visible"));
-    started =
-        TryStart(program, options, id, placed, hide ? Driver::kHidden : Driver::kVisible, deadline);
+    started = TryStart(program, options, id, placed, hide ? Driver::kHidden : Driver::kVisible,
+                       deadline, templates);
     if (started.ok() || CauseOf(started.status()) == ServiceError::CANCELLED) return started;
     ServiceError other = GetServiceError(started.status());
     if (!hide) std::swap(error, other);

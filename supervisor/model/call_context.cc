@@ -17,12 +17,16 @@ std::string_view ShortName(std::string_view uri) {
   return uri.substr(uri.rfind('/') + 1);
 }
 
-// Describes the episode's actions from `first` to `last`, which count from 1.
-std::string DescribeActions(const ServiceError& error, int first, int last) {
+// Describes the episode's actions from `first` to `last`, which count from 1. An error about
+// `independent` steps lists only its own call's actions, so a number would mislead.
+std::string DescribeActions(const ServiceError& error, int first, int last, bool independent) {
   if (first > last) return "";
-  if (first < last) return absl::StrCat("actions ", first, " to ", last);
-  return absl::StrCat("action ", last, " (", Abbreviate(error.actions(last - 1), kMaxNameBytes),
-                      ")");
+  if (first < last) {
+    return independent ? absl::StrCat("one of ", last - first + 1, " actions")
+                       : absl::StrCat("actions ", first, " to ", last);
+  }
+  return absl::StrCat(independent ? "its action" : absl::StrCat("action ", last), " (",
+                      Abbreviate(error.actions(last - 1), kMaxNameBytes), ")");
 }
 
 std::string DescribeObservations(const std::vector<int>& indices,
@@ -62,7 +66,8 @@ void AddContext(const CallContext& context, ServiceError& error,
     observations = {activity.index};
   }
 
-  const std::string acting = DescribeActions(error, first, last);
+  const std::string acting =
+      DescribeActions(error, first, last, context.journal->independent_steps());
   const std::string observing = DescribeObservations(observations, spaces);
   const bool both = !acting.empty() && !observing.empty();
   const bool uncertain = both && kind != Activity::kObservation;

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "proto/activity.h"
@@ -21,13 +20,15 @@ struct CallContext {
   std::optional<int64_t> session;
   // The error of the same call's last attempt, whose report need not be stored twice.
   const ServiceError* earlier = nullptr;
+  // The call's own timeout, if it had one.
+  std::optional<absl::Duration> timeout;
 };
 
 // Describes `request`, made on a session with the history `before`. A request that was not `sent`
 // is left out of the history.
 template <typename Request>
-CallContext DescribeCall(Journal before, const Request& request, bool sent) {
-  CallContext context{std::move(before)};
+CallContext DescribeCall(const Journal& before, const Request& request, bool sent) {
+  CallContext context{before.independent_steps() ? before.WithoutActions() : before};
   if (!sent) return context;
   if constexpr (requires { context.journal->Add(request); }) context.journal->Add(request);
   if constexpr (requires { request.session_id(); }) context.session = request.session_id();

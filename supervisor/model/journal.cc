@@ -2,11 +2,17 @@
 
 #include <utility>
 
+#include "proto/extras.h"
+
 namespace spotter::internal {
 
 Journal::Journal(std::shared_ptr<const Benchmark> benchmark,
-                 const compiler_gym::GetSpacesReply& spaces, int action_space)
-    : benchmark_(std::move(benchmark)), action_space_(action_space) {
+                 const compiler_gym::GetSpacesReply& spaces, int action_space,
+                 std::shared_ptr<const extras::Start> start)
+    : benchmark_(std::move(benchmark)),
+      action_space_(action_space),
+      start_(std::move(start)),
+      independent_steps_(TraitsOf(spaces).independent_steps()) {
   const bool known = action_space >= 0 && action_space < spaces.action_space_list_size();
   table_ =
       std::make_shared<ActionTable>(known ? spaces.action_space_list(action_space) : ActionSpace());
@@ -41,10 +47,25 @@ Journal Journal::Prefix(size_t count) const {
   return prefix;
 }
 
+Journal Journal::WithoutActions() const {
+  // The members are copied one by one, because the actions may be many and large.
+  Journal rest;
+  rest.benchmark_ = benchmark_;
+  rest.action_space_ = action_space_;
+  rest.start_ = start_;
+  rest.independent_steps_ = independent_steps_;
+  rest.table_ = table_;
+  for (const Entry& entry : entries_) {
+    if (!std::holds_alternative<TakenAction>(entry)) rest.entries_.push_back(entry);
+  }
+  return rest;
+}
+
 CrashReport::Episode Journal::ToProto() const {
   CrashReport::Episode episode;
   *episode.mutable_benchmark() = *benchmark_;
   episode.set_action_space(action_space_);
+  if (start_) *episode.mutable_start() = *start_;
   for (const Entry& entry : entries_) {
     CrashReport::Episode::Entry* stored = episode.add_entries();
     if (const auto* action = std::get_if<TakenAction>(&entry)) {

@@ -11,7 +11,8 @@
 
 namespace spotter::internal {
 
-// One session's history: its benchmark, and every action and parameter in order. A plain value.
+// One session's history: its benchmark and seed, and every action and parameter in order. A plain
+// value.
 class Journal {
  public:
   struct TakenAction {
@@ -23,8 +24,9 @@ class Journal {
   };
   using Entry = std::variant<TakenAction, compiler_gym::SessionParameter>;
 
+  // `start` is null for a service that takes no seed.
   Journal(std::shared_ptr<const Benchmark> benchmark, const compiler_gym::GetSpacesReply& spaces,
-          int action_space);
+          int action_space, std::shared_ptr<const extras::Start> start = nullptr);
 
   void Add(const compiler_gym::StepRequest& request, absl::Duration took = absl::ZeroDuration());
   void Add(const compiler_gym::SendSessionParameterRequest& request);
@@ -38,12 +40,16 @@ class Journal {
 
   const Benchmark& benchmark() const { return *benchmark_; }
   int action_space() const { return action_space_; }
+  const extras::Start* start() const { return start_.get(); }
+  // No action depends on those before it, so a replay needs only the parameters.
+  bool independent_steps() const { return independent_steps_; }
   const ActionTable& table() const { return *table_; }
   const std::vector<Entry>& entries() const { return entries_; }
   std::vector<std::string> action_names() const;
 
   // Returns the journal as it was when it had `count` entries.
   Journal Prefix(size_t count) const;
+  Journal WithoutActions() const;
 
   CrashReport::Episode ToProto() const;
   // Returns what follows the first `skipped_actions`. Neighbouring actions of one action space make
@@ -51,10 +57,19 @@ class Journal {
   std::vector<EpisodeSnapshot::Call> ToCalls(size_t skipped_actions) const;
 
  private:
+  Journal() = default;
+
   std::shared_ptr<const Benchmark> benchmark_;
-  int action_space_;
+  int action_space_ = 0;
+  std::shared_ptr<const extras::Start> start_;
+  bool independent_steps_ = false;
   std::shared_ptr<const ActionTable> table_;
   std::vector<Entry> entries_;
 };
+
+// Returns the seed and options of a stored episode, or null if it has none.
+inline std::shared_ptr<const extras::Start> StartOf(const CrashReport::Episode& stored) {
+  return stored.has_start() ? std::make_shared<extras::Start>(stored.start()) : nullptr;
+}
 
 }  // namespace spotter::internal

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -67,6 +68,12 @@ struct EpisodeOptions {
   // For these two, "" means none, and so nothing is computed.
   std::optional<std::string> observation_space;
   std::optional<std::string> reward_space;
+
+  // The arguments of Gymnasium's reset(), for a service that takes them. Given to Make(), each is
+  // the default for every episode. Given to Reset(), each is for that episode alone. An episode
+  // that has no seed draws one, and the latest seed given to Reset() decides those draws.
+  std::optional<uint64_t> seed;
+  std::optional<EventMap> options;
 };
 
 }  // namespace spotter

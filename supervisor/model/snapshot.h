@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -43,6 +44,14 @@ struct EpisodeSnapshot {
   std::map<std::string, uint64_t> fingerprints;
   // By reward: the value that its next gain counts from.
   std::map<std::string, double> reward_readings;
+
+  // What the episode was started with, if the service takes a seed.
+  std::optional<uint64_t> seed;
+  EventMap options;
+  // The state of the generator from which later episodes draw their seeds.
+  std::optional<uint64_t> seed_generator;
+  // No reward space was chosen, so a reward from the service comes before `reward_space`.
+  bool default_reward = false;
 };
 
 }  // namespace spotter

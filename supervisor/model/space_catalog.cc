@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "proto/extras.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/model/action_table.h"
 
@@ -68,7 +69,8 @@ absl::StatusOr<SpaceCatalog> SpaceCatalog::Create(const EnvironmentSpec& spec,
                                                   compiler_gym::GetSpacesReply spaces) {
   SpaceCatalog catalog{std::move(spaces)};
   AddDerivedObservations(spec, catalog);
-  const bool guessing = spec.rewards.empty();
+  catalog.traits = TraitsOf(catalog.spaces);
+  const bool guessing = catalog.guessed_rewards = spec.rewards.empty();
   for (const RewardSpace& reward : guessing ? CompilerGymRewards() : spec.rewards) {
     const absl::StatusOr<int> index = catalog.FindObservation(reward.observation);
     if (index.ok() && !catalog.derivations.contains(*index) &&
@@ -116,11 +118,13 @@ absl::StatusOr<Selection> SpaceCatalog::Select(const EpisodeOptions& options) co
                      IndexOf("action space", *options.action_space, spaces.action_space_list(),
                              &ActionSpace::name));
   }
-  if (options.observation_space && !options.observation_space->empty()) {
-    ASSIGN_OR_RETURN(selection.observation, FindObservation(*options.observation_space));
+  if (const std::string name = options.observation_space.value_or(traits.default_observation());
+      !name.empty()) {
+    ASSIGN_OR_RETURN(selection.observation, FindObservation(name));
   }
   if (!options.reward_space) {
     if (!rewards.empty()) selection.reward = 0;
+    selection.service_reward = guessed_rewards;
   } else if (!options.reward_space->empty()) {
     ASSIGN_OR_RETURN(selection.reward, FindReward(*options.reward_space));
   }

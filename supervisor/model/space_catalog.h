@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "proto/extras.pb.h"
 #include "supervisor/model/spec.h"
 
 namespace spotter::internal {
@@ -21,6 +22,8 @@ struct Selection {
   int action_space = 0;
   std::optional<int> observation;
   std::optional<int> reward;
+  // A reward that the service gives comes before `reward`, which is only a guess.
+  bool service_reward = false;
 };
 
 // One service's spaces, with the observations and rewards that can be derived from them.
@@ -30,13 +33,17 @@ struct SpaceCatalog {
 
   absl::StatusOr<int> FindObservation(std::string_view name) const;
   absl::StatusOr<int> FindReward(std::string_view name) const;
-  // Unset options default to the first action space, no observation and the first reward.
+  // Unset options default to the first action space, the service's default observation and the
+  // first reward.
   absl::StatusOr<Selection> Select(const EpisodeOptions& options) const;
 
   // Returns the index of the service's own observation that the one at `index` comes from.
   int BaseOf(int index) const;
 
   compiler_gym::GetSpacesReply spaces;
+  extras::Traits traits;
+  // The spec names no reward, so `rewards` holds those of CompilerGym's that the service supports.
+  bool guessed_rewards = false;
   // The derived observations among `spaces`, by their indices.
   struct Derivation {
     int base;

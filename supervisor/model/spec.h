@@ -99,12 +99,13 @@ struct EnvironmentSpec {
   std::string cpu_dataset;
   std::string cuda_dataset;
 
-  // The default observation. Empty means none.
+  // The default observation. Empty means the one that the service names, or else none.
   std::string observation_space;
   // A text observation that shows all that the actions have done, if there is one.
   std::string state_observation;
 
-  // The first is the default. Empty means those of CompilerGym's that the service can support.
+  // The first is the default. If there are none, a step earns the reward that the service gives,
+  // or else one of CompilerGym's that the service can support.
   std::vector<RewardSpace> rewards;
 
   // Other names for actions.

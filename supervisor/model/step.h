@@ -3,11 +3,13 @@
 #pragma once
 
 #include <concepts>
+#include <optional>
 #include <string>
 #include <utility>
 #include <variant>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "proto/spaces.h"
 #include "supervisor/model/recovery.h"
 
@@ -25,6 +27,14 @@ struct Action {
   std::variant<std::string, Event> value;
 };
 
+struct StepOptions {
+  // Replaces ServiceOptions::call_timeout for this step. A restart or replay that the step needs
+  // first does not count against it.
+  std::optional<absl::Duration> timeout;
+  // Observations to compute in the same round trip, for StepResult::named_observations.
+  std::vector<std::string> observations;
+};
+
 struct StepResult {
   // Holds no value if no observation space is selected.
   Event observation;
@@ -37,6 +47,13 @@ struct StepResult {
   Recovery recovery = Recovery::kNone;
   // The value of each observation that was named in the call of Multistep().
   std::vector<Event> named_observations;
+  // Why the episode is `done`, as Gymnasium means these words. Both may be true.
+  bool terminated = false;
+  bool truncated = false;
+  // What the service said of the step. Its reward is also `reward`, unless the spec or the
+  // EpisodeOptions name a reward space.
+  EventMap info;
+  std::optional<double> service_reward;
 };
 
 enum class ParameterScope { kThisEpisode, kEveryEpisode };

@@ -25,10 +25,11 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "base/pass_fd.h"
+#include "base/process_table.h"
 #include "base/status_macros.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/fork.h"
-#include "supervisor/process/keeper/process_table.h"
 #include "supervisor/process/paths.h"
 
 namespace spotter::internal {
@@ -99,6 +100,11 @@ struct KeeperLink::Unreaped {
   std::vector<Identity> keepers;
 };
 
+KeeperLink::Identity KeeperLink::Identity::Of(pid_t pid) {
+  const std::optional<ProcessEntry> entry = ReadProcess(pid);
+  return {pid, entry ? std::optional(entry->start_time) : std::nullopt};
+}
+
 bool KeeperLink::Identity::Reused() const {
   const std::optional<ProcessEntry> entry = ReadProcess(pid);
   return entry && start_time && entry->start_time != start_time;
@@ -129,11 +135,33 @@ absl::StatusOr<KeeperLink> KeeperLink::Spawn(KeeperRequest& request) {
   ASSIGN_OR_RETURN(const pid_t pid,
                    SpawnHelper(program, {absl::StrCat(getpid()), absl::StrCat(theirs)}, fds,
                                /*new_session=*/request.process_group == 0));
-  Identity keeper{pid};
-  if (const std::optional<ProcessEntry> entry = ReadProcess(pid)) {
-    keeper.start_time = entry->start_time;
+  return KeeperLink(std::move(sockets.first), Identity::Of(pid));
+}
+
+absl::StatusOr<KeeperLink> KeeperLink::SpawnThrough(int to_template, const Deadline& deadline) {
+  ASSIGN_OR_RETURN(auto sockets, HostFd::SocketPair(ServiceError::SPAWN));
+  const bool asked = SendFd(to_template, sockets.second.get(), MSG_DONTWAIT);
+  sockets.second.Close();
+  KeeperLink link(std::move(sockets.first), {});
+  pid_t pid = 0;
+  if (!asked || !link.Receive(&pid, sizeof pid, deadline)) {
+    if (deadline.cancelled()) return CancelledError(ServiceError::SPAWN, "the start was cancelled");
+    return ToStatus(NewError(ServiceError::SPAWN, ServiceError::KILLED,
+                             "the service's template did not fork a service",
+                             "It has been killed or suspended, or is at its limit of processes."));
   }
-  return KeeperLink(std::move(sockets.first), keeper);
+  // An id from another PID namespace would name a stranger, whose session KillSession() would kill.
+  if (HasOwnProc() && ReadProcess(pid).value_or(ProcessEntry()).name != "spotter-keeper") {
+    return ToStatus(NewError(ServiceError::SPAWN, ServiceError::KILLED,
+                             "the keeper of a template's service has died, or cannot be seen",
+                             "A template must run in the same PID namespace as its host."));
+  }
+  link.keeper_ = Identity::Of(pid);
+  return link;
+}
+
+bool KeeperLink::SendDescriptor(int descriptor, const Deadline& deadline) const {
+  return WaitFor(fd(), POLLOUT, deadline) == Wake::kReady && SendFd(fd(), descriptor, MSG_DONTWAIT);
 }
 
 bool KeeperLink::Send(std::string_view bytes, const Deadline& deadline) const {

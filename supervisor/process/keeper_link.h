@@ -20,11 +20,16 @@ class KeeperLink {
   // inherits the request's descriptors. The caller goes on to send it the request.
   static absl::StatusOr<KeeperLink> Spawn(KeeperRequest& request);
 
+  // Has a template start a keeper, by passing a socket to it on `to_template`. The caller goes on
+  // to send that keeper the request, and then its descriptors.
+  static absl::StatusOr<KeeperLink> SpawnThrough(int to_template, const Deadline& deadline);
+
   int fd() const { return control_.get(); }
   pid_t pid() const { return keeper_.pid; }
 
   // False if the keeper has gone or the deadline passed.
   bool Send(std::string_view bytes, const Deadline& deadline) const;
+  bool SendDescriptor(int descriptor, const Deadline& deadline) const;
   bool Receive(void* data, size_t size, const Deadline& deadline) const;
 
   // True if SIGKILL is known to have ended the keeper. That cannot be known in a host that ignores
@@ -45,6 +50,8 @@ class KeeperLink {
 
  private:
   struct Identity {
+    static Identity Of(pid_t pid);
+
     pid_t pid = 0;
     std::optional<uint64_t> start_time;
 

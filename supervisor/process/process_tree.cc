@@ -116,17 +116,24 @@ absl::Status ValidateCommand(const std::vector<std::string>& command) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::unique_ptr<ProcessTree>> ProcessTree::Start(const Launch& launch) {
+absl::StatusOr<std::unique_ptr<ProcessTree>> ProcessTree::Start(const Launch& launch,
+                                                                const Deadline& for_template) {
   absl::StatusOr<KeeperRequest> request = Prepare(launch);
   if (!request.ok()) return WithCommand(request.status(), launch);
-  absl::StatusOr<KeeperLink> keeper = KeeperLink::Spawn(*request);
+  absl::StatusOr<KeeperLink> keeper =
+      launch.template_fd < 0 ? KeeperLink::Spawn(*request)
+                             : KeeperLink::SpawnThrough(launch.template_fd, for_template);
   if (!keeper.ok()) return WithCommand(keeper.status(), launch);
   std::unique_ptr<ProcessTree> tree(new ProcessTree(*std::move(keeper), launch.scratch));
 
   const std::string bytes = Encode(*request);
   const Deadline deadline(kSpawnTimeout);
+  const auto send_unless_inherited = [&](const int* fd) {
+    return launch.template_fd < 0 || *fd < 0 || tree->keeper_.SendDescriptor(*fd, deadline);
+  };
   StartReport report;
   if (!tree->keeper_.Send(absl::StrCat(AsBytes(uint64_t{bytes.size()}), bytes), deadline) ||
+      !std::ranges::all_of(request->descriptors(), send_unless_inherited) ||
       !tree->keeper_.Receive(&report, sizeof report, deadline)) {
     return WithCommand(ExplainSilence(tree->keeper_, *request), launch);
   }
@@ -159,6 +166,11 @@ std::optional<ProcessExit> ProcessTree::Exit() {
   const std::scoped_lock lock(mutex_);
   if (!exit_) exit_ = ReadExit(Deadline(kKillTimeout));
   return exit_;
+}
+
+void ProcessTree::KeepAsTemplate() {
+  const std::scoped_lock lock(mutex_);
+  keeper_.Send(AsBytes(StopCommand{StopCommand::kKeepAsTemplate}), Deadline(kKillTimeout));
 }
 
 void ProcessTree::BeginStop(absl::Duration grace) {

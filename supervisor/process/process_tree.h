@@ -49,6 +49,9 @@ struct Launch {
   std::vector<int> lease_fds;
   // An object that the program needs, such as its Xvfb. It is kept alive until the tree is stopped.
   std::shared_ptr<const void> companion;
+  // If it is not -1, the template at the other end of this socket forks the program, which then has
+  // the template's arguments, variables and current directory.
+  int template_fd = -1;
 };
 
 // Fails with USAGE if the command is empty or holds a NUL.
@@ -58,7 +61,9 @@ absl::Status ValidateCommand(const std::vector<std::string>& command);
 // Thread-safe. In a forked child it may only be destroyed.
 class ProcessTree {
  public:
-  static absl::StatusOr<std::unique_ptr<ProcessTree>> Start(const Launch& launch);
+  // `for_template` limits only the wait for a template to fork.
+  static absl::StatusOr<std::unique_ptr<ProcessTree>> Start(
+      const Launch& launch, const Deadline& for_template = Deadline(absl::InfiniteDuration()));
 
   ProcessTree(const ProcessTree&) = delete;
   ProcessTree& operator=(const ProcessTree&) = delete;
@@ -74,6 +79,9 @@ class ProcessTree {
 
   // How the program ended, if it has. Never waits for that.
   std::optional<ProcessExit> Exit();
+
+  // Gives up the tree's leases and memory limit, for a program that has become a template.
+  void KeepAsTemplate();
 
   // Starts to stop the tree without waiting, so that several trees can stop in parallel. Only the
   // first call's grace period counts.

@@ -14,8 +14,17 @@ Blame AssignBlame(const ServiceError& death, const Attempt& attempt) {
   const bool shortage = cause == ServiceError::OUT_OF_MEMORY || cause == ServiceError::SYSTEM;
   const bool from_outside = death.retryable() && !shortage && cause != ServiceError::UNREACHABLE;
   // Replayed actions have all worked before, so only a shortage can be held against them.
-  if (from_outside || cause == ServiceError::CLOSED || (attempt.replaying && !shortage))
+  if (cause == ServiceError::CLOSED || (attempt.replaying && !shortage)) return Blame::kInnocent;
+  if (attempt.independent && !attempt.replaying) {
+    // An independent step may signal its own process, so even a death from outside is suspect.
+    if (attempt.trace.was_alone && !from_outside && cause != ServiceError::SYSTEM)
+      return Blame::kGuilty;
+  } else if (from_outside) {
     return Blame::kInnocent;
+  }
+  // The call closed its connection and ran on. A second try would double its timeout.
+  if (attempt.trace.out_of_time && attempt.trace.was_alone && cause == ServiceError::PROTOCOL)
+    return Blame::kGuilty;
 
   // Stacks are not compared, since a fault that corrupts memory can end anywhere.
   const std::optional<ServiceError>& earlier = attempt.suspected_of;

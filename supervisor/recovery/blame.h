@@ -18,6 +18,8 @@ struct Attempt {
   std::optional<ServiceError> suspected_of;
   // How many services have lost their files during this call.
   int losses_of_files = 0;
+  // Whether the call takes actions that depend on no others, and so must not be tried twice.
+  bool independent = false;
 };
 
 enum class Blame {

@@ -15,14 +15,13 @@ namespace {
 
 namespace gym = ::compiler_gym;
 
-// A replayed batch must not time out on a machine that has become this many times slower.
-constexpr int kBatchesPerTimeout = 4;
 // Replay on a service that offers checkpoints can be nondeterministic, so a retry may reach the
 // recorded state. The last tries do without the checkpoint, in case that is at fault.
 constexpr int kReplaysFromCheckpoint = 24;
 constexpr int kReplaysFromStart = 4;
 
 absl::Status ErrorOfGuiltyCall(ServiceError death, const Attempt& attempt) {
+  if (!attempt.suspected_of) return ToStatus(death);
   death.set_hint(absl::StrCat(
       attempt.replaying && death.cause() == ServiceError::OUT_OF_MEMORY
           ? "The episode's earlier actions no longer fit, even on a new service. Call " +
@@ -30,27 +29,30 @@ absl::Status ErrorOfGuiltyCall(ServiceError death, const Attempt& attempt) {
           : "It failed again when it was tried alone on a new service. The episode stands as "
             "it did before this call.\n",
       death.hint()));
-  *death.add_attempts() = attempt.suspected_of.value_or(ServiceError());
+  *death.add_attempts() = *attempt.suspected_of;
   return ToStatus(death);
 }
 
 }  // namespace
 
 Episode::Episode(std::shared_ptr<Restarter> restarter, std::shared_ptr<const Benchmark> benchmark,
-                 int action_space, RecoveryLog& log)
+                 int action_space, std::shared_ptr<const extras::Start> start, RecoveryLog& log)
     : restarter_(std::move(restarter)),
       log_(log),
       generation_(restarter_->current()),
       identity_(generation_.service->identity()),
-      journal_(std::move(benchmark), generation_.service->spaces(), action_space) {}
+      journal_(std::move(benchmark), generation_.service->spaces(), action_space,
+               std::move(start)) {}
 
 Episode::~Episode() { EndSession(); }
 
-absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
-                                             const std::vector<int>& observations, bool rewarded) {
+absl::StatusOr<Episode::Stepped> Episode::Step(const std::vector<Action>& actions,
+                                               const std::vector<int>& observations, bool rewarded,
+                                               std::optional<absl::Duration> timeout) {
   gym::StepRequest request;
   request.mutable_observation_space()->Assign(observations.begin(), observations.end());
-  gym::StepReply reply;
+  Stepped stepped;
+  gym::StepReply& reply = stepped.reply;
   absl::Duration took;
   RETURN_IF_ERROR(CallWithRecovery([&](Attempt& attempt) {
     // The actions are resolved only now, since a session may start with an action space of its own.
@@ -59,7 +61,8 @@ absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
       ASSIGN_OR_RETURN(*request.add_action(), journal_.table().Resolve(action));
     }
     const Deadline stopwatch(absl::InfiniteDuration());
-    absl::Status status = session_->Step(request, reply, attempt);
+    attempt.independent = journal_.independent_steps() && !actions.empty();
+    absl::Status status = session_->Step(request, reply, attempt, timeout);
     took = stopwatch.elapsed();
     // A service that answers with an error may have taken some of the actions.
     bool may_have_acted = !status.ok() && GetServiceError(status).status_code() != 0;
@@ -72,7 +75,7 @@ absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
               generation_.service->spaces().observation_space_list(observations.back()).name(),
               " as a number, but sent something else")));
     }
-    if (may_have_acted && !actions.empty()) session_ = nullptr;
+    if (may_have_acted && !actions.empty() && !attempt.independent) session_ = nullptr;
     return status;
   }));
 
@@ -83,37 +86,60 @@ absl::StatusOr<gym::StepReply> Episode::Step(const std::vector<Action>& actions,
       std::any_of(actions.begin() + 1, actions.end(), by_name)) {
     // The later names may have been looked up in an action space that an earlier action replaced.
     EndSession();
-    return StepOneByOne(actions, observations, rewarded);
+    return StepOneByOne(actions, observations, rewarded, timeout);
   }
   journal_.Add(request, took);
   journal_.Follow(reply);
-  fingerprints_.Note(journal_.entries().size(), generation_.service->spaces(), request, reply);
-  checkpoint_.Note(journal_.entries().size(), reply);
-  return reply;
+  // A replay takes no independent step again, so it cannot reach the state that one has left.
+  if (!journal_.independent_steps()) {
+    fingerprints_.Note(journal_.entries().size(), generation_.service->spaces(), request, reply);
+    checkpoint_.Note(journal_.entries().size(), reply);
+  }
+  if (auto outcome = Attached<extras::Outcome>(reply)) stepped.outcome = *std::move(outcome);
+  if (stepped.outcome.replace_service()) RetireService();
+  return stepped;
 }
 
-absl::StatusOr<gym::StepReply> Episode::StepOneByOne(const std::vector<Action>& actions,
-                                                     const std::vector<int>& observations,
-                                                     bool rewarded) {
+void Episode::RetireService() {
+  // A service that Spotter did not start is not Spotter's to stop.
+  if (generation_.service->pid() == 0) return;
+  // Without recovery, the episode would end with the service.
+  if (!restarter_->options().recovery.enabled) return restarter_->RecycleAtNextReset();
+  // The calls of forks that are in flight finish first.
+  const Gate::Pass pass = restarter_->gate().Enter(Gate::kAlone, UntilCancelled());
+  LogFailure(generation_.service->Stop(absl::ZeroDuration()));
+  session_->Forget();
+  session_ = nullptr;
+}
+
+absl::StatusOr<Episode::Stepped> Episode::StepOneByOne(const std::vector<Action>& actions,
+                                                       const std::vector<int>& observations,
+                                                       bool rewarded,
+                                                       std::optional<absl::Duration> timeout) {
   Mark start;
   SetMark(start);
-  const auto take_all = [&]() -> absl::StatusOr<gym::StepReply> {
+  const auto take_all = [&]() -> absl::StatusOr<Stepped> {
     bool had_no_effect = true;
     bool ended = false;
+    extras::Outcome outcome;
     for (auto action = actions.begin(); action != actions.end() && !ended; ++action) {
-      ASSIGN_OR_RETURN(const gym::StepReply step, Step({*action}, {}));
-      had_no_effect = had_no_effect && step.action_had_no_effect();
-      ended = step.end_of_session();
+      ASSIGN_OR_RETURN(const Stepped step, Step({*action}, {}, /*rewarded=*/false, timeout));
+      had_no_effect = had_no_effect && step.reply.action_had_no_effect();
+      ended = step.reply.end_of_session();
+      const double reward = outcome.reward() + step.outcome.reward();
+      outcome.MergeFrom(step.outcome);
+      if (outcome.has_reward()) outcome.set_reward(reward);
     }
-    ASSIGN_OR_RETURN(gym::StepReply reply, Step({}, observations, rewarded));
-    reply.set_action_had_no_effect(had_no_effect);
-    reply.set_end_of_session(ended);
-    *reply.mutable_new_action_space() = journal_.table().space();
-    return reply;
+    ASSIGN_OR_RETURN(Stepped all, Step({}, observations, rewarded, timeout));
+    all.reply.set_action_had_no_effect(had_no_effect);
+    all.reply.set_end_of_session(ended);
+    *all.reply.mutable_new_action_space() = journal_.table().space();
+    all.outcome = std::move(outcome);
+    return all;
   };
-  absl::StatusOr<gym::StepReply> reply = take_all();
-  if (!reply.ok()) Rewind(std::move(start));
-  return reply;
+  absl::StatusOr<Stepped> all = take_all();
+  if (!all.ok()) Rewind(std::move(start));
+  return all;
 }
 
 void Episode::Rewind(Mark mark) {
@@ -130,16 +156,18 @@ absl::StatusOr<std::string> Episode::SendParameter(const gym::SessionParameter& 
   RETURN_IF_ERROR(CallWithRecovery(
       [&](Attempt& attempt) { return session_->SendParameter(request, reply, attempt); }));
   journal_.Add(request);
-  fingerprints_.Note(journal_.entries().size(), StateDigestOf(reply));
+  if (!journal_.independent_steps())
+    fingerprints_.Note(journal_.entries().size(), StateDigestOf(reply));
   return reply.reply(0);
 }
 
 absl::StatusOr<std::unique_ptr<Episode>> Episode::Fork(std::shared_ptr<Restarter> restarter,
                                                        RecoveryLog& log) {
   RETURN_IF_ERROR(lost_);
-  auto fork = std::make_unique<Episode>(std::move(restarter), nullptr, 0, log);
+  auto fork = std::make_unique<Episode>(std::move(restarter), nullptr, 0, nullptr, log);
   fork->identity_ = identity_;
   fork->journal_ = journal_;
+  fork->start_info_ = start_info_;
   fork->fingerprints_ = fingerprints_;
   fork->begun_ = begun_;
   if (fork->restarter_ == restarter_) {
@@ -203,7 +231,7 @@ absl::Status Episode::CallWithRecovery(absl::FunctionRef<absl::Status(Attempt&)>
     const Blame blame = AssignBlame(death, attempt);
     if (blame == Blame::kGaveUp) return status;
     if (blame == Blame::kGuilty) {
-      restarter_->Refund(suspected_generation);
+      if (attempt.suspected_of) restarter_->Refund(suspected_generation);
       restarter_->Refund(generation_.number);
       return ErrorOfGuiltyCall(std::move(death), attempt);
     }
@@ -257,8 +285,7 @@ absl::Status Episode::Rebuild(Attempt& attempt) {
   RETURN_IF_ERROR(difference.status());
   if (!difference->empty()) return Diverge(*difference + " is not what it was");
   // A fork or a refusal can need a replay too, and ReportRecovery() sees only deaths.
-  if (!fingerprints_.Covers(journal_.entries().size()) && !journal_.action_names().empty())
-    log_.unreported = Recovery::kUnverified;
+  if (!IsVerified() && !journal_.action_names().empty()) log_.unreported = Recovery::kUnverified;
   begun_ = true;
   return absl::OkStatus();
 }
@@ -269,10 +296,12 @@ absl::StatusOr<std::string> Episode::ReplayFrom(Checkpoint checkpoint, Attempt& 
   auto session = std::make_unique<RemoteSession>(generation_.service, journal_);
   ASSIGN_OR_RETURN(const gym::StartSessionReply reply,
                    session->Start(options.recovery.enabled, checkpoint, attempt));
-  if (!begun_) journal_.Follow(reply);
-  ASSIGN_OR_RETURN(std::string difference,
-                   session->Replay(checkpoint, fingerprints_,
-                                   options.call_timeout / kBatchesPerTimeout, attempt));
+  if (!begun_) {
+    journal_.Follow(reply);
+    if (const auto outcome = Attached<extras::Outcome>(reply))
+      start_info_ = {outcome->info().begin(), outcome->info().end()};
+  }
+  ASSIGN_OR_RETURN(std::string difference, session->Replay(checkpoint, fingerprints_, attempt));
   if (difference.empty()) {
     session_ = std::move(session);
     checkpoint_ = std::move(checkpoint);
@@ -298,17 +327,29 @@ absl::Status Episode::Diverge(std::string_view how) {
   return lost_ = ToStatus(error);
 }
 
+bool Episode::IsVerified() const {
+  return journal_.independent_steps() || fingerprints_.Covers(journal_.entries().size());
+}
+
 void Episode::ReportRecovery() {
-  const bool verified = fingerprints_.Covers(journal_.entries().size());
-  const auto actions = std::ranges::count_if(
-      journal_.entries() | std::views::drop(replayed_from_), [](const Journal::Entry& entry) {
-        return std::holds_alternative<Journal::TakenAction>(entry);
-      });
-  Log(LogLevel::kWarning,
-      absl::StrCat(std::exchange(death_, std::nullopt).value_or(ServiceError()).summary(),
-                   replayed_from_ > 0 ? "; recovered from a checkpoint" : "; recovered",
-                   " by replaying ", actions, actions == 1 ? " action (" : " actions (",
-                   verified ? "verified)" : "unverified)"));
+  const ServiceError death = std::exchange(death_, std::nullopt).value_or(ServiceError());
+  const bool verified = IsVerified();
+  if (journal_.independent_steps()) {
+    // Nothing was replayed, and a death during a call was that call's error. So only a kill is
+    // news.
+    Log(death.cause() == ServiceError::KILLED ? LogLevel::kWarning : LogLevel::kInfo,
+        death.summary() + "; started again");
+  } else {
+    const auto actions = std::ranges::count_if(
+        journal_.entries() | std::views::drop(replayed_from_), [](const Journal::Entry& entry) {
+          return std::holds_alternative<Journal::TakenAction>(entry);
+        });
+    Log(verified && death.cause() == ServiceError::CLOSED ? LogLevel::kInfo : LogLevel::kWarning,
+        absl::StrCat(death.summary(),
+                     replayed_from_ > 0 ? "; recovered from a checkpoint" : "; recovered",
+                     " by replaying ", actions, actions == 1 ? " action (" : " actions (",
+                     verified ? "verified)" : "unverified)"));
+  }
   ++log_.count;
   log_.unreported =
       std::max(log_.unreported, verified ? Recovery::kVerified : Recovery::kUnverified);

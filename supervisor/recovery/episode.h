@@ -29,16 +29,20 @@ class Episode {
  public:
   // Makes no call: the session is started when it is first needed. `log` must outlive this.
   Episode(std::shared_ptr<Restarter> restarter, std::shared_ptr<const Benchmark> benchmark,
-          int action_space, RecoveryLog& log);
+          int action_space, std::shared_ptr<const extras::Start> start, RecoveryLog& log);
   Episode(const Episode&) = delete;
   Episode& operator=(const Episode&) = delete;
   ~Episode();
 
+  struct Stepped {
+    compiler_gym::StepReply reply;
+    extras::Outcome outcome;
+  };
   // With no actions, only observes. If `rewarded`, the last observation must be a number. After any
   // error the episode stands as before.
-  absl::StatusOr<compiler_gym::StepReply> Step(const std::vector<Action>& actions,
-                                               const std::vector<int>& observations,
-                                               bool rewarded = false);
+  absl::StatusOr<Stepped> Step(const std::vector<Action>& actions,
+                               const std::vector<int>& observations, bool rewarded = false,
+                               std::optional<absl::Duration> timeout = std::nullopt);
   absl::StatusOr<std::string> SendParameter(const compiler_gym::SessionParameter& parameter);
   // The fork runs on the service of `restarter`, which may be this episode's own restarter.
   absl::StatusOr<std::unique_ptr<Episode>> Fork(std::shared_ptr<Restarter> restarter,
@@ -63,6 +67,8 @@ class Episode {
   void ForgetSession();
 
   const Journal& journal() const { return journal_; }
+  // The info that the service gave as the episode began.
+  const EventMap& start_info() const { return start_info_; }
   // How many sessions have been started for this episode and those that it was forked from.
   int64_t sessions() const { return sessions_; }
   // Hashes of what the present state has shown. See Fingerprints::HashesAt().
@@ -84,11 +90,15 @@ class Episode {
   // returns "" if it reaches the state that the user was shown. Otherwise returns what differs.
   absl::StatusOr<std::string> ReplayFrom(Checkpoint checkpoint, Attempt& attempt);
   absl::Status Diverge(std::string_view how);
+  // Whether a replay is known to reach the state that the user was shown.
+  bool IsVerified() const;
   void ReportRecovery();
+  // Stops a service that has answered, and has asked to be replaced.
+  void RetireService();
 
-  absl::StatusOr<compiler_gym::StepReply> StepOneByOne(const std::vector<Action>& actions,
-                                                       const std::vector<int>& observations,
-                                                       bool rewarded);
+  absl::StatusOr<Stepped> StepOneByOne(const std::vector<Action>& actions,
+                                       const std::vector<int>& observations, bool rewarded,
+                                       std::optional<absl::Duration> timeout);
 
   const std::shared_ptr<Restarter> restarter_;
   RecoveryLog& log_;
@@ -98,6 +108,7 @@ class Episode {
   uint64_t identity_;
 
   Journal journal_;
+  EventMap start_info_;
   Fingerprints fingerprints_;
   Checkpoint checkpoint_;
   // Where in the journal the latest replay began.

@@ -14,10 +14,13 @@ using frames::Method;
 constexpr absl::Duration kQuickCall = absl::Milliseconds(1);
 // If more services than this lose their files during one call, they are removing them themselves.
 constexpr int kMostLossesToACleaner = 2;
+// A replayed batch must not time out on a machine that has become this many times slower.
+constexpr int kBatchesPerTimeout = 4;
 
 template <typename Request, typename Reply>
 absl::Status RemoteSession::Call(Method method, Request& request, Reply& reply, Attempt& attempt,
-                                 std::optional<size_t> played) {
+                                 std::optional<size_t> played,
+                                 std::optional<absl::Duration> timeout) {
   if constexpr (requires { request.session_id(); }) request.set_session_id(id_.value_or(-1));
   const auto describe = [&](bool sent) {
     CallContext context = DescribeCall(played ? journal_.Prefix(*played) : journal_, request, sent);
@@ -25,7 +28,7 @@ absl::Status RemoteSession::Call(Method method, Request& request, Reply& reply, 
     return context;
   };
   const Deadline stopwatch(absl::InfiniteDuration());
-  absl::Status status = service_->Call(method, request, reply, describe, attempt.trace);
+  absl::Status status = service_->Call(method, request, reply, describe, attempt.trace, timeout);
   // A service that has lost its files may refuse, or may answer wrongly. With recovery on, the call
   // can be made again on a new service, so even an answer is checked.
   const bool may_be_wrong =
@@ -53,6 +56,7 @@ absl::StatusOr<gym::StartSessionReply> RemoteSession::Start(bool replayable,
   request.set_action_space(journal_.action_space());
   // The program is sent every time, so a stale one in the service's cache is never used.
   *request.mutable_benchmark() = journal_.benchmark();
+  if (journal_.start()) Attach(request, *journal_.start());
   if (replayable) SetReplayable(request);
   if (checkpoint.bytes) SetCheckpoint(request, *checkpoint.bytes);
   gym::StartSessionReply reply;
@@ -72,7 +76,8 @@ absl::StatusOr<gym::StartSessionReply> RemoteSession::Start(bool replayable,
 
 absl::StatusOr<std::string> RemoteSession::Replay(Checkpoint& checkpoint,
                                                   const Fingerprints& fingerprints,
-                                                  absl::Duration batch_time, Attempt& attempt) {
+                                                  Attempt& attempt) {
+  const absl::Duration batch_time = service_->options().call_timeout / kBatchesPerTimeout;
   const std::vector<Journal::Entry>& entries = journal_.entries();
   size_t done = checkpoint.position;
   gym::StepRequest batch;
@@ -81,7 +86,10 @@ absl::StatusOr<std::string> RemoteSession::Replay(Checkpoint& checkpoint,
   // The journal lists all of a multistep, even the actions after one that ended the episode.
   bool ended = false;
   const auto send_batch = [&] {
-    absl::Status status = Call(Method::kStep, batch, reply, attempt, done);
+    // One action can overfill a batch, as when its step had a longer timeout of its own.
+    absl::Status status = Call(
+        Method::kStep, batch, reply, attempt, done,
+        batch_took > batch_time ? std::optional(batch_took * kBatchesPerTimeout) : std::nullopt);
     done += batch.action_size();
     if (status.ok()) checkpoint.Note(done, reply);
     ended = ended || reply.end_of_session();
@@ -103,7 +111,7 @@ absl::StatusOr<std::string> RemoteSession::Replay(Checkpoint& checkpoint,
     }
     if (next == entries.size()) return "";
 
-    if (action && ended) {
+    if (action && (ended || journal_.independent_steps())) {
       ++done;
     } else if (action) {
       *batch.add_action() = action->event;
@@ -118,9 +126,9 @@ absl::StatusOr<std::string> RemoteSession::Replay(Checkpoint& checkpoint,
   }
 }
 
-absl::Status RemoteSession::Step(gym::StepRequest& request, gym::StepReply& reply,
-                                 Attempt& attempt) {
-  return Call(Method::kStep, request, reply, attempt);
+absl::Status RemoteSession::Step(gym::StepRequest& request, gym::StepReply& reply, Attempt& attempt,
+                                 std::optional<absl::Duration> timeout) {
+  return Call(Method::kStep, request, reply, attempt, /*played=*/std::nullopt, timeout);
 }
 
 absl::Status RemoteSession::SendParameter(gym::SendSessionParameterRequest& request,
@@ -136,7 +144,7 @@ absl::StatusOr<std::unique_ptr<RemoteSession>> RemoteSession::Fork(const Journal
   const absl::Status forked = Call(Method::kForkSession, request, reply, attempt);
   if (absl::IsUnimplemented(forked)) return nullptr;
   RETURN_IF_ERROR(forked);
-  checkpoint.Note(journal_.entries().size(), reply);
+  if (!journal_.independent_steps()) checkpoint.Note(journal_.entries().size(), reply);
   auto fork = std::make_unique<RemoteSession>(service_, copy);
   fork->id_ = reply.session_id();
 

@@ -28,14 +28,14 @@ class RemoteSession {
                                                         Attempt& attempt);
 
   // Replays the journal after `checkpoint`, on a session that has just started there, in batches
-  // that each took less than `batch_time` originally. Returns what differs from `fingerprints`, or
-  // "". Updates `checkpoint` if the service offers a later one.
+  // that fit the call timeout. Returns what differs from `fingerprints`, or "". Updates
+  // `checkpoint` if the service offers a later one.
   absl::StatusOr<std::string> Replay(Checkpoint& checkpoint, const Fingerprints& fingerprints,
-                                     absl::Duration batch_time, Attempt& attempt);
+                                     Attempt& attempt);
 
   // Step() and SendParameter() set the request's session id.
   absl::Status Step(compiler_gym::StepRequest& request, compiler_gym::StepReply& reply,
-                    Attempt& attempt);
+                    Attempt& attempt, std::optional<absl::Duration> timeout = std::nullopt);
   absl::Status SendParameter(compiler_gym::SendSessionParameterRequest& request,
                              compiler_gym::SendSessionParameterReply& reply, Attempt& attempt);
 
@@ -50,7 +50,8 @@ class RemoteSession {
   // An error quotes the first `played` entries of the journal, or by default all of them.
   template <typename Request, typename Reply>
   absl::Status Call(frames::Method method, Request& request, Reply& reply, Attempt& attempt,
-                    std::optional<size_t> played = std::nullopt);
+                    std::optional<size_t> played = std::nullopt,
+                    std::optional<absl::Duration> timeout = std::nullopt);
 
   const std::shared_ptr<RunningService> service_;
   const Journal& journal_;

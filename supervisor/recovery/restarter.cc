@@ -87,6 +87,7 @@ absl::StatusOr<Restarter::Generation> Restarter::Restart(bool for_reset) {
     absl::StatusOr<RunningService::Owner> service = LaunchOnSameDevice();
     if (service.ok()) {
       episodes_ = 0;
+      recycling_asked_ = false;
       const Generation next{*std::move(service), old.number + 1};
       const auto held = HoldOffFork();
       return generation_ = next;
@@ -136,7 +137,8 @@ absl::Status Restarter::CheckCrashLoop(int deaths, const ServiceError& last) {
 bool Restarter::IsDueForRecycling() const {
   const Recycling& recycling = options().recovery.recycling;
   if (episodes_ == 0) return false;
-  return (recycling.after_episodes > 0 && episodes_ >= recycling.after_episodes) ||
+  return recycling_asked_ ||
+         (recycling.after_episodes > 0 && episodes_ >= recycling.after_episodes) ||
          (recycling.above_memory > 0 &&
           current().service->MeasureMemory() > recycling.above_memory);
 }

@@ -43,6 +43,7 @@ class Restarter {
 
   void CountEpisode() { ++episodes_; }
   bool IsDueForRecycling() const;
+  void RecycleAtNextReset() { recycling_asked_ = true; }
   // Stops the service, to free its place. EnsureRunning() starts another.
   absl::Status Stop() const { return current().service->Stop(); }
 
@@ -68,6 +69,7 @@ class Restarter {
   std::atomic<int> users_ = 0;
   // Episodes begun on the current service. Recycling compares this with its limit.
   std::atomic<int> episodes_ = 0;
+  std::atomic<bool> recycling_asked_ = false;
 
   // The call that restarts the service holds this, which guards the four members after it.
   Gate restarting_;

@@ -6,6 +6,7 @@ spotter_layer(
     name = "report",
     deps = [
         "//proto:crash_report",
+        "//proto:frame",
         "//supervisor/host",
         "//supervisor/report/capture:contract",
     ],

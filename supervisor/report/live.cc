@@ -15,9 +15,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
+#include "base/process_table.h"
 #include "base/unique_fd.h"
 #include "supervisor/process/keeper/memory.h"
-#include "supervisor/process/keeper/process_table.h"
 
 namespace spotter::internal {
 namespace {
@@ -52,7 +52,7 @@ absl::Duration AgeOf(const ProcessEntry& process) {
 void AnnounceService(const std::string& working_dir, pid_t pid, std::string_view environment) {
   // If this fails, as on a full disk, the service works but is not listed.
   const UniqueFd file(open((working_dir + kAnnouncementFile).c_str(),
-                           O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+                           O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600));
   WriteAll(file.get(), absl::StrCat(pid, " ", getpid(), " ", environment));
 }
 

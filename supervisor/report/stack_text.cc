@@ -62,7 +62,10 @@ std::string TidyStack(std::string_view frames) {
   return absl::StrJoin(kept, "\n");
 }
 
-bool IsServingCall(std::string_view stack) { return RE2::PartialMatch(stack, kCallEntry); }
+bool IsServingCall(std::string_view stack) {
+  // A thread in CallThread::Run() only waits for the session's own thread to serve the call.
+  return RE2::PartialMatch(stack, kCallEntry) && !absl::StrContains(stack, "CallThread::Run");
+}
 
 std::string ChooseStuckThreads(const std::vector<ThreadStack>& threads) {
   const bool any_in_call = std::ranges::any_of(threads, &ThreadStack::in_call);

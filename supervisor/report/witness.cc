@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
 #include "base/text.h"
+#include "proto/frame.h"
 #include "supervisor/error/diagnose_exit.h"
 #include "supervisor/error/diagnose_refusal.h"
 #include "supervisor/error/errors.h"
@@ -98,6 +99,11 @@ ServiceError Witness::ExplainExit(ServiceError::Phase phase, std::string_view na
                                   std::string_view when, const ProcessExit& exit) const {
   if (exit.excess_memory > 0)
     return DiagnoseMemoryLimit(phase, name, when, exit.excess_memory, memory_limit_);
+  if (std::error_code ignored; fs::exists(directory_ + frames::kClosedDescriptorsFile, ignored)) {
+    return NewError(phase, ServiceError::PROTOCOL,
+                    absl::StrCat(name, " closed descriptors that it did not open ", when),
+                    "Code in a session must leave stdout, stderr and the runtime's sockets open.");
+  }
   ExitEvidence evidence{name, when, exit.exit_code, exit.signal, exit.stderr_tail};
   evidence.python_exception = ReadPythonException(directory_);
   evidence.oom_counter_rose = oom_.Rose();

@@ -11,9 +11,9 @@
 #include "absl/strings/match.h"
 #include "base/io.h"
 #include "base/pidfd.h"
+#include "base/process_table.h"
 #include "base/unique_fd.h"
 #include "supervisor/host/cgroup.h"
-#include "supervisor/process/keeper/process_table.h"
 #include "supervisor/report/stacks.h"
 
 namespace spotter::tasks {

@@ -30,9 +30,9 @@ absl::StatusOr<Event> ObserveByName(internal::Episode& episode,
                                     std::string_view name) {
   const auto& list = spaces.observation_space_list();
   const auto index = std::ranges::find(list, name, &ObservationSpace::name) - list.begin();
-  ASSIGN_OR_RETURN(const compiler_gym::StepReply reply,
+  ASSIGN_OR_RETURN(const internal::Episode::Stepped step,
                    episode.Step({}, {static_cast<int>(index)}));
-  return reply.observation(0);
+  return step.reply.observation(0);
 }
 
 absl::Status AddPipelines(const Entries& entries, internal::Episode& episode, StockEpisode& stock) {
@@ -87,7 +87,8 @@ absl::StatusOr<StockEpisode> TranslateEpisode(const CrashReport& report, const R
     benchmark->mutable_program()->set_contents(bundle.from_dataset() ? Pack(emptied) : "\n");
   }
   internal::RecoveryLog none;
-  internal::Episode episode(restarter, benchmark, recorded.action_space(), none);
+  internal::Episode episode(restarter, benchmark, recorded.action_space(),
+                            internal::StartOf(recorded), none);
   RETURN_IF_ERROR(episode.Step({}, {}).status());
   if (!Ask(episode, internal::kCompilerParameter).ok()) {
     return internal::UsageError(

@@ -49,15 +49,15 @@ absl::Status PlayEpisode(const std::shared_ptr<internal::Restarter>& restarter,
   const CrashReport::Episode& recorded = report.episode();
   internal::RecoveryLog none;
   internal::Episode episode(restarter, std::make_shared<Benchmark>(recorded.benchmark()),
-                            recorded.action_space(), none);
+                            recorded.action_space(), internal::StartOf(recorded), none);
   for (const int index : entries) {
     const CrashReport::Episode::Entry& entry = recorded.entries(index);
     if (entry.has_parameter()) {
       RETURN_IF_ERROR(episode.SendParameter(entry.parameter()).status());
       continue;
     }
-    ASSIGN_OR_RETURN(const compiler_gym::StepReply reply, episode.Step({entry.action()}, {}));
-    if (reply.end_of_session()) break;
+    ASSIGN_OR_RETURN(const internal::Episode::Stepped step, episode.Step({entry.action()}, {}));
+    if (step.reply.end_of_session()) break;
   }
   if (report.error().method() == "ForkSession") return episode.Fork(restarter, none).status();
   return episode.Step({}, {recorded.observations().begin(), recorded.observations().end()})

@@ -374,6 +374,9 @@ absl::StatusOr<TuneResult> Tune(const EnvironmentSpec& spec, const TuneOptions& 
   }
   // With no observation and no reward selected, a step computes nothing.
   EpisodeOptions choices{episodes.benchmark, episodes.action_space, "", ""};
+  // Candidates compare only if every episode of a random environment starts alike.
+  choices.seed = episodes.seed.value_or(0);
+  choices.options = episodes.options;
   const bool chooses_space = !episodes.action_space;
   if (chooses_space && spec.recipe && !spec.recipe->action_space.empty())
     choices.action_space = spec.recipe->action_space;

@@ -15,8 +15,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/io.h"
+#include "base/process_table.h"
 #include "supervisor/guest/wait.h"
-#include "supervisor/process/keeper/process_table.h"
 #include "tests/support/clean_test.h"
 
 namespace spotter::test {

@@ -6,14 +6,15 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/pass_fd.h"
 #include "proto/frame_server.h"
 
 int main(int argc, char** argv) {
   namespace frames = spotter::frames;
   const spotter::UniqueFd offered = frames::TakeOffer();
   if (!frames::Greet(offered.get()).ok()) return 1;
-  absl::StatusOr<spotter::UniqueFd> socket = frames::ReceiveSocket(offered.get());
-  for (int call = 1; socket.ok() && call <= 3; ++call) {
+  std::optional<spotter::UniqueFd> socket = spotter::ReceiveFd(offered.get());
+  for (int call = 1; socket && call <= 3; ++call) {
     const absl::StatusOr<frames::Frame> request = frames::Receive(socket->get());
     if (!request.ok()) return 1;
     if (call < 3) {

@@ -13,7 +13,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from services import SAMPLES
 
 import gym_spotter as spotter
-from gym_spotter import _core, _wire
+from gym_spotter import _core, _values, _wire
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def test_every_kind_of_space_survives_the_wire_with_its_values():
 )
 def test_an_action_outside_its_space_is_refused_before_it_is_sent(name, action):
     with pytest.raises(spotter.UsageError, match="is no action of"):
-        _wire.encode(SAMPLES[name][0], [action])
+        _values.encode(SAMPLES[name][0], [action])
 
 
 @pytest.mark.parametrize(

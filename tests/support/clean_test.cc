@@ -11,10 +11,10 @@
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
 #include "base/pidfd.h"
+#include "base/process_table.h"
 #include "base/unique_fd.h"
 #include "supervisor/guest/wait.h"
 #include "supervisor/host/cuda.h"
-#include "supervisor/process/keeper/process_table.h"
 
 namespace spotter::test {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
-#include "supervisor/process/keeper/process_table.h"
+#include "base/process_table.h"
 #include "tools/bench/bench.h"
 
 namespace spotter::bench {

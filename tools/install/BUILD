@@ -22,6 +22,7 @@ cc_shared_library(
         "//proto:bundle",
         "//proto:compiler_gym",
         "//proto:crash_report",
+        "//proto:extra_messages",
         "//proto:extras",
         "//proto:frame",
         "//proto:frame_messages",

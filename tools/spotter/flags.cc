@@ -161,6 +161,7 @@ void AddCommands(CLI::App& app, Flags& flags) {
                  "Names or indices, where A*N repeats one. Or one text action")
       ->type_name("A,...")
       ->allow_extra_args(false);
+  AddCount<uint64_t>(run, "--seed", flags.tune.seed, 0, "The episode's seed (drawn at random)");
   AddObserve(run, flags, "What to print at the end");
   const auto add_saves = [&](const std::vector<std::string>& items) {
     for (const std::string& item : items) {

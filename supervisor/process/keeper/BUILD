@@ -5,7 +5,6 @@ load("//tools/build:cc.bzl", "combined")
 SHARED = [
     "memory",
     "messages",
-    "process_table",
     "scratch",
 ]
 

@@ -10,19 +10,21 @@
 #include <utility>
 
 #include "base/io.h"
+#include "base/process_table.h"
 #include "supervisor/process/keeper/launch.h"
-#include "supervisor/process/keeper/process_table.h"
 #include "supervisor/process/keeper/scratch.h"
 
 namespace spotter::internal {
 
 using std::chrono::milliseconds;
 
-Keeper::Keeper(pid_t host, UniqueFd control, UniqueFd signals, KeeperRequest request)
+Keeper::Keeper(pid_t host, UniqueFd control, UniqueFd signals, KeeperRequest request,
+               ForkedChild forked)
     : host_(host),
       control_(std::move(control)),
       signals_(std::move(signals)),
       request_(std::move(request)),
+      forked_(std::move(forked)),
       leases_(request_.lease_fds.begin(), request_.lease_fds.end()),
       echo_(UniqueFd(request_.echo_fd)) {}
 
@@ -59,7 +61,9 @@ StartReport Keeper::Start() {
   if (!out.valid()) out = stdout_.OpenPipe();
   if (!err.valid()) err = stderr_.OpenPipe();
   if (!out.valid() || !err.valid()) return {StartReport::kForkFailed, errno};
-  return LaunchProgram(request_, {in.get(), out.get(), err.get()});
+  const std::array stdio = {in.get(), out.get(), err.get()};
+  return forked_.pid ? AdoptChild(std::move(forked_), request_, stdio)
+                     : LaunchProgram(request_, stdio);
 }
 
 bool Keeper::HandleEvents() {
@@ -122,6 +126,12 @@ bool Keeper::HandleSignal() {
 bool Keeper::HandleCommand() {
   StopCommand stop;
   stop_commanded_ = !stop_commanded_ && ReadExactly(control_.get(), &stop, sizeof stop);
+  if (stop_commanded_ && stop.grace_ms == StopCommand::kKeepAsTemplate) {
+    stop_commanded_ = false;
+    leases_.clear();
+    memory_ = MemoryWatch(/*limit=*/0);
+    return true;
+  }
   if (!stop_commanded_ || stop.grace_ms <= 0) return false;
   BeginStopping(milliseconds(stop.grace_ms));
   return true;

@@ -10,6 +10,7 @@
 
 #include "base/unique_fd.h"
 #include "supervisor/process/keeper/directory_watch.h"
+#include "supervisor/process/keeper/launch.h"
 #include "supervisor/process/keeper/memory.h"
 #include "supervisor/process/keeper/messages.h"
 #include "supervisor/process/keeper/output.h"
@@ -32,8 +33,9 @@ namespace spotter::internal {
 class Keeper {
  public:
   // `signals` is a signalfd for SIGCHLD, SIGTERM, kParentDeathSignal and DirectoryWatch::kSignal.
-  // Takes over the request's descriptors. Behind a shield, `host` is the shield's id.
-  Keeper(pid_t host, UniqueFd control, UniqueFd signals, KeeperRequest request);
+  // Takes over the request's descriptors. `host` is the id of the keeper's parent, which may be a
+  // shield or a template. If there is a `forked` child, it stands for the request's program.
+  Keeper(pid_t host, UniqueFd control, UniqueFd signals, KeeperRequest request, ForkedChild forked);
 
   // Returns when nothing of the tree is left.
   void Run();
@@ -62,6 +64,7 @@ class Keeper {
   const UniqueFd control_;
   const UniqueFd signals_;
   const KeeperRequest request_;
+  ForkedChild forked_;
   std::vector<UniqueFd> leases_;
   UniqueFd scratch_lock_;
   Strays strays_{/*owns_session=*/request_.process_group == 0};

@@ -11,23 +11,25 @@
 #include <csignal>
 
 #include "base/io.h"
+#include "base/pass_fd.h"
 #include "base/unique_fd.h"
 
 namespace spotter::internal {
 namespace {
 
-void Pin(const std::vector<int>& cpus) {
+// Sets the CPUs and the scheduling policy of process `pid`, or of this process if that is 0.
+void Schedule(pid_t pid, const KeeperRequest& request) {
   std::array<cpu_set_t, 8> mask{};
-  for (const int cpu : cpus) CPU_SET_S(cpu, sizeof mask, mask.data());
-  if (!cpus.empty()) sched_setaffinity(0, sizeof mask, mask.data());
+  for (const int cpu : request.cpus) CPU_SET_S(cpu, sizeof mask, mask.data());
+  if (!request.cpus.empty()) sched_setaffinity(pid, sizeof mask, mask.data());
+  if (const sched_param none = {}; request.batch && sched_getscheduler(pid) == SCHED_OTHER)
+    sched_setscheduler(pid, SCHED_BATCH, &none);
 }
 
 // Runs in the child, and returns only on failure.
 StartReport::Outcome ExecProgram(const KeeperRequest& request, pid_t keeper) {
   setpgid(0, request.process_group);
-  Pin(request.cpus);
-  if (const sched_param none = {}; request.batch && sched_getscheduler(0) == SCHED_OTHER)
-    sched_setscheduler(0, SCHED_BATCH, &none);
+  Schedule(0, request);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != keeper) _exit(1);
 
@@ -79,6 +81,16 @@ StartReport LaunchProgram(const KeeperRequest& request, const std::array<int, 3>
   if (!ReadExactly(failures.get(), &failure, sizeof failure)) return {.pid = pid};
   waitpid(pid, nullptr, 0);
   return failure;
+}
+
+StartReport AdoptChild(ForkedChild child, const KeeperRequest& request,
+                       const std::array<int, 3>& stdio) {
+  Schedule(child.pid, request);
+  for (const int fd : {stdio[STDOUT_FILENO], stdio[STDERR_FILENO], request.passed_fd}) {
+    if (!SendFd(child.socket.get(), fd)) return {StartReport::kForkFailed, errno};
+  }
+  if (!WriteAll(child.socket.get(), request.scratch)) return {StartReport::kForkFailed, errno};
+  return {.pid = child.pid};
 }
 
 }  // namespace spotter::internal

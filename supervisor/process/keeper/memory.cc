@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/io.h"
-#include "supervisor/process/keeper/process_table.h"
+#include "base/process_table.h"
 
 namespace spotter::internal {
 namespace {

@@ -36,7 +36,7 @@ class MemoryWatch {
  private:
   using Clock = std::chrono::steady_clock;
 
-  const uint64_t limit_;
+  uint64_t limit_;
   uint64_t excess_ = 0;
   Clock::time_point next_look_;
 };

@@ -3,11 +3,15 @@
 //
 //   host -> keeper   a KeeperRequest, as a 64-bit size and Encode()'s bytes
 //   keeper -> host   a StartReport
+//   host -> keeper   a StopCommand of kKeepAsTemplate, if the program turns out to be a template
 //   keeper -> host   an ExitReport, the two tails and a kMilestone, when the program ends
 //   host -> keeper   a StopCommand, at any time after the StartReport
 //   keeper -> host   a second kMilestone, once the tree is gone
 //   host -> keeper   a second StopCommand, once it has no more need of the scratch directory
 //   keeper -> host   the end of the file, once it has removed that directory
+//
+// A keeper that a template has started inherits nothing from the host. So it first sends its own
+// process id, and the host follows the request with each of its descriptors.
 //
 // Each of the keeper's events makes the socket readable, because gVisor never wakes a poll that
 // waits only for a hang-up.
@@ -89,6 +93,10 @@ struct ExitReport {
 };
 
 struct StopCommand {
+  // This value of `grace_ms` stops nothing. The keeper gives up its leases and its memory limit,
+  // since each service that the template forks has a keeper of its own to hold those.
+  static constexpr int64_t kKeepAsTemplate = -1;
+
   int64_t grace_ms = 0;
 };
 

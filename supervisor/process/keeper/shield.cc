@@ -6,8 +6,8 @@
 
 #include <csignal>
 
+#include "base/process_table.h"
 #include "supervisor/process/keeper/keeper.h"
-#include "supervisor/process/keeper/process_table.h"
 
 namespace spotter::internal {
 

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "supervisor/process/keeper/process_table.h"
+#include "base/process_table.h"
 
 namespace spotter::internal {
 

@@ -61,6 +61,8 @@ const Text& DebuggerFifo();
 // because another library's constructor may call bind().
 const char* Confinement();
 
+void SetWorkingDirectory(const char* path);
+
 // Removes the host's additions from the environment, and keeps them for the service's wrappers.
 void TakeVariables();
 

@@ -137,6 +137,7 @@ auto* NextExecvpe() { return SPOTTER_NEXT(execvpe); }
 }  // namespace
 
 const Text& WorkingDirectory() { return directory.entry; }
+void SetWorkingDirectory(const char* path) { directory.entry = Text().Add(path); }
 const Text& DebuggerFifo() { return debugger.entry; }
 
 const char* Confinement() {

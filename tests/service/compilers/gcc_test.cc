@@ -3,7 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "supervisor/process/keeper/process_table.h"
+#include "base/process_table.h"
 #include "tests/service/compilers/compiler_test.h"
 
 namespace spotter::test {

@@ -15,8 +15,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
+#include "base/process_table.h"
 #include "base/unique_fd.h"
-#include "supervisor/process/keeper/process_table.h"
 #include "tests/support/clean_test.h"
 
 // UBSan tests a pointer by writing through it to a pipe, and calls it invalid if it can open none.

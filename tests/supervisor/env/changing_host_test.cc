@@ -6,8 +6,8 @@
 #include <filesystem>
 
 #include "base/io.h"
+#include "base/process_table.h"
 #include "base/unique_fd.h"
-#include "supervisor/process/keeper/process_table.h"
 #include "tests/support/clean_test.h"
 
 namespace spotter::test {

@@ -7,8 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/io.h"
+#include "base/process_table.h"
 #include "supervisor/channel/handshake.h"
-#include "supervisor/process/keeper/process_table.h"
 #include "tests/support/isolated_test.h"
 
 namespace spotter::test {

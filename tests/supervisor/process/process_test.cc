@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "base/io.h"
-#include "supervisor/process/keeper/process_table.h"
+#include "base/process_table.h"
 #include "tests/support/clean_test.h"
 
 namespace spotter::test {

@@ -32,6 +32,8 @@ TEST(BlameTest, FollowsTheRulesOfTheManual) {
   idle.clear_method();
   const internal::CallTrace found{.sent = true, .found_death = true};
   const internal::CallTrace bystander{.sent = true};
+  internal::CallTrace alone = found;
+  alone.was_alone = true;
 
   const struct {
     const char* story;
@@ -54,6 +56,15 @@ TEST(BlameTest, FollowsTheRulesOfTheManual) {
       {"another call's timeout", timeout, {bystander}, Blame::kInnocent},
       {"its own cancellation", Death(ServiceError::CANCELLED), {found}, Blame::kGaveUp},
       {"a stop", Death(ServiceError::CLOSED), {bystander}, Blame::kInnocent},
+      {"an independent step's crash", crash, {.trace = alone, .independent = true}, Blame::kGuilty},
+      {"the same beside a fork's call",
+       crash,
+       {.trace = found, .independent = true},
+       Blame::kSuspect},
+      {"a kill during an independent step",
+       kill,
+       {.trace = alone, .independent = true},
+       Blame::kSuspect},
   };
   for (const auto& row : rows)
     EXPECT_EQ(AssignBlame(row.death, row.attempt), row.blame) << row.story;
@@ -80,13 +91,13 @@ TEST_F(EpisodeTest, ReplayInBatchesNeverTakesActionsAfterTheEnd) {
   internal::RemoteSession session(restarter->current().service, journal);
   Must(session.Start(true, {}, attempt));
   internal::Checkpoint start;
-  EXPECT_EQ(Must(session.Replay(start, {}, absl::Seconds(1), attempt)), "");
+  EXPECT_EQ(Must(session.Replay(start, {}, attempt)), "");
   EXPECT_EQ(ReadFile(Path("diary")), "aa");
 }
 
 TEST_F(EpisodeTest, EndingASessionWaitsForARetryThatRunsAlone) {
   internal::RecoveryLog log;
-  auto sibling = std::make_unique<internal::Episode>(restarter, benchmark, 0, log);
+  auto sibling = std::make_unique<internal::Episode>(restarter, benchmark, 0, nullptr, log);
   Must(sibling->Step({"add"}, {}));
   internal::RemoteSession retry(restarter->current().service, journal);
   Must(retry.Start(true, {}, attempt));

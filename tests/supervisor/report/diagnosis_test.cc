@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
-#include "supervisor/process/keeper/process_table.h"
+#include "base/process_table.h"
 #include "tests/support/clean_test.h"
 
 namespace spotter::test {

@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
+#include "base/process_table.h"
 #include "supervisor/process/keeper/messages.h"
-#include "supervisor/process/keeper/process_table.h"
 #include "tests/support/clean_test.h"
 
 namespace spotter::test {

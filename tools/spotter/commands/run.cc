@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/status_macros.h"
+#include "proto/extras.h"
 #include "supervisor/env/reward_tracker.h"
 #include "supervisor/model/action_table.h"
 #include "tasks/output_file.h"
@@ -21,6 +22,8 @@ absl::StatusOr<std::vector<std::string>> ChooseObservations(const Flags& flags,
   std::vector<std::string> chosen = flags.observe;
   if (chosen.empty()) {
     chosen = {flags.spec.observation_space, flags.spec.state_observation};
+    if (chosen.front().empty())
+      chosen.front() = internal::TraitsOf(environment.spaces()).default_observation();
     if (!environment.reward_spaces().empty()) {
       chosen.push_back(environment.reward_spaces().front().observation);
     }
@@ -39,26 +42,33 @@ absl::StatusOr<std::vector<std::string>> ChooseObservations(const Flags& flags,
   return chosen;
 }
 
-// Takes one action at a time, so that an error blames the right one. Returns whether the episode
-// ended.
-absl::StatusOr<bool> TakeActions(const Flags& flags, Environment& environment) {
+// Takes one action at a time, so that an error blames the right one. Returns the last step, with
+// the sum of the rewards that the service gave.
+absl::StatusOr<StepResult> TakeActions(const Flags& flags, Environment& environment) {
+  StepResult last;
+  const auto take = [&](const Action& action) -> absl::Status {
+    const std::optional<double> earned = last.service_reward;
+    ASSIGN_OR_RETURN(last, environment.Step(action));
+    if (earned) last.service_reward = *earned + last.service_reward.value_or(0);
+    return absl::OkStatus();
+  };
   for (const std::string& list : flags.actions) {
     // A text action may hold commas, so each use of the flag gives one.
     if (environment.action_space().space().has_string_value()) {
-      ASSIGN_OR_RETURN(const StepResult result, environment.Step(list));
-      if (result.done) return true;
+      RETURN_IF_ERROR(take(list));
+      if (last.done) return last;
       continue;
     }
     for (const std::string_view item : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
       ASSIGN_OR_RETURN(const tasks::ParsedAction parsed,
                        tasks::ParseAction(item, ActionNames(environment.action_space())));
       for (int i = 0; i < parsed.count; ++i) {
-        ASSIGN_OR_RETURN(const StepResult result, environment.Step(parsed.action));
-        if (result.done) return true;
+        RETURN_IF_ERROR(take(parsed.action));
+        if (last.done) return last;
       }
     }
   }
-  return false;
+  return last;
 }
 
 absl::StatusOr<double> ScaleOf(const RewardSpace& reward, Environment& environment) {
@@ -81,7 +91,8 @@ absl::StatusOr<Output> PlayEpisode(const Flags& flags, Environment& environment)
   if (rewarded) {
     ASSIGN_OR_RETURN(before, environment.Observe(reward_space.observation));
   }
-  ASSIGN_OR_RETURN(const bool done, TakeActions(flags, environment));
+  ASSIGN_OR_RETURN(const StepResult last, TakeActions(flags, environment));
+  const bool done = last.done;
 
   Output output;
   const std::vector<std::string> actions = environment.actions();
@@ -111,6 +122,16 @@ absl::StatusOr<Output> PlayEpisode(const Flags& flags, Environment& environment)
     ASSIGN_OR_RETURN(const Event event, environment.Observe(name));
     RETURN_IF_ERROR(tasks::WriteOutput(event, file));
   }
+  if (const std::optional<uint64_t> seed = environment.seed()) output.json["seed"] = *seed;
+  for (const auto& [key, event] : last.info) {
+    const Json& value = output.json["info"][key] = tasks::EventToJson(event);
+    output.AddRow("info " + key, event.has_string_value() ? event.string_value() : Dump(value));
+  }
+  if (last.service_reward && flags.spec.rewards.empty()) {
+    output.json["reward"] = *last.service_reward;
+    output.AddRow("reward", absl::StrCat(*last.service_reward));
+    return output;
+  }
   if (!rewarded) return output;
   if (!after) {
     ASSIGN_OR_RETURN(after, environment.Observe(reward_space.observation));
@@ -132,7 +153,8 @@ absl::StatusOr<Output> Run(const Flags& flags) {
   // With no observation and no reward selected, a step computes nothing.
   ASSIGN_OR_RETURN(Environment environment,
                    Make(flags.spec, flags.service,
-                        {flags.episodes.benchmark, flags.episodes.action_space, "", ""}));
+                        {flags.episodes.benchmark, flags.episodes.action_space, "", "",
+                         /*seed=*/flags.tune.seed}));
   ASSIGN_OR_RETURN(Output output, PlayEpisode(flags, environment));
   const int recoveries = environment.recoveries();
   output.json["recoveries"] = recoveries;

@@ -30,7 +30,7 @@ std::optional<ProcessEntry> ReadThread(pid_t process, pid_t thread);
 
 std::vector<ProcessEntry> ListProcesses();
 
-// The children of this process, which must have one thread.
+// The children of this process, those that have ended but are not yet reaped included.
 std::vector<pid_t> ListOwnChildren();
 
 // Parents come before their children.

@@ -1,4 +1,4 @@
-#include "supervisor/process/keeper/process_table.h"
+#include "base/process_table.h"
 
 #include <sys/wait.h>
 #include <unistd.h>

@@ -1,0 +1,198 @@
+"""`isolate`, which runs any Gymnasium environment in a process that Spotter supervises."""
+
+import copy
+import dataclasses
+import pickle
+import sys
+from collections.abc import Callable, Generator
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec
+
+from gym_spotter import _core
+from gym_spotter._batch import Transition
+from gym_spotter._benchmark import Benchmark
+from gym_spotter._env import truncates
+from gym_spotter._errors import ServiceError, usage_error
+from gym_spotter._options import ServiceOptions, resolve
+from gym_spotter._placement import Placement, placement_from
+from gym_spotter._window import Call, Window, call_action, pickled, step_action
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+Recipe = str | EnvSpec | Callable[..., gymnasium.Env[Any, Any]]
+
+# The keywords that are Spotter's. The others say what to run, or speak of compilers, so an
+# environment may use their names.
+_OWN_OPTIONS = ServiceOptions.__annotations__.keys() - {
+    *("command", "connect", "compiler", "benchmark", "cflags", "action_space"),
+    *("minimize", "maximize", "optimize_for", "recycle_after", "recycle_above"),
+}
+
+
+def is_for_gymnasium(name: str) -> bool:
+    """Whether `name` is an id of Gymnasium's, perhaps after its module, and not of Spotter's."""
+    spec = gymnasium.registry.get(name)
+    return spec.entry_point != "gym_spotter:make" if spec else ":" in name
+
+
+class Plan(NamedTuple):
+    """The arguments with which _core starts a simulator, and the timeout of each later call."""
+
+    options: dict[str, Any]
+    choices: dict[str, Any]
+    timeout: float | None
+
+    @classmethod
+    def of(cls, recipe: Recipe, keywords: dict[str, Any]) -> "Plan":
+        if isinstance(recipe, gymnasium.Env) or not (
+            isinstance(recipe, str | EnvSpec) or callable(recipe)
+        ):
+            raise usage_error(
+                f"isolate() takes an id, or a function that makes an environment, not {recipe!r}",
+                "Wrap the code that makes it in a lambda, so that it runs in the other process.",
+            )
+        options = {key: keywords[key] for key in keywords.keys() & _OWN_OPTIONS}
+        # Making the environment is a call too, and may well take longer than a step.
+        timeout = options.pop("call_timeout", None)
+        command = [sys.executable, "-m", "gym_spotter._simulator"]
+        # The service has its own registry, which lacks the ids that this program has added.
+        maker = gymnasium.registry.get(recipe, recipe) if isinstance(recipe, str) else recipe
+        theirs = {key: value for key, value in keywords.items() if key not in _OWN_OPTIONS}
+        program = pickle.dumps((sys.path, pickled((maker, theirs), "the environment")))
+        name = getattr(maker, "id", None) or getattr(maker, "__name__", None) or str(maker)
+        benchmark = Benchmark(f"benchmark://gymnasium-v0/{name}", program)
+        return cls(
+            resolve(None, {**options, "command": command}), {"benchmark": benchmark}, timeout
+        )
+
+
+class IsolatedEnv(gymnasium.Env[Any, Any]):
+    """A Gymnasium environment that runs in another process. `isolate` returns one.
+
+    If that process dies, another replays the recent episodes, and goes on only if every observation
+    and reward was the same. One thread at a time may use it, though any may `close` it.
+    """
+
+    def __init__(self, core: _core.Environment, timeout: float | None, truncate: bool) -> None:
+        self._core = core
+        self._timeout = timeout
+        self._truncate = truncate
+        self._window = Window()
+        self._observation: Any = None
+        description = pickle.loads(core.observe("description"))
+        self.observation_space, self.action_space, self.metadata, self.render_mode, self.spec = (
+            description
+        )
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._observation, info = self._run(self._window.resetting(seed, options))
+        return self._observation, info
+
+    def step(self, action: Any, *, timeout: float | None = None) -> Transition:
+        """Takes an action. `timeout` replaces `call_timeout` for this step."""
+        try:
+            transition: Transition = self._call(step_action(action), timeout)
+        except ServiceError as error:
+            if not self._truncate or error.cause in ("USAGE", "CLOSED"):
+                raise
+            return copy.deepcopy(self._observation), 0.0, False, True, {"error": error}
+        self._observation = transition[0]
+        return transition
+
+    def render(self) -> Any:
+        # These modes hand over the frames that they have collected, so a replay must do that too.
+        if self.render_mode and self.render_mode.endswith("_list"):
+            return self.call("render")
+        return pickle.loads(self._core.observe("frame"))
+
+    def call(self, name: str, *args: Any, **keywords: Any) -> Any:
+        """Calls or reads an attribute of the environment, or of any of its wrappers."""
+        return self._call(call_action(name, args, keywords))
+
+    def set_attr(self, name: str, value: Any) -> None:
+        """Sets an attribute of the environment, or of the wrapper that has it."""
+        self._run(self._window.setting(name, value))
+
+    def close(self) -> None:
+        """Closes the environment, and stops its process. Closing twice is harmless."""
+        self._core.close()
+
+    @property
+    def placement(self) -> Placement:
+        return placement_from(self._core.placement())
+
+    @property
+    def pid(self) -> int:
+        """The id of the environment's latest process, or 0 after `close`."""
+        return self._core.pid()
+
+    @property
+    def recoveries(self) -> int:
+        return self._core.recoveries()
+
+    def __enter__(self) -> "Self":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError(
+            "an isolated environment cannot be pickled or copied. Call isolate() again."
+        )
+
+    def _call(self, call: Call, timeout: float | None = None) -> Any:
+        try:
+            if isinstance(call, dict):
+                return self._core.reset(call)
+            timeout = self._timeout if timeout is None else timeout
+            return self._window.read(self._core.step((call,), timeout))
+        except ServiceError as error:
+            self._window.note_failure(error)
+            raise
+
+    def _run(self, calls: Generator[Call, Any, Any]) -> Any:
+        try:
+            call = next(calls)
+            while True:
+                try:
+                    value = self._call(call)
+                except ServiceError as error:
+                    call = calls.throw(error)
+                else:
+                    call = calls.send(value)
+        except StopIteration as end:
+            return end.value
+
+
+def isolate(
+    environment: Recipe, *, on_failure: Literal["raise", "truncate"] = "raise", **keywords: Any
+) -> IsolatedEnv:
+    """Runs a Gymnasium environment in a supervised process, and returns a `gymnasium.Env` for it.
+
+    Give an id such as "Pendulum-v1", or a function that makes the environment. `on_failure`, and
+    keywords such as `call_timeout` and `memory_limit`, are as for `make`. Any other keyword goes to
+    `gymnasium.make`, or to the function.
+    """
+    truncate = truncates(on_failure)
+    plan = Plan.of(environment, keywords)
+    core = _core.Environment.make(plan.options, plan.choices)
+    try:
+        core.reset({})
+        env = IsolatedEnv(core, plan.timeout, truncate)
+    except BaseException:
+        core.close()
+        raise
+    if env.spec:
+        # The wrappers that these fields ask for are in the other process already.
+        env.spec = dataclasses.replace(
+            env.spec,
+            entry_point="gym_spotter:isolate",
+            order_enforce=False,
+            disable_env_checker=True,
+            kwargs={"environment": environment, "on_failure": on_failure, **keywords},
+        )
+    return env

@@ -1,0 +1,121 @@
+"""A vector of isolated Gymnasium environments."""
+
+import math
+from collections.abc import Generator, Sequence
+from typing import Any
+
+from gymnasium import Space
+from gymnasium.vector.utils import iterate
+
+from gym_spotter import _core
+from gym_spotter._batch import Transition
+from gym_spotter._errors import ServiceError
+from gym_spotter._isolate import IsolatedEnv, Plan, Recipe
+from gym_spotter._slots import PoolCalls, after_reset, call_attribute
+from gym_spotter._vector import VectorEnv
+from gym_spotter._window import Call, step_action
+
+# An IsolatedEnv has these attributes itself, so call() does not look for them in the simulator.
+_LOCAL_ATTRIBUTES = ("pid", "placement", "recoveries", "render")
+
+
+class _IsolatedSlots(PoolCalls):
+    """Implements Slots with an IsolatedEnv on each service of a pool."""
+
+    def __init__(self, plan: Plan, size: int, spares: int) -> None:
+        super().__init__(_core.Pool.make(plan.options, plan.choices, size, spares))
+        self._timeout = plan.timeout
+        # The remaining calls of each slot's reset, or None during a step.
+        self._resets: list[Generator[Call, Any, Any] | None] = [None] * size
+        self._is_opening = [False] * size
+        try:
+            self._make_simulators(size)
+            self.envs = [IsolatedEnv(core, plan.timeout, False) for core in self._pool.slots()]
+        except BaseException:
+            self.close()
+            raise
+
+    def _make_simulators(self, size: int) -> None:
+        for slot in range(size):
+            self._pool.send_reset(slot, {})
+        made: list[tuple[int, _core.StepResult | ServiceError]] = []
+        while len(made) < size:
+            self._pool.receive(1, math.inf, made)
+            for _, result in made:
+                if isinstance(result, ServiceError):
+                    raise result
+
+    def spaces(self) -> tuple[Space[Any], Space[Any]]:
+        return self.envs[0].observation_space, self.envs[0].action_space
+
+    def send(self, slot: int, action: Any, timeout: float | None) -> None:
+        self._pool.send(slot, step_action(action), self._timeout if timeout is None else timeout)
+        self._resets[slot] = None
+
+    def send_reset(self, slot: int, choices: dict[str, Any]) -> None:
+        calls = self.envs[slot]._window.resetting(choices["seed"], choices["options"] or None)
+        self._resets[slot] = calls
+        self._send_call(slot, next(calls))
+
+    def call(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
+        if name in _LOCAL_ATTRIBUTES:
+            return [call_attribute(env, name, args, kwargs) for env in self.envs]
+        return [env.call(name, *args, **kwargs) for env in self.envs]
+
+    def set_attribute(self, name: str, values: Sequence[Any]) -> None:
+        for env, value in zip(self.envs, values, strict=True):
+            env.set_attr(name, value)
+
+    def _send_call(self, slot: int, call: Call) -> None:
+        self._is_opening[slot] = isinstance(call, dict)
+        if isinstance(call, dict):
+            self._pool.send_reset(slot, call)
+        else:
+            self._pool.send(slot, call, self._timeout)
+
+    def _finish(
+        self, slot: int, result: "_core.StepResult | ServiceError"
+    ) -> Transition | Exception | None:
+        window, calls = self.envs[slot]._window, self._resets[slot]
+        if isinstance(result, ServiceError):
+            window.note_failure(result)
+        if calls is None:
+            return result if isinstance(result, ServiceError) else window.read(result)
+        try:
+            if isinstance(result, ServiceError):
+                call = calls.throw(result)
+            else:
+                call = calls.send(None if self._is_opening[slot] else window.read(result))
+        except StopIteration as end:
+            return after_reset(*end.value)
+        self._send_call(slot, call)
+        return None
+
+
+class IsolatedVectorEnv(VectorEnv):
+    """The vector that `make_vec` returns for a Gymnasium environment."""
+
+    _slots: _IsolatedSlots
+
+    def __init__(self, recipe: Recipe, size: int, spares: int, keywords: dict[str, Any]) -> None:
+        # gymnasium.make() can raise an id's limit on steps, where the vector could only lower it.
+        own = ["autoreset_mode", *(["max_episode_steps"] if callable(recipe) else [])]
+        options = {key: keywords.pop(key) for key in own if key in keywords}
+        plan = Plan.of(recipe, keywords)
+        super().__init__(size, options, lambda _: _IsolatedSlots(plan, size, spares))
+        first = self._slots.envs[0]
+        self.metadata = {**first.metadata, **self.metadata}
+        self.render_mode = first.render_mode
+
+    def render(self) -> tuple[Any, ...]:
+        return self.call("render")
+
+    def _choices_in(self, options: dict[str, Any]) -> dict[str, Any]:
+        return {"options": options}
+
+    def _split(self, actions: Any) -> list[Any]:
+        """Keeps numpy's integers, which the environments of Gymnasium's own vectors get."""
+        return list(iterate(self.action_space, actions))
+
+    def _check_action(self, action: Any) -> None:
+        """Leaves the check to the environment. Many clip an action that is out of bounds."""

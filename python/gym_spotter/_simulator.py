@@ -1,0 +1,139 @@
+"""The service behind `isolate`, which runs a Gymnasium environment. _window.py is its client."""
+
+import dataclasses
+import pickle
+import sys
+import zlib
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import cloudpickle
+import gymnasium
+import numpy as np
+
+from gym_spotter._carry import Carrier
+from gym_spotter._session import ReplaceService, Session
+from gym_spotter.spaces import AnyOf, Array, Scalar
+
+
+def _build(program: bytes) -> gymnasium.Env[Any, Any]:
+    # The recipe may name modules that only the client's path has.
+    sys.path[:], recipe = pickle.loads(program)
+    maker, keywords = pickle.loads(recipe)
+    env = maker(**keywords) if callable(maker) else gymnasium.make(maker, **keywords)
+    if not isinstance(env, gymnasium.Env):
+        raise TypeError(f"the function must return a gymnasium.Env, not {env!r}")
+    return env
+
+
+def _checksum(value: Any, checksum: int) -> int:
+    """Continues `checksum`. Equal values may have different pickles, so those are a last resort."""
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return zlib.crc32(value.tobytes(), checksum)
+    if isinstance(value, int | float | str | np.generic | None):
+        return zlib.crc32(repr(value).encode(), checksum)
+    if isinstance(value, tuple | list | Mapping | np.ndarray):
+        for item in value.items() if isinstance(value, Mapping) else value:
+            checksum = _checksum(item, checksum)
+        return checksum
+    if hasattr(value, "__array__"):
+        return _checksum(np.asarray(value), checksum)
+    return zlib.crc32(_pickled(value), checksum)
+
+
+def _pickled(value: Any) -> bytes:
+    try:
+        return pickle.dumps(value, protocol=5)
+    except (pickle.PicklingError, AttributeError):
+        # The slower cloudpickle can send the classes of the user's script or notebook.
+        return bytes(cloudpickle.dumps(value))
+
+
+class Simulator(Session):
+    """One window of episodes. A dict is a command, and any other action is a step's."""
+
+    action_spaces: ClassVar = {"commands": AnyOf()}
+    # Each observation is a pickle. "result" is that of the latest action.
+    observation_spaces: ClassVar = dict.fromkeys(
+        ("result", "description", "frame"), Array(Scalar(np.uint8, 0, 255))
+    )
+    nondeterministic = tuple(observation_spaces)
+    default_observation = "result"
+    on_main_thread = True
+
+    # The session whose latest action saved its state. The next window takes over its environment.
+    _saved: ClassVar["Simulator | None"] = None
+    _env: gymnasium.Env[Any, Any] | None = None
+    _carrier: Carrier
+    _result: Any = None
+    # This covers every result of the window but `info`, which often has timings.
+    _history = 0
+
+    def start(self) -> None:
+        state = self.options.get("state")
+        previous, Simulator._saved = Simulator._saved, None
+        if previous and previous._result == state:
+            self._env, self._carrier, previous._env = previous._env, previous._carrier, None
+            return
+        self._env = _build(self.benchmark.program or b"")
+        self._carrier = Carrier(self._env)
+        if state:
+            self._carrier.restore(state)
+        for name, value in self.options.get("attributes", {}).items():
+            self._env.set_wrapper_attr(name, pickle.loads(value))
+
+    def apply(self, action: Any) -> None:
+        Simulator._saved = None
+        env = self._live_env()
+        match action:
+            case {"reset": seed}:
+                options = pickle.loads(action["options"]) if "options" in action else None
+                self._result = env.reset(
+                    seed=None if seed == "unseeded" else int(seed), options=options
+                )
+                observation, _ = self._result
+                self._history = _checksum(observation, self._history)
+            case {"call": name, "arguments": arguments}:
+                found = env.get_wrapper_attr(name)
+                args, keywords = pickle.loads(arguments)
+                self._result = found(*args, **keywords) if callable(found) else found
+            case {"set": name, "value": value}:
+                env.set_wrapper_attr(name, pickle.loads(value))
+                self._result = None
+            case {"save": _}:
+                self._result, Simulator._saved = self._carrier.save(), self
+            case _:
+                is_pickled = isinstance(action, dict)
+                self._result = env.step(pickle.loads(action["step"]) if is_pickled else action)
+                observation, reward, terminated, truncated, _ = self._result
+                outcome = f"{float(reward)}{bool(terminated)}{bool(truncated)}"
+                self._history = _checksum(observation, zlib.crc32(outcome.encode(), self._history))
+
+    def observe(self, name: str) -> bytes:
+        if name == "result":
+            return _pickled(self._result)
+        env = self._live_env()
+        if name == "frame":
+            return _pickled(env.render())
+        spec = env.spec and dataclasses.replace(
+            env.spec, entry_point=None, vector_entry_point=None, kwargs={}, additional_wrappers=()
+        )
+        return _pickled(
+            (env.observation_space, env.action_space, env.metadata, env.render_mode, spec)
+        )
+
+    def state_digest(self) -> str:
+        return str(self._history)
+
+    def _live_env(self) -> gymnasium.Env[Any, Any]:
+        if self._env is None:
+            raise ReplaceService("an interrupted reset has taken this episode's environment")
+        return self._env
+
+    def __del__(self) -> None:
+        if self._env is not None:
+            self._env.close()
+
+
+if __name__ == "__main__":
+    Simulator.serve()

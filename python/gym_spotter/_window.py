@@ -1,0 +1,112 @@
+"""Decides the calls that run a Gymnasium environment on the service in _simulator.py.
+
+An environment carries state from one episode to the next, so one episode cannot be replayed alone.
+Spotter therefore journals a window of many episodes as one of its own, in which a reset is an
+action. To keep replays short, a reset sometimes saves the carried state and opens a new window.
+"""
+
+import pickle
+import secrets
+import time
+from collections.abc import Generator, Mapping
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from gym_spotter import _core
+from gym_spotter._errors import ServiceError, usage_error
+from gym_spotter._log import logger
+
+# A window that has passed either limit ends at the next reset.
+MOST_ACTIONS = 10_000
+MOST_SECONDS = 10.0
+
+# A call is an action, or else the choices with which _core's reset opens a window.
+Call = _core.Event | dict[str, Any]
+
+
+def pickled(value: Any, what: str) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(value))
+    except Exception as error:
+        raise usage_error(f"{what} cannot be sent to another process: {error}") from None
+
+
+def step_action(action: Any) -> _core.Event:
+    """Numbers travel as they are, so that an error can list them. Anything else is pickled."""
+    kind = type(action)
+    if (
+        (kind is int and abs(action) < 1 << 63)
+        or kind in (float, np.int64)
+        or (kind is np.ndarray and action.dtype.char in "?bBhHiIlefd")
+    ):
+        return _core.Event(action)
+    return _core.Event({"step": pickled(action, "the action")})
+
+
+def call_action(name: str, args: Any, keywords: Mapping[str, Any]) -> _core.Event:
+    if name in ("reset", "step", "close"):
+        raise usage_error(f"call() cannot {name}, since Spotter would not know of it")
+    return _core.Event({"call": name, "arguments": pickled((args, keywords), "an argument")})
+
+
+class Window:
+    """The client's record of one environment's window. Its owner makes the calls."""
+
+    def __init__(self) -> None:
+        # The state that was saved last, and the attributes that have been set since, as pickles.
+        self._state: bytes | None = None
+        self._attributes: dict[str, bytes] = {}
+        # The first reset opens a window, to save the generators that began with no seed.
+        self._actions = MOST_ACTIONS
+        self._opened = time.monotonic()
+        self._has_failed = False
+        self._needs_seed = False
+
+    def read(self, result: "_core.StepResult") -> Any:
+        """Returns the value of an action that has succeeded."""
+        self._actions += 1
+        return pickle.loads(result[0])
+
+    def note_failure(self, error: ServiceError) -> None:
+        self._has_failed |= error.cause not in ("USAGE", "CANCELLED")
+
+    def setting(self, name: str, value: Any) -> Generator[Call, Any, None]:
+        """Yields the call that sets an attribute."""
+        data = pickled(value, "the value")
+        yield _core.Event({"set": name, "value": data})
+        self._attributes[name] = data
+
+    def resetting(self, seed: int | None, options: Any) -> Generator[Call, Any, Any]:
+        """Yields the calls of a reset, and is sent the value of each, or thrown its error."""
+        given = {} if options is None else {"options": pickled(options, "the options")}
+        is_full = self._actions >= MOST_ACTIONS or time.monotonic() - self._opened > MOST_SECONDS
+        if is_full or self._has_failed:
+            yield from self._opening()
+        if seed is None and self._needs_seed:
+            seed = secrets.randbits(31)
+        try:
+            result = yield _core.Event(
+                {"reset": "unseeded" if seed is None else str(seed), **given}
+            )
+        except ServiceError as error:
+            # The same random numbers would make the next reset fail in the same way.
+            self._needs_seed |= error.cause not in ("REJECTED", "CANCELLED")
+            raise
+        self._needs_seed = False
+        return result
+
+    def _opening(self) -> Generator[Call, Any, None]:
+        was_reported = self._has_failed
+        try:
+            self._state, self._attributes = (yield _core.Event({"save": "state"})), {}
+        except ServiceError as error:
+            if error.cause != "REPLAY_DIVERGED" or not was_reported:
+                raise
+            logger.warning(
+                "the environment does not repeat itself, so it goes back to its last saved state"
+            )
+            self._needs_seed = True
+        yield {"options": {"state": self._state, "attributes": self._attributes}}
+        self._actions, self._opened, self._has_failed = 0, time.monotonic(), False
