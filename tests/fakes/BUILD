@@ -16,6 +16,7 @@ filegroup(
         ":libnvidia-ml.so.1",
         ":links_cuda",
         ":raw_service",
+        ":walk_service",
         "@conda//:cuda/stub/libcuda.so.1",
         "@conda//:prefix.txt",
     ],
@@ -44,6 +45,13 @@ spotter_binary(
     testonly = True,
     srcs = ["raw_service.cc"],
     deps = ["//proto:frame"],
+)
+
+spotter_binary(
+    name = "walk_service",
+    testonly = True,
+    srcs = ["walk_service.cc"],
+    deps = ["//service/runtime"],
 )
 
 cc_library(

@@ -126,6 +126,15 @@ def python_service(name):
     return {"command": [sys.executable, str(SERVICES), name], "device": "cpu"}
 
 
+def python_template(name, prelude="", **variables):
+    return python_service(name) | {"variables": {"PRELUDE": prelude, **variables}}
+
+
+def kill(pid):
+    os.kill(pid, signal.SIGKILL)
+    await_exit(pid)
+
+
 def run_python(code, *args, **options):
     return subprocess.run(
         [sys.executable, "-c", textwrap.dedent(code), *map(str, args)],

@@ -5,7 +5,8 @@ dependencies:
   - python=3.12
   - pip:
       - absl-py
-      - gymnasium==1.4.0
+      - ale-py
+      - gymnasium[mujoco]==1.4.0
       - ipykernel==7.4.0
       - matplotlib
       - nbclient==0.11.0
@@ -13,5 +14,6 @@ dependencies:
       - numpy==2.4.6
       - protobuf
       - pydantic
+      - pygame-ce
       - pytest
       - requests

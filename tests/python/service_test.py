@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import python_service, run_python
-from gymnasium import spaces
 from gymnasium.utils.env_checker import data_equivalence
 from services import SAMPLES
 
@@ -28,6 +27,7 @@ def test_every_kind_of_space_survives_the_wire_with_its_values():
         for name, (space, value) in SAMPLES.items():
             observation, _ = env.reset(action_space=name, observation_space=name)
             assert env.observation_space == env.action_space == space, name
+            assert env.observation_space.dtype == space.dtype, name
             assert data_equivalence(observation, value, exact=True), name
             assert observation in space, name
             env.action_space.seed(0)
@@ -140,13 +140,3 @@ with spotter.make(command=[sys.executable, sys.argv[1]], observation_space="dist
     service = Path("examples/counter_service.py").absolute()
     command = [tmp_path / "venv/bin/python", "-c", code, service]
     assert subprocess.check_output(command, env=os.environ, text=True) == "99\n"
-
-
-@pytest.mark.parametrize(
-    "space", [spaces.MultiDiscrete([2, 5], start=[0, -1]), spaces.MultiBinary(3)]
-)
-def test_gymnasiums_multiple_spaces_travel_as_boxes(space):
-    box = _wire.from_space(space)["int64_box"]
-    value = space.sample()
-    assert _core.event_value(_wire.to_event(value, space)).tolist() == value.tolist()
-    assert box["high"]["value"] in ([1, 3], [1, 1, 1])

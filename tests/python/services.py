@@ -1,4 +1,7 @@
-"""Services in Python, for the tests. The first argument chooses one."""
+"""Services in Python, for the tests. The first argument chooses one.
+
+With $PRELUDE, the service runs that code, and then serves as a template.
+"""
 
 import copy
 import os
@@ -35,6 +38,23 @@ SAMPLES = {
     "dict": (spaces.Dict({"n": Scalar(int), "s": Text()}), {"n": 4, "s": ""}),
     "sequence": (spaces.Sequence(Text()), ("a", "bc")),
     "union": (AnyOf(Scalar(int), Text()), "seven"),
+    "from_minus_one": (spaces.Discrete(3, start=-1), -1),
+    "multi_discrete": (spaces.MultiDiscrete([2, 5], start=[0, -1]), np.array([1, -1])),
+    "multi_binary": (spaces.MultiBinary([1, 2]), np.array([[0, 1]], np.int8)),
+    "int8_box": (spaces.Box(-9, 9, (1,), np.int8), np.array([-9], np.int8)),
+    "int32_box": (spaces.Box(-9, 9, (2,), np.int32), np.array([-9, 4], np.int32)),
+    "uint16_box": (spaces.Box(0, 65535, (1,), np.uint16), np.array([65535], np.uint16)),
+    "half_box": (spaces.Box(-2, 2, (2,), np.float16), np.array([0.1, -2], np.float16)),
+    "letters": (spaces.Text(4, min_length=2, charset="abc"), "cab"),
+    "unsorted_dict": (
+        spaces.Dict([("z", spaces.MultiBinary(1)), ("a", spaces.Discrete(2))]),
+        {"z": np.array([1], np.int8), "a": 0},
+    ),
+    "stacked": (
+        spaces.Sequence(spaces.Box(0, 1, (2,)), stack=True),
+        np.array([[0, 1], [1, 0]], np.float32),
+    ),
+    "one_of": (spaces.OneOf([spaces.Discrete(2), spaces.Discrete(9)]), (np.int64(1), 1)),
 }
 
 
@@ -95,6 +115,65 @@ class Counter(spotter.Session):
         return value.upper() if key == "shout" else None
 
 
+class Walk(spotter.Session):
+    """A random walk, whose reward is its stride. Its action says how the episode ends."""
+
+    action_spaces: ClassVar = {"default": NamedDiscrete(["go", "terminate", "truncate", "both"])}
+    observation_spaces: ClassVar = {"place": Scalar(float)}
+    default_observation = "place"
+
+    def start(self):
+        self.generator = np.random.default_rng(self.seed)
+        self.place = self.options.get("place", 0.0)
+        return {"seed": self.seed, "options": self.options}
+
+    def apply(self, action):
+        stride = self.generator.random()
+        self.place += stride
+        return spotter.ActionResult(
+            reward=stride,
+            terminated=action in ("terminate", "both"),
+            truncated=action in ("truncate", "both"),
+            info={"stride": stride},
+        )
+
+    def observe(self, name):
+        return self.place
+
+
+class Interpreter(spotter.Session):
+    """Its action is Python code, which may set `result`. So may the option `start`."""
+
+    action_spaces: ClassVar = {"code": Text()}
+    observation_spaces: ClassVar = {"pid": Scalar(int)}
+    nondeterministic = ("pid",)
+    default_observation = "pid"
+
+    def start(self):
+        self.names = {"os": os, "np": np, "signal": signal, "spotter": spotter, "self": self}
+        return {"result": self.run(self.options.get("start", ""))}
+
+    def apply(self, action):
+        result = self.run(action)
+        is_whole = isinstance(result, spotter.ActionResult)
+        return result if is_whole else spotter.ActionResult(info={"result": result})
+
+    def observe(self, name):
+        return os.getpid()
+
+    def run(self, code):
+        exec(code, self.names)
+        return self.names.pop("result", None)
+
+
+class Independent(Interpreter):
+    independent_steps = True
+
+
+class OnMainThread(Interpreter):
+    on_main_thread = True
+
+
 class StuckCompiler(spotter.Session):
     """It has what `tune` knows a compiler by, and its first action never ends."""
 
@@ -117,4 +196,5 @@ class Unfinished(spotter.Session):
 
 
 if __name__ == "__main__":
-    globals()[sys.argv.pop(1)].serve()
+    exec(os.environ.get("PRELUDE", ""))
+    globals()[sys.argv.pop(1)].serve(template="PRELUDE" in os.environ)

@@ -36,15 +36,16 @@ def test_version_1_opens_whole(env):
     state = spotter.State.load(SAMPLE)
     assert state.benchmark.headers == (("/src/a.h", b"\xff"),)
     assert env.apply(state)[0] == state.reward == 4
-    upgraded = json.loads(SAMPLE.read_text()) | {"version": 2, "compiler": "faulty 1.0"}
-    assert json.loads(env.state.to_json()) == upgraded
+    upgraded = json.loads(SAMPLE.read_text()) | {"version": 3, "compiler": "faulty 1.0"}
+    assert json.loads(env.state.to_json()).items() >= upgraded.items()
 
 
 @needs("clang-14")
 @needs("clang-19")
 def test_version_2_opens_whole_and_names_another_compiler(caplog):
     state = spotter.State.load(SAMPLE_2)
-    assert json.loads(state.to_json()) == json.loads(SAMPLE_2.read_text())
+    upgraded = json.loads(SAMPLE_2.read_text()) | {"version": 3}
+    assert json.loads(state.to_json()).items() >= upgraded.items()
     with spotter.make("llvm-v0", compiler=14) as env:
         assert "printed 42 bytes" in env.validate(state).checks[-1]
         assert not caplog.text
@@ -64,7 +65,7 @@ def test_a_state_opens_as_an_editor_may_save_it(encoding):
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
-        ('"version": 1', '"version": 3', "needs a newer gym-spotter"),
+        ('"version": 1', '"version": 4', "needs a newer gym-spotter"),
         ('"spotter-state"', '"other"', '"format" is not'),
         ('"steps"', '"stops"', '"steps" is missing'),
         ('"add"', "null", "an action is not"),

@@ -1,0 +1,56 @@
+"""A service that judges generated kernels. Its action is source code, and its reward is speed."""
+
+import sys
+from typing import Any, ClassVar
+
+import kernels
+
+import gym_spotter as spotter
+from gym_spotter.spaces import Text
+
+FAILURES = {
+    **dict.fromkeys(["CRASHED", "EXITED", "CHECK_FAILED", "CUDA_FAILED", "PROTOCOL"], "crashes"),
+    "TIMED_OUT": "hangs",
+    "OUT_OF_MEMORY": "exhausts memory",
+}
+
+
+class Judge(spotter.Session):
+    action_spaces: ClassVar = {"source": Text()}
+    observation_spaces: ClassVar = {"language": Text()}
+    default_observation = "language"
+    independent_steps = True
+
+    def observe(self, name: str) -> str:
+        return "PTX" if self.on_cuda else "C"
+
+    def apply(self, source: str) -> spotter.ActionResult:
+        try:
+            info = kernels.judge(source, self.seed, self.on_cuda)
+        except RuntimeError as error:
+            # A fault on the GPU spoils the process's context.
+            raise spotter.ReplaceService(str(error)) from None
+        return spotter.ActionResult(
+            reward=kernels.SIZE / info["seconds"] / 1e9 if "seconds" in info else 0.0,
+            info=info,
+            replace_service=info["verdict"] != "does not compile" and not self.on_cuda,
+        )
+
+
+def make(timeout: float = 1.0) -> spotter.Env:
+    """Starts the judge. `timeout` limits each candidate, with its compilation."""
+    command = [sys.executable, __file__]
+    env = spotter.make(command=command, call_timeout=timeout, memory_limit=128 << 20)
+    env.reset()
+    return env
+
+
+def verdict(env: spotter.Env, source: str) -> dict[str, Any]:
+    try:
+        return env.step(source)[4]
+    except spotter.ServiceError as error:
+        return {"verdict": FAILURES[error.cause], "message": error.summary}
+
+
+if __name__ == "__main__":
+    Judge.serve(template=True)

@@ -1,0 +1,191 @@
+import functools
+import os
+import random
+import signal
+
+import gymnasium
+import numpy as np
+import pytest
+from conftest import kill
+from gymnasium.utils.env_checker import check_env, data_equivalence
+
+import gym_spotter as spotter
+from gym_spotter import _window
+
+
+class Fragile(gymnasium.Env):
+    """Action 1 crashes, action 2 hangs, and action 3 raises. It counts its episodes too."""
+
+    action_space = gymnasium.spaces.Discrete(4)
+    observation_space = gymnasium.spaces.Box(0, np.inf, (3,), np.float64)
+
+    def __init__(self, noise=None):
+        self.noise = noise
+        self.episodes = self.steps = self.gain = 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.episodes, self.steps = self.episodes + 1, 0
+        return self.observe(), {"options": options}
+
+    def step(self, action):
+        if action == 1:
+            os.kill(os.getpid(), signal.SIGSEGV)
+        if action == 2:
+            signal.pause()
+        if action == 3:
+            raise ZeroDivisionError("no such move")
+        self.steps += 1
+        return self.observe(), self.gain, False, False, {}
+
+    def observe(self):
+        drawn = self.noise() if self.noise else self.np_random.random()
+        return np.array([self.episodes, self.steps, drawn])
+
+
+@pytest.fixture
+def fragile():
+    with spotter.isolate(Fragile) as env:
+        env.reset(seed=0)
+        yield env
+
+
+def assert_same(ours, theirs):
+    assert data_equivalence(ours, theirs, exact=True), (ours, theirs)
+
+
+@pytest.mark.parametrize("name", ["Pendulum-v1", "Blackjack-v1"])
+def test_it_passes_gymnasiums_check(name):
+    with spotter.isolate(name) as env:
+        check_env(env, skip_render_check=True)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["CartPole-v1", "Pendulum-v1", "FrozenLake-v1", "Taxi-v4", "Hopper-v5", "ale_py:ALE/Pong-v5"],
+)
+def test_results_equal_the_plain_environments_through_kills(name, monkeypatch):
+    # Short windows make the recoveries start from a saved state.
+    monkeypatch.setattr(_window, "MOST_ACTIONS", 25)
+    limit = {"max_episode_steps": 20}
+    with spotter.isolate(name, **limit) as ours, gymnasium.make(name, **limit) as plain:
+        assert ours.observation_space == plain.observation_space
+        assert ours.action_space == plain.action_space
+        assert_same(ours.reset(seed=3), plain.reset(seed=3))
+        plain.action_space.seed(0)
+        for step in range(150):
+            if step in (7, 75, 130):
+                kill(ours.pid)
+            action = plain.action_space.sample()
+            assert_same(ours.step(action), expected := plain.step(action))
+            if expected[2] or expected[3]:
+                assert_same(ours.reset(), plain.reset())
+        assert ours.recoveries == 3
+
+
+@pytest.mark.parametrize(("name", "mode"), [("CartPole-v1", "rgb_array"), ("Taxi-v4", "ansi")])
+def test_it_renders(name, mode):
+    with spotter.isolate(name, render_mode=mode) as ours:
+        plain = gymnasium.make(name, render_mode=mode)
+        for env in (ours, plain):
+            env.reset(seed=1)
+            env.step(1)
+        kill(ours.pid)
+        assert_same(ours.render(), plain.render())
+        assert (ours.render_mode, ours.metadata) == (mode, plain.metadata)
+
+
+@pytest.mark.parametrize(
+    ("action", "cause", "words"),
+    [(1, "CRASHED", "SIGSEGV"), (2, "TIMED_OUT", "in step"), (3, "REJECTED", "no such move")],
+)
+def test_a_failed_step_costs_one_error(fragile, action, cause, words):
+    plain = Fragile()
+    plain.reset(seed=0)
+    assert_same(fragile.step(0), plain.step(0))
+    with pytest.raises(spotter.ServiceError, match=words) as caught:
+        fragile.step(action, timeout=0.3 if action == 2 else None)
+    assert caught.value.cause == cause
+    assert_same(fragile.step(0), plain.step(0))
+    assert_same(fragile.reset(), plain.reset())
+
+
+def test_a_failure_can_truncate_the_episode():
+    with spotter.isolate(Fragile, on_failure="truncate") as env:
+        first, _ = env.reset()
+        observation, reward, terminated, truncated, info = env.step(1)
+        assert_same((observation, reward, terminated, truncated), (first, 0.0, False, True))
+        assert info["error"].cause == "CRASHED"
+
+
+@pytest.mark.parametrize("noise", [None, lambda: np.random.random(), lambda: random.random()])
+def test_an_episode_with_no_seed_recovers(noise):
+    with spotter.isolate(Fragile, noise=noise) as env:
+        env.reset()
+        env.step(0)
+        kill(env.pid)
+        assert env.step(0)[0][:2].tolist() == [1, 2]
+
+
+def test_an_environment_that_does_not_repeat_itself_gets_an_error():
+    with spotter.isolate(functools.partial(Fragile, noise=os.getpid)) as env:
+        env.reset(seed=0)
+        env.step(0)
+        kill(env.pid)
+        for _ in range(2):
+            with pytest.raises(spotter.ServiceError) as caught:
+                env.step(0)
+            assert caught.value.cause == "REPLAY_DIVERGED"
+        env.reset()
+        assert env.step(0)[0][1:].tolist() == [1, env.pid]
+
+
+def test_options_and_attributes_reach_the_environment_and_survive_a_kill(fragile):
+    assert fragile.reset(options={"any": {1, 2}})[1] == {"options": {"any": {1, 2}}}
+    fragile.set_attr("gain", 5)
+    kill(fragile.pid)
+    assert (fragile.step(0)[1], fragile.call("episodes")) == (5, 2)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "words"),
+    [
+        ("CartPool-v1", "Did you mean: `CartPole`"),
+        (Fragile(), "a function that makes"),
+        (lambda: 5, "must return a gymnasium.Env"),
+    ],
+)
+def test_a_bad_recipe_is_explained(recipe, words):
+    with pytest.raises(spotter.ServiceError, match=words):
+        spotter.isolate(recipe)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_a_vector_equals_gymnasiums_through_a_kill(mode):
+    plain = gymnasium.make_vec("CartPole-v1", 2, "sync", {"autoreset_mode": mode})
+    with spotter.make_vec("CartPole-v1", 2, autoreset_mode=mode) as ours:
+        assert_same(ours.reset(seed=1), plain.reset(seed=1))
+        plain.action_space.seed(0)
+        for step in range(120):
+            if step == 70:
+                kill(ours.get_attr("pid")[1])
+            actions = plain.action_space.sample()
+            assert_same(ours.step(actions)[:4], plain.step(actions)[:4])
+        assert ours.get_attr("recoveries") == (0, 1)
+        assert ours.get_attr("gravity") == (9.8, 9.8)
+
+
+def test_a_crash_in_a_vector_truncates_only_its_own_episode():
+    with spotter.make_vec(Fragile, 2) as envs:
+        envs.reset()
+        _, _, _, truncated, info = envs.step([0, 1])
+        assert (truncated.tolist(), info["error"][1].cause) == ([False, True], "CRASHED")
+        assert envs.step([0, 0])[0][:, :2].tolist() == [[1, 2], [2, 0]]
+
+
+def test_gymnasiums_own_vector_takes_isolated_environments():
+    with spotter.isolate("CartPole-v1") as env:
+        envs = gymnasium.make_vec(env.spec, 2, "sync")
+    assert envs.reset(seed=0)[0].shape == (2, 4)
+    assert len(set(envs.get_attr("pid"))) == 2
+    envs.close()
