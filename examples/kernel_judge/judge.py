@@ -8,6 +8,8 @@ import kernels
 import gym_spotter as spotter
 from gym_spotter.spaces import Text
 
+TIMEOUT = 1.0
+MEMORY_LIMIT = 128 << 20
 FAILURES = {
     **dict.fromkeys(["CRASHED", "EXITED", "CHECK_FAILED", "CUDA_FAILED", "PROTOCOL"], "crashes"),
     "TIMED_OUT": "hangs",
@@ -40,7 +42,7 @@ class Judge(spotter.Session):
 def make(timeout: float = 1.0) -> spotter.Env:
     """Starts the judge. `timeout` limits each candidate, with its compilation."""
     command = [sys.executable, __file__]
-    env = spotter.make(command=command, call_timeout=timeout, memory_limit=128 << 20)
+    env = spotter.make(command=command, call_timeout=timeout, memory_limit=MEMORY_LIMIT)
     env.reset()
     return env
 

@@ -105,6 +105,9 @@ class Pool:
     def slots(self) -> tuple[Environment, ...]: ...
     def send(self, slot: int, action: Any, timeout: float | None, /) -> None: ...
     def send_reset(self, slot: int, choices: dict[str, Any], /) -> None: ...
+    def set_foreground(self, wanted: bool, /) -> None:
+        """See internal::SetForeground()."""
+
     def receive(
         self, count: int, seconds: float, inbox: list[tuple[int, StepResult | ServiceError]], /
     ) -> None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Generator, Sequence
 from typing import Any
 
+import numpy as np
 from gymnasium import Space
 from gymnasium.vector.utils import iterate
 
@@ -115,7 +116,8 @@ class IsolatedVectorEnv(VectorEnv):
 
     def _split(self, actions: Any) -> list[Any]:
         """Keeps numpy's integers, which the environments of Gymnasium's own vectors get."""
-        return list(iterate(self.action_space, actions))
+        is_array = type(actions) is np.ndarray
+        return list(actions if is_array else iterate(self.action_space, actions))
 
     def _check_action(self, action: Any) -> None:
         """Leaves the check to the environment. Many clip an action that is out of bounds."""

@@ -103,6 +103,10 @@ class Session(abc.ABC):
         """Returns the reply, or None for a key that the session does not know."""
         return None
 
+    def _spotter_adapter(self, info: object) -> "Adapter":
+        actions = type(self).action_spaces[self.action_space_name]
+        return Adapter(self, actions, info if isinstance(info, Mapping) else None)
+
     @classmethod
     def serve(cls, argv: Sequence[str] | None = None, *, template: bool = False) -> NoReturn:
         """Serves until SIGTERM, and exits. `argv` has the runtime's flags, as `sys.argv` would.
@@ -131,10 +135,7 @@ class Session(abc.ABC):
             for name, value in (("seed", seed), ("options", options)):
                 if not hasattr(session, name):
                     setattr(session, name, value)
-            info = session.start()
-            return Adapter(
-                session, cls.action_spaces[space], info if isinstance(info, Mapping) else None
-            )
+            return session._spotter_adapter(session.start())
 
         spaces = _declare(cls)
         traits = {

@@ -2,6 +2,7 @@
 
 import dataclasses
 import pickle
+import struct
 import sys
 import zlib
 from collections.abc import Mapping
@@ -14,6 +15,9 @@ import numpy as np
 from gym_spotter._carry import Carrier
 from gym_spotter._session import ReplaceService, Session
 from gym_spotter.spaces import AnyOf, Array, Scalar
+
+_CODES = {np.dtype(code): code for code in "?bBhHiIlLefd"}
+_OUTCOME = struct.Struct("d??")
 
 
 def _build(program: bytes) -> gymnasium.Env[Any, Any]:
@@ -49,6 +53,14 @@ def _pickled(value: Any) -> bytes:
         return bytes(cloudpickle.dumps(value))
 
 
+def _pack(first: Any, rest: tuple[Any, ...] = ()) -> bytes:
+    """Pickles a result for Window.read(). numpy's own pickles are slow, so an array goes bare."""
+    code = type(first) is np.ndarray and _CODES.get(first.dtype)
+    if code:
+        return _pickled((code, first.shape, bytearray(first.data), rest))
+    return _pickled((None, None, first, rest))
+
+
 class Simulator(Session):
     """One window of episodes. A dict is a command, and any other action is a step's."""
 
@@ -65,14 +77,16 @@ class Simulator(Session):
     _saved: ClassVar["Simulator | None"] = None
     _env: gymnasium.Env[Any, Any] | None = None
     _carrier: Carrier
-    _result: Any = None
+    _saved_state: bytes
+    _result = b""
+    start_info = None
     # This covers every result of the window but `info`, which often has timings.
     _history = 0
 
     def start(self) -> None:
         state = self.options.get("state")
         previous, Simulator._saved = Simulator._saved, None
-        if previous and previous._result == state:
+        if previous and previous._saved_state == state:
             self._env, self._carrier, previous._env = previous._env, previous._carrier, None
             return
         self._env = _build(self.benchmark.program or b"")
@@ -82,36 +96,49 @@ class Simulator(Session):
         for name, value in self.options.get("attributes", {}).items():
             self._env.set_wrapper_attr(name, pickle.loads(value))
 
+    def _spotter_adapter(self, info: object) -> Any:
+        # This session takes and gives only the protocol's types, so it needs no conversions.
+        return self
+
     def apply(self, action: Any) -> None:
         Simulator._saved = None
         env = self._live_env()
+        if type(action) is not dict:
+            return self._step(env, action)
         match action:
             case {"reset": seed}:
                 options = pickle.loads(action["options"]) if "options" in action else None
-                self._result = env.reset(
+                observation, info = env.reset(
                     seed=None if seed == "unseeded" else int(seed), options=options
                 )
-                observation, _ = self._result
                 self._history = _checksum(observation, self._history)
+                self._result = _pack(observation, (info,))
+            case {"step": pickled_action}:
+                self._step(env, pickle.loads(pickled_action))
             case {"call": name, "arguments": arguments}:
                 found = env.get_wrapper_attr(name)
                 args, keywords = pickle.loads(arguments)
-                self._result = found(*args, **keywords) if callable(found) else found
+                self._result = _pack(found(*args, **keywords) if callable(found) else found)
             case {"set": name, "value": value}:
                 env.set_wrapper_attr(name, pickle.loads(value))
-                self._result = None
+                self._result = _pack(None)
             case {"save": _}:
-                self._result, Simulator._saved = self._carrier.save(), self
-            case _:
-                is_pickled = isinstance(action, dict)
-                self._result = env.step(pickle.loads(action["step"]) if is_pickled else action)
-                observation, reward, terminated, truncated, _ = self._result
-                outcome = f"{float(reward)}{bool(terminated)}{bool(truncated)}"
-                self._history = _checksum(observation, zlib.crc32(outcome.encode(), self._history))
+                self._saved_state = self._carrier.save()
+                self._result, Simulator._saved = _pack(self._saved_state), self
+
+    def _step(self, env: gymnasium.Env[Any, Any], action: Any) -> None:
+        observation, reward, terminated, truncated, info = env.step(action)
+        try:
+            history = zlib.crc32(_OUTCOME.pack(reward, terminated, truncated), self._history)
+        except (struct.error, TypeError, ValueError):
+            # Some environments give an array of rewards.
+            history = _checksum((reward, terminated, truncated), self._history)
+        self._history = _checksum(observation, history)
+        self._result = _pack(observation, (reward, terminated, truncated, info))
 
     def observe(self, name: str) -> bytes:
         if name == "result":
-            return _pickled(self._result)
+            return self._result
         env = self._live_env()
         if name == "frame":
             return _pickled(env.render())
@@ -122,8 +149,8 @@ class Simulator(Session):
             (env.observation_space, env.action_space, env.metadata, env.render_mode, spec)
         )
 
-    def state_digest(self) -> str:
-        return str(self._history)
+    def state_digest(self) -> bytes:
+        return b"%d" % self._history
 
     def _live_env(self) -> gymnasium.Env[Any, Any]:
         if self._env is None:

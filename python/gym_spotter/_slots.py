@@ -26,6 +26,9 @@ class Slots(Protocol):
     def send_reset(self, slot: int, choices: dict[str, Any]) -> None:
         """`choices` has `seed` and `options`, and may have a `benchmark`."""
 
+    def set_foreground(self, wanted: bool) -> None:
+        """Says whether this thread will receive all the next calls at once, which is faster."""
+
     def receive(self, count: int, seconds: float) -> Iterable[Outcome]:
         """Returns up to `count` outcomes. It may return early, and with none."""
 
@@ -58,6 +61,9 @@ class PoolCalls(abc.ABC):
     def __init__(self, pool: _core.Pool) -> None:
         self._pool = pool
         self._inbox: list[tuple[int, _core.StepResult | ServiceError]] = []
+
+    def set_foreground(self, wanted: bool) -> None:
+        self._pool.set_foreground(wanted)
 
     def receive(self, count: int, seconds: float) -> Iterable[Outcome]:
         if not self._inbox:

@@ -112,6 +112,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         if mask.all():
             self._abandon()
         self._check_received(slots)
+        self._slots.set_foreground(False)
         try:
             for slot in slots:
                 if seed is not None:
@@ -141,6 +142,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         slots = range(self.num_envs)
         plan = self._check(slots, actions)
         try:
+            self._slots.set_foreground(True)
             self._send(slots, plan, timeout)
             self._await(self.num_envs, math.inf)
             return self._take(slots)
@@ -159,7 +161,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         except TypeError:
             summary = f"env_id takes a list of different numbers from 0 to {self.num_envs - 1}"
             raise usage_error(summary) from None
-        self._send(slots, self._check(slots, actions), timeout)
+        plan = self._check(slots, actions)
+        self._slots.set_foreground(False)
+        self._send(slots, plan, timeout)
 
     def recv(self, count: int = 1, timeout: float | None = None) -> Batch:
         """Returns the first `count` steps to finish, or fewer after `timeout` seconds.

@@ -67,7 +67,10 @@ class Window:
     def read(self, result: "_core.StepResult") -> Any:
         """Returns the value of an action that has succeeded."""
         self._actions += 1
-        return pickle.loads(result[0])
+        code, shape, first, rest = pickle.loads(result[0])
+        if code:
+            first = np.ndarray(shape, code, first)
+        return (first, *rest) if rest else first
 
     def note_failure(self, error: ServiceError) -> None:
         self._has_failed |= error.cause not in ("USAGE", "CANCELLED")

@@ -124,6 +124,9 @@ class _ActorSlots:
             choices = choices | {"benchmark": benchmark.with_headers()}
         self._actors[slot].submit("reset", choices)
 
+    def set_foreground(self, wanted: bool) -> None:
+        """Actors always run in the background."""
+
     def receive(self, count: int, seconds: float) -> list[Outcome]:
         outcomes: list[Outcome] = []
         for slot, result in wait(self._actors, count, seconds):

@@ -19,6 +19,7 @@ constexpr char kBytesType[] = "python:bytes";
 constexpr char kListType[] = "python:list";
 // Numpy's code for the dtype follows, as in "numpy:<i4".
 constexpr std::string_view kNumpyPrefix = "numpy:";
+constexpr char kInt64Type[] = "numpy:<i8";
 // Protobuf parses messages 100 deep, and each dict takes three of those levels.
 constexpr int kDeepestNesting = 24;
 
@@ -159,7 +160,14 @@ void FillMap(nb::handle mapping, int depth, Map& events) {
     const nb::object key = item[0];
     if (!nb::isinstance<nb::str>(key))
       throw nb::type_error(("a key must be a str, not " + FromText(nb::repr(key))).c_str());
-    FillEvent(nb::object(item[1]), depth + 1, events[StrictText(key)]);
+    const std::string name = StrictText(key);
+    try {
+      FillEvent(nb::object(item[1]), depth + 1, events[name]);
+    } catch (const nb::builtin_exception& error) {
+      if (depth > 0) throw;
+      throw nb::builtin_exception(error.type(),
+                                  absl::StrCat("in \"", name, "\", ", error.what()).c_str());
+    }
   }
 }
 
@@ -169,8 +177,13 @@ void FillEvent(nb::handle value, int depth, Event& event) {
         absl::StrCat("a value is nested over ", kDeepestNesting, " deep").c_str());
   static const nb::handle array_type = NumpyType("ndarray");
   static const nb::handle scalar_type = NumpyType("generic");
+  static const nb::handle int64_type = NumpyType("int64");
   if (value.is_none()) return;
-  if (nb::isinstance<nb::bool_>(value)) {
+  if (value.type().is(int64_type)) {
+    // A vector's discrete actions have this type, so it skips the slower general case.
+    event.set_int64_value(PyLong_AsLongLong(value.ptr()));
+    event.set_type_id(kInt64Type);
+  } else if (nb::isinstance<nb::bool_>(value)) {
     event.set_boolean_value(nb::cast<bool>(value));
   } else if (nb::isinstance<nb::int_>(value)) {
     int64_t number = 0;
@@ -179,8 +192,9 @@ void FillEvent(nb::handle value, int depth, Event& event) {
   } else if (nb::isinstance<nb::str>(value)) {
     event.set_string_value(StrictText(value));
   } else if (nb::isinstance<nb::bytes>(value)) {
-    event.mutable_byte_tensor()->set_value(FromText(value));
-    event.mutable_byte_tensor()->add_shape(nb::len(value));
+    const auto bytes = nb::borrow<nb::bytes>(value);
+    event.mutable_byte_tensor()->set_value(std::string_view(bytes.c_str(), bytes.size()));
+    event.mutable_byte_tensor()->add_shape(bytes.size());
     event.set_type_id(kBytesType);
   } else if (const bool is_array = nb::isinstance(value, array_type);
              is_array || nb::isinstance(value, scalar_type)) {
@@ -217,6 +231,8 @@ nb::object ToValue(Event event) {
   if (event.type_id().empty()) return ToProtocolValue(std::move(event));
   const std::string type = event.type_id();
   if (type == kBytesType) return ToBytes(event.byte_tensor().value());
+  static const nb::handle int64_type = NumpyType("int64");
+  if (type == kInt64Type && event.has_int64_value()) return int64_type(event.int64_value());
   nb::object value = ToProtocolValue(std::move(event));
   if (type == kListType) return nb::list(value);
   std::string_view code = type;

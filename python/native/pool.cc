@@ -34,6 +34,11 @@ class PoolHandle {
     Start(slot, [&] { return pool_->Send(slot, std::move(step), std::move(options)); });
   }
 
+  void SetForeground(bool wanted) {
+    caller_.CheckIdle();
+    internal::SetForeground(*pool_, wanted);
+  }
+
   void SendReset(int slot, const nb::dict& choices) {
     const EpisodeOptions changes = ReadEpisodeOptions(choices);
     Start(slot, [&] { return pool_->SendReset(slot, changes); });
@@ -113,6 +118,7 @@ void BindPool(nb::module_& module) {
                   });
   type.def("slots", &PoolHandle::slots);
   type.def("send", &PoolHandle::Send, nb::arg(), nb::arg(), nb::arg().none());
+  type.def("set_foreground", &PoolHandle::SetForeground);
   type.def("send_reset", &PoolHandle::SendReset);
   type.def("receive", &PoolHandle::Receive);
   type.def("cancel", &PoolHandle::Cancel);

@@ -42,6 +42,19 @@ std::optional<std::string> TextOrNothing(const nb::object& value) {
   return value.is_none() ? std::nullopt : std::optional(FromText(value));
 }
 
+// The methods that each step calls. Python finds an interned name much faster than a C string.
+struct MethodNames {
+  nb::handle apply = PyUnicode_InternFromString("apply");
+  nb::handle observe = PyUnicode_InternFromString("observe");
+  nb::handle state_digest = PyUnicode_InternFromString("state_digest");
+};
+
+// Needs the GIL.
+const MethodNames& Names() {
+  static const MethodNames names;
+  return names;
+}
+
 struct Description {
   compiler_gym::GetSpacesReply spaces;
   std::string version;
@@ -92,7 +105,7 @@ class PythonSession final : public Session {
 
   absl::StatusOr<ActionResult> Apply(const Event& action) override {
     return CallPython([&]() -> absl::StatusOr<ActionResult> {
-      const nb::object reply = adapter_.attr("apply")(ToValue(action));
+      const nb::object reply = adapter_.attr(Names().apply)(ToValue(action));
       if (reply.is_none()) return ActionResult();
       ActionResult result{.end_of_session = nb::cast<bool>(reply[0]),
                           .had_no_effect = nb::cast<bool>(reply[1]),
@@ -107,7 +120,7 @@ class PythonSession final : public Session {
 
   absl::StatusOr<Event> Observe(const ObservationSpace& space) override {
     return CallPython([&]() -> absl::StatusOr<Event> {
-      return ToEvent(adapter_.attr("observe")(ToText(space.name())));
+      return ToEvent(adapter_.attr(Names().observe)(ToText(space.name())));
     });
   }
 
@@ -122,7 +135,7 @@ class PythonSession final : public Session {
   std::optional<std::string> StateDigest() const override {
     using Digest = absl::StatusOr<std::optional<std::string>>;
     const Digest digest =
-        CallPython([&]() -> Digest { return TextOrNothing(adapter_.attr("state_digest")()); });
+        CallPython([&]() -> Digest { return TextOrNothing(adapter_.attr(Names().state_digest)()); });
     // The runtime turns this into the call's status.
     if (!digest.ok()) throw std::runtime_error(std::string(digest.status().message()));
     return *digest;

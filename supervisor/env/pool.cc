@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <utility>
 
@@ -12,6 +13,7 @@
 #include "supervisor/error/errors.h"
 #include "supervisor/guest/log.h"
 #include "supervisor/guest/request_queue.h"
+#include "supervisor/guest/scheduler.h"
 
 namespace spotter {
 
@@ -41,6 +43,8 @@ class Pool::State {
   Environment& environment(int slot) { return environments_[slot]; }
 
   absl::Status Fill(const PoolOptions& pool, const EpisodeOptions& episodes) {
+    ASSIGN_OR_RETURN(internal::HostFd doorbell, internal::HostFd::EventFd());
+    foreground_.emplace(std::move(doorbell), internal::Scheduler::kCallersThread);
     const auto turns = pool.measure_alone ? std::make_shared<internal::DeviceTurns>() : nullptr;
     std::vector<std::optional<Environment>> slots(pool.size);
     // The tasks all run on one thread, so they share these variables with no lock.
@@ -92,16 +96,21 @@ class Pool::State {
     EnvironmentImpl& impl = Idle(slot);
     // The task queues the outcome itself, since a callback would cost a hand-over to another
     // thread.
-    const Request<void> request =
-        requests_.Submit<void>([this, slot, &impl, call = std::move(call)] {
-          Outcome outcome{slot, call(impl)};
-          const std::scoped_lock lock(mutex_);
-          finished_.push_back(std::move(outcome));
-          if (std::ssize(finished_) >= awaited_) arrived_.NotifyAll();
-          return absl::OkStatus();
-        });
-    // A request that got no thread or stack has failed by now.
-    if (request.done()) RETURN_IF_ERROR(request.Wait());
+    auto task = [this, slot, &impl, call = std::move(call)] {
+      Outcome outcome{slot, call(impl)};
+      const std::scoped_lock lock(mutex_);
+      finished_.push_back(std::move(outcome));
+      if (std::ssize(finished_) >= awaited_) arrived_.NotifyAll();
+      return absl::OkStatus();
+    };
+    if (in_foreground_) {
+      RETURN_IF_ERROR(
+          foreground_->Spawn([task = std::move(task)] { task().IgnoreError(); }));
+    } else if (const Request<void> request = requests_.Submit<void>(std::move(task));
+               request.done()) {
+      // A request that got no thread or stack has failed by now.
+      RETURN_IF_ERROR(request.Wait());
+    }
     outstanding_[slot] = true;
     ++outstanding_count_;
     return absl::OkStatus();
@@ -114,10 +123,12 @@ class Pool::State {
                                      outstanding_count_, " outstanding"),
                         "Each Send() or SendReset() gives one.");
     }
+    const auto enough = [&] { return std::ssize(finished_) >= count; };
+    const internal::Deadline deadline(timeout);
+    if (in_foreground_) foreground_->RunUntil(enough, deadline);
     std::unique_lock lock(mutex_);
     awaited_ = count;
-    arrived_.Await(
-        lock, [&] { return std::ssize(finished_) >= count; }, internal::Deadline(timeout));
+    if (!in_foreground_) arrived_.Await(lock, enough, deadline);
     std::vector<Outcome> outcomes;
     for (; !finished_.empty() && std::ssize(outcomes) < count; finished_.pop_front()) {
       outstanding_[finished_.front().slot] = false;
@@ -127,15 +138,21 @@ class Pool::State {
     return outcomes;
   }
 
+  void SetForeground(bool wanted) {
+    if (outstanding_count_ == 0) in_foreground_ = wanted;
+  }
+
   absl::Status Close() {
     if (inherited()) return internal::InheritedError();
     if (std::exchange(closed_, true)) return absl::OkStatus();
     requests_.CancelAll();
+    if (foreground_) foreground_->CancelAll();
     launcher_->StopSpares();
     for (Environment& each : environments_) each.impl_->requests_.Shutdown();
     absl::Status closed =
         requests_.RunTogether(size(), [&](int slot) { return environment(slot).impl_->Close(); });
     requests_.Shutdown();
+    foreground_.reset();
     return closed;
   }
 
@@ -164,6 +181,9 @@ class Pool::State {
   std::vector<bool> outstanding_;
   int outstanding_count_ = 0;
   bool closed_ = false;
+  // Runs the calls that are sent while `in_foreground_` is true. See internal::SetForeground().
+  std::optional<internal::Scheduler> foreground_;
+  bool in_foreground_ = false;
 
   std::mutex mutex_;
   internal::Condition arrived_;
@@ -242,6 +262,8 @@ absl::Status Pool::SendReset(int slot, EpisodeOptions changes) {
 absl::StatusOr<std::vector<Pool::Outcome>> Pool::Recv(int count, absl::Duration timeout) {
   return state_->Recv(count, timeout);
 }
+
+void internal::SetForeground(Pool& pool, bool wanted) { pool.state_->SetForeground(wanted); }
 
 absl::Status Pool::Close() { return state_->Close(); }
 

@@ -9,6 +9,17 @@
 
 namespace spotter {
 
+class Pool;
+
+namespace internal {
+
+// While this is set, the calls that are sent to `pool` run inside its Recv(), on that thread. That
+// saves two switches between threads, for a caller that waits for its calls at once. The same
+// thread must receive them all. The setting cannot change while a call is outstanding.
+void SetForeground(Pool& pool, bool wanted);
+
+}  // namespace internal
+
 struct PoolOptions {
   // How many environments, each with a service of its own.
   int size = 1;
@@ -72,6 +83,7 @@ class Pool {
   absl::Status Close();
 
  private:
+  friend void internal::SetForeground(Pool& pool, bool wanted);
   class State;
   explicit Pool(State* state);
 

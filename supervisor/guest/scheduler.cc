@@ -54,18 +54,35 @@ absl::Status Scheduler::Spawn(absl::AnyInvocable<void()> body) {
   task->interrupted_ = false;
   task->woken_ = true;
   arriving_.push_back(std::move(task));
-  if (arriving_.size() == 1) WakeLoop();
+  if (arriving_.size() == 1 && mode_ == kOwnThread) WakeLoop();
   return absl::OkStatus();
 }
 
 void Scheduler::Run() {
   while (AcceptNewTasks()) {
     ResumeDueTasks();
-    PollTasks();
+    PollTasks(absl::Hours(24));
   }
   // Fibers must be destroyed on the thread that ran them.
   const std::scoped_lock lock(mutex_);
   idle_.clear();
+}
+
+void Scheduler::RunUntil(absl::FunctionRef<bool()> done, const Deadline& deadline) {
+  AcceptNewTasks();
+  ResumeDueTasks();
+  for (bool in_time = true; in_time && !done();) {
+    const absl::Duration remaining = Heartbeat::Slice(deadline.remaining());
+    in_time = remaining > absl::ZeroDuration();
+    PollTasks(remaining);
+    ResumeDueTasks();
+  }
+}
+
+void Scheduler::CancelAll() {
+  AcceptNewTasks();
+  for (const std::unique_ptr<Task>& task : running_) task->Interrupt();
+  RunUntil([&] { return running_.empty(); }, Deadline(absl::InfiniteDuration()));
 }
 
 void Scheduler::Stop() {
@@ -99,11 +116,21 @@ void Scheduler::ResumeDueTasks() {
   std::erase(running_, nullptr);
 }
 
+int Scheduler::PollBriefly() {
+  if (mode_ == kOwnThread) return 0;
+  static const int spin = getenv("SPIN") ? atoi(getenv("SPIN")) : 0;
+  const Deadline brief(absl::Microseconds(spin));
+  while (brief.remaining() > absl::ZeroDuration()) {
+    sched_yield();
+    if (const int ready = poll(fds_.data(), fds_.size(), 0)) return ready;
+  }
+  return 0;
+}
+
 // Waits for any task's descriptor or deadline. A descriptor that several tasks share is listed only
 // once, because ppoll() rejects more entries than RLIMIT_NOFILE.
-void Scheduler::PollTasks() {
+void Scheduler::PollTasks(absl::Duration timeout) {
   fds_ = {{wake_fd_.get(), POLLIN}};
-  absl::Duration timeout = absl::Hours(24);
   for (const std::unique_ptr<Task>& task : running_) {
     timeout = std::min(timeout, task->deadline_.remaining());
     for (const pollfd& wanted : task->fds_) {
@@ -118,7 +145,7 @@ void Scheduler::PollTasks() {
     }
   }
   const timespec limit = absl::ToTimespec(timeout);
-  if (ppoll(fds_.data(), fds_.size(), &limit, nullptr) <= 0) return;
+  if (PollBriefly() <= 0 && ppoll(fds_.data(), fds_.size(), &limit, nullptr) <= 0) return;
 
   if (eventfd_t count = 0; fds_.front().revents) eventfd_read(wake_fd_.get(), &count);
   for (const std::unique_ptr<Task>& task : running_) {

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "supervisor/guest/fiber.h"
 #include "supervisor/guest/host_fd.h"
@@ -57,8 +58,13 @@ class Task {
 // Thread-safe.
 class Scheduler {
  public:
+  // The tasks run either in Run(), on a thread of its own, or in RunUntil() on the thread that
+  // spawns them.
+  enum Mode { kOwnThread, kCallersThread };
+
   // `wake_fd` is an eventfd.
-  explicit Scheduler(HostFd wake_fd) : wake_fd_(std::move(wake_fd)) {}
+  explicit Scheduler(HostFd wake_fd, Mode mode = kOwnThread)
+      : wake_fd_(std::move(wake_fd)), mode_(mode) {}
 
   // `body` must not throw. Fails with SYSTEM if there is no memory for its stack.
   absl::Status Spawn(absl::AnyInvocable<void()> body);
@@ -67,6 +73,12 @@ class Scheduler {
   void Run();
   void Stop();
 
+  // Runs tasks until done() or the deadline, and then leaves them paused. The thread that began a
+  // task must also finish it.
+  void RunUntil(absl::FunctionRef<bool()> done, const Deadline& deadline);
+  // Interrupts every task, and runs them to their ends as RunUntil() does.
+  void CancelAll();
+
  private:
   friend Task;
 
@@ -74,10 +86,12 @@ class Scheduler {
   // Moves newly spawned tasks to `running_`. Returns false when Run() should return.
   bool AcceptNewTasks();
   void ResumeDueTasks();
-  void PollTasks();
+  void PollTasks(absl::Duration timeout);
+  int PollBriefly();
 
   const HostFd wake_fd_;
-  // Only the thread in Run() uses the next three members.
+  const Mode mode_;
+  // Only the thread that runs the tasks uses the next three members.
   std::vector<std::unique_ptr<Task>> running_;
   std::vector<pollfd> fds_;
   // Maps a descriptor to its index in `fds_`.

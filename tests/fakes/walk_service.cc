@@ -1,6 +1,5 @@
 // A random walk that uses what a service can say beyond CompilerGym's protocol.
 
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -27,7 +26,7 @@ void Note(const std::string& line) {
 class Walk final : public Session {
  public:
   ~Walk() override {
-    if (thread_ != 0 && thread_ != gettid()) abort();
+    if (thread_ != std::thread::id() && thread_ != std::this_thread::get_id()) abort();
   }
 
   std::vector<ActionSpace> ActionSpaces() const override {
@@ -48,7 +47,7 @@ class Walk final : public Session {
   }
 
   absl::Status Start(const SessionStart& start) override {
-    thread_ = gettid();
+    thread_ = std::this_thread::get_id();
     generator_.seed(start.seed);
     if (start.options.contains("place")) place_ = start.options.at("place").int64_value();
     return absl::OkStatus();
@@ -57,12 +56,12 @@ class Walk final : public Session {
   EventMap StartInfo() const override { return {{"began", Int64Event(place_)}}; }
 
   absl::StatusOr<ActionResult> Apply(const Event& action) override {
-    if (thread_ != gettid()) return absl::InternalError("this call is on another thread");
+    if (thread_ != std::this_thread::get_id()) return absl::InternalError("this call is on another thread");
     const std::string& name = action.string_value();
     Note(name);
     if (name == "crash") abort();
     if (name == "hang") Hang();
-    if (name == "close") closefrom(0);
+    for (int fd = 0; name == "close" && fd < 1024; ++fd) close(fd);
     if (name == "fork" && fork() == 0) return ActionResult{};
     if (name == "child" && fork() == 0) Hang();
     const auto stride = static_cast<int64_t>(generator_() % 1000);
@@ -79,7 +78,7 @@ class Walk final : public Session {
   }
 
  private:
-  pid_t thread_ = 0;
+  std::thread::id thread_;
   std::mt19937_64 generator_;
   int64_t place_ = 0;
 };

@@ -20,6 +20,9 @@ import pytest
 import gym_spotter as spotter
 
 FAKES = Path("tests/fakes").absolute()
+# The fake driver needs the C++ library of the compiler that built it.
+TOOLCHAIN = Path("../conda/prefix.txt").read_text().strip()
+FAKE_GPU = {"LD_LIBRARY_PATH": f"{FAKES}:{TOOLCHAIN}/lib", "FAKE_CUDA": "ready"}
 SERVICES = Path(__file__).with_name("services.py")
 SECONDS = 120
 

@@ -188,7 +188,7 @@ def test_a_step_has_its_own_timeout(interpreter, how):
     with pytest.raises(spotter.ServiceTimeoutError, match="50") as caught:
         started = getattr(interpreter, how)("signal.pause()", timeout=0.05)
         asyncio.run(started)
-    assert "timeout=" in caught.value.hint
+    assert "give the step a longer timeout" in caught.value.hint
     assert interpreter.step("result = kept")[4]["result"] == 4
 
 

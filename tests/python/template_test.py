@@ -2,11 +2,10 @@
 
 import psutil
 import pytest
-from conftest import FAKES, await_exit, kill, python_template
+from conftest import FAKE_GPU, await_exit, kill, python_template
 
 import gym_spotter as spotter
 
-FAKE_GPU = {"LD_LIBRARY_PATH": str(FAKES), "FAKE_CUDA": "ready"}
 INIT_CUDA = "__import__('ctypes').CDLL('libcuda.so.1').cuInit(0)"
 
 
@@ -52,7 +51,7 @@ def test_a_forked_service_has_its_own_output_and_stack(forked):
     with pytest.raises(spotter.ServiceError) as caught:
         forked.step("def doomed(): print('last words'); os.abort()\ndoomed()")
     assert "doomed" in caught.value.stack
-    assert caught.value.stdout == "last words\n"
+    assert caught.value.stdout_tail == "last words\n"
 
 
 def test_a_forked_service_is_held_to_the_memory_limit():
