@@ -28,14 +28,15 @@ class Judge(spotter.Session):
 
     def apply(self, source: str) -> spotter.ActionResult:
         try:
-            info = kernels.judge(source, self.seed, self.on_cuda)
+            info = kernels.judge(source, self.seed, self.on_cuda, self.working_dir)
         except RuntimeError as error:
             # A fault on the GPU spoils the process's context.
             raise spotter.ReplaceService(str(error)) from None
         return spotter.ActionResult(
             reward=kernels.SIZE / info["seconds"] / 1e9 if "seconds" in info else 0.0,
             info=info,
-            replace_service=info["verdict"] != "does not compile" and not self.on_cuda,
+            # Code on the CPU may have written anywhere, so each candidate gets a new process.
+            replace_service=not self.on_cuda,
         )
 
 

@@ -6,11 +6,11 @@ A kernel is C for the CPU, or PTX for a GPU with one thread for each element. Bo
 """
 
 import ctypes
-import os
 import subprocess
 import time
 from collections.abc import Callable
 from ctypes import byref, c_size_t, c_uint64, c_void_p
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -38,17 +38,14 @@ def fastest_of_five(run: Callable[[], object]) -> float:
     return min(times)
 
 
-def run_c(source: str, arrays: Floats) -> float:
-    # A library that has no file leaves nothing behind if its kernel kills the process.
-    library = os.memfd_create("kernel")
-    path = f"/proc/{os.getpid()}/fd/{library}"
-    built = subprocess.run([*CC, "-o", path], input=source.encode(), stderr=subprocess.PIPE)
+def run_c(source: str, arrays: Floats, directory: Path) -> float:
+    library = directory / "kernel.so"
+    built = subprocess.run([*CC, "-o", library], input=source.encode(), stderr=subprocess.PIPE)
+    if built.returncode != 0:
+        raise CompileError(built.stderr.decode(errors="replace"))
     try:
-        if built.returncode != 0:
-            raise CompileError(built.stderr.decode(errors="replace"))
-        add = ctypes.CDLL(path).add
-    except (CompileError, OSError, AttributeError) as error:
-        os.close(library)
+        add = ctypes.CDLL(library).add
+    except (OSError, AttributeError) as error:
         raise CompileError(str(error)) from None
     addresses = [c_void_p(row.ctypes.data) for row in arrays]
     return fastest_of_five(lambda: add(*addresses, ctypes.c_long(SIZE)))
@@ -89,13 +86,13 @@ def run_ptx(source: str, arrays: Floats) -> float:
     return seconds
 
 
-def judge(source: str, seed: int, on_cuda: bool) -> dict[str, Any]:
+def judge(source: str, seed: int, on_cuda: bool, directory: Path) -> dict[str, Any]:
     """Returns the verdict and its details. A bad kernel may kill this process, or never return."""
     arrays = np.random.default_rng(seed).random((3, SIZE + MARGIN), np.float32)
     expected = arrays.copy()
     expected[2, :SIZE] = arrays[0, :SIZE] + arrays[1, :SIZE]
     try:
-        seconds = (run_ptx if on_cuda else run_c)(source, arrays)
+        seconds = run_ptx(source, arrays) if on_cuda else run_c(source, arrays, directory)
     except CompileError as error:
         return {"verdict": "does not compile", "message": str(error)}
     if not np.array_equal(arrays, expected):

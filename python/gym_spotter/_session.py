@@ -69,6 +69,8 @@ class Session(abc.ABC):
     on_main_thread: ClassVar[bool] = False
     """All sessions take turns on the main thread, as `signal` and some simulators need."""
 
+    _template_is_optional: ClassVar[bool] = False
+
     # The runtime sets the next six attributes before it calls start().
     seed: int
     """The seed of the client's reset, or one that it drew. Draw all random numbers from it."""
@@ -141,6 +143,7 @@ class Session(abc.ABC):
         traits = {
             "independent_steps": bool(cls.independent_steps),
             "on_main_thread": bool(cls.on_main_thread),
+            "template_is_optional": cls._template_is_optional,
             "default_observation": cls.default_observation,
         }
         # Buffered output would be lost in a crash.

@@ -1,6 +1,7 @@
 """The service behind `isolate`, which runs a Gymnasium environment. _window.py is its client."""
 
 import dataclasses
+import os
 import pickle
 import struct
 import sys
@@ -72,6 +73,8 @@ class Simulator(Session):
     nondeterministic = tuple(observation_spaces)
     default_observation = "result"
     on_main_thread = True
+    # A debugger or a profiler may start a thread in every Python process.
+    _template_is_optional = True
 
     # The session whose latest action saved its state. The next window takes over its environment.
     _saved: ClassVar["Simulator | None"] = None
@@ -163,4 +166,6 @@ class Simulator(Session):
 
 
 if __name__ == "__main__":
-    Simulator.serve()
+    # The environments of a vector would otherwise all draw the same numbers from this generator.
+    os.register_at_fork(after_in_child=np.random.seed)
+    Simulator.serve(template=True)

@@ -172,9 +172,10 @@ class PythonSession final : public Session {
 };
 
 // The interpreter must know of each fork, as it does of os.fork().
-ServeOptions TemplateOptions() {
+ServeOptions TemplateOptions(bool is_optional) {
   const auto gil = std::make_shared<std::optional<nb::gil_scoped_acquire>>();
   return {.as_template = true,
+          .template_is_optional = is_optional,
           .before_fork =
               [gil] {
                 gil->emplace();
@@ -208,11 +209,13 @@ int Serve(const nb::iterable& arguments, const nb::dict& spaces, const nb::str& 
   for (const nb::handle argument : arguments) words.push_back(FromText(argument));
   std::vector<char*> argv = ToArgv(words);
 
+  const ServeOptions options =
+      as_template ? TemplateOptions(nb::cast<bool>(traits["template_is_optional"])) : ServeOptions();
   const ReleasedGil gil;
   return ServiceMain(
       static_cast<int>(words.size()), argv.data(),
       [&] { return std::make_unique<PythonSession>(nb::object(), start, description); },
-      as_template ? TemplateOptions() : ServeOptions());
+      options);
 }
 
 }  // namespace

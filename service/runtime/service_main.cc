@@ -168,7 +168,8 @@ absl::Status Serve(const char* program, const SessionFactory& factory,
   const char* keeper_variable = getenv(frames::kKeeperVariable);
   const std::string keeper = keeper_variable ? keeper_variable : "";
   unsetenv(frames::kKeeperVariable);
-  if (options.as_template && offered.valid() && !keeper.empty()) {
+  if (options.as_template && offered.valid() && !keeper.empty() &&
+      (!options.template_is_optional || FindObstacleToForking(options).empty())) {
     ASSIGN_OR_RETURN(ForkedService forked, ServeAsTemplate(std::move(offered), keeper, options));
     offered = std::move(forked.offered);
     FLAGS_working_dir = forked.working_dir;

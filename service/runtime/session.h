@@ -138,6 +138,8 @@ struct ServeOptions {
   // ServiceMain() is done only once. It must have no other thread, and must not have initialised
   // CUDA. Under any other client, the process serves as usual.
   bool as_template = false;
+  // A process that cannot be a template then serves as usual, and is not refused.
+  bool template_is_optional = false;
   // If they are set, a template calls these around each fork, as pthread_atfork() would.
   std::function<void()> before_fork;
   std::function<void()> after_fork_in_template;

@@ -53,29 +53,6 @@ std::multiset<std::string> NameOtherThreads() {
   return names;
 }
 
-// Returns why a fork of this process would not work, as a clause, or "".
-std::string FindObstacleToForking(const ServeOptions& options) {
-  if (HasInitialisedCuda()) return "it has initialised CUDA, which no forked process can then use";
-  if (NameOtherThreads().empty()) return "";
-  // Some libraries stop their threads before any fork, as numpy's OpenBLAS does. A trial shows it.
-  CallIfSet(options.before_fork);
-  const pid_t trial = fork();
-  if (trial == 0) _exit(0);
-  CallIfSet(options.after_fork_in_template);
-  if (trial > 0) waitpid(trial, nullptr, 0);
-  // A thread stays listed for a moment after it has been joined, and no event reports its removal.
-  std::multiset<std::string> threads = NameOtherThreads();
-  for (int looks_left = 200; !threads.empty() && looks_left > 0; --looks_left) {
-    usleep(1000);
-    threads = NameOtherThreads();
-  }
-  if (threads.empty()) return "";
-  return absl::StrCat("it has started ", threads.size(),
-                      threads.size() == 1 ? " thread (" : " threads (",
-                      absl::StrJoin(std::set(threads.begin(), threads.end()), ", "),
-                      "), which a forked process would lack");
-}
-
 // Forks the service, and turns this process into its keeper. Returns only in the service, with its
 // end of a socket to that keeper.
 UniqueFd ForkUnderKeeper(const std::string& keeper, UniqueFd control, pid_t template_pid) {
@@ -121,6 +98,28 @@ ForkedService TakeOverFrom(const UniqueFd& keeper) {
 }
 
 }  // namespace
+
+std::string FindObstacleToForking(const ServeOptions& options) {
+  if (HasInitialisedCuda()) return "it has initialised CUDA, which no forked process can then use";
+  if (NameOtherThreads().empty()) return "";
+  // Some libraries stop their threads before any fork, as numpy's OpenBLAS does. A trial shows it.
+  CallIfSet(options.before_fork);
+  const pid_t trial = fork();
+  if (trial == 0) _exit(0);
+  CallIfSet(options.after_fork_in_template);
+  if (trial > 0) waitpid(trial, nullptr, 0);
+  // A thread stays listed for a moment after it has been joined, and no event reports its removal.
+  std::multiset<std::string> threads = NameOtherThreads();
+  for (int looks_left = 200; !threads.empty() && looks_left > 0; --looks_left) {
+    usleep(1000);
+    threads = NameOtherThreads();
+  }
+  if (threads.empty()) return "";
+  return absl::StrCat("it has started ", threads.size(),
+                      threads.size() == 1 ? " thread (" : " threads (",
+                      absl::StrJoin(std::set(threads.begin(), threads.end()), ", "),
+                      "), which a forked process would lack");
+}
 
 absl::StatusOr<ForkedService> ServeAsTemplate(UniqueFd offered, const std::string& keeper,
                                               const ServeOptions& options) {

@@ -17,6 +17,9 @@ struct ForkedService {
   std::string working_dir;
 };
 
+// Returns why a fork of this process would not work, as a clause, or "".
+std::string FindObstacleToForking(const ServeOptions& options);
+
 // Greets the host on `offered` as a template, and serves it. Returns a result only in each forked
 // service, which then has its own output and is the child of a new `keeper`. The template itself
 // returns an error, once the host has gone. If the process cannot be a template, its greeting says

@@ -1,5 +1,6 @@
 #include "supervisor/guest/scheduler.h"
 
+#include <sched.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
@@ -14,6 +15,9 @@ namespace {
 
 // Mapping a stack takes longer than a call, so up to this many finished tasks are kept for reuse.
 constexpr size_t kIdleTasks = 256;
+
+constexpr absl::Duration kLongestPoll = absl::Hours(24);
+constexpr absl::Duration kQuickAnswer = absl::Microseconds(250);
 
 constinit thread_local Task* current_task = nullptr;
 
@@ -61,7 +65,7 @@ absl::Status Scheduler::Spawn(absl::AnyInvocable<void()> body) {
 void Scheduler::Run() {
   while (AcceptNewTasks()) {
     ResumeDueTasks();
-    PollTasks(absl::Hours(24));
+    PollTasks(kLongestPoll);
   }
   // Fibers must be destroyed on the thread that ran them.
   const std::scoped_lock lock(mutex_);
@@ -72,9 +76,9 @@ void Scheduler::RunUntil(absl::FunctionRef<bool()> done, const Deadline& deadlin
   AcceptNewTasks();
   ResumeDueTasks();
   for (bool in_time = true; in_time && !done();) {
-    const absl::Duration remaining = Heartbeat::Slice(deadline.remaining());
+    const absl::Duration remaining = deadline.remaining();
     in_time = remaining > absl::ZeroDuration();
-    PollTasks(remaining);
+    PollTasks(std::min(remaining, kLongestPoll));
     ResumeDueTasks();
   }
 }
@@ -116,15 +120,19 @@ void Scheduler::ResumeDueTasks() {
   std::erase(running_, nullptr);
 }
 
-int Scheduler::PollBriefly() {
-  if (mode_ == kOwnThread) return 0;
-  static const int spin = getenv("SPIN") ? atoi(getenv("SPIN")) : 0;
-  const Deadline brief(absl::Microseconds(spin));
-  while (brief.remaining() > absl::ZeroDuration()) {
+// Being woken takes as long as a quick answer does, so a caller's thread polls while answers are
+// quick. It yields meanwhile, because a service may need its CPU.
+int Scheduler::AwaitDescriptors(absl::Duration timeout) {
+  const Deadline brief(std::min(kQuickAnswer, timeout));
+  int ready = 0;
+  while (answers_are_quick_ && ready == 0 && brief.remaining() > absl::ZeroDuration()) {
     sched_yield();
-    if (const int ready = poll(fds_.data(), fds_.size(), 0)) return ready;
+    ready = poll(fds_.data(), fds_.size(), 0);
   }
-  return 0;
+  const timespec limit = absl::ToTimespec(timeout);
+  if (ready == 0) ready = ppoll(fds_.data(), fds_.size(), &limit, nullptr);
+  answers_are_quick_ = mode_ == kCallersThread && brief.elapsed() < kQuickAnswer;
+  return ready;
 }
 
 // Waits for any task's descriptor or deadline. A descriptor that several tasks share is listed only
@@ -144,8 +152,7 @@ void Scheduler::PollTasks(absl::Duration timeout) {
       fds_[place].events = static_cast<int16_t>(fds_[place].events | wanted.events);
     }
   }
-  const timespec limit = absl::ToTimespec(timeout);
-  if (PollBriefly() <= 0 && ppoll(fds_.data(), fds_.size(), &limit, nullptr) <= 0) return;
+  if (AwaitDescriptors(timeout) <= 0) return;
 
   if (eventfd_t count = 0; fds_.front().revents) eventfd_read(wake_fd_.get(), &count);
   for (const std::unique_ptr<Task>& task : running_) {

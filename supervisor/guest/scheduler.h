@@ -87,11 +87,12 @@ class Scheduler {
   bool AcceptNewTasks();
   void ResumeDueTasks();
   void PollTasks(absl::Duration timeout);
-  int PollBriefly();
+  int AwaitDescriptors(absl::Duration timeout);
 
   const HostFd wake_fd_;
   const Mode mode_;
-  // Only the thread that runs the tasks uses the next three members.
+  // Only the thread that runs the tasks uses the next four members.
+  bool answers_are_quick_ = false;
   std::vector<std::unique_ptr<Task>> running_;
   std::vector<pollfd> fds_;
   // Maps a descriptor to its index in `fds_`.

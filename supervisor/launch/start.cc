@@ -86,7 +86,7 @@ absl::StatusOr<Started> Spawn(const Program& program, const ServiceOptions& opti
   ASSIGN_OR_RETURN(std::unique_ptr<Connection> connection, launch_one());
   if (!origin && connection->template_fd() >= 0) {
     origin = std::make_shared<Template>(std::move(connection), working_dir);
-    if (templates) templates->Add({placed.variables, driver == Driver::kHidden}, origin);
+    if (templates) origin = templates->Share({placed.variables, driver == Driver::kHidden}, origin);
     ASSIGN_OR_RETURN(connection, launch_one());
   }
   if (connection->template_fd() >= 0) {
@@ -106,11 +106,12 @@ absl::StatusOr<Started> TryStart(const Program& program, const ServiceOptions& o
   if (auto origin =
           templates ? templates->Find({placed.variables, driver == Driver::kHidden}) : nullptr) {
     absl::StatusOr<Started> forked =
-        Spawn(program, options, id, placed, driver, deadline, templates, std::move(origin));
+        Spawn(program, options, id, placed, driver, deadline, templates, origin);
     if (forked.ok() || deadline.cancelled() || deadline.remaining() == absl::ZeroDuration())
       return forked;
     // The template may have been killed, or have lost its directory.
     Log(LogLevel::kInfo, GetServiceError(forked.status()).summary() + "; starting a new template");
+    templates->Forget(origin);
   }
   return Spawn(program, options, id, placed, driver, deadline, templates, nullptr);
 }

@@ -33,10 +33,21 @@ class Templates {
     return found == templates_.end() ? nullptr : found->second.lock();
   }
 
-  // Later starts find `newest` in place of any older template.
-  void Add(const Key& key, const std::shared_ptr<const Template>& newest) {
+  // Returns the template to use in place of `started`. If a start that ran at the same time has
+  // added one, it is that one. Forks of one template share memory, and have the same addresses. So
+  // they keep the CPU's caches warm for each other, which halves the time of a short step.
+  std::shared_ptr<const Template> Share(const Key& key,
+                                        const std::shared_ptr<const Template>& started) {
     const std::scoped_lock lock(mutex_);
-    templates_[key] = newest;
+    if (std::shared_ptr<const Template> earlier = templates_[key].lock()) return earlier;
+    templates_[key] = started;
+    return started;
+  }
+
+  // Later starts will not find `broken`.
+  void Forget(const std::shared_ptr<const Template>& broken) {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(templates_, [&](const auto& entry) { return entry.second.lock() == broken; });
   }
 
  private:

@@ -130,7 +130,9 @@ def python_service(name):
 
 
 def python_template(name, prelude="", **variables):
-    return python_service(name) | {"variables": {"PRELUDE": prelude, **variables}}
+    # pytest changes its variable during a test, and other variables need another template.
+    variables |= {"PRELUDE": prelude, "PYTEST_CURRENT_TEST": None}
+    return python_service(name) | {"variables": variables}
 
 
 def kill(pid):

@@ -175,6 +175,19 @@ def test_a_vector_equals_gymnasiums_through_a_kill(mode):
         assert ours.get_attr("gravity") == (9.8, 9.8)
 
 
+def test_the_environments_of_a_vector_draw_different_global_numbers():
+    with spotter.make_vec(Fragile, 3, noise=lambda: np.random.random()) as envs:
+        assert len(set(envs.reset()[0][:, 2])) == 3
+
+
+def test_it_works_where_every_python_process_has_a_thread(tmp_path):
+    code = "import signal, threading; threading.Thread(target=signal.pause, daemon=True).start()"
+    (tmp_path / "sitecustomize.py").write_text(code)
+    path = f"{tmp_path}:{os.environ['PYTHONPATH']}"
+    with spotter.isolate(Fragile, variables={"PYTHONPATH": path}) as env:
+        assert env.reset()[0][0] == 1
+
+
 def test_a_crash_in_a_vector_truncates_only_its_own_episode():
     with spotter.make_vec(Fragile, 2) as envs:
         envs.reset()

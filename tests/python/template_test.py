@@ -36,6 +36,14 @@ def test_the_imports_run_once_and_each_service_starts_clean(forked, imports):
     assert (len(pids), len(imports.read_text().split())) == (4, 1)
 
 
+def test_the_services_of_a_vector_share_one_template():
+    with spotter.make_vec(**python_template("Interpreter"), num_envs=3) as envs:
+        envs.reset()
+        keepers = [psutil.Process(pid).parent() for pid in envs.get_attr("pid")]
+        assert len({keeper.ppid() for keeper in keepers}) == 1
+        assert len(psutil.Process().children()) == 1
+
+
 def test_a_dead_template_is_replaced_and_the_episode_goes_on(forked, imports):
     service = forked.step("kept = 4")[0]
     kill(int(imports.read_text()))

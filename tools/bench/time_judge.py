@@ -8,18 +8,25 @@ import json
 import resource
 import subprocess
 import sys
+import tempfile
 import time
 
 import candidates
 import judge
 
-ONE_CANDIDATE = "import json, sys, kernels; print(json.dumps(kernels.judge(sys.argv[1], 0, False)))"
+ONE_CANDIDATE = """
+import json, pathlib, sys, kernels
+print(json.dumps(kernels.judge(sys.argv[1], 0, False, pathlib.Path(sys.argv[2]))))
+"""
 
 
 def in_new_process(source: str) -> str:
-    with subprocess.Popen(
-        [sys.executable, "-c", ONE_CANDIDATE, source], stdout=subprocess.PIPE
-    ) as process:
+    with (
+        tempfile.TemporaryDirectory() as directory,
+        subprocess.Popen(
+            [sys.executable, "-c", ONE_CANDIDATE, source, directory], stdout=subprocess.PIPE
+        ) as process,
+    ):
         resource.prlimit(process.pid, resource.RLIMIT_DATA, (judge.MEMORY_LIMIT,) * 2)
         try:
             output, _ = process.communicate(timeout=judge.TIMEOUT)
