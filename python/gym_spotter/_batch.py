@@ -42,6 +42,8 @@ def _batch_column(key: str, infos: Sequence[dict[str, Any]]) -> Any:
 
 def batch_infos(infos: Sequence[dict[str, Any]]) -> dict[str, Any]:
     batch: dict[str, Any] = {}
+    if not any(infos):
+        return batch
     for key in {key: None for info in infos for key in info}:
         batch[key] = _batch_column(key, infos)
         batch[f"_{key}"] = np.array([key in info for info in infos])

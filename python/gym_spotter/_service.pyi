@@ -19,3 +19,6 @@ def serve(
     `start` gets the benchmark's URI and program, the action space's name, the working directory,
     whether the service is on CUDA, and the seed and options.
     """
+
+def checksum(data: bytes, earlier: int, /) -> int:
+    """Continues the 64-bit checksum `earlier`."""

@@ -5,7 +5,6 @@ import os
 import pickle
 import struct
 import sys
-import zlib
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -13,6 +12,7 @@ import cloudpickle
 import gymnasium
 import numpy as np
 
+from gym_spotter import _service
 from gym_spotter._carry import Carrier
 from gym_spotter._session import ReplaceService, Session
 from gym_spotter.spaces import AnyOf, Array, Scalar
@@ -34,16 +34,16 @@ def _build(program: bytes) -> gymnasium.Env[Any, Any]:
 def _checksum(value: Any, checksum: int) -> int:
     """Continues `checksum`. Equal values may have different pickles, so those are a last resort."""
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        return zlib.crc32(value.tobytes(), checksum)
+        return _service.checksum(value.tobytes(), checksum)
     if isinstance(value, int | float | str | np.generic | None):
-        return zlib.crc32(repr(value).encode(), checksum)
+        return _service.checksum(repr(value).encode(), checksum)
     if isinstance(value, tuple | list | Mapping | np.ndarray):
         for item in value.items() if isinstance(value, Mapping) else value:
             checksum = _checksum(item, checksum)
         return checksum
     if hasattr(value, "__array__"):
         return _checksum(np.asarray(value), checksum)
-    return zlib.crc32(_pickled(value), checksum)
+    return _service.checksum(_pickled(value), checksum)
 
 
 def _pickled(value: Any) -> bytes:
@@ -54,12 +54,8 @@ def _pickled(value: Any) -> bytes:
         return bytes(cloudpickle.dumps(value))
 
 
-def _pack(first: Any, rest: tuple[Any, ...] = ()) -> bytes:
-    """Pickles a result for Window.read(). numpy's own pickles are slow, so an array goes bare."""
-    code = type(first) is np.ndarray and _CODES.get(first.dtype)
-    if code:
-        return _pickled((code, first.shape, bytearray(first.data), rest))
-    return _pickled((None, None, first, rest))
+def _pack(value: Any) -> bytes:
+    return _pickled((None, None, 0, value))
 
 
 class Simulator(Session):
@@ -114,8 +110,7 @@ class Simulator(Session):
                 observation, info = env.reset(
                     seed=None if seed == "unseeded" else int(seed), options=options
                 )
-                self._history = _checksum(observation, self._history)
-                self._result = _pack(observation, (info,))
+                self._report(observation, (info,), self._history)
             case {"step": pickled_action}:
                 self._step(env, pickle.loads(pickled_action))
             case {"call": name, "arguments": arguments}:
@@ -132,12 +127,22 @@ class Simulator(Session):
     def _step(self, env: gymnasium.Env[Any, Any], action: Any) -> None:
         observation, reward, terminated, truncated, info = env.step(action)
         try:
-            history = zlib.crc32(_OUTCOME.pack(reward, terminated, truncated), self._history)
+            history = _service.checksum(_OUTCOME.pack(reward, terminated, truncated), self._history)
         except (struct.error, TypeError, ValueError):
             # Some environments give an array of rewards.
             history = _checksum((reward, terminated, truncated), self._history)
-        self._history = _checksum(observation, history)
-        self._result = _pack(observation, (reward, terminated, truncated, info))
+        self._report(observation, (reward, terminated, truncated, info), history)
+
+    def _report(self, observation: Any, rest: tuple[Any, ...], history: int) -> None:
+        """Sets the result of a step or a reset, in the form that Window.read() takes."""
+        if code := type(observation) is np.ndarray and _CODES.get(observation.dtype):
+            # numpy's own pickles are slow, so the array's bytes simply follow those of the pickle.
+            data = observation.tobytes()
+            self._history = _service.checksum(data, history)
+            self._result = _pickled((code, observation.shape, len(data), rest)) + data
+        else:
+            self._history = _checksum(observation, history)
+            self._result = _pack((observation, *rest))
 
     def observe(self, name: str) -> bytes:
         if name == "result":
@@ -153,7 +158,7 @@ class Simulator(Session):
         )
 
     def state_digest(self) -> bytes:
-        return b"%d" % self._history
+        return self._history.to_bytes(8, "little")
 
     def _live_env(self) -> gymnasium.Env[Any, Any]:
         if self._env is None:

@@ -67,10 +67,12 @@ class Window:
     def read(self, result: "_core.StepResult") -> Any:
         """Returns the value of an action that has succeeded."""
         self._actions += 1
-        code, shape, first, rest = pickle.loads(result[0])
-        if code:
-            first = np.ndarray(shape, code, first)
-        return (first, *rest) if rest else first
+        data = result[0]
+        code, shape, size, value = pickle.loads(data)
+        if not code:
+            return value
+        # Gymnasium's observations can be written to, so the array needs its own memory.
+        return np.ndarray(shape, code, data, len(data) - size).copy(), *value
 
     def note_failure(self, error: ServiceError) -> None:
         self._has_failed |= error.cause not in ("USAGE", "CANCELLED")

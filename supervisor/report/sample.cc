@@ -22,6 +22,7 @@
 #include "base/unique_fd.h"
 #include "supervisor/error/printed_stacks.h"
 #include "supervisor/report/capture/contract.h"
+#include "supervisor/report/frame_names.h"
 #include "supervisor/report/stack_text.h"
 #include "supervisor/report/stacks.h"
 

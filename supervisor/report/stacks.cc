@@ -25,13 +25,10 @@
 #include "supervisor/error/diagnose_spawn.h"
 #include "supervisor/process/paths.h"
 #include "supervisor/report/capture/contract.h"
-#include "supervisor/report/stack_text.h"
 
 namespace spotter::internal {
 namespace {
 
-// Debug information for all of LLVM takes seconds to index.
-constexpr absl::Duration kSymbolizeTimeout = absl::Seconds(20);
 constexpr size_t kMaxFileBytes = size_t{1} << 18;
 
 std::string Read(const std::string& path) { return ReadTail(path, kMaxFileBytes); }
@@ -158,19 +155,6 @@ std::optional<std::string> ReadPythonException(const std::string& directory) {
   const std::vector<Captured> chain = ReadChain(directory);
   if (type.empty() && (chain.empty() || !chain.back().python)) return std::nullopt;
   return type;
-}
-
-std::vector<std::string> Symbolize(const std::vector<std::string>& records) {
-  if (!records.empty()) RunHelper("spotter-symbolize", records, kSymbolizeTimeout);
-  std::vector<std::string> stacks;
-  for (const std::string& record : records) {
-    // Offsets are better than nothing: addr2line can read them.
-    const std::string text = Read(record + ".txt");
-    const std::string raw = Read(record);
-    stacks.push_back(
-        TidyStack(text.empty() ? raw.substr(std::min(raw.size(), raw.find('\n'))) : text));
-  }
-  return stacks;
 }
 
 void RunHelper(std::string_view name, std::vector<std::string> arguments, absl::Duration timeout) {

@@ -59,9 +59,6 @@ ResourceLimits ReadLimits(const std::string& directory);
 // The value for ExitEvidence::python_exception.
 std::optional<std::string> ReadPythonException(const std::string& directory);
 
-// Returns the stack of each record file, or "" for a missing one. Blocks while a helper works.
-std::vector<std::string> Symbolize(const std::vector<std::string>& records);
-
 // Runs one of Spotter's own programs, and kills it if it has not ended by the `timeout`.
 void RunHelper(std::string_view name, std::vector<std::string> arguments, absl::Duration timeout);
 

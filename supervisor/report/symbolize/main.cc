@@ -1,6 +1,7 @@
-// Usage: spotter-symbolize RECORD...
+// Usage: spotter-symbolize FILE
 //
-// Writes RECORD.txt for each raw stack, with a line for each frame. It is a separate program
+// FILE has a line for each frame, with its offset and its object's path. FILE.txt gets a line for
+// each function at that frame, and then an empty line. This is a separate program
 // because reading a large binary's debug information can take gigabytes, or crash.
 
 #include <filesystem>
@@ -39,11 +40,10 @@ std::string RustPath(const std::string& symbol) {
   return path;
 }
 
-void Symbolize(const std::string& record) {
-  std::ifstream in(record);
-  std::ofstream out(record + ".txt");
+void Symbolize(const std::string& frames) {
+  std::ifstream in(frames);
+  std::ofstream out(frames + ".txt");
   std::string path;
-  std::getline(in, path);
   for (cpptrace::frame_ptr offset = 0;
        in >> std::hex >> offset && in.ignore() && std::getline(in, path);) {
     const std::string object = std::filesystem::path(path).filename();
@@ -65,8 +65,9 @@ void Symbolize(const std::string& record) {
         const std::filesystem::path file = Without(frame.filename, "/proc/self/cwd/");
         out << " at " << file.lexically_normal().string() << ":" << frame.line.value_or(0);
       }
-      out << "\n" << std::flush;
+      out << "\n";
     }
+    out << "\n" << std::flush;
   }
 }
 
@@ -74,5 +75,5 @@ void Symbolize(const std::string& record) {
 
 // NOLINTNEXTLINE(bugprone-exception-escape): if this dies, the host shows the raw offsets.
 int main(int argc, char** argv) {
-  for (int i = 1; i < argc; ++i) Symbolize(argv[i]);
+  if (argc == 2) Symbolize(argv[1]);
 }
