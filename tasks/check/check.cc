@@ -18,6 +18,7 @@
 #include "supervisor/error/errors.h"
 #include "supervisor/launch/device_choice.h"
 #include "supervisor/model/space_catalog.h"
+#include "tasks/check/random_action.h"
 
 namespace spotter::tasks {
 namespace {
@@ -28,6 +29,8 @@ template <typename... Parts>
 Verdict Fail(const Parts&... parts) {
   return {Verdict::kFail, absl::StrCat(parts...)};
 }
+
+constexpr char kNoAction[] = "no action was taken";
 
 Verdict NoEpisode() { return {Verdict::kSkip, "no episode could be played"}; }
 
@@ -77,7 +80,10 @@ class Examiner {
   // `spec`, `options` and `service` must outlive this object.
   Examiner(const EnvironmentSpec& spec, const CheckOptions& options, const ServiceOptions& service,
            EpisodeOptions episodes)
-      : spec_(spec), options_(options), service_options_(service), episodes_(std::move(episodes)) {}
+      : spec_(spec), options_(options), service_options_(service), episodes_(std::move(episodes)) {
+    if (!episodes_.action_space && !spec.action_space.empty())
+      episodes_.action_space = spec.action_space;
+  }
 
   absl::StatusOr<Verdict> Run(const Test& test);
 
@@ -93,6 +99,13 @@ class Examiner {
   absl::StatusOr<Verdict> UnknownSessions(Service& service);
   absl::StatusOr<Verdict> Shutdown(Service& service);
 
+  // An episode with no action can show a fault, but cannot show that there is none.
+  Verdict PassIfActionsWereTaken() const {
+    return actions_.empty() ? Verdict{Verdict::kSkip, kNoAction} : Verdict();
+  }
+
+  absl::StatusOr<compiler_gym::StartSessionReply> Start(Service& service) const;
+  // Starts a session, and sends it the spec's parameters.
   absl::StatusOr<compiler_gym::StartSessionReply> Open(Service& service) const;
   absl::StatusOr<Reading> Observe(Service& service, int64_t session) const;
   // Takes the recorded actions from `begin` to `end`, and compares each point with the record.
@@ -181,22 +194,26 @@ absl::StatusOr<Verdict> Examiner::Observations(Service& service) {
                           ? session.new_action_space()
                           : service.spaces().action_space_list(action_space_);
   std::mt19937_64 random(options_.seed);
-  std::string refusal;
+  // Why the episode stopped early, unless the service ended it.
+  std::string obstacle;
   for (bool ended = false;;) {
     ASSIGN_OR_RETURN(Reading reading, Observe(service, session.session_id()));
     readings_.push_back(std::move(reading));
-    const int64_t count = CountActions(space).value_or(0);
-    if (ended || count < 1 || std::ssize(actions_) == options_.steps) break;
-    const Event action = Int64Event(static_cast<int64_t>(random() % count));
-    const absl::StatusOr<gym::StepReply> reply = Step(service, session.session_id(), &action);
+    if (ended || std::ssize(actions_) >= options_.steps) break;
+    const std::optional<Event> action = RandomAction(space, random);
+    if (!action) {
+      obstacle = "no action can be drawn from the space " + space.name();
+      break;
+    }
+    const absl::StatusOr<gym::StepReply> reply = Step(service, session.session_id(), &*action);
     // A service may refuse an action, which ends the episode because its state is then unknown.
     // INTERNAL is no refusal, but a fault such as an uncaught exception.
     if (Refused(reply.status()) && !absl::IsInternal(reply.status())) {
-      refusal = "; then " + GetServiceError(reply.status()).summary();
+      obstacle = GetServiceError(reply.status()).summary();
       break;
     }
     RETURN_IF_ERROR(reply.status());
-    actions_.push_back(action);
+    actions_.push_back(*action);
     if (reply->has_new_action_space()) space = reply->new_action_space();
     ended = reply->end_of_session();
   }
@@ -217,9 +234,12 @@ absl::StatusOr<Verdict> Examiner::Observations(Service& service) {
     }
   }
   if (!faults.empty()) return Fail(absl::StrJoin(faults, "\n"));
-  return Verdict{Verdict::kPass, absl::StrCat("over ", actions_.size(), " actions",
-                                              missing.empty() ? "" : "; it gave no ",
-                                              absl::StrJoin(missing, ", "), refusal)};
+  if (actions_.empty())
+    return Verdict{Verdict::kSkip, absl::StrCat(kNoAction, obstacle.empty() ? "" : ": ", obstacle)};
+  return Verdict{
+      Verdict::kPass,
+      absl::StrCat("over ", actions_.size(), " actions", missing.empty() ? "" : "; it gave no ",
+                   absl::StrJoin(missing, ", "), obstacle.empty() ? "" : "; then ", obstacle)};
 }
 
 absl::StatusOr<Verdict> Examiner::Determinism(Service& service) {
@@ -233,7 +253,7 @@ absl::StatusOr<Verdict> Examiner::Determinism(Service& service) {
       return Fail(where, difference, ", though it is declared deterministic");
   }
   repeatable_ = true;
-  return Verdict();
+  return PassIfActionsWereTaken();
 }
 
 absl::StatusOr<Verdict> Examiner::Fork(Service& service) {
@@ -250,7 +270,7 @@ absl::StatusOr<Verdict> Examiner::Fork(Service& service) {
   if (!difference.empty()) return Fail("in a fork made after ", end / 2, " actions, ", difference);
   ASSIGN_OR_RETURN(difference, Follow(service, source.session_id(), end / 2, end));
   if (!difference.empty()) return Fail("a fork's actions changed its source: ", difference);
-  return Verdict();
+  return PassIfActionsWereTaken();
 }
 
 absl::StatusOr<Verdict> Examiner::UnknownSessions(Service& service) {
@@ -287,6 +307,19 @@ absl::StatusOr<Verdict> Examiner::Shutdown(Service& service) {
 }
 
 absl::StatusOr<gym::StartSessionReply> Examiner::Open(Service& service) const {
+  ASSIGN_OR_RETURN(gym::StartSessionReply session, Start(service));
+  for (const auto& [key, value] : spec_.parameters) {
+    gym::SendSessionParameterRequest request;
+    request.set_session_id(session.session_id());
+    gym::SessionParameter& parameter = *request.add_parameter();
+    parameter.set_key(key);
+    parameter.set_value(value);
+    RETURN_IF_ERROR(service.SendSessionParameter(request).status());
+  }
+  return session;
+}
+
+absl::StatusOr<gym::StartSessionReply> Examiner::Start(Service& service) const {
   gym::StartSessionRequest request;
   request.set_action_space(action_space_);
   *request.mutable_benchmark() = episodes_.benchmark.value_or(Benchmark());

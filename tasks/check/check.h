@@ -15,8 +15,9 @@ namespace spotter {
 struct CheckOptions {
   // The observations to check. Empty means all.
   std::vector<std::string> observations;
-  // How many random actions to take, and the seed that chooses them.
+  // How many random actions to take.
   int64_t steps = 8;
+  // The seed chooses the actions, and is also sent to the service as the seed of each episode.
   uint64_t seed = 0;
   // Gets each check's name as it begins, on the calling thread.
   std::function<void(std::string_view name)> on_progress;

@@ -54,8 +54,9 @@ TEST_F(CheckTest, ActionThatFailsIsReported) {
   const std::string command = "check --json -- tests/fakes/foreign_service";
   EXPECT_THAT(With("FAIL", Json(command, {{"FOREIGN", "step_fails"}}, 1)),
               ElementsAre(ContainsRegex("observations: .*INTERNAL: it is broken")));
-  EXPECT_THAT(With("PASS", Json(command, {{"FOREIGN", "refuses"}})),
-              Contains(ContainsRegex("observations: over 0 actions; then .*not now")));
+  EXPECT_THAT(With("SKIP", Json(command, {{"FOREIGN", "refuses"}})),
+              ElementsAre(ContainsRegex("observations: no action was taken: .*not now"),
+                          "determinism: no action was taken", "fork: no action was taken"));
 }
 
 TEST_F(CheckTest, UsersMistakeIsNotTheServices) {
