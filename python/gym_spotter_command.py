@@ -11,4 +11,6 @@ def main() -> NoReturn:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     program = f"{__file__.removesuffix('_command.py')}/_bundle/bin/spotter"
+    # The command looks for environments among this Python's packages.
+    os.environ["SPOTTER_LAUNCHER_PYTHON"] = "\n".join([sys.executable, *sys.path])
     os.execv(program, [program, *sys.argv[1:]])

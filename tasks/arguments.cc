@@ -10,7 +10,7 @@
 #include "base/io.h"
 #include "base/status_macros.h"
 #include "proto/frame.h"
-#include "supervisor/env/built_ins.h"
+#include "supervisor/env/lookup.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/model/file_uri.h"
 #include "supervisor/spotter.h"
@@ -34,15 +34,7 @@ absl::Status Arguments::Resolve() {
   ApplyTimeouts();
   spec = {.program = {command}, .address = address};
   if (!id.empty()) {
-    ASSIGN_OR_RETURN(spec, FindEnvironment(id));
-    // The choice of LLVM can change a built-in environment's service, and not only its flags.
-    std::optional<std::string> llvm = compiler;
-    if (const auto variable = service.variables.find("SPOTTER_LLVM");
-        !llvm && variable != service.variables.end())
-      llvm = variable->second.value_or("");
-    for (EnvironmentSpec& built_in : internal::BuiltIns(llvm)) {
-      if (built_in.id == id) spec = std::move(built_in);
-    }
+    ASSIGN_OR_RETURN(spec, internal::LookUpEnvironment(id, {compiler, service.variables}));
   }
   if (compiler && spec.compiler.empty()) {
     return internal::UsageError(internal::OptionName("compiler") +

@@ -16,6 +16,7 @@ spotter_tests(
         "*_test.cc",
     ]),
     data = [
+        "supervisor/env/manifest_v1.json",
         "supervisor/report/report_v1.json",
         "//tests/fakes",
     ],

@@ -1,6 +1,6 @@
-"""Mines the pass sequences that `spotter tune` tries first on LLVM, and prints them as C++ strings.
+"""Mines the pass sequences that `spotter tune` tries first on LLVM, and puts them in its manifest.
 
-    SPOTTER_LLVM=19 python tools/mine_openings.py JOTAI clang-19 >supervisor/env/llvm_openings.inc
+    SPOTTER_LLVM=19 python tools/mine_openings.py JOTAI clang-19
 
 JOTAI is the unpacked archive of CompilerGym's dataset jotaibench-v0. Csmith must be installed too.
 The script tunes each training program, and tries every prefix of every winner on the others. It
@@ -10,6 +10,7 @@ that use no whole pipeline. It never sees the programs that results are quoted o
 
 import argparse
 import contextlib
+import json
 import random
 import re
 import statistics
@@ -22,6 +23,7 @@ from pathlib import Path
 
 import gym_spotter as spotter
 
+MANIFEST = Path(__file__).parents[1] / "supervisor/env/manifests/llvm.jsonc"
 # The ways in which people make unoptimised IR. Only the first marks functions for size.
 FRONT_ENDS = [
     ["-Oz", "-Xclang", "-disable-llvm-passes"],
@@ -186,6 +188,13 @@ def draw_programs(env: spotter.Env, jotai: Path, clang: str, count: int) -> list
     return programs
 
 
+def write_openings(openings: list[list[str]]) -> None:
+    """Replaces the list as text, which keeps the manifest's comments."""
+    before, start, rest = MANIFEST.read_text().partition('"openings": [\n')
+    lines = ",\n".join(f"      {json.dumps(','.join(actions))}" for actions in openings)
+    MANIFEST.write_text(before + start + lines + rest[rest.index("\n    ]") :])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jotai", type=Path)
@@ -217,10 +226,8 @@ def main() -> None:
         ]
         # The toll keeps a sequence that does almost nothing from winning by its speed.
         [toll] = try_prefixes(env, ["default<Oz>"], programs, own=-1)
-    print("// Written by tools/mine_openings.py.")
     chosen = [opening.actions for opening in choose(candidates, given.openings, toll.seconds)]
-    for actions in chosen + plain:
-        print(f'"{",".join(actions)}",')
+    write_openings(chosen + plain)
 
 
 if __name__ == "__main__":

@@ -186,7 +186,14 @@ def tune(
 
 def event_value(event: Message, /) -> Any: ...
 def is_failure(verdict: str, /) -> bool: ...
+def use_python(executable: str, path: Iterable[str], /) -> None:
+    """Tells the C++ registry whose packages to search."""
+
 def environments() -> dict[str, bool]:
-    """Whether each id in the C++ registry is deterministic."""
+    """Whether each id in the C++ registry is deterministic. Malformed manifests' ids are there."""
+
+def is_built_in(environment: str, /) -> bool: ...
+def is_deterministic(environment: str, other_ids: Iterable[str], /) -> bool:
+    """Raises if the id is unknown or its manifest is malformed. The error offers `other_ids`."""
 
 def new_error(cause: str, summary: str, hint: str, /) -> ServiceError: ...

@@ -1,7 +1,10 @@
 """The keywords that `make`, `make_vec`, `tune` and `register` share, and the registered ids."""
 
+import contextlib
 import difflib
 import os
+import site
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict
@@ -11,7 +14,7 @@ import numpy as np
 
 from gym_spotter import _core
 from gym_spotter._benchmark import BenchmarkLike, CompilerFlags, absolute, is_path, split_flags
-from gym_spotter._errors import unknown_choice, usage_error
+from gym_spotter._errors import usage_error
 from gym_spotter._views import Reward
 
 
@@ -71,8 +74,19 @@ _ADVICE = {
     "service": "Give command=[...] or connect=.",
 }
 
+_MAKE = "gym_spotter:make"
+
 # The keywords that each name from register() stands for. The C++ registry has all other ids.
 _presets: dict[str, dict[str, Any]] = {}
+
+
+def _share_python_path() -> None:
+    """Tells the C++ registry where packages are now, since a program can change sys.path."""
+    path = [entry for entry in sys.path if isinstance(entry, str)]
+    # The user's directory is not on the path if `pip install --user` made it after Python began.
+    if site.ENABLE_USER_SITE and site.USER_SITE and site.USER_SITE not in path:
+        path.append(site.USER_SITE)
+    _core.use_python(sys.executable or "", path)
 
 
 def resolve(name: str | None, options: Mapping[str, Any], known: type = Options) -> dict[str, Any]:
@@ -83,8 +97,10 @@ def resolve(name: str | None, options: Mapping[str, Any], known: type = Options)
         close = difflib.get_close_matches(key, known.__annotations__, n=1, cutoff=0.75)
         advice = _ADVICE.get(key) or "".join(f"Is it {each}=?" for each in close)
         raise TypeError(f"there is no option {key}= here. {advice}".rstrip())
-    if name is not None and name not in (names := [*_core.environments(), *_presets]):
-        raise unknown_choice("environment", name, names)
+    _share_python_path()
+    if name is not None and name not in _presets:
+        # The lookup raises for a bad id. A good one may have been installed since the import.
+        _offer_to_gymnasium(name, _core.is_deterministic(str(name), _presets))
     resolved = {**(_presets.get(name, {"id": name}) if name else {}), **options}
     if isinstance(resolved.get("compiler"), int):
         resolved["compiler"] = str(resolved["compiler"])
@@ -108,7 +124,7 @@ def check_count(name: str, value: object, least: int = 1) -> int:
 def _tell_gymnasium(name: str, nondeterministic: bool) -> None:
     gymnasium.register(
         name,
-        entry_point="gym_spotter:make",
+        entry_point=_MAKE,
         vector_entry_point="gym_spotter:make_vec",
         nondeterministic=nondeterministic,
         # Env makes these checks itself, and Gymnasium's wrappers for them would hide its methods.
@@ -116,6 +132,13 @@ def _tell_gymnasium(name: str, nondeterministic: bool) -> None:
         disable_env_checker=True,
         kwargs={"environment": name},
     )
+
+
+def _offer_to_gymnasium(name: str, deterministic: bool) -> None:
+    """Registers an id of the C++ registry, unless it clashes with one that Gymnasium has."""
+    if name not in gymnasium.registry:
+        with contextlib.suppress(gymnasium.error.Error):
+            _tell_gymnasium(name, nondeterministic=not deterministic)
 
 
 def register(name: str, base: str | None = None, **options: Any) -> None:
@@ -126,16 +149,17 @@ def register(name: str, base: str | None = None, **options: Any) -> None:
     resolved = resolve(base, options)
     if ("id" in resolved) + ("command" in resolved) + ("connect" in resolved) != 1:
         raise usage_error("give exactly one of a base, command= and connect=")
-    if name in _core.environments():
+    if _core.is_built_in(name):
         raise usage_error(f"{name} is built in", "Choose another name.")
     if is_path(resolved.get("benchmark")):
         resolved["benchmark"] = Path(absolute(resolved["benchmark"]))
-    # Registering a name again is allowed, because a notebook's cell may be run twice.
-    if name in _presets:
-        gymnasium.registry.pop(name, None)
+    # The name may be ours already: a manifest may have it, or a notebook's cell may be run twice.
+    if name in gymnasium.registry and gymnasium.registry[name].entry_point == _MAKE:
+        del gymnasium.registry[name]
     _tell_gymnasium(name, nondeterministic=True)
     _presets[name] = resolved
 
 
+_share_python_path()
 for _name, _deterministic in _core.environments().items():
-    _tell_gymnasium(_name, nondeterministic=not _deterministic)
+    _offer_to_gymnasium(_name, _deterministic)

@@ -75,6 +75,9 @@ def _pack(options: dict[str, Any]) -> dict[str, Any]:
     if not packed.get("pin"):
         threads = {"OMP_NUM_THREADS": str(packed.pop("cpus"))}
         packed["variables"] = {**(packed.get("variables") or {}), **threads}
+    # An actor finds the id on its own machine, where it also searches the driver's directories.
+    if "id" in packed and (path := os.environ.get("SPOTTER_PATH")):
+        packed["variables"] = {"SPOTTER_PATH": path, **(packed.get("variables") or {})}
     if packed.get("benchmark") is not None:
         benchmark = as_benchmark(packed["benchmark"], packed.get("cflags") or ())
         packed["benchmark"] = benchmark.with_headers()

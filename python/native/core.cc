@@ -14,7 +14,9 @@
 #include "python/native/events.h"
 #include "python/native/options.h"
 #include "python/native/pool.h"
-#include "supervisor/env/registry.h"
+#include "supervisor/env/built_ins.h"
+#include "supervisor/env/discovery.h"
+#include "supervisor/env/lookup.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/model/benchmark.h"
 #include "supervisor/model/file_uri.h"
@@ -155,6 +157,28 @@ void BindBenchmarks(nb::module_& module) {
       nb::arg(), nb::arg().none());
 }
 
+void BindRegistry(nb::module_& module) {
+  module.def("use_python", [](nb::handle executable, const nb::iterable& path) {
+    internal::UsePython({FromText(executable), ReadWords(path)});
+  });
+  module.def("environments", [] {
+    const internal::EnvironmentListing listing = internal::ListRegistry();
+    nb::dict deterministic;
+    for (const internal::EnvironmentListing::Fault& fault : listing.faults) {
+      if (!fault.id.empty()) deterministic[ToText(fault.id)] = false;
+    }
+    for (const EnvironmentSpec& spec : listing.specs)
+      deterministic[ToText(spec.id)] = spec.deterministic;
+    return deterministic;
+  });
+  module.def("is_built_in",
+             [](nb::handle id) { return internal::FindBuiltIn(FromText(id)) != nullptr; });
+  module.def("is_deterministic", [](nb::handle id, const nb::iterable& other_ids) {
+    return Unwrap(internal::LookUpEnvironment(FromText(id), {.other_ids = ReadWords(other_ids)}))
+        .deterministic;
+  });
+}
+
 void BindCore(nb::module_& module) {
   // A daemon thread may rightly hold an environment at exit.
   nb::set_leak_warnings(false);
@@ -165,6 +189,7 @@ void BindCore(nb::module_& module) {
   BindPool(module);
   BindBenchmarks(module);
   BindDatasets(module);
+  BindRegistry(module);
   module.def("doctor", RunDoctor);
   module.def("test_gpu", RunGpuTest);
   module.def("tune", RunTune, nb::arg(), nb::arg().none(), nb::arg());
@@ -178,12 +203,6 @@ void BindCore(nb::module_& module) {
   });
   module.def("is_failure", [](nb::handle verdict) {
     return Verdict::ResultOf(FromText(verdict)) == Verdict::kFail;
-  });
-  module.def("environments", [] {
-    nb::dict deterministic;
-    for (const EnvironmentSpec& spec : ListEnvironments())
-      deterministic[ToText(spec.id)] = spec.deterministic;
-    return deterministic;
   });
   module.def("new_error", [](nb::handle cause_name, nb::handle summary, nb::handle hint) {
     ServiceError::Cause cause = ServiceError::NO_CAUSE;

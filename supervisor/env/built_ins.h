@@ -1,15 +1,17 @@
+// The manifests that are compiled into the library, from the folder manifests/. Thread-safe.
+
 #pragma once
 
-#include <optional>
-#include <string>
+#include <string_view>
 #include <vector>
 
-#include "supervisor/model/spec.h"
+#include "supervisor/env/manifest.h"
 
 namespace spotter::internal {
 
-// The environments whose services come with the library. `compiler` is the user's choice of LLVM,
-// which overrides $SPOTTER_LLVM.
-std::vector<EnvironmentSpec> BuiltIns(const std::optional<std::string>& compiler = std::nullopt);
+const std::vector<Manifest>& BuiltIns();
+
+// Returns null if no built-in environment has this id.
+const Manifest* FindBuiltIn(std::string_view id);
 
 }  // namespace spotter::internal

@@ -13,7 +13,6 @@
 #include "supervisor/env/llvm_observations.h"
 #include "supervisor/guest/fork.h"
 #include "supervisor/model/fingerprints.h"
-#include "supervisor/process/paths.h"
 
 namespace spotter::internal {
 namespace {
@@ -56,9 +55,20 @@ absl::StatusOr<std::string> AskLlvm10Helper(const char* job, std::vector<Benchma
                     .cancellation = options.cancellation.get()});
 }
 
-// CompilerGym's service reads only bitcode.
-absl::StatusOr<std::optional<Benchmark>> ToBitcode(const Benchmark& given,
-                                                   const ServiceOptions& options) {
+absl::StatusOr<Event> ValidateBitcode(const Event& bitcode, const Benchmark& given,
+                                      const ServiceOptions& options) {
+  ASSIGN_OR_RETURN(const std::optional<Benchmark> loaded, LoadFromDataset(given, options));
+  Benchmark optimised;
+  optimised.mutable_program()->set_contents(bitcode.byte_tensor().value());
+  ASSIGN_OR_RETURN(std::string verdict,
+                   AskLlvm10Helper("validate", {loaded.value_or(given), optimised}, options));
+  return StringEvent(std::move(verdict));
+}
+
+}  // namespace
+
+absl::StatusOr<std::optional<Benchmark>> ToLlvm10Bitcode(const Benchmark& given,
+                                                         const ServiceOptions& options) {
   const std::string& bytes = given.program().contents();
   const bool is_users_source = given.uri().starts_with("file://") && !compiler::IsBitcode(bytes);
   if (given.has_program() && !is_users_source && !bytes.starts_with(kBundleMark))
@@ -77,42 +87,16 @@ absl::StatusOr<std::optional<Benchmark>> ToBitcode(const Benchmark& given,
   return prepared;
 }
 
-absl::StatusOr<Event> ValidateBitcode(const Event& bitcode, const Benchmark& given,
-                                      const ServiceOptions& options) {
-  ASSIGN_OR_RETURN(const std::optional<Benchmark> loaded, LoadFromDataset(given, options));
-  Benchmark optimised;
-  optimised.mutable_program()->set_contents(bitcode.byte_tensor().value());
-  ASSIGN_OR_RETURN(std::string verdict,
-                   AskLlvm10Helper("validate", {loaded.value_or(given), optimised}, options));
-  return StringEvent(std::move(verdict));
+DerivedObservation Llvm10Validation() {
+  return {StringObservation("validation", {.deterministic = false, .platform_dependent = true}),
+          "Bitcode", ValidateBitcode};
 }
-
-}  // namespace
 
 void AddCompilerGymClientWork(EnvironmentSpec& spec) {
   spec.program.gpu_use = GpuUse::kNever;
-  spec.prepare_benchmark = ToBitcode;
+  spec.prepare_benchmark = ToLlvm10Bitcode;
   spec.derived_observations = DerivedLlvmObservations();
-  spec.derived_observations.push_back(
-      {StringObservation("validation", {.deterministic = false, .platform_dependent = true}),
-       "Bitcode", ValidateBitcode});
-}
-
-EnvironmentSpec OnCompilerGymService(EnvironmentSpec llvm) {
-  llvm.program.command = {HelperPath(kLlvm10Helper)};
-  llvm.program.recorded_variables.clear();
-  llvm.action_space.clear();
-  llvm.recipe.reset();
-  llvm.speed.reset();
-  std::erase_if(llvm.rewards, [](const RewardSpace& reward) { return reward.per_session; });
-  // The service knows the passes by their old names, each with a dash in front.
-  std::map<std::string, std::string> aliases;
-  for (const auto& [old_name, name] : llvm.action_aliases) {
-    if (old_name.starts_with('-')) aliases[name] = old_name;
-  }
-  llvm.action_aliases = std::move(aliases);
-  AddCompilerGymClientWork(llvm);
-  return llvm;
+  spec.derived_observations.push_back(Llvm10Validation());
 }
 
 }  // namespace spotter::internal

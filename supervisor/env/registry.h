@@ -1,4 +1,6 @@
-// The environments that Make() knows by id. Thread-safe; a forked child keeps the registry.
+// The environments that Make() knows by id: the built-in ones, those that manifests and Python
+// entry points install (see docs/manifests.md), and those given to Register(). Each call sees the
+// files as they are then. Thread-safe; a forked child keeps the registry.
 
 #pragma once
 
@@ -12,13 +14,16 @@
 
 namespace spotter {
 
-// USAGE if the id is empty or taken, or the spec contradicts itself.
+// USAGE if the id is empty, built in or already registered, or the spec contradicts itself. The
+// spec hides an installed environment that has its id.
 absl::Status Register(EnvironmentSpec spec);
 
-// The built-in environments, then the others in the order of their registration.
+// The built-in environments, then the installed ones, then the others in the order of their
+// registration. A malformed manifest is left out, and Doctor() reports it.
 std::vector<EnvironmentSpec> ListEnvironments();
 
-// USAGE, with the valid ids, if there is none.
+// USAGE, with the valid ids, if there is none. USAGE, with the file and the field, if its manifest
+// is malformed.
 absl::StatusOr<EnvironmentSpec> FindEnvironment(std::string_view id);
 
 // Returns the spec with its speed goal's parameters, recipe and default reward. USAGE if it has

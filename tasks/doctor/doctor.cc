@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/io.h"
 #include "base/status_macros.h"
+#include "supervisor/env/lookup.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/report/store.h"
 #include "tasks/doctor/kernel.h"
@@ -72,7 +73,12 @@ absl::StatusOr<Checkup> Doctor(const ServiceOptions& options) {
                                               .cancellation = options.cancellation.get()}));
   checkup.problems = FindProblems(checkup.host);
   checkup.kernel_lacks = tasks::FindKernelLacks();
-  for (const EnvironmentSpec& spec : ListEnvironments()) {
+  const internal::EnvironmentListing listing = internal::ListRegistry();
+  for (const internal::EnvironmentListing::Fault& fault : listing.faults) {
+    const ServiceError error = GetServiceError(fault.error);
+    checkup.problems.push_back({error.summary(), error.hint()});
+  }
+  for (const EnvironmentSpec& spec : listing.specs) {
     if (spec.compiler.empty() ||
         std::ranges::count(checkup.compilers, spec.compiler, &Checkup::Compiler::name) > 0)
       continue;

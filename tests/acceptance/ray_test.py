@@ -1,5 +1,6 @@
 """On a cluster of two nodes, besides a head that runs no actor."""
 
+import json
 import os
 import select
 import shutil
@@ -152,6 +153,43 @@ def test_services_get_what_ray_gave_and_a_killer_costs_one_episode():
         _, _, terminated, truncated, info = envs.recv()
         assert (terminated[0], truncated[0], info["error"][0].cause) == (False, True, "CRASH_LOOP")
         assert not envs.step(["noop", "noop"])[3].any()
+
+
+def test_actors_find_a_manifest_that_is_newer_than_the_cluster(tmp_path, monkeypatch):
+    (tmp_path / "probe.py").write_text(PROBE)
+    manifest = {
+        "id": "probe-v0",
+        "command": ["${python}", "probe.py"],
+        "observation_space": "given",
+    }
+    (tmp_path / "probe.json").write_text(json.dumps(manifest))
+    monkeypatch.setenv("SPOTTER_PATH", str(tmp_path))
+    with gym_spotter.ray.make_vec("probe-v0", 2) as envs:
+        assert envs.reset()[0] == ("1 ", "1 ")
+        # A replacement must find the manifest too.
+        parents = psutil.Process(envs.get_attr("pid")[0]).parents()
+        next(each for each in parents if each.name() != "spotter-keeper").kill()
+        assert envs.step(["noop", "noop"])[4]["recovery"][0] == "verified"
+
+
+def test_actors_find_an_entry_point_on_their_own_machine(cluster, tmp_path, monkeypatch):
+    (tmp_path / "probe.py").write_text(PROBE.removesuffix("Probe.serve()\n"))
+    (tmp_path / "probe-1.dist-info").mkdir()
+    (tmp_path / "probe-1.dist-info/entry_points.txt").write_text(
+        "[gym_spotter.environments]\nprobe-v1 = probe:Probe\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    options = {"observation_space": "given"}
+    with pytest.raises(spotter.UsageError, match="probe-v1"):
+        gym_spotter.ray.make_vec("probe-v1", **options)
+    # Only the new node has the package, and only it has room for three CPUs.
+    with_package = cluster.add_node(num_cpus=3, **SMALL)
+    try:
+        with gym_spotter.ray.make_vec("probe-v1", cpus=3, **options) as envs:
+            assert envs.reset()[0] == ("3 ",)
+    finally:
+        cluster.remove_node(with_package)
 
 
 def test_closing_during_a_step_leaves_nothing(stubborn):

@@ -1,12 +1,15 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 
 #include <glog/logging.h>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "base/io.h"
 #include "base/status_macros.h"
+#include "supervisor/env/discovery.h"
 #include "supervisor/spotter.h"
 #include "tools/spotter/bazel_run.h"
 #include "tools/spotter/commands/commands.h"
@@ -23,6 +26,18 @@ void LogVerbosely() {
   SetLogCallback([](LogLevel level, std::string_view line) {
     LOG_AT_LEVEL(level == LogLevel::kWarning ? google::GLOG_WARNING : google::GLOG_INFO) << line;
   });
+}
+
+// The wheel's launcher, gym_spotter_command.py, passes its Python and that Python's path as the
+// lines of a variable. Children must not inherit the variable, since it describes only this
+// process.
+void AdoptLaunchersPython() {
+  constexpr char kVariable[] = "SPOTTER_LAUNCHER_PYTHON";
+  const char* value = getenv(kVariable);
+  if (!value) return;
+  const std::vector<std::string> lines = absl::StrSplit(value, '\n');
+  internal::UsePython({lines.front(), {lines.begin() + 1, lines.end()}});
+  unsetenv(kVariable);
 }
 
 absl::StatusOr<Output> Execute(const std::vector<std::string>& args) {
@@ -65,6 +80,7 @@ absl::StatusOr<Output> Execute(const std::vector<std::string>& args) {
 
 int Main(const std::vector<std::string>& args) {
   ReturnToUserDirectory();
+  AdoptLaunchersPython();
   absl::StatusOr<Output> result = Execute(args);
   Output output = result.ok() ? *std::move(result) : Output{{.late_error = result.status()}};
   const bool failed = !output.late_error.ok();
