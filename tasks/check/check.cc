@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "proto/extras.h"
 #include "proto/validate.h"
 #include "supervisor/error/errors.h"
 #include "supervisor/launch/device_choice.h"
@@ -213,6 +214,11 @@ absl::StatusOr<Verdict> Examiner::Observations(Service& service) {
       break;
     }
     RETURN_IF_ERROR(reply.status());
+    // A spoilt process may give anything, so neither this check nor a later one goes further.
+    if (internal::Attached<extras::Outcome>(*reply).value_or(extras::Outcome()).replace_service()) {
+      obstacle = "the service asked to be replaced";
+      break;
+    }
     actions_.push_back(*action);
     if (reply->has_new_action_space()) space = reply->new_action_space();
     ended = reply->end_of_session();
@@ -322,6 +328,7 @@ absl::StatusOr<gym::StartSessionReply> Examiner::Open(Service& service) const {
 absl::StatusOr<gym::StartSessionReply> Examiner::Start(Service& service) const {
   gym::StartSessionRequest request;
   request.set_action_space(action_space_);
+  if (internal::TraitsOf(service.spaces()).takes_seed()) internal::SetSeed(request, options_.seed);
   *request.mutable_benchmark() = episodes_.benchmark.value_or(Benchmark());
   if (spec_.prepare_benchmark) {
     ASSIGN_OR_RETURN(std::optional<Benchmark> prepared,

@@ -7,6 +7,9 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
+
+#include "proto/extras.h"
 
 namespace spotter::tasks {
 namespace {
@@ -21,6 +24,19 @@ constexpr int kUnboundedSpread = 100;
 constexpr int64_t kExtraLength = 16;
 // The limit on the lengths of all the texts and sequences in one action.
 constexpr int64_t kMaxItems = 1 << 20;
+
+extras::SpaceDetails DetailsOf(const gym::Space& space) {
+  return internal::Attached<extras::SpaceDetails>(space).value_or(extras::SpaceDetails());
+}
+
+std::vector<std::string> SplitIntoCharacters(std::string_view utf8) {
+  std::vector<std::string> characters;
+  for (const char byte : utf8) {
+    const bool continues = (byte & 0xC0) == 0x80 && !characters.empty();
+    (continues ? characters.back() : characters.emplace_back()) += byte;
+  }
+  return characters;
+}
 
 // Draws one event, from a space of any depth.
 class EventSampler {
@@ -74,11 +90,40 @@ class EventSampler {
     return length;
   }
 
-  std::string Text(const gym::Int64Range& lengths) {
-    constexpr std::string_view kAlphabet = "abcdefghijklmnopqrstuvwxyz0123456789";
-    std::string text(Length(lengths), ' ');
-    for (char& letter : text) letter = kAlphabet[random_() % kAlphabet.size()];
+  std::string Text(const gym::Int64Range& lengths, std::string_view charset = "") {
+    const std::vector<std::string> characters =
+        SplitIntoCharacters(charset.empty() ? "abcdefghijklmnopqrstuvwxyz0123456789" : charset);
+    std::string text;
+    for (int64_t n = Length(lengths); n > 0; --n) text += characters[random_() % characters.size()];
     return text;
+  }
+
+  // Gymnasium's OneOf travels as a pair: the index of a member, and a value of that member.
+  void FillOneOf(const gym::ListSpace& pair, gym::ListEvent& list) {
+    const gym::Space& members = pair.space(1);
+    const int index = Between(0, members.space_union().space_size() - 1);
+    if (failed_) return;
+    *list.add_event() = Int64Event(index);
+    *list.add_event() = Draw(members.space_union().space(index));
+  }
+
+  // Gymnasium's Graph travels as its nodes, its edges, and the two nodes that each edge joins.
+  void FillGraph(const gym::ListSpace& parts, gym::ListEvent& list) {
+    const int nodes = (*list.add_event() = Draw(parts.space(0))).event_list().event_size();
+    const int edges = (*list.add_event() = Draw(parts.space(1))).event_list().event_size();
+    gym::ListEvent& ends = *list.add_event()->mutable_event_list();
+    for (int i = 0; i < edges; ++i)
+      *ends.add_event() = Int64VectorEvent({Between(0, nodes - 1), Between(0, nodes - 1)});
+  }
+
+  void FillList(const gym::ListSpace& parts, std::string_view kind, gym::ListEvent& list) {
+    if (kind == "OneOf" && parts.space_size() == 2) {
+      FillOneOf(parts, list);
+    } else if (kind == "Graph" && parts.space_size() == 3) {
+      FillGraph(parts, list);
+    } else {
+      for (const gym::Space& part : parts.space()) *list.add_event() = Draw(part);
+    }
   }
 
   template <typename Sequence, typename Tensor>
@@ -135,7 +180,7 @@ Event EventSampler::Draw(const gym::Space& space) {
     case gym::Space::kDoubleValue:
       return DoubleEvent(In(space.double_value()));
     case gym::Space::kStringValue:
-      return StringEvent(Text(space.string_value().length_range()));
+      return StringEvent(Text(space.string_value().length_range(), DetailsOf(space).charset()));
     case gym::Space::kBooleanValue:
       event.set_boolean_value(In(space.boolean_value()));
       break;
@@ -178,11 +223,9 @@ Event EventSampler::Draw(const gym::Space& space) {
     case gym::Space::kDoubleBox:
       FillBox(space.double_box(), *event.mutable_double_tensor());
       break;
-    case gym::Space::kSpaceList: {
-      gym::ListEvent& list = *event.mutable_event_list();
-      for (const gym::Space& item : space.space_list().space()) *list.add_event() = Draw(item);
+    case gym::Space::kSpaceList:
+      FillList(space.space_list(), DetailsOf(space).kind(), *event.mutable_event_list());
       break;
-    }
     case gym::Space::kSpaceSequence: {
       gym::ListEvent& list = *event.mutable_event_list();
       for (int64_t n = Length(space.space_sequence().length_range()); n > 0 && !failed_; --n)

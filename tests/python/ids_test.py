@@ -21,6 +21,9 @@ COUNTING = {
 
 # Each action must lie in its space, and every observation shows all the actions so far.
 MODULE = """
+import os
+import random
+
 import numpy as np
 from gymnasium import spaces
 import gym_spotter as spotter
@@ -29,7 +32,20 @@ class Diary(spotter.Session):
     action_spaces = {
         "text": spotter.spaces.Text(),
         "box": spaces.Box(-1, 1, (2, 3), np.float32),
-        "nested": spaces.Dict({"n": spaces.Discrete(2), "x": spaces.Box(0, 9, (2,), np.int64)}),
+        "exact": spaces.Tuple([
+            spaces.Dict([("x", spaces.Box(0, 9, (2,), np.int64)), ("n", spaces.Discrete(2))]),
+            spaces.Discrete(3, start=-1),
+            spaces.MultiDiscrete([2, 300], start=[-5, 1]),
+            spaces.MultiBinary([2, 2]),
+            spaces.Box(-np.inf, np.inf, (3,), np.int8),
+            spaces.Box(0.1, 0.2, (3,), np.float16),
+            spaces.Text(5, min_length=4, charset="é→!"),
+            spaces.OneOf([spaces.Discrete(2), spaces.Box(0, 1, (2,)), spaces.Text(3)]),
+            spaces.Sequence(spaces.Box(0, 1, (2,)), stack=True),
+            spaces.Graph(spaces.Box(0, 1, (2,)), spaces.Discrete(3)),
+            spaces.Graph(spaces.Discrete(3), None),
+        ]),
+        "opaque": spotter.spaces.AnyOf(),
     }
     observation_spaces = {"diary": spotter.spaces.Text()}
 
@@ -45,7 +61,32 @@ class Diary(spotter.Session):
 
 class Unsteady(Diary):
     def apply(self, action):
+        super().apply(action)
         self.diary += str(np.random.random())
+
+class Seeded(Diary):
+    def start(self):
+        self.diary = ""
+        self.random = random.Random(self.seed)
+
+    def apply(self, action):
+        assert self.seed == 7
+        super().apply(action)
+        self.diary += str(self.random.random())
+
+class Spoilt(Diary):
+    def apply(self, action):
+        return spotter.ActionResult(replace_service=True)
+
+IMPORTER = os.getpid()
+
+class Forked(Diary):
+    @classmethod
+    def serve(cls):
+        super().serve(template=True)
+
+    def observe(self, name):
+        return str(IMPORTER)
 
 class Plain:
     pass
@@ -80,6 +121,9 @@ def write_package(directory):
         "[gym_spotter.environments]\n"
         "diary-v0 = diary:Diary\n"
         "unsteady-v0 = diary : Unsteady [extra]\n"
+        "seeded-v0 = diary:Seeded\n"
+        "spoilt-v0 = diary:Spoilt\n"
+        "forked-v0 = diary:Forked\n"
         "plain-v0 = diary:Plain\n"
         "absent-v0 = no_such_module:Diary\n"
         "classless-v0 = diary\n"
@@ -158,6 +202,13 @@ def test_an_entry_point_is_imported_only_by_its_service(package, tmp_path, monke
     assert "diary" not in sys.modules
 
 
+def test_an_entry_point_can_be_served_from_a_template(package):
+    with spotter.make("forked-v0", observation_space="diary", device="cpu") as env:
+        importer = env.reset()[0]
+        os.kill(env.pid, 9)
+        assert env.step("one")[0] == importer != str(env.pid)
+
+
 @pytest.mark.parametrize(
     ("name", "words"),
     [
@@ -178,19 +229,41 @@ def test_a_package_in_the_current_directory_counts_only_if_it_is_named(tmp_path,
     assert "diary-v0" in run_command("run", cwd=tmp_path).stderr
 
 
-def check(*arguments):
-    done = run_command("check", "--json", "--device=cpu", *arguments)
-    return {each["name"]: each for each in json.loads(done.stdout)["checks"]}
-
-
-@pytest.mark.parametrize("space", ["text", "box", "nested"])
-def test_check_takes_actions_of_any_space(package, monkeypatch, space):
+@pytest.fixture
+def check(package, monkeypatch):
+    """Gives a function that runs `spotter check`, and returns each check's result and detail."""
     monkeypatch.setenv("PYTHONPATH", str(package), prepend=os.pathsep)
-    checks = check("diary-v0", "--action-space", space)
-    assert checks["observations"]["detail"] == "over 8 actions"
-    assert checks["determinism"]["result"] == "PASS"
+
+    def run(*arguments):
+        done = run_command("check", "--json", "--device=cpu", *arguments)
+        checks = json.loads(done.stdout)["checks"]
+        return {each["name"]: f"{each['result']} {each['detail']}".strip() for each in checks}
+
+    return run
 
 
-def test_check_finds_a_fault_that_only_a_text_action_shows(package, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(package), prepend=os.pathsep)
-    assert "diary differs after 1 actions" in check("unsteady-v0")["determinism"]["detail"]
+def test_check_takes_actions_that_lie_in_their_exact_spaces(check):
+    checks = check("diary-v0", "--action-space=exact")
+    assert (checks["observations"], checks["determinism"]) == ("PASS over 8 actions", "PASS")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        (["diary-v0", "--action-space=opaque"], "no action can be drawn from the space opaque"),
+        (["spoilt-v0"], "the service asked to be replaced"),
+    ],
+)
+def test_check_says_skip_if_it_can_judge_no_action(check, arguments, reason):
+    checks = check(*arguments)
+    assert checks["observations"] == f"SKIP no action was taken: {reason}"
+    assert checks["determinism"] == "SKIP no action was taken"
+
+
+def test_check_passes_a_random_service_that_uses_its_seed(check):
+    checks = check("seeded-v0", "--seed=7", "--action-space=box")
+    assert (checks["observations"], checks["determinism"]) == ("PASS over 8 actions", "PASS")
+
+
+def test_check_finds_a_fault_that_only_a_text_action_shows(check):
+    assert "diary differs after 1 actions" in check("unsteady-v0")["determinism"]

@@ -212,7 +212,7 @@ void AddCommands(CLI::App& app, Flags& flags) {
   AddTarget(check, flags);
   AddObserve(check, flags, "Check only these observations");
   AddCount<int64_t>(check, "--steps", flags.tune.steps, 1, "How many random actions to take (8)");
-  AddCount<uint64_t>(check, "--seed", flags.tune.seed, 0, "Chooses the actions (0)");
+  AddCount<uint64_t>(check, "--seed", flags.tune.seed, 0, "Seeds the actions and the episode (0)");
 
   AddJson(add("crashes", kCrashes, "List the crash reports, grouped by stack"));
 
