@@ -15,7 +15,7 @@ workspace(name = "spotter")
 ]
 
 load("//tools/build:conda.bzl", "conda_repository")
-load("//tools/build:on_demand.bzl", "clang_repository", "interpreter_repository", "nanobind_repository")
+load("//tools/build:on_demand.bzl", "clang_repository", "nanobind_repository", "prefix_repository")
 
 conda_repository(name = "conda")
 
@@ -29,7 +29,12 @@ nanobind_repository(
     spec = "//python:environment.yml",
 )
 
-interpreter_repository(
+prefix_repository(
+    name = "install_tools",
+    spec = "//tools/install:environment.yml",
+)
+
+prefix_repository(
     name = "test_python",
     spec = "//tests/python:environment.yml",
 )

@@ -84,19 +84,29 @@ def prefix(pytestconfig):
 
 
 @pytest.fixture(scope="session")
-def build_cc(prefix, tmp_path_factory):
-    """Compiles a source once, as docs/library.md says to, and returns the program's path."""
+def pkg_config(prefix):
+    """Gives the flags to compile and link with a package of the prefix, or of the system."""
 
-    @functools.cache
-    def build(source_path, package):
-        flags = subprocess.check_output(
+    def flags(package):
+        text = subprocess.check_output(
             ["pkg-config", "--cflags", "--libs", package],
             env=os.environ | {"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")},
             text=True,
         )
+        return shlex.split(text)
+
+    return flags
+
+
+@pytest.fixture(scope="session")
+def build_cc(pkg_config, tmp_path_factory):
+    """Compiles a source once, as docs/linking.md says to, and returns the program's path."""
+
+    @functools.cache
+    def build(source_path, package):
         program = tmp_path_factory.mktemp("cc") / Path(source_path).stem
         subprocess.check_call(
-            ["g++", "-std=c++20", "-O0", source_path, *shlex.split(flags), "-o", program]
+            ["g++", "-std=c++20", "-O0", source_path, *pkg_config(package), "-o", program]
         )
         return program
 

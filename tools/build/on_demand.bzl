@@ -32,12 +32,12 @@ nanobind_repository = repository_rule(
     },
 )
 
-def _interpreter_repository_impl(ctx):
+def _prefix_repository_impl(ctx):
     ctx.file("prefix.txt", _install(ctx), executable = False)
     ctx.file("BUILD", "exports_files([\"prefix.txt\"])", executable = False)
 
-interpreter_repository = repository_rule(
-    implementation = _interpreter_repository_impl,
+prefix_repository = repository_rule(
+    implementation = _prefix_repository_impl,
     attrs = {"spec": attr.label()},
 )
 

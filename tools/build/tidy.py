@@ -47,7 +47,12 @@ def main(scratch: Path) -> bool:
     os.nice(19)
     # Programs that only the acceptance suite builds use the installed names of the headers.
     (scratch / "spotter").mkdir()
-    for header in ("supervisor/spotter.h", "service/runtime/session.h", "tasks/tasks.h"):
+    for header in (
+        "supervisor/spotter.h",
+        "service/runtime/session.h",
+        "tasks/tasks.h",
+        "c_api/c.h",
+    ):
         (scratch / "spotter" / Path(header).name).symlink_to(ROOT / header)
     for folder in ("supervisor", "proto"):
         (scratch / "spotter" / folder).symlink_to(ROOT / folder)

@@ -27,10 +27,6 @@ STB_GNU_UNIQUE = 10
 SYMBOL_SIZE = 24
 
 
-def private_name(library: str) -> str:
-    return library.replace(".so", "-spotter.so", 1)
-
-
 def isolate_symbols(path: Path) -> None:
     """Keeps the loader from joining this file's symbols with those of another C++ runtime."""
     image = bytearray(path.read_bytes())
@@ -54,9 +50,14 @@ def isolate_symbols(path: Path) -> None:
 
 
 class Bundler:
-    def __init__(self, conda: Path, package: Path) -> None:
+    def __init__(self, conda: Path, libraries: Path, suffix: str) -> None:
+        """Copies of conda's libraries go in `libraries`, with `suffix` in their names."""
         self.conda = conda
-        self.libraries = package / "_bundle/lib"
+        self.libraries = libraries
+        self.suffix = suffix
+
+    def private_name(self, library: str) -> str:
+        return library.replace(".so", f"{self.suffix}.so", 1)
 
     def run(self, tool: str, *arguments: str | Path) -> str:
         return subprocess.check_output([self.conda / "bin" / tool, *arguments], text=True)
@@ -91,13 +92,25 @@ class Bundler:
         used = self.uses(source)
         for name in set(self.needs(source)).difference(used):
             self.run("patchelf", "--remove-needed", name, target)
-        renames = [word for name in used for word in ("--replace-needed", name, private_name(name))]
+        renames = [
+            word for name in used for word in ("--replace-needed", name, self.private_name(name))
+        ]
         if renames:
             self.run("patchelf", *renames, target)
         if borrowed:
             self.run("patchelf", "--set-soname", target.name, target)
         search = f"$ORIGIN/{os.path.relpath(self.libraries, target.parent)}"
         self.run("patchelf", "--force-rpath", "--set-rpath", search, target)
+
+    def install_all(self, targets: dict[Path, Path]) -> set[str]:
+        """Installs each binary at its target, with the libraries it uses. Returns their names."""
+        borrowed = self.all_used(list(targets))
+        targets = targets | {
+            self.conda / "lib" / name: self.libraries / self.private_name(name) for name in borrowed
+        }
+        with ThreadPoolExecutor(os.cpu_count()) as threads:
+            list(threads.map(self.install, targets, targets.values()))
+        return borrowed
 
 
 def main() -> None:
@@ -115,17 +128,13 @@ def main() -> None:
         parser.add_argument(f"--{kind}", type=Path, nargs="+", required=True)
     given = parser.parse_args()
 
-    bundler = Bundler(given.conda, given.package)
+    bundler = Bundler(given.conda, given.package / places["lib"], suffix="-spotter")
     targets = {
         source: given.package / place / source.name
         for kind, place in places.items()
         for source in getattr(given, kind)
     }
-    borrowed = bundler.all_used(list(targets))
-    for name in borrowed:
-        targets[given.conda / "lib" / name] = bundler.libraries / private_name(name)
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
-        list(threads.map(bundler.install, targets, targets.values()))
+    borrowed = bundler.install_all(targets)
     notice = notice_for(borrowed, given.conda, given.nanobind)
     (given.package / "_bundle/THIRD_PARTY.txt").write_text(notice, "utf-8")
 

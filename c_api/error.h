@@ -1,0 +1,17 @@
+// Turns statuses and exceptions into the C API's errors. Thread-safe.
+
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "c_api/c.h"
+
+namespace spotter::c_api {
+
+// Runs the body of a C function. Returns null for OK, and otherwise an error that the caller owns.
+spotter_error* Guard(absl::FunctionRef<absl::Status()> body) noexcept;
+
+// USAGE if `pointer` is null. `name` is the argument's name in c.h.
+absl::Status Require(const void* pointer, const char* name);
+
+}  // namespace spotter::c_api

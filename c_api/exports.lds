@@ -1,0 +1,4 @@
+{
+  global: spotter_*;
+  local: *;
+};
