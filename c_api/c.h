@@ -63,7 +63,8 @@ spotter_error* spotter_reset(spotter_env* env, const char* const* options);
 
 // Each step function takes one action. `timeout` is in seconds, and 0 means the call_timeout.
 
-// Takes an action of a discrete space.
+// Takes an action of a discrete space. If the space does not start at 0, `index` is the action's
+// own number.
 spotter_error* spotter_step(spotter_env* env, int64_t index, double timeout);
 
 // Takes an action by its name or, in a text space, takes the text, which must be UTF-8.
@@ -91,10 +92,10 @@ bool spotter_terminated(const spotter_env* env);
 // The service has cut the episode short, as at a limit on its steps.
 bool spotter_truncated(const spotter_env* env);
 
-// How many actions the action space has now. 0 if the space is not discrete.
+// How many actions the action space has now. 0 unless the space is discrete and starts at 0.
 int64_t spotter_action_count(const spotter_env* env);
-// NULL if no action with that index has a name. The name lasts until the next call that takes
-// `env` without const.
+// NULL if no action with that index has a name. The name lasts until the next reset, step or
+// spotter_close() on `env`.
 const char* spotter_action_name(const spotter_env* env, int64_t index);
 
 // Values

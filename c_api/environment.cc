@@ -1,6 +1,9 @@
+#include <iterator>
 #include <memory>
 #include <span>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
@@ -13,6 +16,8 @@
 
 struct spotter_env {  // NOLINT(readability-identifier-naming)
   spotter::Environment environment;
+  // A copy, because the names of a CommandlineSpace are packed, and so cannot be lent out.
+  std::vector<std::string> action_names;
   // The result of the latest step. After a reset, it holds only the observation and the info.
   spotter::StepResult result;
   // The value that spotter_observe() has lent out.
@@ -27,11 +32,13 @@ absl::Status MakeEnvironment(tasks::Arguments given, const char* const* options,
   RETURN_IF_ERROR(Require(env, "env"));
   RETURN_IF_ERROR(ReadMakeOptions(options, given));
   ASSIGN_OR_RETURN(Environment environment, Make(given.spec, given.service, given.episodes));
-  *env = new spotter_env{std::move(environment)};
+  std::vector<std::string> names = ActionNames(environment.action_space());
+  *env = new spotter_env{std::move(environment), std::move(names)};
   return absl::OkStatus();
 }
 
 void KeepResult(StepResult result, spotter_env& env) {
+  if (result.action_space_changed) env.action_names = ActionNames(env.environment.action_space());
   MakeReadable(result.observation);
   for (auto& [key, value] : result.info) MakeReadable(value);
   env.result = std::move(result);
@@ -82,8 +89,10 @@ spotter_error* spotter_reset(spotter_env* env, const char* const* options) {
     RETURN_IF_ERROR(Require(env, "env"));
     ASSIGN_OR_RETURN(const auto changes, spotter::c_api::ReadResetOptions(options));
     ASSIGN_OR_RETURN(spotter::Event first, env->environment.Reset(changes));
-    spotter::c_api::KeepResult(
-        {.observation = std::move(first), .info = env->environment.reset_info()}, *env);
+    spotter::c_api::KeepResult({.observation = std::move(first),
+                                .action_space_changed = true,
+                                .info = env->environment.reset_info()},
+                               *env);
     return absl::OkStatus();
   });
 }
@@ -153,7 +162,6 @@ int64_t spotter_action_count(const spotter_env* env) {
 }
 
 const char* spotter_action_name(const spotter_env* env, int64_t index) {
-  if (!env) return nullptr;
-  const auto& names = env->environment.action_space().space().named_discrete().name();
-  return index >= 0 && index < names.size() ? names[static_cast<int>(index)].c_str() : nullptr;
+  if (!env || index < 0 || index >= std::ssize(env->action_names)) return nullptr;
+  return env->action_names[index].c_str();
 }

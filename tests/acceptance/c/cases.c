@@ -97,6 +97,16 @@ static void Actions(spotter_env* env) {
   SUCCEEDS(spotter_step_numbers(env, (double[]){0.25}, 1, 0));
   assert(spotter_value_doubles(Observe(env, "action"), numbers, 1) == 1 && numbers[0] == 0.25);
 
+  SUCCEEDS(spotter_reset(env, LIST("action_space=signed")));
+  SUCCEEDS(spotter_step(env, -1, 0));
+  assert(Integer(Observe(env, "action")) == -1);
+
+  // The first step in this space replaces the space.
+  SUCCEEDS(spotter_reset(env, LIST("action_space=flags")));
+  assert(spotter_action_count(env) == 1 && EQUAL(spotter_action_name(env, 0), "-only"));
+  SUCCEEDS(spotter_step(env, 0, 0));
+  assert(spotter_action_count(env) == 2 && EQUAL(spotter_action_name(env, 1), "b"));
+
   SUCCEEDS(spotter_reset(env, LIST("action_space=text")));
   FAILS(spotter_step_text(env, "\xff", 0), "USAGE", "UTF-8");
   SUCCEEDS(spotter_step_text(env, "any text", 0));

@@ -35,11 +35,17 @@ class TestSession : public spotter::Session {
   std::vector<spotter::ActionSpace> ActionSpaces() const override {
     compiler_gym::Space real;
     real.mutable_float_value();
+    compiler_gym::CommandlineSpace flag_names;
+    flag_names.add_name("-only");
+    compiler_gym::Space flags;
+    flags.mutable_any_value()->PackFrom(flag_names);
     return {
         spotter::NamedActions("named", {"add", "end", "cut", "crash", "exit", "hang"}),
         spotter::MakeActionSpace("box", spotter::MakeBox({2, 2}, -9, 9, spotter::Dtype::kInt64)),
         spotter::MakeActionSpace("text", spotter::MakeText()),
-        spotter::MakeActionSpace("real", real)};
+        spotter::MakeActionSpace("real", real),
+        spotter::MakeActionSpace("signed", spotter::MakeDiscrete(3, -1)),
+        spotter::MakeActionSpace("flags", flags)};
   }
 
   std::vector<spotter::ObservationSpace> ObservationSpaces() const override {
@@ -49,7 +55,7 @@ class TestSession : public spotter::Session {
 
   absl::Status Start(const spotter::SessionStart& start) override {
     seed_ = static_cast<int64_t>(start.seed);
-    has_names_ = start.action_space.name() == "named";
+    space_ = start.action_space.name();
     return absl::OkStatus();
   }
 
@@ -57,7 +63,7 @@ class TestSession : public spotter::Session {
 
   absl::StatusOr<spotter::ActionResult> Apply(const Event& action) override {
     action_ = action;
-    const int64_t index = has_names_ ? action.int64_value() : kAdd;
+    const int64_t index = space_ == "named" ? action.int64_value() : kAdd;
     std::cerr << "taking action " << index << "\n";
     if (index == kCrash) raise(SIGSEGV);
     if (index == kExit) _exit(7);
@@ -65,6 +71,8 @@ class TestSession : public spotter::Session {
       while (true) pause();
     }
     ++count_;
+    if (space_ == "flags")
+      return spotter::ActionResult{.new_action_space = spotter::NamedActions(space_, {"a", "b"})};
     return spotter::ActionResult{.end_of_session = index == kEnd,
                                  .reward = 0.5,
                                  .truncated = index == kCut,
@@ -78,7 +86,7 @@ class TestSession : public spotter::Session {
   }
 
  private:
-  bool has_names_ = false;
+  std::string space_;
   int64_t seed_ = 0;
   int64_t count_ = 0;
   Event action_;
