@@ -19,6 +19,12 @@ BAZELS_MODULES = (
     *("apple_support", "buildozer", "protobuf", "rules_cc", "rules_java", "rules_license"),
     *("rules_proto", "rules_python", "zlib"),
 )
+# Bazel's own copy of `platforms` has no MODULE.bazel.
+PLATFORMS_MODULE = """
+module(name = "platforms")
+bazel_dep(name = "rules_license")
+use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")
+"""
 
 
 @pytest.fixture
@@ -59,6 +65,7 @@ def test_a_module_builds_each_kind_of_program(workspace: Path, tmp_path: Path) -
     )
     [platforms] = Path(conda.strip()).glob("share/bazel/install/*/platforms")
     shutil.copytree(platforms, tmp_path / "platforms", dirs_exist_ok=True)
+    (tmp_path / "platforms/MODULE.bazel").write_text(PLATFORMS_MODULE)
 
     built = build(workspace, f"--registry={tmp_path.as_uri()}", *flags, "//:all")
     consumer.check_programs(built, PREFIX / "bin/spotter")
