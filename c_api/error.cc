@@ -55,11 +55,6 @@ spotter_error* Guard(absl::FunctionRef<absl::Status()> body) noexcept {
   }
 }
 
-absl::Status Require(const void* pointer, const char* name) {
-  return pointer ? absl::OkStatus()
-                 : internal::UsageError(absl::StrCat("the argument `", name, "` is NULL"));
-}
-
 }  // namespace spotter::c_api
 
 const char* spotter_error_message(const spotter_error* error) {

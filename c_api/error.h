@@ -4,7 +4,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
 #include "c_api/c.h"
+#include "supervisor/error/errors.h"
 
 namespace spotter::c_api {
 
@@ -12,6 +14,10 @@ namespace spotter::c_api {
 spotter_error* Guard(absl::FunctionRef<absl::Status()> body) noexcept;
 
 // USAGE if `pointer` is null. `name` is the argument's name in c.h.
-absl::Status Require(const void* pointer, const char* name);
+template <typename T>
+absl::Status Require(const T* pointer, const char* name) {
+  return pointer ? absl::OkStatus()
+                 : internal::UsageError(absl::StrCat("the argument `", name, "` is NULL"));
+}
 
 }  // namespace spotter::c_api
