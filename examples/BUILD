@@ -21,5 +21,5 @@ filegroup(
     srcs = [
         "counter_service.py",
         "getting_started.ipynb",
-    ],
+    ] + glob(["kernel_judge/*.py"]),
 )

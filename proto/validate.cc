@@ -134,8 +134,10 @@ std::string FindSpaceViolation(const Event& event, const Space& space) {
   if (event.has_int64_value() && space.has_named_discrete())
     return CheckIndex(event.int64_value(), space.named_discrete().name_size());
   if (event.has_string_value() && space.has_string_value()) {
-    return CheckRange(std::ssize(event.string_value()), space.string_value().length_range(),
-                      "the length");
+    // A length counts characters, as Python's does, and so skips UTF-8's continuation bytes.
+    const int64_t length = std::ranges::count_if(event.string_value(),
+                                                 [](char byte) { return (byte & 0xc0) != 0x80; });
+    return CheckRange(length, space.string_value().length_range(), "the length");
   }
 #define SPOTTER_MATCH(event_field, space_field, check)        \
   if (event.has_##event_field() && space.has_##space_field()) \

@@ -8,10 +8,13 @@ import kernels
 import gym_spotter as spotter
 from gym_spotter.spaces import Text
 
-TIMEOUT = 1.0
+TIMEOUT = 0.5
 MEMORY_LIMIT = 128 << 20
+# The verdict for each cause of an error that a candidate can bring about.
 FAILURES = {
-    **dict.fromkeys(["CRASHED", "EXITED", "CHECK_FAILED", "CUDA_FAILED", "PROTOCOL"], "crashes"),
+    **dict.fromkeys(
+        ["CRASHED", "EXITED", "KILLED", "CHECK_FAILED", "CUDA_FAILED", "PROTOCOL"], "crashes"
+    ),
     "TIMED_OUT": "hangs",
     "OUT_OF_MEMORY": "exhausts memory",
 }
@@ -29,7 +32,7 @@ class Judge(spotter.Session):
     def apply(self, source: str) -> spotter.ActionResult:
         try:
             info = kernels.judge(source, self.seed, self.on_cuda, self.working_dir)
-        except RuntimeError as error:
+        except kernels.CudaError as error:
             # A fault on the GPU spoils the process's context.
             raise spotter.ReplaceService(str(error)) from None
         return spotter.ActionResult(
@@ -40,18 +43,20 @@ class Judge(spotter.Session):
         )
 
 
-def make(timeout: float = 1.0) -> spotter.Env:
-    """Starts the judge. `timeout` limits each candidate, with its compilation."""
-    command = [sys.executable, __file__]
-    env = spotter.make(command=command, call_timeout=timeout, memory_limit=MEMORY_LIMIT)
+def make(**options: Any) -> spotter.Env:
+    defaults = {"command": [sys.executable, __file__], "memory_limit": MEMORY_LIMIT}
+    env = spotter.make(**defaults | options)
     env.reset()
     return env
 
 
-def verdict(env: spotter.Env, source: str) -> dict[str, Any]:
+def verdict(env: spotter.Env, source: str, timeout: float = TIMEOUT) -> dict[str, Any]:
+    """Judges one candidate. The timeout covers its compilation too."""
     try:
-        return env.step(source)[4]
+        return env.step(source, timeout=timeout)[4]
     except spotter.ServiceError as error:
+        if error.cause not in FAILURES:
+            raise
         return {"verdict": FAILURES[error.cause], "message": error.summary}
 
 

@@ -29,6 +29,10 @@ class CompileError(Exception):
     pass
 
 
+class CudaError(Exception):
+    pass
+
+
 def fastest_of_five(run: Callable[[], object]) -> float:
     times = []
     for _ in range(5):
@@ -53,7 +57,7 @@ def run_c(source: str, arrays: Floats, directory: Path) -> float:
 
 def cuda(function: str, *arguments: Any) -> None:
     if code := getattr(ctypes.CDLL("libcuda.so.1"), function)(*arguments):
-        raise RuntimeError(f"{function} failed with CUDA error {code}")
+        raise CudaError(f"{function} failed with CUDA error {code}")
 
 
 def run_ptx(source: str, arrays: Floats) -> float:
@@ -67,7 +71,7 @@ def run_ptx(source: str, arrays: Floats) -> float:
     try:
         cuda("cuModuleLoadDataEx", byref(module), source.encode(), 2, options, values)
         cuda("cuModuleGetFunction", byref(add), module, b"add")
-    except RuntimeError as error:
+    except CudaError as error:
         raise CompileError(f"{error}\n{log.value.decode(errors='replace')}") from None
     host, size = c_void_p(arrays.ctypes.data), c_size_t(arrays.nbytes)
     cuda("cuMemAlloc_v2", byref(base), size)

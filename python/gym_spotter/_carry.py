@@ -39,7 +39,7 @@ def _is_native(value: object) -> bool:
     return is_capsule or (file.endswith(".so") and not module.startswith("numpy"))
 
 
-class _PlainPickler(cloudpickle.Pickler):
+class _PlainPickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Refuses all but plain data."""
 
     has_generator = False

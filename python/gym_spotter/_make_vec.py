@@ -24,8 +24,12 @@ def make_vec(
 def make_vec(
     environment: Recipe, num_envs: int = 1, *, spares: int = 0, **options: Any
 ) -> VectorEnv: ...
-def make_vec(
-    environment: Recipe | None = None, num_envs: int = 1, *, spares: int = 0, **options: Any
+def make_vec(  # type: ignore[misc]
+    environment: Recipe | None = None,
+    num_envs: int = 1,
+    *,
+    spares: int = 0,
+    **options: "Unpack[VectorOptions]",
 ) -> VectorEnv:
     """Starts `num_envs` services in parallel, and returns a `gymnasium.vector.VectorEnv` on them.
 
@@ -36,6 +40,6 @@ def make_vec(
     if environment is not None and (
         not isinstance(environment, str) or is_for_gymnasium(environment)
     ):
-        return IsolatedVectorEnv(environment, size, spares, options)
+        return IsolatedVectorEnv(environment, size, spares, dict(options))
     resolved = resolve(environment, options, VectorOptions)
     return VectorEnv(size, resolved, lambda each: PoolSlots(each, size, spares))

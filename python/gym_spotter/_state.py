@@ -70,6 +70,10 @@ class State:
     options: dict[str, Any] = field(default_factory=dict, compare=False)
     """The options that `reset` sent to the service."""
 
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        # A pickle from before version 3 has no options.
+        vars(self).update({"options": {}} | fields)
+
     @property
     def actions(self) -> list[Any]:
         return actions_in(self.steps)

@@ -134,8 +134,8 @@ class PythonSession final : public Session {
 
   std::optional<std::string> StateDigest() const override {
     using Digest = absl::StatusOr<std::optional<std::string>>;
-    const Digest digest =
-        CallPython([&]() -> Digest { return TextOrNothing(adapter_.attr(Names().state_digest)()); });
+    const Digest digest = CallPython(
+        [&]() -> Digest { return TextOrNothing(adapter_.attr(Names().state_digest)()); });
     // The runtime turns this into the call's status.
     if (!digest.ok()) throw std::runtime_error(std::string(digest.status().message()));
     return *digest;
@@ -209,13 +209,13 @@ int Serve(const nb::iterable& arguments, const nb::dict& spaces, const nb::str& 
   for (const nb::handle argument : arguments) words.push_back(FromText(argument));
   std::vector<char*> argv = ToArgv(words);
 
-  const ServeOptions options =
-      as_template ? TemplateOptions(nb::cast<bool>(traits["template_is_optional"])) : ServeOptions();
+  const ServeOptions options = as_template
+                                   ? TemplateOptions(nb::cast<bool>(traits["template_is_optional"]))
+                                   : ServeOptions();
   const ReleasedGil gil;
   return ServiceMain(
       static_cast<int>(words.size()), argv.data(),
-      [&] { return std::make_unique<PythonSession>(nb::object(), start, description); },
-      options);
+      [&] { return std::make_unique<PythonSession>(nb::object(), start, description); }, options);
 }
 
 // std::hash gives the same value in every process, and is faster than zlib's checksums.

@@ -339,7 +339,7 @@ absl::StatusOr<std::shared_ptr<const extras::Start>> EnvironmentImpl::ChooseStar
     return UsageError(absl::StrCat("the service takes no options, and so not \"",
                                    ValidUtf8(options->begin()->first), "\""));
   }
-  const auto start = std::make_shared<extras::Start>();
+  auto start = std::make_shared<extras::Start>();
   if (changes.seed) seeds_.state = *changes.seed;
   const std::optional<uint64_t> seed = changes.seed ? changes.seed : setup.names.seed;
   start->set_seed(seed ? *seed : seeds_.Draw());

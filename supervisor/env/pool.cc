@@ -104,8 +104,7 @@ class Pool::State {
       return absl::OkStatus();
     };
     if (in_foreground_) {
-      RETURN_IF_ERROR(
-          foreground_->Spawn([task = std::move(task)] { task().IgnoreError(); }));
+      RETURN_IF_ERROR(foreground_->Spawn([task = std::move(task)] { task().IgnoreError(); }));
     } else if (const Request<void> request = requests_.Submit<void>(std::move(task));
                request.done()) {
       // A request that got no thread or stack has failed by now.

@@ -16,8 +16,8 @@
 #include "supervisor/guest/log.h"
 #include "supervisor/process/paths.h"
 #include "supervisor/report/capture/contract.h"
-#include "supervisor/report/sample.h"
 #include "supervisor/report/frame_names.h"
+#include "supervisor/report/sample.h"
 #include "supervisor/report/stack_text.h"
 #include "supervisor/report/stacks.h"
 

@@ -118,9 +118,12 @@ def build_example(build_cc, tmp_path_factory):
     """Compiles examples/NAME.cc, with Spotter's headers under the names that an install gives."""
     directory = tmp_path_factory.mktemp("examples")
 
-    def build(name, package):
+    def build(name, package, *edits):
         text = (EXAMPLES / f"{name}.cc").read_text()
-        source = directory / f"{name}.cc"
+        for old, new in edits:
+            assert old in text
+            text = text.replace(old, new)
+        source = directory / f"{name}{'_edited' if edits else ''}.cc"
         source.write_text(re.sub(r'#include ".*/(\w+\.h)"', r"#include <spotter/\1>", text))
         return build_cc(source, package)
 

@@ -1,6 +1,7 @@
 """The six promises of docs/architecture.md, as a program in C++ and one in Python see them.
 
-Each program uses every built-in environment, and the example service in its own language.
+Each program uses every built-in environment, and the example service in its own language, both as
+it is and forked from a template.
 """
 
 import contextlib
@@ -34,6 +35,7 @@ EPISODES = {
     "gcc": Episode("obj_hash", ["-O1", "-Os", "-O3"], False),
     "llvm": Episode("IrSha1", ["mem2reg", "instcombine", "simplifycfg"], False),
     "own": Episode("distance", ["add", "double", "double"], True),
+    "template": Episode("distance", ["add", "double", "double"], True),
 }
 
 # What cuInit does in each driver, and what the reason for the fallback must then mention.
@@ -52,9 +54,10 @@ def built_in_ids(spotter_command):
 
 
 def pytest_generate_tests(metafunc):
-    """A test's `target` is each built-in id in turn, and then "own"."""
+    """A test's `target` is each built-in id in turn, and then "own" and "template"."""
     if "target" in metafunc.fixturenames:
-        metafunc.parametrize("target", [*built_in_ids(metafunc.config.option.spotter), "own"])
+        ids = built_in_ids(metafunc.config.option.spotter)
+        metafunc.parametrize("target", [*ids, "own", "template"])
 
 
 class Host:
@@ -99,12 +102,21 @@ class Host:
         pytest.param("python", marks=pytest.mark.python),
     ]
 )
-def commands(request):
+def commands(request, tmp_path):
     """The command lines of the host and of the user's service, in one language."""
+    parameters = request.node.callspec.params
+    as_template = parameters.get("target") == "template"
     if request.param == "python":
-        return [sys.executable, HOSTS / "host.py"], [sys.executable, PYTHON_SERVICE]
+        service = tmp_path / "counter.py"
+        service.write_text(
+            PYTHON_SERVICE.read_text().replace("serve()", f"serve(template={as_template})")
+        )
+        assert "template=" in service.read_text()
+        return [sys.executable, HOSTS / "host.py"], [sys.executable, service]
     host = request.getfixturevalue("build_cc")(HOSTS / "host.cc", "spotter")
-    return [host], [request.getfixturevalue("build_example")("counter_service", "spotter_service")]
+    build_example = request.getfixturevalue("build_example")
+    edits = [("(argc, argv)", "(argc, argv, {.as_template = true})")] if as_template else []
+    return [host], [build_example("counter_service", "spotter_service", *edits)]
 
 
 @pytest.fixture
@@ -114,7 +126,7 @@ def start_host(commands, tmp_path):
     def start(target, device="auto", recovery="on", benchmark="", **options):
         episode = EPISODES[target.split("-")[0]]
         command = [*host, device, recovery, episode.observation, benchmark]
-        command += own_service if target == "own" else [target]
+        command += own_service if target in ("own", "template") else [target]
         stderr = tmp_path / "stderr.txt"
         options |= {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with stderr.open("a") as file:

@@ -56,7 +56,8 @@ class Walk final : public Session {
   EventMap StartInfo() const override { return {{"began", Int64Event(place_)}}; }
 
   absl::StatusOr<ActionResult> Apply(const Event& action) override {
-    if (thread_ != std::this_thread::get_id()) return absl::InternalError("this call is on another thread");
+    if (thread_ != std::this_thread::get_id())
+      return absl::InternalError("this call is on another thread");
     const std::string& name = action.string_value();
     Note(name);
     if (name == "crash") abort();

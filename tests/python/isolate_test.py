@@ -97,7 +97,11 @@ def test_it_renders(name, mode):
 
 @pytest.mark.parametrize(
     ("action", "cause", "words"),
-    [(1, "CRASHED", "SIGSEGV"), (2, "TIMED_OUT", "step in Python"), (3, "REJECTED", "no such move")],
+    [
+        (1, "CRASHED", "SIGSEGV"),
+        (2, "TIMED_OUT", "step in Python"),
+        (3, "REJECTED", "no such move"),
+    ],
 )
 def test_a_failed_step_costs_one_error(fragile, action, cause, words):
     plain = Fragile()

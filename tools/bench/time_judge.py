@@ -1,11 +1,13 @@
-"""Judges 1,000 kernels with examples/kernel_judge, and with a new Python process for each.
+"""Judges kernels with examples/kernel_judge, and with a new Python process for each.
 
-Usage: PYTHONPATH=examples/kernel_judge time_judge.py [COUNT]
+Usage: PYTHONPATH=examples/kernel_judge time_judge.py [COUNT [MODULE]]
+
+Both sides first import MODULE, as a judge with a reference in PyTorch would import torch.
 """
 
 import collections
 import json
-import resource
+import signal
 import subprocess
 import sys
 import tempfile
@@ -13,45 +15,51 @@ import time
 
 import candidates
 import judge
+import psutil
 
-ONE_CANDIDATE = """
-import json, pathlib, sys, kernels
-print(json.dumps(kernels.judge(sys.argv[1], 0, False, pathlib.Path(sys.argv[2]))))
+# The limits start after the imports, as the service's do.
+ONE_CANDIDATE = f"""
+import json, pathlib, resource, signal, sys, kernels, numpy.random
+used = int(open("/proc/self/statm").read().split()[5]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_DATA, (used + {judge.MEMORY_LIMIT},) * 2)
+signal.setitimer(signal.ITIMER_REAL, {judge.TIMEOUT})
+info = kernels.judge(sys.argv[1], 0, False, pathlib.Path(sys.argv[2]))
+signal.setitimer(signal.ITIMER_REAL, 0)
+print(json.dumps(info))
 """
 
 
-def in_new_process(source: str) -> str:
-    with (
-        tempfile.TemporaryDirectory() as directory,
-        subprocess.Popen(
-            [sys.executable, "-c", ONE_CANDIDATE, source, directory], stdout=subprocess.PIPE
-        ) as process,
-    ):
-        resource.prlimit(process.pid, resource.RLIMIT_DATA, (judge.MEMORY_LIMIT,) * 2)
-        try:
-            output, _ = process.communicate(timeout=judge.TIMEOUT)
-        except subprocess.TimeoutExpired:
-            process.kill()
-            return "hangs"
-    return str(json.loads(output)["verdict"]) if output else "crashes"
+def in_new_process(source: str, module: str) -> str:
+    with tempfile.TemporaryDirectory() as directory:
+        command = [sys.executable, "-c", f"import {module}{ONE_CANDIDATE}", source, directory]
+        ended = subprocess.run(command, stdout=subprocess.PIPE)
+    if ended.stdout:
+        return str(json.loads(ended.stdout)["verdict"])
+    return "hangs" if ended.returncode == -signal.SIGALRM else "crashes"
 
 
-def main(count: str = "1000") -> None:
+def main(count: str = "1000", module: str = "numpy") -> None:
     counts: collections.Counter[str] = collections.Counter()
     ours: dict[str, float] = collections.defaultdict(float)
     theirs: dict[str, float] = collections.defaultdict(float)
-    with judge.make() as env:
+    wrong = 0
+    command = [sys.executable, "-c", f"import {module}, judge; judge.Judge.serve(template=True)"]
+    # The service's limit includes its imports.
+    imports = 0 if module == "numpy" else 256 << 20
+    with judge.make(
+        command=command, device="cpu", memory_limit=judge.MEMORY_LIMIT + imports
+    ) as env:
         for source, expected in candidates.generate(int(count)):
             start = time.perf_counter()
-            found = judge.verdict(env, source)
+            wrong += judge.verdict(env, source)["verdict"] != expected
             middle = time.perf_counter()
-            other = in_new_process(source)
+            other = in_new_process(source, module)
             ours[expected] += middle - start
             theirs[expected] += time.perf_counter() - middle
             counts[expected] += 1
-            if found["verdict"] != expected:
-                print(f"Wrong verdict: {found}, for {source}")
-            if other != expected: print("base", other, expected)
+            # A plain process that runs out of memory only crashes.
+            assert other == expected.replace("exhausts memory", "crashes"), (other, source)
+    print(f"{wrong} wrong verdicts, and {len(psutil.Process().children())} processes left")
     print("| Verdict | Candidates | A new process | The judge | Times as fast |")
     for name, verdicts in [*((each, [each]) for each in counts), ("All", list(counts))]:
         number, old, new = (sum(each[v] for v in verdicts) for each in (counts, theirs, ours))
