@@ -44,7 +44,7 @@ class Judge(spotter.Session):
 
 
 def make(**options: Any) -> spotter.Env:
-    defaults = {"command": [sys.executable, __file__], "memory_limit": MEMORY_LIMIT}
+    defaults: dict[str, Any] = {"command": [sys.executable, __file__], "memory_limit": MEMORY_LIMIT}
     env = spotter.make(**defaults | options)
     env.reset()
     return env

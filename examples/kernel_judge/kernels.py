@@ -48,7 +48,7 @@ def run_c(source: str, arrays: Floats, directory: Path) -> float:
     if built.returncode != 0:
         raise CompileError(built.stderr.decode(errors="replace"))
     try:
-        add = ctypes.CDLL(library).add
+        add = ctypes.CDLL(str(library)).add
     except (OSError, AttributeError) as error:
         raise CompileError(str(error)) from None
     addresses = [c_void_p(row.ctypes.data) for row in arrays]

@@ -33,7 +33,9 @@ TEST_F(OwnServiceTest, SeedAndOptionsAreSentAndJournalled) {
   Environment walk = Must(MakeWalk());
   for (const std::optional<uint64_t> seed : {std::optional<uint64_t>(), {uint64_t{1} << 63}}) {
     Must(walk.Reset({.seed = seed, .options = EventMap{{"place", Int64Event(7)}}}));
-    if (seed) EXPECT_EQ(walk.seed(), seed);
+    if (seed) {
+      EXPECT_EQ(walk.seed(), seed);
+    }
     EXPECT_EQ(walk.reset_info().at("began").int64_value(), 7);
     std::mt19937_64 expected(Must(walk.seed()));
     const double first = Must(walk.Step(StringEvent("go"))).reward;
