@@ -15,6 +15,7 @@ import numpy as np
 from gym_spotter import _service
 from gym_spotter._carry import Carrier
 from gym_spotter._session import ReplaceService, Session
+from gym_spotter._window import ARRAY_SIZE
 from gym_spotter.spaces import AnyOf, Array, Scalar
 
 _CODES = {np.dtype(code): code for code in "?bBhHiIlLefd"}
@@ -31,19 +32,18 @@ def _build(program: bytes) -> gymnasium.Env[Any, Any]:
     return env
 
 
-def _checksum(value: Any, checksum: int) -> int:
-    """Continues `checksum`. Equal values may have different pickles, so those are a last resort."""
+def _canonical(value: Any) -> bytes:
+    """Gives equal values equal bytes. Their pickles may differ, so those are a last resort."""
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        return _service.checksum(value.tobytes(), checksum)
+        return value.tobytes()
     if isinstance(value, int | float | str | np.generic | None):
-        return _service.checksum(repr(value).encode(), checksum)
+        return repr(value).encode()
     if isinstance(value, tuple | list | Mapping | np.ndarray):
-        for item in value.items() if isinstance(value, Mapping) else value:
-            checksum = _checksum(item, checksum)
-        return checksum
+        items = value.items() if isinstance(value, Mapping) else value
+        return b"(%b)" % b",".join(map(_canonical, items))
     if hasattr(value, "__array__"):
-        return _checksum(np.asarray(value), checksum)
-    return _service.checksum(_pickled(value), checksum)
+        return _canonical(np.asarray(value))
+    return _pickled(value)
 
 
 def _pickled(value: Any) -> bytes:
@@ -55,14 +55,14 @@ def _pickled(value: Any) -> bytes:
 
 
 def _pack(value: Any) -> bytes:
-    return _pickled((None, None, 0, value))
+    return _pickled((None, None, value)) + ARRAY_SIZE.pack(0)
 
 
 class Simulator(Session):
     """One window of episodes. A dict is a command, and any other action is a step's."""
 
     action_spaces: ClassVar = {"commands": AnyOf()}
-    # Each observation is a pickle. "result" is that of the latest action.
+    # "result" is that of the latest action, for Window.read(). The other observations are pickles.
     observation_spaces: ClassVar = dict.fromkeys(
         ("result", "description", "frame"), Array(Scalar(np.uint8, 0, 255))
     )
@@ -72,12 +72,13 @@ class Simulator(Session):
     # A debugger or a profiler may start a thread in every Python process.
     _template_is_optional = True
 
-    # The session whose latest action saved its state. The next window takes over its environment.
+    # The session that saved its state last. The next window takes over its environment.
     _saved: ClassVar["Simulator | None"] = None
     _env: gymnasium.Env[Any, Any] | None = None
     _carrier: Carrier
-    _saved_state: bytes
-    _result = b""
+    # The state that the latest action saved, if it saved one.
+    _saved_state: bytes | None = None
+    _result: bytes | bytearray = b""
     start_info = None
     # This covers every result of the window but `info`, which often has timings.
     _history = 0
@@ -85,7 +86,7 @@ class Simulator(Session):
     def start(self) -> None:
         state = self.options.get("state")
         previous, Simulator._saved = Simulator._saved, None
-        if previous and previous._saved_state == state:
+        if previous and state and previous._saved_state == state:
             self._env, self._carrier, previous._env = previous._env, previous._carrier, None
             return
         self._env = _build(self.benchmark.program or b"")
@@ -100,7 +101,7 @@ class Simulator(Session):
         return self
 
     def apply(self, action: Any) -> None:
-        Simulator._saved = None
+        self._saved_state = None
         env = self._live_env()
         if type(action) is not dict:
             return self._step(env, action)
@@ -110,7 +111,7 @@ class Simulator(Session):
                 observation, info = env.reset(
                     seed=None if seed == "unseeded" else int(seed), options=options
                 )
-                self._report(observation, (info,), self._history)
+                self._report(observation, (info,))
             case {"step": pickled_action}:
                 self._step(env, pickle.loads(pickled_action))
             case {"call": name, "arguments": arguments}:
@@ -127,24 +128,24 @@ class Simulator(Session):
     def _step(self, env: gymnasium.Env[Any, Any], action: Any) -> None:
         observation, reward, terminated, truncated, info = env.step(action)
         try:
-            history = _service.checksum(_OUTCOME.pack(reward, terminated, truncated), self._history)
+            outcome = _OUTCOME.pack(reward, terminated, truncated)
         except (struct.error, TypeError, ValueError):
             # Some environments give an array of rewards.
-            history = _checksum((reward, terminated, truncated), self._history)
-        self._report(observation, (reward, terminated, truncated, info), history)
+            outcome = _canonical((reward, terminated, truncated))
+        self._report(observation, (reward, terminated, truncated, info), outcome)
 
-    def _report(self, observation: Any, rest: tuple[Any, ...], history: int) -> None:
-        """Sets the result of a step or a reset, in the form that Window.read() takes."""
-        if code := type(observation) is np.ndarray and _CODES.get(observation.dtype):
-            # numpy's own pickles are slow, so the array's bytes simply follow those of the pickle.
-            data = observation.tobytes()
-            self._history = _service.checksum(data, history)
-            self._result = _pickled((code, observation.shape, len(data), rest)) + data
-        else:
-            self._history = _checksum(observation, history)
-            self._result = _pack((observation, *rest))
+    def _report(self, observation: Any, rest: tuple[Any, ...], outcome: bytes = b"") -> None:
+        """Sets the result of a step or a reset, and adds it to the checksum."""
+        code = type(observation) is np.ndarray and _CODES.get(observation.dtype)
+        data = bytearray(observation.data if code else _canonical(observation))
+        size = len(data)
+        data += outcome
+        self._history = _service.checksum(data, self._history)
+        if code:
+            data[size:] = _pickled((code, observation.shape, rest)) + ARRAY_SIZE.pack(size)
+        self._result = data if code else _pack((observation, *rest))
 
-    def observe(self, name: str) -> bytes:
+    def observe(self, name: str) -> bytes | bytearray:
         if name == "result":
             return self._result
         env = self._live_env()

@@ -7,6 +7,7 @@ action. To keep replays short, a reset sometimes saves the carried state and ope
 
 import pickle
 import secrets
+import struct
 import time
 from collections.abc import Generator, Mapping
 from typing import Any
@@ -21,6 +22,10 @@ from gym_spotter._log import logger
 # A window that has passed either limit ends at the next reset.
 MOST_ACTIONS = 10_000
 MOST_SECONDS = 10.0
+
+# A result has three parts: the bytes of an observation that is an array, a pickle of the rest, and
+# the size of the first part. numpy's own pickles would be much slower.
+ARRAY_SIZE = struct.Struct("Q")
 
 # A call is an action, or else the choices with which _core's reset opens a window.
 Call = _core.Event | dict[str, Any]
@@ -68,11 +73,9 @@ class Window:
         """Returns the value of an action that has succeeded."""
         self._actions += 1
         data = result[0]
-        code, shape, size, value = pickle.loads(data)
-        if not code:
-            return value
-        # Gymnasium's observations can be written to, so the array needs its own memory.
-        return np.ndarray(shape, code, data, len(data) - size).copy(), *value
+        [size] = ARRAY_SIZE.unpack_from(data, -ARRAY_SIZE.size)
+        code, shape, value = pickle.loads(data[size:])
+        return (np.ndarray(shape, code, data), *value) if code else value
 
     def note_failure(self, error: ServiceError) -> None:
         self._has_failed |= error.cause not in ("USAGE", "CANCELLED")

@@ -16,6 +16,7 @@ namespace spotter::python {
 namespace {
 
 constexpr char kBytesType[] = "python:bytes";
+constexpr char kByteArrayType[] = "python:bytearray";
 constexpr char kListType[] = "python:list";
 // Numpy's code for the dtype follows, as in "numpy:<i4".
 constexpr std::string_view kNumpyPrefix = "numpy:";
@@ -128,6 +129,13 @@ void FillTensor(nb::handle array, const char* dtype, Tensor& tensor) {
   }
 }
 
+template <typename Bytes>
+void FillFromBytes(const Bytes& bytes, const char* type, Event& event) {
+  event.mutable_byte_tensor()->set_value(std::string_view(bytes.c_str(), bytes.size()));
+  event.mutable_byte_tensor()->add_shape(bytes.size());
+  event.set_type_id(type);
+}
+
 void FillEvent(nb::handle value, int depth, Event& event);
 
 void FillFromNumpy(nb::handle value, bool is_array, Event& event) {
@@ -192,10 +200,9 @@ void FillEvent(nb::handle value, int depth, Event& event) {
   } else if (nb::isinstance<nb::str>(value)) {
     event.set_string_value(StrictText(value));
   } else if (nb::isinstance<nb::bytes>(value)) {
-    const auto bytes = nb::borrow<nb::bytes>(value);
-    event.mutable_byte_tensor()->set_value(std::string_view(bytes.c_str(), bytes.size()));
-    event.mutable_byte_tensor()->add_shape(bytes.size());
-    event.set_type_id(kBytesType);
+    FillFromBytes(nb::borrow<nb::bytes>(value), kBytesType, event);
+  } else if (nb::isinstance<nb::bytearray>(value)) {
+    FillFromBytes(nb::borrow<nb::bytearray>(value), kByteArrayType, event);
   } else if (const bool is_array = nb::isinstance(value, array_type);
              is_array || nb::isinstance(value, scalar_type)) {
     FillFromNumpy(value, is_array, event);
@@ -230,7 +237,9 @@ EventMap ToEvents(nb::handle mapping) {
 nb::object ToValue(Event event) {
   if (event.type_id().empty()) return ToProtocolValue(std::move(event));
   const std::string type = event.type_id();
-  if (type == kBytesType) return ToBytes(event.byte_tensor().value());
+  const std::string& bytes = event.byte_tensor().value();
+  if (type == kBytesType) return ToBytes(bytes);
+  if (type == kByteArrayType) return nb::bytearray(bytes.data(), bytes.size());
   static const nb::handle int64_type = NumpyType("int64");
   if (type == kInt64Type && event.has_int64_value()) return int64_type(event.int64_value());
   nb::object value = ToProtocolValue(std::move(event));

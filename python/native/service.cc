@@ -219,7 +219,7 @@ int Serve(const nb::iterable& arguments, const nb::dict& spaces, const nb::str& 
 }
 
 // std::hash gives the same value in every process, and is faster than zlib's checksums.
-uint64_t Checksum(const nb::bytes& data, uint64_t earlier) {
+uint64_t Checksum(const nb::bytearray& data, uint64_t earlier) {
   constexpr uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
   return (earlier * kOddMultiplier) + std::hash<std::string_view>()({data.c_str(), data.size()});
 }

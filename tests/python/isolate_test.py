@@ -114,6 +114,27 @@ def test_a_failed_step_costs_one_error(fragile, action, cause, words):
     assert_same(fragile.reset(), plain.reset())
 
 
+@pytest.mark.parametrize(
+    "observation",
+    [
+        np.arange(24, dtype=np.int16).reshape(2, 3, 4)[:, ::2].T,
+        np.array(0.5),
+        np.zeros((0, 3), np.float32),
+        np.array(["text"]),
+        {"nested": (np.float32(1), [None])},
+    ],
+)
+def test_any_observation_arrives_as_it_was_and_can_be_written_to(observation):
+    class Fixed(Fragile):
+        def observe(self):
+            return observation
+
+    with spotter.isolate(Fixed) as env:
+        arrived = env.reset()[0]
+    assert repr(arrived) == repr(observation)
+    assert not isinstance(arrived, np.ndarray) or arrived.flags.writeable
+
+
 def test_a_failure_can_truncate_the_episode():
     with spotter.isolate(Fragile, on_failure="truncate") as env:
         first, _ = env.reset()

@@ -22,6 +22,7 @@ VALUES = {
     "real": 0.1,
     "text": "naïve",
     "bytes": b"\0\xff",
+    "bytearray": bytearray(b"ab"),
     "list": [1, "a", [2.5]],
     "tuple": (1, ()),
     "dict": {"inner": {"x": 1}},

@@ -10,7 +10,8 @@ import numpy as np
 
 import gym_spotter
 
-ROUNDS, SECONDS = 7, 1.0
+# Many short turns give both vectors the same share of a noisy machine.
+ROUNDS, SECONDS = 50, 0.2
 
 
 class Frames(gymnasium.Env[Any, Any]):
@@ -34,7 +35,7 @@ class Frames(gymnasium.Env[Any, Any]):
 
 
 def steps_per_second(envs: gymnasium.vector.VectorEnv[Any, Any, Any]) -> float:
-    actions = [envs.action_space.sample() for _ in range(100)]
+    actions = [envs.action_space.sample() for _ in range(20)]
     steps, start = 0, time.perf_counter()
     while (elapsed := time.perf_counter() - start) < SECONDS:
         for each in actions:
@@ -56,6 +57,6 @@ def compare(name: str, make: Callable[[], gymnasium.Env[Any, Any]], size: int) -
 
 if __name__ == "__main__":
     print("| Environment | Copies | AsyncVectorEnv | Spotter | Times as fast |")
-    for size in (2, 8):
+    for size in (2, 4, 8, 16):
         compare("CartPole", lambda: gymnasium.make("CartPole-v1"), size)
         compare("84x84x4 images", Frames, size)
