@@ -8,6 +8,7 @@ A kernel is C for the CPU, or PTX for a GPU with one thread for each element. Bo
 import ctypes
 import subprocess
 import time
+import uuid
 from collections.abc import Callable
 from ctypes import byref, c_size_t, c_uint64, c_void_p
 from pathlib import Path
@@ -43,7 +44,8 @@ def fastest_of_five(run: Callable[[], object]) -> float:
 
 
 def run_c(source: str, arrays: Floats, directory: Path) -> float:
-    library = directory / "kernel.so"
+    # The loader would take a path that it has seen before for the same library.
+    library = directory / f"kernel-{uuid.uuid4().hex}.so"
     built = subprocess.run([*CC, "-o", library], input=source.encode(), stderr=subprocess.PIPE)
     if built.returncode != 0:
         raise CompileError(built.stderr.decode(errors="replace"))

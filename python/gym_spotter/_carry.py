@@ -39,7 +39,27 @@ def _is_native(value: object) -> bool:
     return is_capsule or (file.endswith(".so") and not module.startswith("numpy"))
 
 
-class _PlainPickler(cloudpickle.Pickler):  # type: ignore[misc]
+def _view(base: Any, offset: int, shape: Any, dtype: Any, strides: Any) -> Any:
+    return np.ndarray(shape, dtype, base, offset, strides)
+
+
+class _ViewPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Keeps an array that is a view of another as a view. A plain pickle makes it a copy."""
+
+    def reducer_override(self, value: Any) -> Any:
+        base = value.base if type(value) is np.ndarray and value.size else None
+        if (
+            type(base) is np.ndarray
+            and (base.flags.c_contiguous or base.flags.f_contiguous)
+            and not base.dtype.hasobject
+            and base.nbytes < _MOST_BYTES
+        ):
+            offset = value.ctypes.data - base.ctypes.data
+            return _view, (base, offset, value.shape, value.dtype, value.strides)
+        return super().reducer_override(value)
+
+
+class _PlainPickler(_ViewPickler):
     """Refuses all but plain data."""
 
     has_generator = False
@@ -53,13 +73,12 @@ class _PlainPickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 class Carrier:
-    """Saves and restores one environment, which must be new when the Carrier is made."""
+    """Saves one environment's state, or restores it in an environment that is new."""
 
     def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
         self._layers: list[Any] = [env]
         while isinstance(self._layers[-1], gymnasium.Wrapper):
             self._layers.append(self._layers[-1].env)
-        self._first_checksums = self._checksums()
         # The Arcade Learning Environment keeps the generator of its sticky actions in the emulator.
         is_ale = any(kind.__module__ == "ale_py.env" for kind in type(self._layers[-1]).__mro__)
         self._ale = self._layers[-1] if is_ale else None
@@ -67,26 +86,30 @@ class Carrier:
     def save(self) -> bytes:
         # Reading the property makes the generator, which a replay must find as it is now.
         getattr(self._layers[-1], "np_random", None)
+        # Even an attribute that never changes is saved, because a constructor may be random.
         attributes = {
-            (depth, name): vars(self._layers[depth])[name]
+            (depth, name): (checksum, vars(self._layers[depth])[name])
             for (depth, name), checksum in self._checksums().items()
-            if checksum is None or checksum != self._first_checksums.get((depth, name))
         }
         emulator = self._ale and self._ale.clone_state(include_rng=True)
         shared_generators = random.getstate(), np.random.get_state()
-        return bytes(cloudpickle.dumps((attributes, emulator, shared_generators)))
+        _ViewPickler(buffer := io.BytesIO()).dump((attributes, emulator, shared_generators))
+        return buffer.getvalue()
 
     def restore(self, saved: bytes) -> None:
+        """Sets the attributes that differ. The others stay, since more objects may share them."""
         attributes, emulator, (python_generator, numpy_generator) = pickle.loads(saved)
-        for (depth, name), value in attributes.items():
-            vars(self._layers[depth])[name] = value
+        present = self._checksums()
+        for (depth, name), (checksum, value) in attributes.items():
+            if checksum is None or checksum != present.get((depth, name)):
+                vars(self._layers[depth])[name] = value
         if self._ale:
             self._ale.restore_state(emulator)
         random.setstate(python_generator)
         np.random.set_state(numpy_generator)
 
     def _checksums(self) -> dict[_Place, int | None]:
-        """Has each plain attribute. One with a generator has None, since it may start anywhere."""
+        """Returns a checksum for each plain attribute, or None if it holds a random generator."""
         checksums: dict[_Place, int | None] = {}
         for depth, layer in enumerate(self._layers):
             for name, value in vars(layer).items():

@@ -45,6 +45,7 @@ class Environment:
         """Steps in the background, and then writes a byte to the descriptor."""
 
     def finish_step(self, cancel: bool, /) -> StepResult: ...
+    def observe_within(self, name: str, timeout: float | None, /) -> Any: ...
     def observe(self, name: str, /) -> Any: ...
     def reward(self, name: str, /) -> float: ...
     def fork(self, own_process: bool, /) -> Environment: ...
@@ -111,7 +112,7 @@ class Pool:
     def receive(
         self, count: int, seconds: float, inbox: list[tuple[int, StepResult | ServiceError]], /
     ) -> None:
-        """Waits for 25 ms at most."""
+        """Waits for 25 ms at most, unless the pool is in the foreground."""
 
     def cancel(self, inbox: list[tuple[int, StepResult | ServiceError]], /) -> None:
         """Ends and receives every call that is outstanding."""

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 
 Recipe = str | EnvSpec | Callable[..., gymnasium.Env[Any, Any]]
 
-# The keywords that are Spotter's. The others say what to run, or speak of compilers, so an
-# environment may use their names.
+# The keywords that isolate() keeps for Spotter. Those left out mean nothing here, so they go to the
+# environment.
 _OWN_OPTIONS = ServiceOptions.__annotations__.keys() - {
     *("command", "connect", "compiler", "benchmark", "cflags", "action_space"),
     *("minimize", "maximize", "optimize_for", "recycle_after", "recycle_above"),
@@ -33,7 +33,7 @@ _OWN_OPTIONS = ServiceOptions.__annotations__.keys() - {
 
 
 def is_for_gymnasium(name: str) -> bool:
-    """Whether `name` is an id of Gymnasium's, perhaps after its module, and not of Spotter's."""
+    """Whether `name` is a Gymnasium id, such as `Id` or `module:Id`, and not a Spotter id."""
     spec = gymnasium.registry.get(name)
     return spec.entry_point != "gym_spotter:make" if spec else ":" in name
 
@@ -109,7 +109,11 @@ class IsolatedEnv(gymnasium.Env[Any, Any]):
         # These modes hand over the frames that they have collected, so a replay must do that too.
         if self.render_mode and self.render_mode.endswith("_list"):
             return self.call("render")
-        return pickle.loads(self._core.observe("frame"))
+        try:
+            return pickle.loads(self._core.observe_within("frame", self._timeout))
+        except ServiceError as error:
+            self._window.note_failure(error)
+            raise
 
     def call(self, name: str, *args: Any, **keywords: Any) -> Any:
         """Calls or reads an attribute of the environment, or of any of its wrappers."""

@@ -99,7 +99,8 @@ class IsolatedVectorEnv(VectorEnv):
     _slots: _IsolatedSlots
 
     def __init__(self, recipe: Recipe, size: int, spares: int, keywords: dict[str, Any]) -> None:
-        # gymnasium.make() can raise an id's limit on steps, where the vector could only lower it.
+        # For an id, max_episode_steps goes to gymnasium.make(), which can raise the id's limit.
+        # The vector could only lower it.
         own = ["autoreset_mode", *(["max_episode_steps"] if callable(recipe) else [])]
         options = {key: keywords.pop(key) for key in own if key in keywords}
         plan = Plan.of(recipe, keywords)

@@ -69,7 +69,7 @@ class Simulator(Session):
     nondeterministic = tuple(observation_spaces)
     default_observation = "result"
     on_main_thread = True
-    # A debugger or a profiler may start a thread in every Python process.
+    # If a debugger or a profiler has started a thread, the service does without a template.
     _template_is_optional = True
 
     # The session that saved its state last. The next window takes over its environment.

@@ -27,7 +27,7 @@ class Slots(Protocol):
         """`choices` has `seed` and `options`, and may have a `benchmark`."""
 
     def set_foreground(self, wanted: bool) -> None:
-        """Says whether this thread will receive all the next calls at once, which is faster."""
+        """If true, the next calls may all run inside `receive`, on its thread, which is faster."""
 
     def receive(self, count: int, seconds: float) -> Iterable[Outcome]:
         """Returns up to `count` outcomes. It may return early, and with none."""

@@ -101,7 +101,7 @@ def _from_wire_union(space: AnyOf) -> Conversion:
 
 
 def from_wire(space: Space[Any]) -> Conversion:
-    """Returns the reverse of `to_wire`. It is built once, because it runs at every step."""
+    """Returns the reverse of `to_wire`. It is a function, so that a caller can build it once."""
     match space:
         case spaces.Box() | spaces.MultiDiscrete() | spaces.MultiBinary() | Array():
             if space.shape != () and space.dtype != wire_dtype(space.dtype):
@@ -143,11 +143,11 @@ def encode(space: Space[Any], actions: Iterable[Any]) -> list[Any]:
         return actions
     # Gymnasium's Text has only letters and digits by default, which few services really mean.
     bounds = Text(space.min_length, space.max_length) if isinstance(space, spaces.Text) else space
-    events = []
+    events, decode = [], from_wire(space)
     for action in actions:
         try:
             events.append(_core.Event(to_wire(action, space)))
-            if from_wire(space)(events[-1].value()) not in bounds:
+            if decode(events[-1].value()) not in bounds:
                 raise ValueError("it is out of bounds")
         except MISFITS as error:
             raise usage_error(f"{action!r} is no action of {space}: {error}") from None

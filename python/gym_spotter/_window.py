@@ -27,7 +27,7 @@ MOST_SECONDS = 10.0
 # the size of the first part. numpy's own pickles would be much slower.
 ARRAY_SIZE = struct.Struct("Q")
 
-# A call is an action, or else the choices with which _core's reset opens a window.
+# An Event is a step. A dict holds the arguments of _core's reset, which opens a new window.
 Call = _core.Event | dict[str, Any]
 
 
@@ -63,7 +63,7 @@ class Window:
         # The state that was saved last, and the attributes that have been set since, as pickles.
         self._state: bytes | None = None
         self._attributes: dict[str, bytes] = {}
-        # The first reset opens a window, to save the generators that began with no seed.
+        # The window starts full, so that the first reset saves the state of unseeded generators.
         self._actions = MOST_ACTIONS
         self._opened = time.monotonic()
         self._has_failed = False
@@ -106,15 +106,24 @@ class Window:
         return result
 
     def _opening(self) -> Generator[Call, Any, None]:
+        # The user hears of each failure once. The next reset must then work, whatever it loses.
         was_reported = self._has_failed
         try:
             self._state, self._attributes = (yield _core.Event({"save": "state"})), {}
         except ServiceError as error:
-            if error.cause != "REPLAY_DIVERGED" or not was_reported:
+            if not was_reported or error.cause in ("CANCELLED", "CLOSED"):
                 raise
-            logger.warning(
-                "the environment does not repeat itself, so it goes back to its last saved state"
-            )
-            self._needs_seed = True
-        yield {"options": {"state": self._state, "attributes": self._attributes}}
+            self._note_loss(error, "goes back to its last saved state")
+        try:
+            yield {"options": {"state": self._state, "attributes": self._attributes}}
+        except ServiceError as error:
+            if not was_reported or error.cause in ("CANCELLED", "CLOSED"):
+                raise
+            yield {"options": {}}
+            self._state, self._attributes = None, {}
+            self._note_loss(error, "has been made anew")
         self._actions, self._opened, self._has_failed = 0, time.monotonic(), False
+
+    def _note_loss(self, error: ServiceError, consequence: str) -> None:
+        logger.warning("%s; so the environment %s", error.summary, consequence)
+        self._needs_seed = True

@@ -194,6 +194,16 @@ void EnvironmentHandle::Bind(nb::module_& module) {
     const std::string text = FromText(name);
     return ToValue(self.Run([&](Environment& each) { return each.Observe(text); }));
   });
+  type.def(
+      "observe_within",
+      [](Self& self, const nb::str& name, nb::handle timeout) {
+        StepOptions options = ReadStepOptions(timeout);
+        options.observations = {FromText(name)};
+        StepResult result =
+            self.Run([&](Environment& each) { return each.MultistepWith({}, options); });
+        return ToValue(std::move(result.named_observations.front()));
+      },
+      nb::arg(), nb::arg().none());
   type.def("reward", [](Self& self, const nb::str& name) {
     const std::string text = FromText(name);
     return self.Run([&](Environment& each) { return each.Reward(text); });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -36,7 +37,7 @@ class PoolHandle {
 
   void SetForeground(bool wanted) {
     caller_.CheckIdle();
-    internal::SetForeground(*pool_, wanted);
+    in_foreground_ = internal::SetForeground(*pool_, wanted);
   }
 
   void SendReset(int slot, const nb::dict& choices) {
@@ -44,9 +45,17 @@ class PoolHandle {
     Start(slot, [&] { return pool_->SendReset(slot, changes); });
   }
 
-  // Waits only briefly, so that Python handles an interrupt between waits and no step is cancelled.
+  // In the background it waits only briefly, so that Python handles an interrupt between waits and
+  // no step is cancelled. In the foreground, an interrupt cancels the calls that are still running.
   void Receive(int count, double seconds, nb::list& inbox) {
-    Collect(count, std::min(absl::Seconds(seconds), internal::Heartbeat::kInterval), inbox);
+    if (!in_foreground_)
+      return Collect(count, std::min(absl::Seconds(seconds), internal::Heartbeat::kInterval),
+                     inbox);
+    Outcomes outcomes;
+    std::optional<nb::python_error> raised =
+        caller_.RunInterruptibly([&] { outcomes = pool_->Recv(sent_); }, FlushLog);
+    Deliver(std::move(outcomes), inbox);
+    if (raised) throw std::move(*raised);
   }
 
   void Cancel(nb::list& inbox) {
@@ -70,6 +79,8 @@ class PoolHandle {
   }
 
  private:
+  using Outcomes = absl::StatusOr<std::vector<Pool::Outcome>>;
+
   Caller& CallerOf(int slot) { return nb::cast<EnvironmentHandle&>(slots_[slot]).caller(); }
 
   // `send` never waits.
@@ -81,10 +92,14 @@ class PoolHandle {
     ++sent_;
   }
 
-  // Outcomes go to the caller's list, where no exception can lose them.
   void Collect(int count, absl::Duration timeout, nb::list& inbox) {
-    absl::StatusOr<std::vector<Pool::Outcome>> outcomes;
+    Outcomes outcomes;
     caller_.Wait([&] { outcomes = pool_->Recv(count, timeout); });
+    Deliver(std::move(outcomes), inbox);
+  }
+
+  // Outcomes go to the caller's list, where no exception can lose them.
+  void Deliver(Outcomes outcomes, nb::list& inbox) {
     Unwrap(outcomes.status());
     for (const Pool::Outcome& outcome : *outcomes) CallerOf(outcome.slot).set_sent(false);
     sent_ -= static_cast<int>(outcomes->size());
@@ -100,6 +115,7 @@ class PoolHandle {
   const std::shared_ptr<Pool> pool_;
   Caller caller_;
   int sent_ = 0;
+  bool in_foreground_ = false;
 };
 
 }  // namespace

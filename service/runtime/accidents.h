@@ -32,7 +32,7 @@ class ProcessGuard {
   const pid_t pid_ = getpid();
   std::vector<pollfd> watched_;
   int offered_ = -1;
-  // Tells the offered socket from a file that has since taken its number.
+  // The offered socket's identity, which shows if its descriptor was closed and then reused.
   std::string offer_;
   std::string working_dir_;
 };

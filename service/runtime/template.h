@@ -11,7 +11,7 @@
 
 namespace spotter::runtime {
 
-// What a forked service has in place of the template's own.
+// The socket and directory that a forked service uses instead of the template's.
 struct ForkedService {
   UniqueFd offered;
   std::string working_dir;

@@ -44,7 +44,8 @@ class Pool::State {
 
   absl::Status Fill(const PoolOptions& pool, const EpisodeOptions& episodes) {
     ASSIGN_OR_RETURN(internal::HostFd doorbell, internal::HostFd::EventFd());
-    foreground_.emplace(std::move(doorbell), internal::Scheduler::kCallersThread);
+    foreground_ = std::make_unique<internal::Scheduler>(std::move(doorbell),
+                                                        internal::Scheduler::kCallersThread);
     const auto turns = pool.measure_alone ? std::make_shared<internal::DeviceTurns>() : nullptr;
     std::vector<std::optional<Environment>> slots(pool.size);
     // The tasks all run on one thread, so they share these variables with no lock.
@@ -122,12 +123,11 @@ class Pool::State {
                                      outstanding_count_, " outstanding"),
                         "Each Send() or SendReset() gives one.");
     }
-    const auto enough = [&] { return std::ssize(finished_) >= count; };
-    const internal::Deadline deadline(timeout);
-    if (in_foreground_) foreground_->RunUntil(enough, deadline);
+    if (in_foreground_) foreground_->RunAll();
     std::unique_lock lock(mutex_);
     awaited_ = count;
-    if (!in_foreground_) arrived_.Await(lock, enough, deadline);
+    arrived_.Await(
+        lock, [&] { return std::ssize(finished_) >= count; }, internal::Deadline(timeout));
     std::vector<Outcome> outcomes;
     for (; !finished_.empty() && std::ssize(outcomes) < count; finished_.pop_front()) {
       outstanding_[finished_.front().slot] = false;
@@ -137,8 +137,9 @@ class Pool::State {
     return outcomes;
   }
 
-  void SetForeground(bool wanted) {
+  bool SetForeground(bool wanted) {
     if (outstanding_count_ == 0) in_foreground_ = wanted;
+    return in_foreground_;
   }
 
   absl::Status Close() {
@@ -181,7 +182,7 @@ class Pool::State {
   int outstanding_count_ = 0;
   bool closed_ = false;
   // Runs the calls that are sent while `in_foreground_` is true. See internal::SetForeground().
-  std::optional<internal::Scheduler> foreground_;
+  std::unique_ptr<internal::Scheduler> foreground_;
   bool in_foreground_ = false;
 
   std::mutex mutex_;
@@ -262,7 +263,7 @@ absl::StatusOr<std::vector<Pool::Outcome>> Pool::Recv(int count, absl::Duration 
   return state_->Recv(count, timeout);
 }
 
-void internal::SetForeground(Pool& pool, bool wanted) { pool.state_->SetForeground(wanted); }
+bool internal::SetForeground(Pool& pool, bool wanted) { return pool.state_->SetForeground(wanted); }
 
 absl::Status Pool::Close() { return state_->Close(); }
 

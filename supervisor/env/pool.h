@@ -13,10 +13,10 @@ class Pool;
 
 namespace internal {
 
-// While this is set, the calls that are sent to `pool` run inside its Recv(), on that thread. That
-// saves two switches between threads, for a caller that waits for its calls at once. The same
-// thread must receive them all. The setting cannot change while a call is outstanding.
-void SetForeground(Pool& pool, bool wanted);
+// In the foreground, the calls that are sent to `pool` wait for its next Recv(), which runs them
+// all to their ends on its own thread, whatever its timeout. That saves two switches between
+// threads. Returns the setting, which cannot change while a call is outstanding.
+bool SetForeground(Pool& pool, bool wanted);
 
 }  // namespace internal
 
@@ -83,7 +83,7 @@ class Pool {
   absl::Status Close();
 
  private:
-  friend void internal::SetForeground(Pool& pool, bool wanted);
+  friend bool internal::SetForeground(Pool& pool, bool wanted);
   class State;
   explicit Pool(State* state);
 

@@ -30,13 +30,13 @@ namespace context = boost::context;
 constexpr size_t kStackBytes = size_t{1} << 20;
 constexpr size_t kGuardBytes = size_t{64} << 10;
 
-// A Boost.Context stack allocator, for a stack that is mapped already.
+// A Boost.Context stack allocator, for a stack that its Fiber owns.
 struct MappedStack {
   char* base;
 
   // NOLINTBEGIN(readability-identifier-naming)
   context::stack_context allocate() const { return {kStackBytes, base + kStackBytes}; }
-  void deallocate(context::stack_context&) const { munmap(base, kStackBytes); }
+  void deallocate(context::stack_context&) const {}
   // NOLINTEND(readability-identifier-naming)
 };
 
@@ -72,23 +72,18 @@ void Switch(Side& self, Side& other) {
 }  // namespace
 
 struct Fiber::State {
-  // Runs each assigned function. Returns when it is resumed without one, as the destructor does.
   context::fiber Main(context::fiber resumer) {
     outside.context = std::move(resumer);
     FinishSwitch(inside, outside);
-    while (body) {
-      std::exchange(body, nullptr)();
-      busy = false;
-      Switch(inside, outside);
-    }
+    std::exchange(body, nullptr)();
     StartSwitch(nullptr, outside);
     return std::move(outside.context);
   }
 
+  char* mapping = nullptr;
   Side inside;
   Side outside;
   absl::AnyInvocable<void()> body;
-  bool busy = false;
 };
 
 std::unique_ptr<Fiber> Fiber::Create() {
@@ -97,11 +92,8 @@ std::unique_ptr<Fiber> Fiber::Create() {
   if (mapping == MAP_FAILED) return nullptr;
   mprotect(mapping, kGuardBytes, PROT_NONE);
   auto state = std::make_unique<State>();
-  state->inside = {.context = {std::allocator_arg, MappedStack{static_cast<char*>(mapping)},
-                               [self = state.get()](context::fiber&& resumer) {
-                                 return self->Main(std::move(resumer));
-                               }},
-                   .stack = mapping,
+  state->mapping = static_cast<char*>(mapping);
+  state->inside = {.stack = mapping,
                    .stack_bytes = kStackBytes,
                    .tsan_state = __tsan_create_fiber ? __tsan_create_fiber(0) : nullptr};
   return std::unique_ptr<Fiber>(new Fiber(std::move(state)));
@@ -110,19 +102,24 @@ std::unique_ptr<Fiber> Fiber::Create() {
 Fiber::Fiber(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
 Fiber::~Fiber() {
-  Resume();
+  munmap(state_->mapping, kStackBytes);
   if (__tsan_destroy_fiber) __tsan_destroy_fiber(state_->inside.tsan_state);
 }
 
-void Fiber::Assign(absl::AnyInvocable<void()> body) {
-  state_->body = std::move(body);
-  state_->busy = true;
-}
+void Fiber::Assign(absl::AnyInvocable<void()> body) { state_->body = std::move(body); }
 
 bool Fiber::Resume() {
+  // Each function gets a new context. A context that was kept would hold addresses of its last
+  // thread's variables, and so could not move to another thread.
+  if (!state_->inside.context) {
+    state_->inside.asan_state = nullptr;
+    state_->inside.context = {
+        std::allocator_arg, MappedStack{state_->mapping},
+        [self = state_.get()](context::fiber&& resumer) { return self->Main(std::move(resumer)); }};
+  }
   if (__tsan_get_current_fiber) state_->outside.tsan_state = __tsan_get_current_fiber();
   Switch(state_->outside, state_->inside);
-  return !state_->busy;
+  return !state_->inside.context;
 }
 
 void Fiber::Yield() { Switch(state_->inside, state_->outside); }

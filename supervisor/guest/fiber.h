@@ -7,7 +7,7 @@
 namespace spotter::internal {
 
 // A separate stack on which functions run one after another, and can pause. Not thread-safe. A
-// function must finish on the thread that started it.
+// function must finish on the thread that started it, but the next one may run on another.
 class Fiber {
  public:
   // Null, with errno set, if there is no address space for the stack.

@@ -16,7 +16,6 @@ namespace {
 // Mapping a stack takes longer than a call, so up to this many finished tasks are kept for reuse.
 constexpr size_t kIdleTasks = 256;
 
-constexpr absl::Duration kLongestPoll = absl::Hours(24);
 constexpr absl::Duration kQuickAnswer = absl::Microseconds(250);
 
 constinit thread_local Task* current_task = nullptr;
@@ -65,20 +64,15 @@ absl::Status Scheduler::Spawn(absl::AnyInvocable<void()> body) {
 void Scheduler::Run() {
   while (AcceptNewTasks()) {
     ResumeDueTasks();
-    PollTasks(kLongestPoll);
+    PollTasks();
   }
-  // Fibers must be destroyed on the thread that ran them.
-  const std::scoped_lock lock(mutex_);
-  idle_.clear();
 }
 
-void Scheduler::RunUntil(absl::FunctionRef<bool()> done, const Deadline& deadline) {
+void Scheduler::RunAll() {
   AcceptNewTasks();
   ResumeDueTasks();
-  for (bool in_time = true; in_time && !done();) {
-    const absl::Duration remaining = deadline.remaining();
-    in_time = remaining > absl::ZeroDuration();
-    PollTasks(std::min(remaining, kLongestPoll));
+  while (!running_.empty()) {
+    PollTasks();
     ResumeDueTasks();
   }
 }
@@ -86,7 +80,7 @@ void Scheduler::RunUntil(absl::FunctionRef<bool()> done, const Deadline& deadlin
 void Scheduler::CancelAll() {
   AcceptNewTasks();
   for (const std::unique_ptr<Task>& task : running_) task->Interrupt();
-  RunUntil([&] { return running_.empty(); }, Deadline(absl::InfiniteDuration()));
+  RunAll();
 }
 
 void Scheduler::Stop() {
@@ -120,8 +114,8 @@ void Scheduler::ResumeDueTasks() {
   std::erase(running_, nullptr);
 }
 
-// Being woken takes as long as a quick answer does, so a caller's thread polls while answers are
-// quick. It yields meanwhile, because a service may need its CPU.
+// Sleeping and waking cost as much as a quick answer. So after a quick answer, a caller's thread
+// spins for a moment before it sleeps. It yields the CPU meanwhile, because a service may need it.
 int Scheduler::AwaitDescriptors(absl::Duration timeout) {
   const Deadline brief(std::min(kQuickAnswer, timeout));
   int ready = 0;
@@ -137,8 +131,9 @@ int Scheduler::AwaitDescriptors(absl::Duration timeout) {
 
 // Waits for any task's descriptor or deadline. A descriptor that several tasks share is listed only
 // once, because ppoll() rejects more entries than RLIMIT_NOFILE.
-void Scheduler::PollTasks(absl::Duration timeout) {
+void Scheduler::PollTasks() {
   fds_ = {{wake_fd_.get(), POLLIN}};
+  absl::Duration timeout = Heartbeat::Slice(absl::InfiniteDuration());
   for (const std::unique_ptr<Task>& task : running_) {
     timeout = std::min(timeout, task->deadline_.remaining());
     for (const pollfd& wanted : task->fds_) {
@@ -152,7 +147,7 @@ void Scheduler::PollTasks(absl::Duration timeout) {
       fds_[place].events = static_cast<int16_t>(fds_[place].events | wanted.events);
     }
   }
-  if (AwaitDescriptors(timeout) <= 0) return;
+  if (AwaitDescriptors(timeout) <= 0) return Heartbeat::Beat();
 
   if (eventfd_t count = 0; fds_.front().revents) eventfd_read(wake_fd_.get(), &count);
   for (const std::unique_ptr<Task>& task : running_) {

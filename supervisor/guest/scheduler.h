@@ -15,7 +15,6 @@
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
-#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "supervisor/guest/fiber.h"
 #include "supervisor/guest/host_fd.h"
@@ -58,8 +57,7 @@ class Task {
 // Thread-safe.
 class Scheduler {
  public:
-  // The tasks run either in Run(), on a thread of its own, or in RunUntil() on the thread that
-  // spawns them.
+  // The tasks run either in Run(), on a thread of its own, or in RunAll(), on the caller's thread.
   enum Mode { kOwnThread, kCallersThread };
 
   // `wake_fd` is an eventfd.
@@ -73,10 +71,9 @@ class Scheduler {
   void Run();
   void Stop();
 
-  // Runs tasks until done() or the deadline, and then leaves them paused. The thread that began a
-  // task must also finish it.
-  void RunUntil(absl::FunctionRef<bool()> done, const Deadline& deadline);
-  // Interrupts every task, and runs them to their ends as RunUntil() does.
+  // Runs every task that has been spawned to its end. The thread's Heartbeat goes on meanwhile.
+  void RunAll();
+  // Interrupts every task, and then does the same.
   void CancelAll();
 
  private:
@@ -86,7 +83,7 @@ class Scheduler {
   // Moves newly spawned tasks to `running_`. Returns false when Run() should return.
   bool AcceptNewTasks();
   void ResumeDueTasks();
-  void PollTasks(absl::Duration timeout);
+  void PollTasks();
   int AwaitDescriptors(absl::Duration timeout);
 
   const HostFd wake_fd_;

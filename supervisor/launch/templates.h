@@ -10,8 +10,8 @@
 
 namespace spotter::internal {
 
-// A process that has done a service's slow start-up, and forks a service for each start. Its end
-// kills those services, so each of them holds it.
+// A process that has done a service's slow start-up, and forks a service for each start. Services
+// die with their template, so each holds a shared_ptr to it.
 struct Template {
   std::unique_ptr<Connection> connection;
   // The working directories of its services are in this one.
@@ -21,8 +21,8 @@ struct Template {
 // Finds the running templates of one program, and keeps none of them alive. Thread-safe.
 class Templates {
  public:
-  // A fork inherits its variables and libraries, so a template suits only a start with the same
-  // variables, and with the CUDA driver hidden or not alike.
+  // A fork inherits its variables and libraries. So a template is reused only if the variables
+  // match, and so does the hiding of the CUDA driver.
   using Key = std::pair<Variables, bool>;
 
   // Returns null if there is none.
@@ -33,9 +33,9 @@ class Templates {
     return found == templates_.end() ? nullptr : found->second.lock();
   }
 
-  // Returns the template to use in place of `started`. If a start that ran at the same time has
-  // added one, it is that one. Forks of one template share memory, and have the same addresses. So
-  // they keep the CPU's caches warm for each other, which halves the time of a short step.
+  // Registers `started` and returns it. If a concurrent start has registered a template first,
+  // returns that one instead. Forks of one template have the same addresses, so they keep the CPU's
+  // caches warm for each other, which halves the time of a short step.
   std::shared_ptr<const Template> Share(const Key& key,
                                         const std::shared_ptr<const Template>& started) {
     const std::scoped_lock lock(mutex_);

@@ -335,8 +335,7 @@ void Episode::ReportRecovery() {
   const ServiceError death = std::exchange(death_, std::nullopt).value_or(ServiceError());
   const bool verified = IsVerified();
   if (journal_.independent_steps()) {
-    // Nothing was replayed, and a death during a call was that call's error. So only a kill is
-    // news.
+    // Only a kill is worth a warning. The caller has already had any other death as an error.
     Log(death.cause() == ServiceError::KILLED ? LogLevel::kWarning : LogLevel::kInfo,
         death.summary() + "; started again");
   } else {

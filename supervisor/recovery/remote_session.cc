@@ -86,7 +86,7 @@ absl::StatusOr<std::string> RemoteSession::Replay(Checkpoint& checkpoint,
   // The journal lists all of a multistep, even the actions after one that ended the episode.
   bool ended = false;
   const auto send_batch = [&] {
-    // One action can overfill a batch, as when its step had a longer timeout of its own.
+    // One slow action can exceed a batch's time, so the timeout then follows what it first took.
     absl::Status status = Call(
         Method::kStep, batch, reply, attempt, done,
         batch_took > batch_time ? std::optional(batch_took * kBatchesPerTimeout) : std::nullopt);

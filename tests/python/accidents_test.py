@@ -81,10 +81,11 @@ def test_crashes_of_independent_steps_are_no_crash_loop():
 
 @pytest.mark.parametrize("code", ["os.closerange(0, 1024)", "os.fork()"])
 def test_an_accident_spoils_no_later_step_of_an_ordinary_service(code):
+    blamed = pytest.raises(spotter.ServiceError, match="descriptors")
     with spotter.make(**python_service("Interpreter")) as env:
         env.reset()
         env.step("kept = 4")
-        with contextlib.suppress(spotter.ServiceError):
+        with blamed if "close" in code else contextlib.nullcontext():
             env.step(code)
         for turn in range(3):
             assert env.step(f"result = kept + {turn}")[4]["result"] == 4 + turn

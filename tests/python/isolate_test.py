@@ -165,6 +165,72 @@ def test_an_environment_that_does_not_repeat_itself_gets_an_error():
         assert env.step(0)[0][1:].tolist() == [1, env.pid]
 
 
+def test_a_random_constructor_is_recovered():
+    with spotter.isolate("FrozenLake-v1", map_name=None) as env:
+        env.reset()
+        lake = env.call("desc")
+        kill(env.pid)
+        assert_same(env.call("desc"), lake)
+
+
+def test_a_view_of_an_array_is_still_a_view_after_a_recovery():
+    class Viewing(Fragile):
+        def __init__(self):
+            super().__init__()
+            self.state = np.full(3, float(os.getpid()))
+            self.tail = self.state[1:]
+
+        def observe(self):
+            self.tail[:] = self.steps
+            return self.state.copy()
+
+    with spotter.isolate(Viewing) as env:
+        first = env.reset()[0][0]
+        kill(env.pid)
+        assert env.step(0)[0].tolist() == [first, 1, 1]
+
+
+def test_a_reset_works_when_the_replay_crashes(tmp_path):
+    with spotter.isolate(Fragile, noise=lambda: (tmp_path / "rot").exists() and os.abort()) as env:
+        env.reset()
+        kill(env.pid)
+        (tmp_path / "rot").touch()
+        with pytest.raises(spotter.ServiceError):
+            env.step(0)
+        (tmp_path / "rot").unlink()
+        assert env.reset()[0][1] == 0
+
+
+def test_a_reset_works_when_the_saved_state_cannot_be_restored():
+    class Stubborn:
+        def __reduce__(self):
+            return int, ("not a number",)
+
+    class Holder(Fragile):
+        def __init__(self):
+            super().__init__()
+            self.held = Stubborn()
+
+    with spotter.isolate(Holder) as env:
+        env.reset()
+        kill(env.pid)
+        with pytest.raises(spotter.ServiceError, match="not a number"):
+            env.step(0)
+        assert env.reset()[0][0] == 1
+
+
+def test_a_render_that_hangs_times_out():
+    class Stuck(Fragile):
+        def render(self):
+            signal.pause()
+
+    with spotter.isolate(Stuck) as env:
+        env.reset()
+        env._timeout = 0.2
+        with pytest.raises(spotter.ServiceTimeoutError, match="render in Python"):
+            env.render()
+
+
 def test_options_and_attributes_reach_the_environment_and_survive_a_kill(fragile):
     assert fragile.reset(options={"any": {1, 2}})[1] == {"options": {"any": {1, 2}}}
     fragile.set_attr("gain", 5)

@@ -68,6 +68,14 @@ def test_every_kind_of_c_kernel(judge):
         check_each(judge, env, cases, good=cases[0][0])
 
 
+@needs("cc")
+def test_two_kernels_in_one_process_are_told_apart(judge):
+    candidates = importlib.import_module("candidates")
+    sources = [candidates.FORM % candidates.BODIES["correct"][0], candidates.FORM % ""]
+    with judge.make(device="cpu") as env:
+        assert env.multistep(sources)[4]["verdict"] == "wrong"
+
+
 def test_every_kind_of_ptx_kernel(judge):
     cases = [
         (PTX.replace("add.f32", "plus.f32"), "does not compile"),

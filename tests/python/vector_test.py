@@ -1,6 +1,7 @@
 import os
 import pickle
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium
 import numpy as np
@@ -217,3 +218,23 @@ def test_a_masked_reset_leaves_the_others_outstanding(faulty):
         envs.reset(options={"reset_mask": np.arange(2) == first})
         _, _, terminated, _, info = envs.recv()
         assert (list(terminated), list(info["env_id"])) == ([True], [1 - first])
+
+
+def test_one_thread_after_another_may_step_a_vector(faulty):
+    with spotter.make_vec(**faulty, num_envs=2) as envs:
+        envs.reset()
+        for turn in range(1, 20):
+            with ThreadPoolExecutor(1) as thread:
+                assert thread.submit(envs.step, [0, 0]).result()[0].tolist() == [turn, turn]
+
+
+def test_a_python_reward_can_observe_while_slots_take_turns_at_a_timing(faulty, tmp_path):
+    class Timed(Doubled):
+        def update(self, actions, observations, observation_view):
+            return float(observation_view["time"] > 0)
+
+    faulty["command"].append(f"--diary={tmp_path / 'diary'}")
+    options = faulty | {"maximize": "time", "reward_space": Timed()}
+    with spotter.make_vec(**options, num_envs=3) as envs:
+        envs.reset()
+        assert envs.step([0, 0, 0])[1].tolist() == [1, 1, 1]
