@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 import pickle
 import sys
 from collections.abc import Callable, Generator
@@ -39,11 +40,12 @@ def is_for_gymnasium(name: str) -> bool:
 
 
 class Plan(NamedTuple):
-    """The arguments with which _core starts a simulator, and the timeout of each later call."""
+    """The arguments with which _core starts a simulator, and those for its later calls."""
 
     options: dict[str, Any]
     choices: dict[str, Any]
     timeout: float | None
+    save_every: float | None
 
     @classmethod
     def of(cls, recipe: Recipe, keywords: dict[str, Any]) -> "Plan":
@@ -54,6 +56,10 @@ class Plan(NamedTuple):
                 f"isolate() takes an id, or a function that makes an environment, not {recipe!r}",
                 "Wrap the code that makes it in a lambda, so that it runs in the other process.",
             )
+        keywords = dict(keywords)
+        save_every = keywords.pop("save_every", 10.0)
+        if save_every is not None and not (isinstance(save_every, int | float) and save_every > 0):
+            raise usage_error(f"save_every takes seconds above 0, or None, not {save_every!r}")
         options = {key: keywords[key] for key in keywords.keys() & _OWN_OPTIONS}
         # Making the environment is a call too, and may well take longer than a step.
         timeout = options.pop("call_timeout", None)
@@ -64,9 +70,8 @@ class Plan(NamedTuple):
         program = pickle.dumps((sys.path, pickled((maker, theirs), "the environment")))
         name = getattr(maker, "id", None) or getattr(maker, "__name__", None) or str(maker)
         benchmark = Benchmark(f"benchmark://gymnasium-v0/{name}", program)
-        return cls(
-            resolve(None, {**options, "command": command}), {"benchmark": benchmark}, timeout
-        )
+        options = resolve(None, {**options, "command": command})
+        return cls(options, {"benchmark": benchmark}, timeout, save_every)
 
 
 class IsolatedEnv(gymnasium.Env[Any, Any]):
@@ -76,16 +81,14 @@ class IsolatedEnv(gymnasium.Env[Any, Any]):
     and reward was the same. One thread at a time may use it, though any may `close` it.
     """
 
-    def __init__(self, core: _core.Environment, timeout: float | None, truncate: bool) -> None:
+    def __init__(self, core: _core.Environment, plan: Plan, truncate: bool) -> None:
         self._core = core
-        self._timeout = timeout
+        self._timeout = plan.timeout
         self._truncate = truncate
-        self._window = Window()
+        self._window = Window(plan.save_every)
         self._observation: Any = None
         description = pickle.loads(core.observe("description"))
-        self.observation_space, self.action_space, self.metadata, self.render_mode, self.spec = (
-            description
-        )
+        vars(self).update(description)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -123,6 +126,25 @@ class IsolatedEnv(gymnasium.Env[Any, Any]):
         """Sets an attribute of the environment, or of the wrapper that has it."""
         self._run(self._window.setting(name, value))
 
+    def has_wrapper_attr(self, name: str) -> bool:
+        return hasattr(self, name) or bool(self.call("has_wrapper_attr", name))
+
+    def get_wrapper_attr(self, name: str) -> Any:
+        """Returns a copy of the simulator's attribute, or a function that calls its method."""
+        if hasattr(self, name) or not self.has_wrapper_attr(name):
+            return getattr(self, name)
+        is_method, value = self._call(_core.Event({"get": name}))
+        return functools.partial(self.call, name) if is_method else value
+
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        if hasattr(self, name):
+            setattr(self, name, value)
+        elif force or self.has_wrapper_attr(name):
+            self.set_attr(name, value)
+        else:
+            return False
+        return True
+
     def close(self) -> None:
         """Closes the environment, and stops its process. Closing twice is harmless."""
         self._core.close()
@@ -139,6 +161,20 @@ class IsolatedEnv(gymnasium.Env[Any, Any]):
     @property
     def recoveries(self) -> int:
         return self._core.recoveries()
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(
+            f"an isolated environment has no attribute {name!r}. The simulator is in another "
+            f"process, so use get_wrapper_attr({name!r}), or wrap it inside isolate()'s function."
+        )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_") and not hasattr(self, name) and self.has_wrapper_attr(name):
+            raise usage_error(
+                f"assigning {name} here would not reach the simulator",
+                f"Call set_wrapper_attr({name!r}, ...).",
+            )
+        super().__setattr__(name, value)
 
     def __enter__(self) -> "Self":
         return self
@@ -178,7 +214,8 @@ def isolate(
     """Runs a Gymnasium environment in a supervised process, and returns a `gymnasium.Env` for it.
 
     Give an id such as "Pendulum-v1", or a function that makes the environment. `on_failure`, and
-    keywords such as `call_timeout` and `memory_limit`, are as for `make`. Any other keyword goes to
+    keywords such as `call_timeout` and `memory_limit`, are as for `make`. `save_every` is the
+    seconds between saves of the state that shorten a replay. Any other keyword goes to
     `gymnasium.make`, or to the function.
     """
     truncate = truncates(on_failure)
@@ -186,7 +223,7 @@ def isolate(
     core = _core.Environment.make(plan.options, plan.choices)
     try:
         core.reset({})
-        env = IsolatedEnv(core, plan.timeout, truncate)
+        env = IsolatedEnv(core, plan, truncate)
     except BaseException:
         core.close()
         raise

@@ -31,7 +31,7 @@ class _IsolatedSlots(PoolCalls):
         self._is_opening = [False] * size
         try:
             self._make_simulators(size)
-            self.envs = [IsolatedEnv(core, plan.timeout, False) for core in self._pool.slots()]
+            self.envs = [IsolatedEnv(core, plan, False) for core in self._pool.slots()]
         except BaseException:
             self.close()
             raise

@@ -164,6 +164,9 @@ def _declare(kind: type[Session]) -> _wire.Message:
     missing += [name for name in ("action_spaces", "observation_spaces") if not hasattr(kind, name)]
     if missing:
         raise TypeError(f"{kind.__name__} must define {' and '.join(sorted(missing))}")
+    for name in ("action_spaces", "observation_spaces"):
+        if isinstance(getattr(kind, name), Space) and not isinstance(getattr(kind, name), Mapping):
+            raise TypeError(f'{kind.__name__}.{name} takes a dict, such as {{"default": space}}')
     for name in set(kind.nondeterministic) - kind.observation_spaces.keys():
         raise TypeError(f"{kind.__name__}.nondeterministic has {name!r}, which is no observation")
     if (name := kind.default_observation) and name not in kind.observation_spaces:
@@ -206,6 +209,10 @@ class Adapter:
             return None
         if not isinstance(result, ActionResult):
             raise TypeError(f"apply() must return an ActionResult or None, not {result!r}")
+        try:
+            reward = None if result.reward is None else float(result.reward)
+        except (TypeError, ValueError):
+            raise TypeError(f"the reward must be one number, not {result.reward!r}") from None
         declared = None
         if result.new_action_space is not None:
             name = self.session.action_space_name
@@ -215,7 +222,7 @@ class Adapter:
             bool(result.end_of_session or result.terminated),
             bool(result.had_no_effect),
             declared,
-            None if result.reward is None else float(result.reward),
+            reward,
             bool(result.truncated),
             result.info,
             bool(result.replace_service),

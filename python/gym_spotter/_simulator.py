@@ -115,9 +115,14 @@ class Simulator(Session):
             case {"step": pickled_action}:
                 self._step(env, pickle.loads(pickled_action))
             case {"call": name, "arguments": arguments}:
+                if not env.has_wrapper_attr(name):
+                    raise AttributeError(f"the environment has no attribute {name!r}")
                 found = env.get_wrapper_attr(name)
                 args, keywords = pickle.loads(arguments)
                 self._result = _pack(found(*args, **keywords) if callable(found) else found)
+            case {"get": name}:
+                found = env.get_wrapper_attr(name)
+                self._result = _pack((True, None) if callable(found) else (False, found))
             case {"set": name, "value": value}:
                 env.set_wrapper_attr(name, pickle.loads(value))
                 self._result = _pack(None)
@@ -154,9 +159,8 @@ class Simulator(Session):
         spec = env.spec and dataclasses.replace(
             env.spec, entry_point=None, vector_entry_point=None, kwargs={}, additional_wrappers=()
         )
-        return _pickled(
-            (env.observation_space, env.action_space, env.metadata, env.render_mode, spec)
-        )
+        names = "observation_space", "action_space", "metadata", "render_mode"
+        return _pickled({"spec": spec} | {name: getattr(env, name) for name in names})
 
     def state_digest(self) -> bytes:
         return self._history.to_bytes(8, "little")

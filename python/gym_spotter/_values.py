@@ -55,7 +55,7 @@ def to_wire(value: Any, space: Space[Any]) -> Any:
             items = iterate(space.stacked_feature_space, value) if space.stack else value
             return tuple(to_wire(item, space.feature_space) for item in items)
         case spaces.Dict():
-            return {key: to_wire(value[key], space[key]) for key in value}
+            return {key: _field_to_wire(key, value, space) for key in value}
         case spaces.OneOf():
             return operator.index(value[0]), to_wire(value[1], space.spaces[value[0]])
         case spaces.Graph():
@@ -69,6 +69,13 @@ def to_wire(value: Any, space: Space[Any]) -> Any:
         case AnyOf():
             return _untyped_to_wire(value)
     raise TypeError(f"it is of type {type(value).__name__}")
+
+
+def _field_to_wire(key: str, value: Any, space: spaces.Dict) -> Any:
+    try:
+        return to_wire(value[key], space[key])
+    except MISFITS as error:
+        raise ValueError(f"at the key {key!r}, {error}") from None
 
 
 def _unchanged(value: Any) -> Any:

@@ -5,11 +5,14 @@ Spotter therefore journals a window of many episodes as one of its own, in which
 action. To keep replays short, a reset sometimes saves the carried state and opens a new window.
 """
 
+import io
+import marshal
 import pickle
 import secrets
 import struct
 import time
 from collections.abc import Generator, Mapping
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -19,9 +22,8 @@ from gym_spotter import _core
 from gym_spotter._errors import ServiceError, usage_error
 from gym_spotter._log import logger
 
-# A window that has passed either limit ends at the next reset.
+# A window that has passed this limit, or its limit on time, ends at the next reset.
 MOST_ACTIONS = 10_000
-MOST_SECONDS = 10.0
 
 # A result has three parts: the bytes of an observation that is an array, a pickle of the rest, and
 # the size of the first part. numpy's own pickles would be much slower.
@@ -31,9 +33,18 @@ ARRAY_SIZE = struct.Struct("Q")
 Call = _core.Event | dict[str, Any]
 
 
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        # cloudpickle drops the name of a function's file, which the stack of a crash needs.
+        if isinstance(value, CodeType):
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
+
+
 def pickled(value: Any, what: str) -> bytes:
     try:
-        return bytes(cloudpickle.dumps(value))
+        _Pickler(buffer := io.BytesIO()).dump(value)
+        return buffer.getvalue()
     except Exception as error:
         raise usage_error(f"{what} cannot be sent to another process: {error}") from None
 
@@ -59,12 +70,15 @@ def call_action(name: str, args: Any, keywords: Mapping[str, Any]) -> _core.Even
 class Window:
     """The client's record of one environment's window. Its owner makes the calls."""
 
-    def __init__(self) -> None:
+    def __init__(self, seconds: float | None) -> None:
+        """With no limit on `seconds`, the window lasts for as long as it can be replayed."""
+        self._seconds = seconds
         # The state that was saved last, and the attributes that have been set since, as pickles.
         self._state: bytes | None = None
         self._attributes: dict[str, bytes] = {}
-        # The window starts full, so that the first reset saves the state of unseeded generators.
-        self._actions = MOST_ACTIONS
+        # No window is open until the first reset, which saves the state of unseeded generators.
+        self._is_open = False
+        self._actions = 0
         self._opened = time.monotonic()
         self._has_failed = False
         self._needs_seed = False
@@ -78,7 +92,14 @@ class Window:
         return (np.ndarray(shape, code, data), *value) if code else value
 
     def note_failure(self, error: ServiceError) -> None:
-        self._has_failed |= error.cause not in ("USAGE", "CANCELLED")
+        if error.cause == "REPLAY_DIVERGED" and self._seconds and not self._has_failed:
+            logger.warning(
+                "if the simulator has native state that outlives a reset, give save_every=None"
+            )
+        if self._seconds is None:
+            self._has_failed |= error.cause in ("REPLAY_DIVERGED", "CRASH_LOOP", "OUT_OF_MEMORY")
+        else:
+            self._has_failed |= error.cause not in ("USAGE", "CANCELLED")
 
     def setting(self, name: str, value: Any) -> Generator[Call, Any, None]:
         """Yields the call that sets an attribute."""
@@ -89,8 +110,10 @@ class Window:
     def resetting(self, seed: int | None, options: Any) -> Generator[Call, Any, Any]:
         """Yields the calls of a reset, and is sent the value of each, or thrown its error."""
         given = {} if options is None else {"options": pickled(options, "the options")}
-        is_full = self._actions >= MOST_ACTIONS or time.monotonic() - self._opened > MOST_SECONDS
-        if is_full or self._has_failed:
+        is_full = self._seconds is not None and (
+            self._actions >= MOST_ACTIONS or time.monotonic() - self._opened > self._seconds
+        )
+        if is_full or self._has_failed or not self._is_open:
             yield from self._opening()
         if seed is None and self._needs_seed:
             seed = secrets.randbits(31)
@@ -122,7 +145,8 @@ class Window:
             yield {"options": {}}
             self._state, self._attributes = None, {}
             self._note_loss(error, "has been made anew")
-        self._actions, self._opened, self._has_failed = 0, time.monotonic(), False
+        self._actions, self._opened = 0, time.monotonic()
+        self._is_open, self._has_failed = True, False
 
     def _note_loss(self, error: ServiceError, consequence: str) -> None:
         logger.warning("%s; so the environment %s", error.summary, consequence)

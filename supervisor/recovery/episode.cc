@@ -328,7 +328,7 @@ absl::Status Episode::Diverge(std::string_view how) {
 }
 
 bool Episode::IsVerified() const {
-  return journal_.independent_steps() || fingerprints_.Covers(journal_.entries().size());
+  return !journal_.independent_steps() && fingerprints_.Covers(journal_.entries().size());
 }
 
 void Episode::ReportRecovery() {

@@ -1,5 +1,6 @@
 #include "tasks/check/check.h"
 
+#include <cmath>
 #include <numeric>
 #include <optional>
 #include <random>
@@ -197,6 +198,7 @@ absl::StatusOr<Verdict> Examiner::Observations(Service& service) {
   std::mt19937_64 random(options_.seed);
   // Why the episode stopped early, unless the service ended it.
   std::string obstacle;
+  std::set<std::string> faults;
   for (bool ended = false;;) {
     ASSIGN_OR_RETURN(Reading reading, Observe(service, session.session_id()));
     readings_.push_back(std::move(reading));
@@ -214,8 +216,10 @@ absl::StatusOr<Verdict> Examiner::Observations(Service& service) {
       break;
     }
     RETURN_IF_ERROR(reply.status());
+    const auto outcome = internal::Attached<extras::Outcome>(*reply).value_or(extras::Outcome());
+    if (std::isnan(outcome.reward())) faults.insert("a reward is NaN");
     // A spoilt process may give anything, so neither this check nor a later one goes further.
-    if (internal::Attached<extras::Outcome>(*reply).value_or(extras::Outcome()).replace_service()) {
+    if (outcome.replace_service()) {
       obstacle = "the service asked to be replaced";
       break;
     }
@@ -224,7 +228,6 @@ absl::StatusOr<Verdict> Examiner::Observations(Service& service) {
     ended = reply->end_of_session();
   }
 
-  std::set<std::string> faults;
   std::set<std::string> missing;
   for (size_t i = 0; i < observations_.size(); ++i) {
     const ObservationSpace& observed = service.spaces().observation_space_list(observations_[i]);
@@ -259,6 +262,18 @@ absl::StatusOr<Verdict> Examiner::Determinism(Service& service) {
       return Fail(where, difference, ", though it is declared deterministic");
   }
   repeatable_ = true;
+  // A recovery replays no independent step, so each must give the same as a session's first.
+  const bool independent = internal::TraitsOf(service.spaces()).independent_steps();
+  for (size_t taken = 1; independent && taken < actions_.size(); ++taken) {
+    ASSIGN_OR_RETURN(const gym::StartSessionReply session, Open(service));
+    RETURN_IF_ERROR(Step(service, session.session_id(), &actions_[taken]).status());
+    ASSIGN_OR_RETURN(const std::string difference,
+                     Follow(service, session.session_id(), taken + 1, taken + 1));
+    if (!difference.empty()) {
+      return Fail("its steps are declared independent, but ", difference,
+                  " if the earlier ones are left out");
+    }
+  }
   return PassIfActionsWereTaken();
 }
 

@@ -30,7 +30,8 @@ class Walk final : public Session {
   }
 
   std::vector<ActionSpace> ActionSpaces() const override {
-    return {MakeActionSpace("text", MakeText()), MakeActionSpace("turn", MakeDiscrete(3, -1))};
+    return {MakeActionSpace("text", MakeText()), MakeActionSpace("turn", MakeDiscrete(3, -1)),
+            MakeActionSpace("push", MakeBox({2}, 0, 1))};
   }
 
   std::vector<ObservationSpace> ObservationSpaces() const override {

@@ -227,8 +227,38 @@ def test_a_render_that_hangs_times_out():
     with spotter.isolate(Stuck) as env:
         env.reset()
         env._timeout = 0.2
-        with pytest.raises(spotter.ServiceTimeoutError, match="render in Python"):
+        with pytest.raises(spotter.ServiceTimeoutError, match=r"render in .*isolate_test\.py"):
             env.render()
+
+
+def test_gymnasiums_own_calls_reach_the_simulators_attributes(fragile):
+    wrapped = gymnasium.wrappers.TimeLimit(fragile, 5)
+    assert wrapped.set_wrapper_attr("gain", 3)
+    assert (wrapped.step(0)[1], wrapped.get_wrapper_attr("gain")) == (3, 3)
+    assert wrapped.get_wrapper_attr("observe")()[1] == 1
+    assert not wrapped.has_wrapper_attr("gian")
+    with pytest.raises(AttributeError, match="get_wrapper_attr"):
+        _ = fragile.gain
+    with pytest.raises(spotter.UsageError, match="set_wrapper_attr"):
+        fragile.gain = 4
+
+
+@pytest.mark.parametrize("save_every", [1e-9, None])
+def test_state_that_cannot_be_saved_needs_one_long_window(save_every, caplog):
+    def make():
+        counter = (number for number in range(100))
+        return Fragile(noise=lambda: next(counter))
+
+    with spotter.isolate(make, save_every=save_every) as env:
+        env.reset()
+        env.reset()
+        kill(env.pid)
+        if save_every is None:
+            assert env.step(0)[0][2] == 2
+        else:
+            with pytest.raises(spotter.ServiceError, match="did not reach the same state"):
+                env.step(0)
+            assert "save_every=None" in caplog.text
 
 
 def test_options_and_attributes_reach_the_environment_and_survive_a_kill(fragile):

@@ -148,6 +148,18 @@ def test_the_client_sees_the_spaces_that_a_cc_service_declared():
         assert env.step(-1)[4]["action"] == -1
 
 
+def test_check_finds_steps_that_are_not_independent():
+    main = "import gym_spotter_command as command; command.main()"
+    checked = run_python(main, "check", "--", *python_service("NotIndependent")["command"])
+    assert "declared independent, but place differs" in checked.stdout
+    assert checked.returncode == 1
+
+
+def test_a_reward_that_is_no_number_is_named(interpreter):
+    with pytest.raises(spotter.RejectedError, match="the reward must be one number"):
+        interpreter.step("result = spotter.ActionResult(reward=np.ones(2))")
+
+
 def test_a_crash_report_replays_with_its_seed_and_options(interpreter):
     interpreter.reset(seed=12, options={"depth": 3})
     with pytest.raises(spotter.ServiceError) as caught:

@@ -141,6 +141,13 @@ class Walk(spotter.Session):
         return self.place
 
 
+class NotIndependent(Walk):
+    independent_steps = True
+
+    def apply(self, action):
+        self.place += 1
+
+
 class Interpreter(spotter.Session):
     """Its action is Python code, which may set `result`. So may the option `start`."""
 
