@@ -233,6 +233,7 @@ def test_a_render_that_hangs_times_out():
 
 def test_gymnasiums_own_calls_reach_the_simulators_attributes(fragile):
     wrapped = gymnasium.wrappers.TimeLimit(fragile, 5)
+    wrapped.reset()
     assert wrapped.set_wrapper_attr("gain", 3)
     assert (wrapped.step(0)[1], wrapped.get_wrapper_attr("gain")) == (3, 3)
     assert wrapped.get_wrapper_attr("observe")()[1] == 1
