@@ -52,7 +52,9 @@ inline std::vector<std::string_view> FindExtraBytes(const google::protobuf::Unkn
 // One message of extras.proto travels in kMessageField. The type of `carrier` says which it is.
 template <typename Carrier>
 void Attach(Carrier& carrier, const google::protobuf::MessageLite& extra) {
-  carrier.mutable_unknown_fields()->AddLengthDelimited(kMessageField, extra.SerializeAsString());
+  // Clang cannot link GCC's build of the overload that takes a temporary string.
+  const std::string bytes = extra.SerializeAsString();
+  carrier.mutable_unknown_fields()->AddLengthDelimited(kMessageField, bytes);
 }
 // Returns nothing if no message is attached, or if it cannot be parsed.
 template <typename Extra, typename Carrier>

@@ -76,8 +76,9 @@ class Worker {
       const Reply reply = MalformedRequest(request.status().message());
       Send(socket_.get(), {.status = reply.status}, reply.payload).IgnoreError();
     }
-    if (request.ok()) call_ = std::make_unique<Frame>(*std::move(request));
-    return open_ = request.ok();
+    open_ = request.ok();
+    if (open_) call_ = std::make_unique<Frame>(*std::move(request));
+    return open_;
   }
 
   void Answer(const Handler& handler) {

@@ -44,7 +44,9 @@ def test_the_wheel_is_small_tagged_typed_and_needs_little():
     interface = "cp312-abi3" if sys.version_info >= (3, 12) else "cp31.-cp31."
     assert re.search(f"-{interface}-manylinux_2_28_x86_64.whl$", wheel.name)
     needs = [each for each in importlib.metadata.requires("gym-spotter") if "extra" not in each]
-    assert [re.match(r"\w+", each)[0] for each in needs] == ["gymnasium", "networkx", "numpy"]
+    names = [re.match(r"\w+", each)[0] for each in needs]
+    # Gymnasium needs cloudpickle too, so it adds nothing to an install.
+    assert names == ["cloudpickle", "gymnasium", "networkx", "numpy"]
     files = {each.name for each in importlib.metadata.files("gym-spotter")}
     assert {"py.typed", "_core.pyi", "THIRD_PARTY.txt", "LICENSE"} <= files
     assert run(sys.executable, "-m", "pip", "check") == "No broken requirements found.\n"

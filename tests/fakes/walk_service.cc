@@ -23,6 +23,7 @@ void Note(const std::string& line) {
   while (true) pause();
 }
 
+// NOLINTNEXTLINE(bugprone-random-generator-seed): Start() seeds the generator.
 class Walk final : public Session {
  public:
   ~Walk() override {
