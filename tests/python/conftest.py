@@ -140,6 +140,11 @@ def kill(pid):
     await_exit(pid)
 
 
+def run_command(*arguments, **options):
+    command = [sys.executable, "-m", "gym_spotter", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=SECONDS, **options)
+
+
 def run_python(code, *args, **options):
     return subprocess.run(
         [sys.executable, "-c", textwrap.dedent(code), *map(str, args)],

@@ -3,12 +3,11 @@
 import json
 import os
 import pickle
-import subprocess
 import sys
 
 import gymnasium
 import pytest
-from conftest import FAKES, SECONDS, run_python
+from conftest import FAKES, run_command, run_python
 
 import gym_spotter as spotter
 
@@ -135,11 +134,6 @@ def package(tmp_path, monkeypatch):
     write_package(tmp_path / "site")
     monkeypatch.syspath_prepend(tmp_path / "site")
     return tmp_path / "site"
-
-
-def run_command(*arguments, **options):
-    command = [sys.executable, "-m", "gym_spotter", *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=SECONDS, **options)
 
 
 def test_a_manifest_that_is_newer_than_the_import_works_everywhere(install):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import FAKES, kill, python_service, run_python
+from conftest import FAKES, kill, python_service, run_command
 from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
@@ -149,8 +149,7 @@ def test_the_client_sees_the_spaces_that_a_cc_service_declared():
 
 
 def test_check_finds_steps_that_are_not_independent():
-    main = "import gym_spotter_command as command; command.main()"
-    checked = run_python(main, "check", "--", *python_service("NotIndependent")["command"])
+    checked = run_command("check", "--", *python_service("NotIndependent")["command"])
     assert "declared independent, but place differs" in checked.stdout
     assert checked.returncode == 1
 
@@ -164,8 +163,7 @@ def test_a_crash_report_replays_with_its_seed_and_options(interpreter):
     interpreter.reset(seed=12, options={"depth": 3})
     with pytest.raises(spotter.ServiceError) as caught:
         interpreter.step("if (self.seed, self.options) == (12, {'depth': 3}): os.abort()")
-    main = "import gym_spotter_command as command; command.main()"
-    replayed = run_python(main, "replay", "--json", caught.value.report)
+    replayed = run_command("replay", "--json", caught.value.report)
     assert json.loads(replayed.stdout)["reproduced"], replayed.stdout
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import python_service, run_python
+from gymnasium import spaces
 from gymnasium.utils.env_checker import data_equivalence
 from services import SAMPLES
 
@@ -140,3 +141,13 @@ with spotter.make(command=[sys.executable, sys.argv[1]], observation_space="dist
     service = Path("examples/counter_service.py").absolute()
     command = [tmp_path / "venv/bin/python", "-c", code, service]
     assert subprocess.check_output(command, env=os.environ, text=True) == "99\n"
+
+
+@pytest.mark.parametrize(
+    "space", [spaces.MultiDiscrete([2, 5], start=[0, -1]), spaces.MultiBinary(3)]
+)
+def test_gymnasiums_multiple_spaces_travel_as_boxes(space):
+    box = _wire.from_space(space)["int64_box"]
+    value = space.sample()
+    assert _core.Event(_values.to_wire(value, space)).value().tolist() == value.tolist()
+    assert box["high"]["value"] in ([1, 3], [1, 1, 1])

@@ -11,6 +11,7 @@ import gym_spotter as spotter
 
 SAMPLE = Path(__file__).with_name("state_v1.json")
 SAMPLE_2 = Path(__file__).with_name("state_v2.json")
+NEW_IN_VERSION_3 = {"version": 3, "seed": None, "options": []}
 
 
 def test_a_saved_state_needs_nothing_but_its_file(env, faulty, tmp_path):
@@ -36,16 +37,19 @@ def test_version_1_opens_whole(env):
     state = spotter.State.load(SAMPLE)
     assert state.benchmark.headers == (("/src/a.h", b"\xff"),)
     assert env.apply(state)[0] == state.reward == 4
-    upgraded = json.loads(SAMPLE.read_text()) | {"version": 3, "compiler": "faulty 1.0"}
-    assert json.loads(env.state.to_json()).items() >= upgraded.items()
+    # The sample has no seed, so its episode has drawn one.
+    assert state.seed is None and isinstance(env.state.seed, int)
+    of_episode = {"compiler": "faulty 1.0", "seed": env.state.seed}
+    upgraded = json.loads(SAMPLE.read_text()) | NEW_IN_VERSION_3 | of_episode
+    assert json.loads(env.state.to_json()) == upgraded
 
 
 @needs("clang-14")
 @needs("clang-19")
 def test_version_2_opens_whole_and_names_another_compiler(caplog):
     state = spotter.State.load(SAMPLE_2)
-    upgraded = json.loads(SAMPLE_2.read_text()) | {"version": 3}
-    assert json.loads(state.to_json()).items() >= upgraded.items()
+    upgraded = json.loads(SAMPLE_2.read_text()) | NEW_IN_VERSION_3
+    assert json.loads(state.to_json()) == upgraded
     with spotter.make("llvm-v0", compiler=14) as env:
         assert "printed 42 bytes" in env.validate(state).checks[-1]
         assert not caplog.text
