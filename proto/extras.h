@@ -69,6 +69,10 @@ inline extras::Traits TraitsOf(const compiler_gym::GetSpacesReply& spaces) {
   return Attached<extras::Traits>(spaces).value_or(extras::Traits());
 }
 
+inline extras::SpaceDetails DetailsOf(const compiler_gym::Space& space) {
+  return Attached<extras::SpaceDetails>(space).value_or(extras::SpaceDetails());
+}
+
 inline void SetSeed(compiler_gym::StartSessionRequest& request, uint64_t seed) {
   extras::Start start;
   start.set_seed(seed);

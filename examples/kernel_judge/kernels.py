@@ -41,7 +41,7 @@ class CudaError(Exception):
 
 
 def load_c(source: str, directory: Path) -> Kernel:
-    # The loader would take a path that it has seen before for the same library.
+    # Each library needs a new path, because the loader reuses a library whose path it has loaded.
     library = directory / f"kernel-{uuid.uuid4().hex}.so"
     built = subprocess.run([*CC, "-o", library], input=source.encode(), stderr=subprocess.PIPE)
     if built.returncode != 0:

@@ -39,10 +39,6 @@ def _is_native(value: object) -> bool:
     return is_capsule or (file.endswith(".so") and not module.startswith("numpy"))
 
 
-def _view(base: Any, offset: int, shape: Any, dtype: Any, strides: Any) -> Any:
-    return np.ndarray(shape, dtype, base, offset, strides)
-
-
 class _ViewPickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Keeps an array that is a view of another as a view. A plain pickle makes it a copy."""
 
@@ -55,7 +51,7 @@ class _ViewPickler(cloudpickle.Pickler):  # type: ignore[misc]
             and base.nbytes < _MOST_BYTES
         ):
             offset = value.ctypes.data - base.ctypes.data
-            return _view, (base, offset, value.shape, value.dtype, value.strides)
+            return np.ndarray, (value.shape, value.dtype, base, offset, value.strides)
         return super().reducer_override(value)
 
 

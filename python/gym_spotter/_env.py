@@ -13,8 +13,8 @@ from gym_spotter._batch import Transition
 from gym_spotter._benchmark import Benchmark, as_benchmark
 from gym_spotter._errors import ServiceError, unknown_choice, usage_error
 from gym_spotter._options import Options, resolve
-from gym_spotter._placement import Placement, placement_from
 from gym_spotter._state import State, Step, Validation, actions_in, steps_from
+from gym_spotter._supervised import SupervisedEnv, truncates
 from gym_spotter._views import ObservationView, Reward, RewardView
 from gym_spotter.spaces import NamedDiscrete
 
@@ -66,7 +66,7 @@ def refuse_assignment(owner: object, name: str, value: Any) -> None:
         )
 
 
-class Env(gymnasium.Env[Any, Any]):
+class Env(SupervisedEnv):
     """Episodes on a compiler service. `make` returns one.
 
     If the service dies, another is started and the episode is replayed. A call that fails leaves
@@ -82,9 +82,8 @@ class Env(gymnasium.Env[Any, Any]):
     """A `spaces.NamedDiscrete`, for every built-in environment."""
 
     def __init__(self, core: _core.Environment, options: dict[str, Any], truncate: bool) -> None:
-        self._core = core
+        super().__init__(core, truncate)
         self._options = {key: value for key, value in options.items() if key not in CHOICES}
-        self._truncate = truncate
         self.observation = ObservationView(core)
         self.reward = RewardView(core, self.observation)
         # The name of the selected reward, if that reward is written in Python.
@@ -237,25 +236,9 @@ class Env(gymnasium.Env[Any, Any]):
         """The name of the selected reward."""
         return self._own_reward or self._selection[2]
 
-    @property
-    def placement(self) -> Placement:
-        return placement_from(self._core.placement())
-
-    @property
-    def pid(self) -> int:
-        """The latest service's process id, or 0 for an attached service or after `close`."""
-        return self._core.pid()
-
-    @property
-    def recoveries(self) -> int:
-        return self._core.recoveries()
-
     def __setattr__(self, name: str, value: Any) -> None:
         refuse_assignment(self, name, value)
         super().__setattr__(name, value)
-
-    def __enter__(self) -> "Self":
-        return self
 
     def __copy__(self) -> "Self":
         raise TypeError("a shallow copy would share the episode. Use fork().")
@@ -403,7 +386,7 @@ class Env(gymnasium.Env[Any, Any]):
         return reward
 
     def _after_failure(self, error: ServiceError) -> Transition:
-        if not self._truncate or error.cause in ("USAGE", "CLOSED"):
+        if not self._should_truncate(error):
             raise error
         return truncation(self._last_observation, error)
 
@@ -422,12 +405,6 @@ def truncation(observation: Any, error: ServiceError | None) -> Transition:
     if error:
         info["error"] = error
     return copy.deepcopy(observation), 0.0, False, True, info
-
-
-def truncates(on_failure: str) -> bool:
-    if on_failure not in ("raise", "truncate"):
-        raise unknown_choice("on_failure", on_failure, ["raise", "truncate"])
-    return on_failure == "truncate"
 
 
 def start(options: dict[str, Any], truncate: bool = False) -> Env:

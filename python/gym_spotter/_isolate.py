@@ -6,7 +6,7 @@ import functools
 import pickle
 import sys
 from collections.abc import Callable, Generator
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
@@ -14,19 +14,15 @@ from gymnasium.envs.registration import EnvSpec
 from gym_spotter import _core
 from gym_spotter._batch import Transition
 from gym_spotter._benchmark import Benchmark
-from gym_spotter._env import truncates
 from gym_spotter._errors import ServiceError, usage_error
 from gym_spotter._options import ServiceOptions, resolve
-from gym_spotter._placement import Placement, placement_from
+from gym_spotter._supervised import SupervisedEnv, truncates
 from gym_spotter._window import Call, Window, call_action, pickled, step_action
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 Recipe = str | EnvSpec | Callable[..., gymnasium.Env[Any, Any]]
 
-# The keywords that isolate() keeps for Spotter. Those left out mean nothing here, so they go to the
-# environment.
+# The keywords that isolate() keeps for Spotter. The options that are subtracted do not apply to an
+# isolated environment, so a keyword with such a name goes to the environment.
 _OWN_OPTIONS = ServiceOptions.__annotations__.keys() - {
     *("command", "connect", "compiler", "benchmark", "cflags", "action_space"),
     *("minimize", "maximize", "optimize_for", "recycle_after", "recycle_above"),
@@ -74,7 +70,7 @@ class Plan(NamedTuple):
         return cls(options, {"benchmark": benchmark}, timeout, save_every)
 
 
-class IsolatedEnv(gymnasium.Env[Any, Any]):
+class IsolatedEnv(SupervisedEnv):
     """A Gymnasium environment that runs in another process. `isolate` returns one.
 
     If that process dies, another replays the recent episodes, and goes on only if every observation
@@ -82,9 +78,8 @@ class IsolatedEnv(gymnasium.Env[Any, Any]):
     """
 
     def __init__(self, core: _core.Environment, plan: Plan, truncate: bool) -> None:
-        self._core = core
+        super().__init__(core, truncate)
         self._timeout = plan.timeout
-        self._truncate = truncate
         self._window = Window(plan.save_every)
         self._observation: Any = None
         description = pickle.loads(core.observe("description"))
@@ -102,7 +97,7 @@ class IsolatedEnv(gymnasium.Env[Any, Any]):
         try:
             transition: Transition = self._call(step_action(action), timeout)
         except ServiceError as error:
-            if not self._truncate or error.cause in ("USAGE", "CLOSED"):
+            if not self._should_truncate(error):
                 raise
             return copy.deepcopy(self._observation), 0.0, False, True, {"error": error}
         self._observation = transition[0]
@@ -149,19 +144,6 @@ class IsolatedEnv(gymnasium.Env[Any, Any]):
         """Closes the environment, and stops its process. Closing twice is harmless."""
         self._core.close()
 
-    @property
-    def placement(self) -> Placement:
-        return placement_from(self._core.placement())
-
-    @property
-    def pid(self) -> int:
-        """The id of the environment's latest process, or 0 after `close`."""
-        return self._core.pid()
-
-    @property
-    def recoveries(self) -> int:
-        return self._core.recoveries()
-
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(
             f"an isolated environment has no attribute {name!r}. The simulator is in another "
@@ -175,9 +157,6 @@ class IsolatedEnv(gymnasium.Env[Any, Any]):
                 f"Call set_wrapper_attr({name!r}, ...).",
             )
         super().__setattr__(name, value)
-
-    def __enter__(self) -> "Self":
-        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError(

@@ -29,7 +29,7 @@ class ActionResult:
     new_action_space: Space[Any] | None = None
     _: KW_ONLY
     reward: float | None = None
-    """It is the step's reward, unless the client has chosen another."""
+    """The client's step returns this reward, unless the client has selected a reward space."""
     terminated: bool = False
     truncated: bool = False
     info: Mapping[str, Any] | None = None

@@ -80,7 +80,7 @@ class Simulator(Session):
     _saved_state: bytes | None = None
     _result: bytes | bytearray = b""
     start_info = None
-    # This covers every result of the window but `info`, which often has timings.
+    # A checksum of every result in the window. It leaves out `info`, which often has timings.
     _history = 0
 
     def start(self) -> None:

@@ -98,8 +98,8 @@ def _from_wire_union(space: AnyOf) -> Conversion:
     def choose(value: Any) -> Any:
         for choice, convert in choices:
             try:
-                if convert(value) in choice:
-                    return convert(value)
+                if (converted := convert(value)) in choice:
+                    return converted
             except MISFITS:
                 continue
         return value

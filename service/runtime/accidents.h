@@ -1,5 +1,5 @@
-// Contains what a session's code can do to its process by accident: fork and return, close the
-// runtime's descriptors, or leave children running. It is no defence against hostile code.
+// Guards against three accidents in a session's code: forking and returning in the child, closing
+// the runtime's descriptors, and leaving children running. Hostile code can evade the guards.
 
 #pragma once
 

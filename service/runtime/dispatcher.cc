@@ -44,10 +44,9 @@ absl::Status CheckIndex(std::string_view kind, int64_t index, int64_t count) {
 // `space` may be null.
 absl::Status CheckAction(const Event& action, std::optional<int64_t> count,
                          const ActionSpace* space) {
+  // A Discrete space that does not start at 0 travels as a range of integers, and has no count.
   if (!count && space && space->space().has_int64_value() &&
-      internal::Attached<extras::SpaceDetails>(space->space())
-              .value_or(extras::SpaceDetails())
-              .kind() == "Discrete") {
+      internal::DetailsOf(space->space()).kind() == "Discrete") {
     const std::string fault = internal::FindSpaceViolation(action, space->space());
     if (!fault.empty()) return absl::InvalidArgumentError("There is no such action: " + fault);
   }
@@ -270,6 +269,7 @@ absl::Status Dispatcher::Handle(const gym::StepRequest& request, gym::StepReply&
       result = reply.action_had_no_effect() ? slot->session->Apply(action)
                                             : slot->session->ApplyAfterEffect(action);
     } catch (...) {
+      // The exception becomes a status here, so that the checks below run after a throw too.
       result = CatchExceptions([]() -> absl::Status { throw; });
     }
     // An action that has failed may have forked too.

@@ -27,7 +27,7 @@ struct SessionStart {
   // Spotter has placed the service on a GPU, which it found to work.
   bool on_cuda = false;
   // The arguments of the client's reset. If its user gave no seed, the client has drawn one below
-  // 2^31. A recovery starts a session with the same two, so draw all random numbers from `seed`.
+  // 2^31. A recovery sends the same seed and options again, so draw all random numbers from `seed`.
   uint64_t seed = 0;
   EventMap options;
 };
@@ -37,7 +37,7 @@ struct ActionResult {
   bool end_of_session = false;
   bool had_no_effect = false;
   std::optional<ActionSpace> new_action_space;
-  // It is the step's reward, unless the client has chosen another.
+  // The client's step returns this reward, unless the client has selected a reward space.
   std::optional<double> reward;
   // The episode ends without having reached a final state, as at a time limit.
   bool truncated = false;
@@ -138,7 +138,7 @@ struct ServeOptions {
   // ServiceMain() is done only once. It must have no other thread, and must not have initialised
   // CUDA. Under any other client, the process serves as usual.
   bool as_template = false;
-  // A process that cannot be a template then serves as usual, and is not refused.
+  // If this is set, a process that cannot be a template serves as usual, and is not refused.
   bool template_is_optional = false;
   // If they are set, a template calls these around each fork, as pthread_atfork() would.
   std::function<void()> before_fork;

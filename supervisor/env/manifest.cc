@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "supervisor/env/json_fields.h"
 #include "supervisor/env/manifest_fields.h"
 #include "supervisor/error/errors.h"
 
@@ -64,7 +65,7 @@ std::vector<Manifest> Manifest::Parse(std::string_view text, const ManifestOrigi
   }
   if (repeated) {
     return {Faulty(StringField(*document, "id"), origin,
-                   absl::StrCat("the field \"", Abbreviate(*repeated, 80), "\" is given twice"))};
+                   absl::StrCat("the field ", QuoteBriefly(*repeated), " is given twice"))};
   }
   if (!document->is_array()) return {Manifest(document, origin)};
   std::vector<Manifest> manifests;

@@ -64,7 +64,7 @@ class Pool {
 
   // Reset() and Step() return when every slot has finished, with a result for each. They fail as a
   // whole only with CLOSED or USAGE: for the wrong number of actions, or while an outcome is yet to
-  // be received. Slot i gets the seed plus i, as in Gymnasium.
+  // be received. Reset() gives slot i the seed plus i, as in Gymnasium.
   absl::StatusOr<std::vector<absl::StatusOr<Event>>> Reset(const EpisodeOptions& changes = {});
   absl::StatusOr<std::vector<absl::StatusOr<StepResult>>> Step(const std::vector<Action>& actions);
 

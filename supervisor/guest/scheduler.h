@@ -73,7 +73,7 @@ class Scheduler {
 
   // Runs every task that has been spawned to its end. The thread's Heartbeat goes on meanwhile.
   void RunAll();
-  // Interrupts every task, and then does the same.
+  // Interrupts every task, and then runs each to its end, as RunAll() does.
   void CancelAll();
 
  private:

@@ -50,9 +50,10 @@ struct StepResult {
   // Why the episode is `done`, as Gymnasium means these words. Both may be true.
   bool terminated = false;
   bool truncated = false;
-  // What the service said of the step. Its reward is also `reward`, unless the spec or the
-  // EpisodeOptions name a reward space.
+  // What the service said of the step.
   EventMap info;
+  // The reward that the service gave. `reward` has the same value, unless the spec or the
+  // EpisodeOptions name a reward space.
   std::optional<double> service_reward;
 };
 

@@ -15,6 +15,7 @@ namespace spotter::tasks {
 namespace {
 
 namespace gym = ::compiler_gym;
+using internal::DetailsOf;
 
 // A range that is wider than this is taken to have no real bounds.
 constexpr double kWidestRange = 1e9;
@@ -24,10 +25,6 @@ constexpr int kUnboundedSpread = 100;
 constexpr int64_t kExtraLength = 16;
 // The limit on the lengths of all the texts and sequences in one action.
 constexpr int64_t kMaxItems = 1 << 20;
-
-extras::SpaceDetails DetailsOf(const gym::Space& space) {
-  return internal::Attached<extras::SpaceDetails>(space).value_or(extras::SpaceDetails());
-}
 
 std::vector<std::string> SplitIntoCharacters(std::string_view utf8) {
   std::vector<std::string> characters;
