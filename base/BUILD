@@ -26,6 +26,7 @@ cc_library(
         "call_thread.cc",
         "cuda_result.cc",
         "shortage.cc",
+        "spinner.cc",
         "text.cc",
     ],
     hdrs = [
@@ -33,6 +34,7 @@ cc_library(
         "cuda_result.h",
         "race.h",
         "shortage.h",
+        "spinner.h",
         "status_macros.h",
         "text.h",
         "version.h",

@@ -47,13 +47,13 @@ absl::Status CallThread::Run(absl::FunctionRef<void()> call) {
   return absl::OkStatus();
 }
 
-bool CallThread::AwaitReadable(int fd, int wake_fd) {
+bool CallThread::AwaitReadable(int fd, int wake_fd, Spinner& spinner) {
   std::array<pollfd, 2> fds{{{fd, POLLIN}, {wake_fd, POLLIN}}};
   std::unique_lock lock(mutex_);
   while (jobs_.empty() && !fds[0].revents) {
     wake_fd_ = wake_fd;
     lock.unlock();
-    poll(fds.data(), fds.size(), -1);
+    spinner.Poll(fds, absl::InfiniteDuration());
     if (eventfd_t count = 0; fds[1].revents) eventfd_read(wake_fd, &count);
     lock.lock();
     wake_fd_ = -1;

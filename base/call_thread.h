@@ -8,6 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "base/spinner.h"
 
 namespace spotter::internal {
 
@@ -32,7 +33,7 @@ class CallThread : public std::enable_shared_from_this<CallThread> {
 
   // Lets a running call wait for `fd` without holding up other calls. Returns true once `fd` is
   // readable, and false once another call is waiting. `wake_fd` is an eventfd that does not block.
-  bool AwaitReadable(int fd, int wake_fd);
+  bool AwaitReadable(int fd, int wake_fd, Spinner& spinner);
 
   // Runs calls until Stop().
   void Work();

@@ -26,6 +26,8 @@ inline constexpr char kOfferVariable[] = "SPOTTER_FRAMES";
 inline constexpr char kTransportVariable[] = "SPOTTER_TRANSPORT";
 // This variable is "cuda" if the service has been placed on a GPU.
 inline constexpr char kDeviceVariable[] = "SPOTTER_DEVICE";
+// This variable is set if the service has a CPU to itself, and so may spin between calls.
+inline constexpr char kSpinVariable[] = "SPOTTER_SPIN";
 // This variable is the keeper's path, if the host can start services from a template.
 inline constexpr char kKeeperVariable[] = "SPOTTER_KEEPER";
 

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <cstdlib>
 #include <list>
 #include <system_error>
 #include <thread>
@@ -23,7 +24,7 @@ constexpr auto kResourceExhausted = static_cast<uint16_t>(absl::StatusCode::kRes
 // One socket, and the thread that answers it.
 class Worker {
  public:
-  explicit Worker(UniqueFd socket) : socket_(std::move(socket)) {}
+  Worker(UniqueFd socket, bool may_spin) : socket_(std::move(socket)), may_spin_(may_spin) {}
 
   // Lets a call in flight send its reply.
   ~Worker() { shutdown(socket_.get(), SHUT_RD); }
@@ -54,6 +55,7 @@ class Worker {
  private:
   void AnswerAll(const Handler& handler, const FindThread& find_thread) {
     UniqueFd wake;
+    internal::Spinner spinner(may_spin_);
     while (ReceiveCall()) {
       const std::shared_ptr<internal::CallThread> thread =
           find_thread ? find_thread(*call_) : nullptr;
@@ -61,8 +63,8 @@ class Worker {
       const auto answer_its_calls = [&] {
         do {
           Answer(handler);
-        } while (open_ && thread->AwaitReadable(socket_.get(), wake.get()) && ReceiveCall() &&
-                 find_thread(*call_) == thread);
+        } while (open_ && thread->AwaitReadable(socket_.get(), wake.get(), spinner) &&
+                 ReceiveCall() && find_thread(*call_) == thread);
       };
       if (!thread || !wake.valid() || !thread->Run(answer_its_calls).ok()) Answer(handler);
     }
@@ -93,6 +95,7 @@ class Worker {
   }
 
   UniqueFd socket_;
+  const bool may_spin_;
   // The call that has been received and not yet answered, if there is one.
   std::unique_ptr<Frame> call_;
   bool open_ = true;
@@ -113,6 +116,7 @@ absl::Status Greet(int offered, Greeting greeting) {
 }
 
 void Serve(int offered, const Handler& handler, int stop_fd, const FindThread& find_thread) {
+  const bool may_spin = getenv(kSpinVariable) != nullptr;
   std::list<Worker> workers;
   while (true) {
     workers.remove_if([](const Worker& worker) { return worker.finished(); });
@@ -125,7 +129,7 @@ void Serve(int offered, const Handler& handler, int stop_fd, const FindThread& f
     if (!fds[0].revents) continue;
     std::optional<UniqueFd> socket = ReceiveFd(offered);
     if (!socket) return;
-    if (socket->valid()) workers.emplace_back(*std::move(socket));
+    if (socket->valid()) workers.emplace_back(*std::move(socket), may_spin);
   }
 }
 

@@ -258,6 +258,8 @@ absl::StatusOr<std::unique_ptr<Connection>> LaunchService(Launch launch,
   if (service.want_grpc) launch.variables[frames::kTransportVariable] = "grpc";
   launch.variables.erase(frames::kDeviceVariable);
   if (placement.device() == Placement::CUDA) launch.variables[frames::kDeviceVariable] = "cuda";
+  launch.variables.erase(frames::kSpinVariable);
+  if (launch.may_spin) launch.variables[frames::kSpinVariable] = "1";
   launch.variables[frames::kKeeperVariable] = HelperPath("spotter-keeper");
   ServiceError context;
   *context.mutable_placement() = placement;

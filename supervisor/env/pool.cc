@@ -245,9 +245,12 @@ absl::StatusOr<std::vector<absl::StatusOr<StepResult>>> Pool::Step(
 absl::Status Pool::Send(int slot, Action action) { return Send(slot, std::move(action), {}); }
 
 absl::Status Pool::Send(int slot, Action action, StepOptions options) {
+  // An initialiser list would copy the action.
+  std::vector<Action> actions;
+  actions.push_back(std::move(action));
   return state_->Send(
-      slot, [action = std::move(action), options = std::move(options)](EnvironmentImpl& impl) {
-        return impl.Multistep({action}, options);
+      slot, [actions = std::move(actions), options = std::move(options)](EnvironmentImpl& impl) {
+        return impl.Multistep(actions, options);
       });
 }
 

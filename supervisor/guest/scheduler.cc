@@ -1,6 +1,5 @@
 #include "supervisor/guest/scheduler.h"
 
-#include <sched.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
@@ -15,8 +14,6 @@ namespace {
 
 // Mapping a stack takes longer than a call, so up to this many finished tasks are kept for reuse.
 constexpr size_t kIdleTasks = 256;
-
-constexpr absl::Duration kQuickAnswer = absl::Microseconds(250);
 
 constinit thread_local Task* current_task = nullptr;
 
@@ -114,21 +111,6 @@ void Scheduler::ResumeDueTasks() {
   std::erase(running_, nullptr);
 }
 
-// Sleeping and waking cost as much as a quick answer. So after a quick answer, a caller's thread
-// spins for a moment before it sleeps. It yields the CPU meanwhile, because a service may need it.
-int Scheduler::AwaitDescriptors(absl::Duration timeout) {
-  const Deadline brief(std::min(kQuickAnswer, timeout));
-  int ready = 0;
-  while (answers_are_quick_ && ready == 0 && brief.remaining() > absl::ZeroDuration()) {
-    sched_yield();
-    ready = poll(fds_.data(), fds_.size(), 0);
-  }
-  const timespec limit = absl::ToTimespec(timeout);
-  if (ready == 0) ready = ppoll(fds_.data(), fds_.size(), &limit, nullptr);
-  answers_are_quick_ = mode_ == kCallersThread && brief.elapsed() < kQuickAnswer;
-  return ready;
-}
-
 // Waits for any task's descriptor or deadline. A descriptor that several tasks share is listed only
 // once, because ppoll() rejects more entries than RLIMIT_NOFILE.
 void Scheduler::PollTasks() {
@@ -147,7 +129,9 @@ void Scheduler::PollTasks() {
       fds_[place].events = static_cast<int16_t>(fds_[place].events | wanted.events);
     }
   }
-  if (AwaitDescriptors(timeout) <= 0) return Heartbeat::Beat();
+  // Each poll takes a CPU from the services, so with more tasks the polls are further apart.
+  const size_t yields = (running_.size() + 1) / 2;
+  if (spinner_.Poll(fds_, timeout, yields) <= 0) return Heartbeat::Beat();
 
   if (eventfd_t count = 0; fds_.front().revents) eventfd_read(wake_fd_.get(), &count);
   for (const std::unique_ptr<Task>& task : running_) {

@@ -16,6 +16,7 @@
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
+#include "base/spinner.h"
 #include "supervisor/guest/fiber.h"
 #include "supervisor/guest/host_fd.h"
 #include "supervisor/guest/wait.h"
@@ -84,12 +85,11 @@ class Scheduler {
   bool AcceptNewTasks();
   void ResumeDueTasks();
   void PollTasks();
-  int AwaitDescriptors(absl::Duration timeout);
 
   const HostFd wake_fd_;
   const Mode mode_;
   // Only the thread that runs the tasks uses the next four members.
-  bool answers_are_quick_ = false;
+  Spinner spinner_{mode_ == kCallersThread};
   std::vector<std::unique_ptr<Task>> running_;
   std::vector<pollfd> fds_;
   // Maps a descriptor to its index in `fds_`.

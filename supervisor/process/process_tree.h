@@ -43,6 +43,8 @@ struct Launch {
   uint64_t memory_limit = 0;
   // Runs the program under SCHED_BATCH.
   bool batch = false;
+  // Lets a service spin between calls. The keeper does not use it.
+  bool may_spin = false;
   // The CPUs to pin the program to, if any.
   std::vector<int> cpus;
   // The keeper holds these open for as long as any of the tree lives.
