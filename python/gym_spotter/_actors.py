@@ -90,7 +90,8 @@ class Worker:
         self._env = _replay.restore(_env.Env, snapshot, check)
         self._attributes = set(snapshot["attributes"])
         if self._env._core.traits()["independent_steps"]:
-            self._recovery = "verified"
+            # No step is taken again, so there is no state to compare.
+            self._recovery = "unverified"
             return
         for action, timeout in journal.steps:
             self._env.step(action, timeout=timeout)

@@ -155,6 +155,17 @@ def test_services_get_what_ray_gave_and_a_killer_costs_one_episode():
         assert not envs.step(["noop", "noop"])[3].any()
 
 
+def test_a_recovery_with_independent_steps_is_unverified():
+    source = PROBE.replace("Probe.serve()", "Probe.independent_steps = True\nProbe.serve()")
+    options = {"command": [sys.executable, "-c", source], "observation_space": "given"}
+    with gym_spotter.ray.make_vec(None, 1, **options) as envs:
+        envs.reset()
+        envs.step(["noop"])
+        parents = psutil.Process(envs.get_attr("pid")[0]).parents()
+        next(each for each in parents if each.name() != "spotter-keeper").kill()
+        assert envs.step(["noop"])[4]["recovery"][0] == "unverified"
+
+
 def test_actors_find_a_manifest_that_is_newer_than_the_cluster(tmp_path, monkeypatch):
     (tmp_path / "probe.py").write_text(PROBE)
     manifest = {
