@@ -89,7 +89,7 @@ class IsolatedEnv(SupervisedEnv):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        self._observation, info = self._run(self._window.resetting(seed, options))
+        self._observation, *_, info = self._run(self._window.resetting(seed, options))
         return self._observation, info
 
     def step(self, action: Any, *, timeout: float | None = None) -> Transition:

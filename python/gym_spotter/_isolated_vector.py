@@ -1,23 +1,32 @@
 """A vector of isolated Gymnasium environments."""
 
+import functools
 import math
 from collections.abc import Generator, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import Space
+from gymnasium.spaces import Box
+from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import iterate
 
 from gym_spotter import _core
-from gym_spotter._batch import Transition
+from gym_spotter._batch import Batch, Transition
 from gym_spotter._errors import ServiceError
 from gym_spotter._isolate import IsolatedEnv, Plan, Recipe
-from gym_spotter._slots import PoolCalls, after_reset, call_attribute
+from gym_spotter._result import PlainBatches
+from gym_spotter._slots import PoolCalls, call_attribute
 from gym_spotter._vector import VectorEnv
 from gym_spotter._window import Call, step_action
 
 # An IsolatedEnv has these attributes itself, so call() does not look for them in the simulator.
 _LOCAL_ATTRIBUTES = ("pid", "placement", "recoveries", "render")
+
+
+@functools.lru_cache(maxsize=1024)
+def _discrete_action(index: int) -> _core.Event:
+    return step_action(np.int64(index))
 
 
 class _IsolatedSlots(PoolCalls):
@@ -35,6 +44,7 @@ class _IsolatedSlots(PoolCalls):
         except BaseException:
             self.close()
             raise
+        self._windows = [env._window for env in self.envs]
 
     def _make_simulators(self, size: int) -> None:
         for slot in range(size):
@@ -49,14 +59,32 @@ class _IsolatedSlots(PoolCalls):
     def spaces(self) -> tuple[Space[Any], Space[Any]]:
         return self.envs[0].observation_space, self.envs[0].action_space
 
-    def send(self, slot: int, action: Any, timeout: float | None) -> None:
-        self._pool.send(slot, step_action(action), self._timeout if timeout is None else timeout)
+    def send(self, slot: int, action: _core.Event, timeout: float | None) -> None:
+        self._pool.send(slot, action, self._timeout if timeout is None else timeout)
         self._resets[slot] = None
 
     def send_reset(self, slot: int, choices: dict[str, Any]) -> None:
-        calls = self.envs[slot]._window.resetting(choices["seed"], choices["options"] or None)
+        calls = self._windows[slot].resetting(choices["seed"], choices["options"] or None)
         self._resets[slot] = calls
         self._send_call(slot, next(calls))
+
+    def receive_plain(self, batches: PlainBatches) -> Batch | None:
+        """Waits for every slot. Returns their batch, or else leaves their outcomes to `receive`."""
+        size = len(self._windows)
+        self._pool.receive(size, math.inf, self._inbox)
+        results = [bytearray()] * size
+        for slot, result in self._inbox:
+            if type(result) is tuple:
+                results[slot] = result[0]
+        batch = batches.unpack(results)
+        if batch:
+            self._inbox.clear()
+            for window, reset in zip(self._windows, self._resets, strict=True):
+                window.actions += 1
+                if reset:
+                    # Only a reset's last call has a plain result, so this ends the generator.
+                    next(reset, None)
+        return batch
 
     def call(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
         if name in _LOCAL_ATTRIBUTES:
@@ -77,7 +105,7 @@ class _IsolatedSlots(PoolCalls):
     def _finish(
         self, slot: int, result: "_core.StepResult | ServiceError"
     ) -> Transition | Exception | None:
-        window, calls = self.envs[slot]._window, self._resets[slot]
+        window, calls = self._windows[slot], self._resets[slot]
         if isinstance(result, ServiceError):
             window.note_failure(result)
         if calls is None:
@@ -88,7 +116,8 @@ class _IsolatedSlots(PoolCalls):
             else:
                 call = calls.send(None if self._is_opening[slot] else window.read(result))
         except StopIteration as end:
-            return after_reset(*end.value)
+            transition: Transition = end.value
+            return transition
         self._send_call(slot, call)
         return None
 
@@ -108,17 +137,37 @@ class IsolatedVectorEnv(VectorEnv):
         first = self._slots.envs[0]
         self.metadata = {**first.metadata, **self.metadata}
         self.render_mode = first.render_mode
+        space = self.single_observation_space
+        # The vector changes a step's result only under SAME_STEP, or to enforce its own limit.
+        passes_results_on = self._mode is not AutoresetMode.SAME_STEP and self._limit == math.inf
+        self._plain = PlainBatches(space) if isinstance(space, Box) and passes_results_on else None
 
     def render(self) -> tuple[Any, ...]:
         return self.call("render")
 
+    def _finish_step(self) -> Batch:
+        # Settling the slots one by one would add a tenth to the time of a quick step.
+        batch = self._plain and self._slots.receive_plain(self._plain)
+        if not batch:
+            return super()._finish_step()
+        self._running.clear()
+        observations, rewards, terminated, truncated, info = batch
+        for slot, is_over in enumerate((terminated | truncated).tolist()):
+            episode = self._episodes[slot]
+            episode.steps = 0 if episode.resetting else episode.steps + 1
+            episode.observation, episode.over = observations[slot], is_over
+        return observations.copy(), rewards, terminated, truncated, info
+
     def _choices_in(self, options: dict[str, Any]) -> dict[str, Any]:
         return {"options": options}
 
-    def _split(self, actions: Any) -> list[Any]:
+    def _split(self, actions: Any) -> list[_core.Event]:
         """Keeps numpy's integers, which the environments of Gymnasium's own vectors get."""
-        is_array = type(actions) is np.ndarray
-        return list(actions if is_array else iterate(self.action_space, actions))
+        if type(actions) is not np.ndarray:
+            return list(map(step_action, iterate(self.action_space, actions)))
+        if actions.ndim == 1 and actions.dtype == np.int64:
+            return list(map(_discrete_action, actions.tolist()))
+        return list(map(step_action, actions))
 
-    def _check_action(self, action: Any) -> None:
+    def _check_actions(self, actions: Sequence[Any]) -> None:
         """Leaves the check to the environment. Many clip an action that is out of bounds."""

@@ -20,5 +20,5 @@ def serve(
     whether the service is on CUDA, and the seed and options.
     """
 
-def checksum(data: bytearray, earlier: int, /) -> int:
+def checksum(observation: bytearray, outcome: bytes, earlier: int, /) -> int:
     """Continues the 64-bit checksum `earlier`."""

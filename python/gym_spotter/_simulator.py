@@ -8,17 +8,15 @@ import sys
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-import cloudpickle
 import gymnasium
 import numpy as np
 
 from gym_spotter import _service
 from gym_spotter._carry import Carrier
+from gym_spotter._result import name_layout, pack, pack_rest, pickled
 from gym_spotter._session import ReplaceService, Session
-from gym_spotter._window import ARRAY_SIZE
 from gym_spotter.spaces import AnyOf, Array, Scalar
 
-_CODES = {np.dtype(code): code for code in "?bBhHiIlLefd"}
 _OUTCOME = struct.Struct("d??")
 
 
@@ -43,19 +41,7 @@ def _canonical(value: Any) -> bytes:
         return b"(%b)" % b",".join(map(_canonical, items))
     if hasattr(value, "__array__"):
         return _canonical(np.asarray(value))
-    return _pickled(value)
-
-
-def _pickled(value: Any) -> bytes:
-    try:
-        return pickle.dumps(value, protocol=5)
-    except (pickle.PicklingError, AttributeError):
-        # The slower cloudpickle can send the classes of the user's script or notebook.
-        return bytes(cloudpickle.dumps(value))
-
-
-def _pack(value: Any) -> bytes:
-    return _pickled((None, None, value)) + ARRAY_SIZE.pack(0)
+    return pickled(value)
 
 
 class Simulator(Session):
@@ -111,7 +97,7 @@ class Simulator(Session):
                 observation, info = env.reset(
                     seed=None if seed == "unseeded" else int(seed), options=options
                 )
-                self._report(observation, (info,))
+                self._report(observation, 0.0, False, False, info)
             case {"step": pickled_action}:
                 self._step(env, pickle.loads(pickled_action))
             case {"call": name, "arguments": arguments}:
@@ -119,48 +105,53 @@ class Simulator(Session):
                     raise AttributeError(f"the environment has no attribute {name!r}")
                 found = env.get_wrapper_attr(name)
                 args, keywords = pickle.loads(arguments)
-                self._result = _pack(found(*args, **keywords) if callable(found) else found)
+                self._result = pack(found(*args, **keywords) if callable(found) else found)
             case {"get": name}:
                 found = env.get_wrapper_attr(name)
-                self._result = _pack((True, None) if callable(found) else (False, found))
+                self._result = pack((True, None) if callable(found) else (False, found))
             case {"set": name, "value": value}:
                 env.set_wrapper_attr(name, pickle.loads(value))
-                self._result = _pack(None)
+                self._result = pack(None)
             case {"save": _}:
                 self._saved_state = self._carrier.save()
-                self._result, Simulator._saved = _pack(self._saved_state), self
+                self._result, Simulator._saved = pack(self._saved_state), self
 
     def _step(self, env: gymnasium.Env[Any, Any], action: Any) -> None:
         observation, reward, terminated, truncated, info = env.step(action)
+        self._report(observation, reward, terminated, truncated, info)
+
+    def _report(
+        self, observation: Any, reward: Any, terminated: Any, truncated: Any, info: Any
+    ) -> None:
+        """Sets the result of a step or a reset, and adds it to the checksum."""
         try:
             outcome = _OUTCOME.pack(reward, terminated, truncated)
         except (struct.error, TypeError, ValueError):
             # Some environments give an array of rewards.
             outcome = _canonical((reward, terminated, truncated))
-        self._report(observation, (reward, terminated, truncated, info), outcome)
-
-    def _report(self, observation: Any, rest: tuple[Any, ...], outcome: bytes = b"") -> None:
-        """Sets the result of a step or a reset, and adds it to the checksum."""
-        code = type(observation) is np.ndarray and _CODES.get(observation.dtype)
-        data = bytearray(observation.data if code else _canonical(observation))
-        size = len(data)
-        data += outcome
-        self._history = _service.checksum(data, self._history)
-        if code:
-            data[size:] = _pickled((code, observation.shape, rest)) + ARRAY_SIZE.pack(size)
-        self._result = data if code else _pack((observation, *rest))
+        if type(observation) is np.ndarray and (
+            layout := name_layout(observation.dtype, observation.shape)
+        ):
+            data = bytearray(observation.data)
+            self._history = _service.checksum(data, outcome, self._history)
+            data += pack_rest(layout, reward, terminated, truncated, info)
+            self._result = data
+        else:
+            data = bytearray(_canonical(observation))
+            self._history = _service.checksum(data, outcome, self._history)
+            self._result = pack((observation, reward, terminated, truncated, info))
 
     def observe(self, name: str) -> bytes | bytearray:
         if name == "result":
             return self._result
         env = self._live_env()
         if name == "frame":
-            return _pickled(env.render())
+            return pickled(env.render())
         spec = env.spec and dataclasses.replace(
             env.spec, entry_point=None, vector_entry_point=None, kwargs={}, additional_wrappers=()
         )
         names = "observation_space", "action_space", "metadata", "render_mode"
-        return _pickled({"spec": spec} | {name: getattr(env, name) for name in names})
+        return pickled({"spec": spec} | {name: getattr(env, name) for name in names})
 
     def state_digest(self) -> bytes:
         return self._history.to_bytes(8, "little")

@@ -36,7 +36,7 @@ class VectorOptions(Options, total=False):
     autoreset_mode: AutoresetMode | str
 
 
-@dataclass
+@dataclass(slots=True)
 class _Episode:
     """The state of one slot's episode."""
 
@@ -144,8 +144,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         try:
             self._slots.set_foreground(True)
             self._send(slots, plan, timeout)
-            self._await(self.num_envs, math.inf)
-            return self._take(slots)
+            return self._finish_step()
         except BaseException:
             self._abandon()
             raise
@@ -239,16 +238,17 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             return actions.tolist() if hasattr(actions, "tolist") else list(actions)
         return list(iterate(self.action_space, actions))
 
-    def _check_action(self, action: Any) -> None:
+    def _check_actions(self, actions: Sequence[Any]) -> None:
         space = self.single_action_space
-        if not isinstance(space, gymnasium.spaces.Discrete) or space.start != 0:
-            _values.encode(space, (action,))
-        elif isinstance(action, str) and isinstance(space, NamedDiscrete):
-            if f"no-op<{action}>" not in space.names:
-                space[action]
-        elif not isinstance(action, int | np.integer) or not 0 <= action < int(space.n):
-            hint = f"Choose an index from 0 to {space.n - 1}."
-            raise usage_error(f"there is no action {action!r}", hint)
+        for action in actions:
+            if not isinstance(space, gymnasium.spaces.Discrete) or space.start != 0:
+                _values.encode(space, (action,))
+            elif isinstance(action, str) and isinstance(space, NamedDiscrete):
+                if f"no-op<{action}>" not in space.names:
+                    space[action]
+            elif not isinstance(action, int | np.integer) or not 0 <= action < int(space.n):
+                hint = f"Choose an index from 0 to {space.n - 1}."
+                raise usage_error(f"there is no action {action!r}", hint)
 
     def _check_open(self) -> None:
         if self.closed:
@@ -265,18 +265,20 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def _check(self, slots: Sequence[int], actions: Any) -> list[Any]:
         """Returns an action for each slot. A mistake is found before any of them has stepped."""
         self._check_open()
-        self._check_received(slots)
+        if self._running or self._ready:
+            self._check_received(slots)
         try:
             plan = self._split(actions)
             if len(plan) != len(slots) or isinstance(actions, str):
                 raise TypeError
         except (TypeError, KeyError):
             raise usage_error(f"{len(slots)} actions are needed, not {actions!r}") from None
-        for slot, action in zip(slots, plan, strict=True):
+        needs_reset = self._mode is AutoresetMode.DISABLED
+        for slot in slots:
             episode = self._episodes[slot]
-            if not episode.started or (episode.over and self._mode is AutoresetMode.DISABLED):
+            if not episode.started or (needs_reset and episode.over):
                 raise usage_error(f"environment {slot} is in no episode", "Call reset() first.")
-            self._check_action(action)
+        self._check_actions(plan)
         return plan
 
     def _send(self, slots: Sequence[int], actions: Sequence[Any], timeout: float | None) -> None:
@@ -310,13 +312,18 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self._slots.send_reset(slot, {"seed": seed, "options": options or {}, **chosen})
         self._running.add(slot)
 
+    def _finish_step(self) -> Batch:
+        self._await(self.num_envs, math.inf)
+        return self._take(range(self.num_envs))
+
     def _await(self, count: int, seconds: float) -> None:
         deadline = time.monotonic() + seconds
+        may_reset = self._mode is AutoresetMode.SAME_STEP
         while len(self._ready) < count:
             remaining = max(deadline - time.monotonic(), 0)
             progressed = False
             for outcome in self._slots.receive(count - len(self._ready), remaining):
-                self._settle(outcome, may_reset=self._mode is AutoresetMode.SAME_STEP)
+                self._settle(outcome, may_reset)
                 progressed = True
             if not remaining and not progressed:
                 return

@@ -7,9 +7,7 @@ action. To keep replays short, a reset sometimes saves the carried state and ope
 
 import io
 import marshal
-import pickle
 import secrets
-import struct
 import time
 from collections.abc import Generator, Mapping
 from types import CodeType
@@ -21,16 +19,16 @@ import numpy as np
 from gym_spotter import _core
 from gym_spotter._errors import ServiceError, usage_error
 from gym_spotter._log import logger
+from gym_spotter._result import unpack
 
 # A window that has passed this limit, or its limit on time, ends at the next reset.
 MOST_ACTIONS = 10_000
 
-# A result has three parts: the bytes of an observation that is an array, a pickle of the rest, and
-# the size of the first part. numpy's own pickles would be much slower.
-ARRAY_SIZE = struct.Struct("Q")
-
 # An Event is a step. A dict holds the arguments of _core's reset, which opens a new window.
 Call = _core.Event | dict[str, Any]
+
+# A vector sends this event again and again, so it is made only once.
+_UNSEEDED_RESET = _core.Event({"reset": "unseeded"})
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -78,18 +76,16 @@ class Window:
         self._attributes: dict[str, bytes] = {}
         # No window is open until the first reset, which saves the state of unseeded generators.
         self._is_open = False
-        self._actions = 0
+        # How many actions have succeeded in the window.
+        self.actions = 0
         self._opened = time.monotonic()
         self._has_failed = False
         self._needs_seed = False
 
     def read(self, result: "_core.StepResult") -> Any:
         """Returns the value of an action that has succeeded."""
-        self._actions += 1
-        data = result[0]
-        [size] = ARRAY_SIZE.unpack_from(data, -ARRAY_SIZE.size)
-        code, shape, value = pickle.loads(data[size:])
-        return (np.ndarray(shape, code, data), *value) if code else value
+        self.actions += 1
+        return unpack(result[0])
 
     def note_failure(self, error: ServiceError) -> None:
         if error.cause == "REPLAY_DIVERGED" and self._seconds and not self._has_failed:
@@ -108,19 +104,24 @@ class Window:
         self._attributes[name] = data
 
     def resetting(self, seed: int | None, options: Any) -> Generator[Call, Any, Any]:
-        """Yields the calls of a reset, and is sent the value of each, or thrown its error."""
-        given = {} if options is None else {"options": pickled(options, "the options")}
+        """Yields the calls of a reset, and is sent the value of each, or thrown its error.
+
+        The last call's value is a transition, which this returns.
+        """
+        given: dict[str, Any] = (
+            {} if options is None else {"options": pickled(options, "the options")}
+        )
         is_full = self._seconds is not None and (
-            self._actions >= MOST_ACTIONS or time.monotonic() - self._opened > self._seconds
+            self.actions >= MOST_ACTIONS or time.monotonic() - self._opened > self._seconds
         )
         if is_full or self._has_failed or not self._is_open:
             yield from self._opening()
         if seed is None and self._needs_seed:
             seed = secrets.randbits(31)
+        if seed is not None:
+            given["reset"] = str(seed)
         try:
-            result = yield _core.Event(
-                {"reset": "unseeded" if seed is None else str(seed), **given}
-            )
+            result = yield _core.Event({"reset": "unseeded"} | given) if given else _UNSEEDED_RESET
         except ServiceError as error:
             # The same random numbers would make the next reset fail in the same way.
             self._needs_seed |= error.cause not in ("REJECTED", "CANCELLED")
@@ -145,7 +146,7 @@ class Window:
             yield {"options": {}}
             self._state, self._attributes = None, {}
             self._note_loss(error, "has been made anew")
-        self._actions, self._opened = 0, time.monotonic()
+        self.actions, self._opened = 0, time.monotonic()
         self._is_open, self._has_failed = True, False
 
     def _note_loss(self, error: ServiceError, consequence: str) -> None:

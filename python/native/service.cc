@@ -219,9 +219,12 @@ int Serve(const nb::iterable& arguments, const nb::dict& spaces, const nb::str& 
 }
 
 // std::hash gives the same value in every process, and is faster than zlib's checksums.
-uint64_t Checksum(const nb::bytearray& data, uint64_t earlier) {
+uint64_t Checksum(const nb::bytearray& observation, const nb::bytes& outcome, uint64_t checksum) {
   constexpr uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
-  return (earlier * kOddMultiplier) + std::hash<std::string_view>()({data.c_str(), data.size()});
+  for (const std::string_view part : {std::string_view(observation.c_str(), observation.size()),
+                                      std::string_view(outcome.c_str(), outcome.size())})
+    checksum = (checksum * kOddMultiplier) + std::hash<std::string_view>()(part);
+  return checksum;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 import functools
 import os
 import random
+import re
 import signal
 
 import gymnasium
@@ -295,6 +296,76 @@ def test_a_vector_equals_gymnasiums_through_a_kill(mode):
             assert_same(ours.step(actions)[:4], plain.step(actions)[:4])
         assert ours.get_attr("recoveries") == (0, 1)
         assert ours.get_attr("gravity") == (9.8, 9.8)
+
+
+class Varied(gymnasium.Env):
+    """Its results take several forms, as the action chooses. Every third step ends an episode."""
+
+    action_space = gymnasium.spaces.Discrete(6)
+
+    def __init__(self, shape):
+        self.observation_space = gymnasium.spaces.Box(0, 99, shape, np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self.observe(np.float32), {}
+
+    def step(self, action):
+        assert type(action) is np.int64
+        self.steps += 1
+        observation = self.observe(np.int32 if action == 3 else np.float32)
+        reward = np.float32(0.1) if action == 4 else 0.1
+        over, info = self.steps == 3, {"steps": self.steps} if action == 5 else {}
+        return observation, reward, over and bool(action % 2), over and not action % 2, info
+
+    def observe(self, dtype):
+        shape = self.observation_space.shape
+        return np.array(self.np_random.uniform(0, 99, shape), dtype, order="F")
+
+
+@pytest.mark.parametrize("shape", [(), (3,), (70, 60), (1,) * 20])
+def test_a_vector_equals_gymnasiums_whatever_form_each_result_takes(shape):
+    make = functools.partial(Varied, shape)
+    plain = gymnasium.vector.SyncVectorEnv([make] * 3)
+    with spotter.make_vec(make, 3) as ours:
+        assert_same(ours.reset(seed=1), plain.reset(seed=1))
+        plain.action_space.seed(0)
+        for _ in range(100):
+            actions = plain.action_space.sample()
+            batch = ours.step(actions)
+            assert_same(batch, plain.step(actions))
+            assert all(each.flags.carray for each in batch[:4])
+
+
+def test_a_vector_keeps_its_own_copy_of_the_last_observations():
+    with spotter.make_vec("CartPole-v1", 2) as envs:
+        envs.reset(seed=0)
+        observations = envs.step(np.array([0, 1]))[0]
+        second = observations[1].copy()
+        observations[:] = 0
+        assert_same(envs.reset(options={"reset_mask": np.array([True, False])})[0][1], second)
+
+
+def test_a_vector_saves_its_state_between_windows(monkeypatch, caplog):
+    monkeypatch.setattr(_window, "MOST_ACTIONS", 25)
+    with spotter.make_vec("CartPole-v1", 1) as envs:
+        envs.reset(seed=0)
+        for _ in range(300):
+            envs.step(np.array([0]))
+        kill(envs.get_attr("pid")[0])
+        envs.step(np.array([0]))
+    assert int(re.search(r"replaying (\d+) action", caplog.text)[1]) < 50
+
+
+@pytest.mark.parametrize(("size", "spins"), [(1, False), (2, True), (3, False)])
+def test_the_services_of_a_vector_spin_only_if_each_has_a_cpu(size, spins):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two CPUs")
+    variables = {"SPOTTER_CPUS": "2", "SPOTTER_SPIN": "inherited"}
+    make = functools.partial(Fragile, lambda: "SPOTTER_SPIN" in os.environ)
+    with spotter.make_vec(make, size, variables=variables) as envs:
+        assert envs.reset()[0][:, 2].tolist() == [spins] * size
 
 
 def test_the_environments_of_a_vector_draw_different_global_numbers():
