@@ -1,4 +1,4 @@
-"""Kernels in C whose verdicts are known. They stand for the output of a generator."""
+"""Kernels in C and PTX whose verdicts are known. They stand for the output of a generator."""
 
 import random
 from collections.abc import Iterator
@@ -43,12 +43,66 @@ BODIES = {
     ],
 }
 
+PTX = """
+.version 7.0
+.target sm_70
+.address_size 64
+.visible .entry add(.param .u64 x, .param .u64 y, .param .u64 out, .param .u64 n)
+{
+  .reg .pred %done;
+  .reg .u32 %r<3>;
+  .reg .u64 %i, %n, %x, %y, %out, %block, %width;
+  .reg .f32 %a, %b;
+  mov.u32 %r0, %ctaid.x;
+  mov.u32 %r1, %ntid.x;
+  mov.u32 %r2, %tid.x;
+  cvt.u64.u32 %block, %r0;
+  cvt.u64.u32 %width, %r1;
+  cvt.u64.u32 %i, %r2;
+  mad.lo.u64 %i, %block, %width, %i;
+  ld.param.u64 %n, [n];
+  setp.ge.u64 %done, %i, %n;
+  @%done bra END;
+  ld.param.u64 %x, [x];
+  ld.param.u64 %y, [y];
+  ld.param.u64 %out, [out];
+  mad.lo.u64 %x, %i, 4, %x;
+  mad.lo.u64 %y, %i, 4, %y;
+  mad.lo.u64 %out, %i, 4, %out;
+  ld.global.f32 %a, [%x];
+  ld.global.f32 %b, [%y];
+  add.f32 %a, %a, %b;
+STORE:
+  st.global.f32 [%out], %a;
+END:
+  ret;
+}
+"""
 
-def generate(count: int, seed: int = 0) -> Iterator[tuple[str, str]]:
+# Each edit replaces one piece of PTX with another.
+EDITS = {
+    "correct": [("", ""), ("%a, %a, %b", "%a, %b, %a")],
+    "does not compile": [("add.f32", "plus.f32"), ("entry add", "entry sum")],
+    "wrong": [("%a, %a, %b", "%a, %a, %a"), ("@%done bra END;", "")],
+    "crashes": [("ld.param.u64 %out, [out]", "mov.u64 %out, 8")],
+    "hangs": [("END:", "bra STORE;\nEND:")],
+    # This array takes a tebibyte.
+    "exhausts memory": [(".visible", ".visible .global .b8 hoard[1099511627776];\n.visible")],
+}
+
+# The sources of each language, by their verdict.
+SOURCES = {
+    "C": {verdict: [FORM % body for body in bodies] for verdict, bodies in BODIES.items()},
+    "PTX": {verdict: [PTX.replace(*edit) for edit in edits] for verdict, edits in EDITS.items()},
+}
+
+
+def generate(count: int, language: str = "C", seed: int = 0) -> Iterator[tuple[str, str]]:
     """Yields a source and its verdict. Every third is bad, and the five faults take turns."""
     generator = random.Random(seed)
-    correct, *faults = BODIES
+    correct, *faults = sources = SOURCES[language]
     for number in range(count):
         verdict = faults[number // 3 % len(faults)] if number % 3 == 0 else correct
-        body = generator.choice(BODIES[verdict]).replace("K", str(generator.randrange(2, 100)))
-        yield FORM % body, verdict
+        source = generator.choice(sources[verdict]).replace("K", str(generator.randrange(2, 100)))
+        # The comment makes each source new to a compiler's cache, as a generator's would be.
+        yield f"{source}// Candidate {number}\n", verdict

@@ -26,6 +26,11 @@ class Judge(spotter.Session):
     default_observation = "language"
     independent_steps = True
 
+    def start(self) -> None:
+        # Making a context must not count towards a candidate's timeout.
+        if self.on_cuda:
+            kernels.open_gpu()
+
     def observe(self, name: str) -> str:
         return "PTX" if self.on_cuda else "C"
 

@@ -7,6 +7,7 @@ A kernel is C for the CPU, or PTX for a GPU with one thread for each element. Bo
 
 import ctypes
 import functools
+import os
 import subprocess
 import time
 import uuid
@@ -17,6 +18,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+# numpy would import this module at its first use, and so again in each fork of a template.
+from numpy.random import default_rng
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
@@ -30,6 +34,7 @@ TRIALS = (1, 301, SIZE, SIZE, SIZE)
 # Unused elements follow each array, to catch a kernel that writes past the end.
 MARGIN = 256
 CC = ["cc", "-O2", "-shared", "-fPIC", "-nostdlib", "-pipe", "-xc", "-"]
+CUDA_ERROR_OUT_OF_MEMORY = 2
 
 
 class CompileError(Exception):
@@ -62,7 +67,8 @@ def load_c(source: str, directory: Path) -> Kernel:
 
 def cuda(function: str, *arguments: Any) -> None:
     if code := getattr(driver(), function)(*arguments):
-        raise CudaError(f"{function} failed with CUDA error {code}")
+        kind = MemoryError if code == CUDA_ERROR_OUT_OF_MEMORY else CudaError
+        raise kind(f"{function} failed with CUDA error {code}")
 
 
 @functools.cache
@@ -70,11 +76,18 @@ def driver() -> ctypes.CDLL:
     return ctypes.CDLL("libcuda.so.1")
 
 
-def load_ptx(source: str, cleanup: ExitStack) -> Kernel:
-    context, module, add, base = c_void_p(), c_void_p(), c_void_p(), c_uint64()
+def open_gpu() -> None:
+    """Gives this thread a CUDA context. The first call in a process is slow."""
+    # The driver would otherwise store each candidate's machine code in the user's home.
+    os.environ["CUDA_CACHE_DISABLE"] = "1"
+    context = c_void_p()
     cuda("cuInit", 0)
     cuda("cuDevicePrimaryCtxRetain", byref(context), 0)
     cuda("cuCtxSetCurrent", context)
+
+
+def load_ptx(source: str, cleanup: ExitStack) -> Kernel:
+    module, add = c_void_p(), c_void_p()
     log = ctypes.create_string_buffer(4096)
     # These are CU_JIT_ERROR_LOG_BUFFER and CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES.
     options, values = (ctypes.c_int * 2)(5, 6), (c_void_p * 2)(ctypes.addressof(log), len(log))
@@ -86,8 +99,9 @@ def load_ptx(source: str, cleanup: ExitStack) -> Kernel:
         raise CompileError(f"{error}\n{log.value.decode(errors='replace')}") from None
 
     def run(arrays: Floats, size: int) -> float:
-        host, length = c_void_p(arrays.ctypes.data), c_size_t(arrays.nbytes)
+        host, length, base = c_void_p(arrays.ctypes.data), c_size_t(arrays.nbytes), c_uint64()
         cuda("cuMemAlloc_v2", byref(base), length)
+        cleanup.callback(driver().cuMemFree_v2, base)
         cuda("cuMemcpyHtoD_v2", base, host, length)
         rows = (base.value + i * arrays[0].nbytes for i in range(3))
         arguments = [c_uint64(value) for value in (*rows, size)]
@@ -97,27 +111,34 @@ def load_ptx(source: str, cleanup: ExitStack) -> Kernel:
         cuda("cuCtxSynchronize")
         seconds = time.perf_counter() - start
         cuda("cuMemcpyDtoH_v2", host, base, length)
-        cuda("cuMemFree_v2", base)
         return seconds
 
     return run
 
 
+def check(kernel: Kernel, seed: int) -> dict[str, Any]:
+    generator, times = default_rng(seed), []
+    for size in TRIALS:
+        arrays = generator.standard_normal((3, SIZE + MARGIN), np.float32)
+        expected = arrays.copy()
+        expected[2, :size] = arrays[0, :size] + arrays[1, :size]
+        seconds = kernel(arrays, size)
+        if not np.array_equal(arrays, expected):
+            return {"verdict": "wrong"}
+        if size == SIZE:
+            times.append(seconds)
+    return {"verdict": "correct", "seconds": min(times)}
+
+
 def judge(source: str, seed: int, on_cuda: bool, directory: Path) -> dict[str, Any]:
-    """Returns the verdict and its details. A bad kernel may kill this process, or never return."""
-    generator, times = np.random.default_rng(seed), []
+    """Returns the verdict and its details. A bad kernel may kill this process, or never return.
+
+    With `on_cuda`, call open_gpu() first.
+    """
     with ExitStack() as cleanup:
         try:
-            kernel = load_ptx(source, cleanup) if on_cuda else load_c(source, directory)
+            return check(load_ptx(source, cleanup) if on_cuda else load_c(source, directory), seed)
         except CompileError as error:
             return {"verdict": "does not compile", "message": str(error)}
-        for size in TRIALS:
-            arrays = generator.standard_normal((3, SIZE + MARGIN), np.float32)
-            expected = arrays.copy()
-            expected[2, :size] = arrays[0, :size] + arrays[1, :size]
-            seconds = kernel(arrays, size)
-            if not np.array_equal(arrays, expected):
-                return {"verdict": "wrong"}
-            if size == SIZE:
-                times.append(seconds)
-    return {"verdict": "correct", "seconds": min(times)}
+        except MemoryError as error:
+            return {"verdict": "exhausts memory", "message": str(error)}

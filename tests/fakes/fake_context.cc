@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <cstring>
 #include <map>
+#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <utility>
@@ -154,7 +155,9 @@ std::pair<CUresult, std::string> CompilePtx(const char* text, CUmodule& module) 
   if (DriverMode() == "old_ptx_compiler")
     return {CUDA_ERROR_UNSUPPORTED_PTX_VERSION, "line 1: this .version is not supported\naborted"};
   try {
-    module = new CUmod_st(text);
+    auto loaded = std::make_unique<CUmod_st>(text);
+    if (loaded->global_bytes() > FakeUsableBytes()) return {CUDA_ERROR_OUT_OF_MEMORY, ""};
+    module = loaded.release();
   } catch (const std::exception& error) {
     return {CUDA_ERROR_INVALID_PTX, error.what()};
   }

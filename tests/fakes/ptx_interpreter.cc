@@ -30,6 +30,8 @@ PtxProgram::PtxProgram(const std::string& text)
     if (line.starts_with(".visible .entry")) {
       entry_ = words[2];
       for (size_t i = 5; i < words.size(); i += 3) parameters_.push_back(SlotOf(words[i]));
+    } else if (line.starts_with(".visible .global .b8")) {
+      global_bytes_ += std::stoull(words.back());
     } else if (line.ends_with(':')) {
       const int label = SlotOf(line.substr(0, line.size() - 1));
       first_slots_[label] = {instructions_.size(), true};

@@ -27,6 +27,8 @@ class PtxProgram {
 
   const std::string& entry() const { return entry_; }
   size_t parameter_count() const { return parameters_.size(); }
+  // The size of the arrays that the program declares. No instruction can use them.
+  uint64_t global_bytes() const { return global_bytes_; }
 
   // Runs the grid's threads, from the one numbered `first`.
   Work Run(const std::vector<uint64_t>& arguments, unsigned first, unsigned blocks, unsigned width,
@@ -63,6 +65,7 @@ class PtxProgram {
   void RunThread(std::vector<Slot>& slots, const Memory& memory, Work& work) const;
 
   std::string entry_;
+  uint64_t global_bytes_ = 0;
   std::map<std::string, int> slot_numbers_;
   // The slots as each thread starts with them. Only constants and labels are set.
   std::vector<Slot> first_slots_;

@@ -2,7 +2,8 @@
 
 Usage: PYTHONPATH=examples/kernel_judge time_judge.py [COUNT [MODULE]]
 
-Both sides first import MODULE, as a judge with a reference in PyTorch would import torch.
+Both sides first import MODULE, as a judge with a reference in PyTorch would import torch. The
+kernels are PTX if there is a GPU, and otherwise C.
 """
 
 import collections
@@ -19,20 +20,25 @@ import psutil
 
 # The limits start after the imports, as the service's do.
 ONE_CANDIDATE = f"""
-import json, pathlib, resource, signal, sys, kernels, numpy.random
-used = int(open("/proc/self/statm").read().split()[5]) * resource.getpagesize()
-resource.setrlimit(resource.RLIMIT_DATA, (used + {judge.MEMORY_LIMIT},) * 2)
+import json, pathlib, resource, signal, sys, kernels
+source, directory, language = sys.argv[1:]
+if language == "PTX":
+    kernels.open_gpu()
+else:
+    used = int(open("/proc/self/statm").read().split()[5]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_DATA, (used + {judge.MEMORY_LIMIT},) * 2)
 signal.setitimer(signal.ITIMER_REAL, {judge.TIMEOUT})
-info = kernels.judge(sys.argv[1], 0, False, pathlib.Path(sys.argv[2]))
+info = kernels.judge(source, 0, language == "PTX", pathlib.Path(directory))
 signal.setitimer(signal.ITIMER_REAL, 0)
 print(json.dumps(info))
 """
 
 
-def in_new_process(source: str, module: str) -> str:
+def in_new_process(source: str, module: str, language: str) -> str:
     with tempfile.TemporaryDirectory() as directory:
-        command = [sys.executable, "-c", f"import {module}{ONE_CANDIDATE}", source, directory]
-        ended = subprocess.run(command, stdout=subprocess.PIPE)
+        program = f"import {module}{ONE_CANDIDATE}"
+        command = [sys.executable, "-c", program, source, directory, language]
+        ended = subprocess.run(command, capture_output=True)
     if ended.stdout:
         return str(json.loads(ended.stdout)["verdict"])
     return "hangs" if ended.returncode == -signal.SIGALRM else "crashes"
@@ -46,19 +52,18 @@ def main(count: str = "1000", module: str = "numpy") -> None:
     command = [sys.executable, "-c", f"import {module}, judge; judge.Judge.serve(template=True)"]
     # The service's limit includes its imports.
     imports = 0 if module == "numpy" else 256 << 20
-    with judge.make(
-        command=command, device="cpu", memory_limit=judge.MEMORY_LIMIT + imports
-    ) as env:
-        for source, expected in candidates.generate(int(count)):
+    with judge.make(command=command, memory_limit=judge.MEMORY_LIMIT + imports) as env:
+        language = env.observation["language"]
+        for source, expected in candidates.generate(int(count), language):
             start = time.perf_counter()
             wrong += judge.verdict(env, source)["verdict"] != expected
             middle = time.perf_counter()
-            other = in_new_process(source, module)
+            other = in_new_process(source, module, language)
             ours[expected] += middle - start
             theirs[expected] += time.perf_counter() - middle
             counts[expected] += 1
-            # A plain process that runs out of memory only crashes.
-            assert other == expected.replace("exhausts memory", "crashes"), (other, source)
+            # A plain process whose C kernel runs out of memory only crashes.
+            assert other in (expected, expected.replace("exhausts memory", "crashes")), source
     print(f"{wrong} wrong verdicts, and {len(psutil.Process().children())} processes left")
     print("| Verdict | Candidates | A new process | The judge | Times as fast |")
     for name, verdicts in [*((each, [each]) for each in counts), ("All", list(counts))]:
