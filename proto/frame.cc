@@ -48,8 +48,8 @@ absl::Status KeepSending(absl::FunctionRef<bool(int flags)> send, std::optional<
 absl::StatusOr<size_t> ReceiveSome(int socket, char* data, size_t size, bool begun,
                                    std::optional<Wait> wait) {
   // The rest of a frame has usually arrived with its start, so the first try needs no wait.
-  for (bool may_be_empty = !begun;; may_be_empty = true) {
-    if (wait && may_be_empty) RETURN_IF_ERROR((*wait)(POLLIN));
+  for (bool must_wait = !begun;; must_wait = true) {
+    if (wait && must_wait) RETURN_IF_ERROR((*wait)(POLLIN));
     const ssize_t count = recv(socket, data, size, wait ? MSG_DONTWAIT : 0);
     if (count > 0) return count;
     if (count == 0 || (errno != EAGAIN && errno != EINTR))

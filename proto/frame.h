@@ -26,7 +26,8 @@ inline constexpr char kOfferVariable[] = "SPOTTER_FRAMES";
 inline constexpr char kTransportVariable[] = "SPOTTER_TRANSPORT";
 // This variable is "cuda" if the service has been placed on a GPU.
 inline constexpr char kDeviceVariable[] = "SPOTTER_DEVICE";
-// This variable is set if the service has a CPU to itself, and so may spin between calls.
+// This variable lets the service spin between calls. A pool sets it if it has a CPU for each
+// service.
 inline constexpr char kSpinVariable[] = "SPOTTER_SPIN";
 // This variable is the keeper's path, if the host can start services from a template.
 inline constexpr char kKeeperVariable[] = "SPOTTER_KEEPER";

@@ -201,10 +201,8 @@ absl::StatusOr<Pool> Pool::Create(const EnvironmentSpec& spec, const PoolOptions
                                    " environments, and from 0 to as many spares"));
   }
   ServiceOptions each = options;
-  if (spec.address.empty() && !pool.every_cpu) {
+  if (spec.address.empty() && !pool.every_cpu)
     each.resources.siblings = std::max(each.resources.siblings, pool.size);
-    each.resources.batch = each.resources.batch.value_or(pool.size > 1);
-  }
   // Slots on different kinds of device would give rewards on different scales.
   if (spec.address.empty() && pool.size > 1 && each.resources.when_full == WhenFull::kFallBack)
     each.resources.when_full = WhenFull::kFail;
@@ -245,7 +243,7 @@ absl::StatusOr<std::vector<absl::StatusOr<StepResult>>> Pool::Step(
 absl::Status Pool::Send(int slot, Action action) { return Send(slot, std::move(action), {}); }
 
 absl::Status Pool::Send(int slot, Action action, StepOptions options) {
-  // An initialiser list would copy the action.
+  // The actions are moved to the task, because a vector's quick steps notice each copy.
   std::vector<Action> actions;
   actions.push_back(std::move(action));
   return state_->Send(

@@ -130,7 +130,7 @@ void Scheduler::PollTasks() {
     }
   }
   // Each poll takes a CPU from the services, so with more tasks the polls are further apart.
-  const size_t yields = (running_.size() + 1) / 2;
+  const size_t yields = (running_.size() / 2) + 1;
   if (spinner_.Poll(fds_, timeout, yields) <= 0) return Heartbeat::Beat();
 
   if (eventfd_t count = 0; fds_.front().revents) eventfd_read(wake_fd_.get(), &count);

@@ -115,7 +115,7 @@ void Placed::ApplyTo(Launch& launch) const {
   launch.companion = xvfb;
   launch.memory_limit = asked.memory_limit;
   launch.batch = asked.batch.value_or(false);
-  launch.may_spin = launch.batch && has_own_cpu;
+  launch.may_spin = may_spin;
 }
 
 absl::StatusOr<Placed> Place(const PlaceRequest& request, absl::Duration probe_limit,
@@ -125,7 +125,8 @@ absl::StatusOr<Placed> Place(const PlaceRequest& request, absl::Duration probe_l
   ASSIGN_OR_RETURN(Decision decision, DecideOrWait(request, cancellation, ledger, machine));
   Placed placed{std::move(decision.placement), std::move(decision.variables), machine.cuda};
   placed.asked = request.resources;
-  placed.has_own_cpu = request.resources.siblings <= machine.cpus.report.count();
+  const int siblings = request.resources.siblings;
+  placed.may_spin = siblings > 1 && siblings <= machine.cpus.report.count();
   ASSIGN_OR_RETURN(placed.leases, ledger.Grant(decision.leases));
   if (placed.placement.software_display()) {
     ASSIGN_OR_RETURN(placed.xvfb, ShareXvfb(request.variables, machine.displays, cancellation));

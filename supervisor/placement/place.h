@@ -23,8 +23,8 @@ struct Placed {
   std::vector<HostFd> leases;
   std::shared_ptr<const Xvfb> xvfb;
   Resources asked;
-  // Whether the CPU budget has a CPU for each of the siblings.
-  bool has_own_cpu = false;
+  // The child is one of several, as in a pool, and the CPU budget has a CPU for each of them.
+  bool may_spin = false;
 };
 
 // Waits for capacity if the request says so. Warns once about each kind of fallback.

@@ -52,9 +52,9 @@ struct Resources {
   // OUT_OF_MEMORY, once it holds more bytes than this. File pages do not count. 0 means no limit.
   uint64_t memory_limit = 0;
 
-  // Runs the child under SCHED_BATCH, so that it preempts no thread when it wakes. Otherwise the
-  // first service of a pool to get its step can preempt the host before it has sent the rest. Unset
-  // means true in a pool of several. Set it to false if the host keeps every CPU busy.
+  // Runs the child under SCHED_BATCH, so that it preempts no thread when it wakes. A pool's first
+  // service then cannot hold up the host as it sends the other steps. Unset means false, because
+  // on a machine with no idle CPU, each step would wait for the end of another thread's time slice.
   std::optional<bool> batch;
 
   bool operator==(const Resources&) const = default;

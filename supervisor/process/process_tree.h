@@ -43,7 +43,7 @@ struct Launch {
   uint64_t memory_limit = 0;
   // Runs the program under SCHED_BATCH.
   bool batch = false;
-  // Lets a service spin between calls. The keeper does not use it.
+  // Sets frames::kSpinVariable, if the child is a service.
   bool may_spin = false;
   // The CPUs to pin the program to, if any.
   std::vector<int> cpus;

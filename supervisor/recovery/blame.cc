@@ -16,8 +16,8 @@ Blame AssignBlame(const ServiceError& death, const Attempt& attempt) {
   // Replayed actions have all worked before, so only a shortage can be held against them.
   if (cause == ServiceError::CLOSED || (attempt.replaying && !shortage)) return Blame::kInnocent;
   if (attempt.independent && !attempt.replaying) {
-    // An independent step is blamed at once. A signal that may have come from outside gets one
-    // retry, because the step may have sent it.
+    // An independent step is blamed at once. A signal such as SIGKILL may have come from outside,
+    // so after one the step gets one retry.
     if (attempt.trace.was_alone && !from_outside && cause != ServiceError::SYSTEM)
       return Blame::kGuilty;
   } else if (from_outside) {

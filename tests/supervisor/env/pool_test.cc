@@ -117,9 +117,14 @@ TEST_F(PoolTest, IsSpreadOverTheGpusAndSharesTheCpus) {
   for (int slot = 0; slot < pool.size(); ++slot) {
     gpus.insert(pool[slot].placement().gpus(0));
     EXPECT_EQ(pool[slot].placement().threads(), 1);
-    EXPECT_EQ(sched_getscheduler(pool[slot].pid()), SCHED_BATCH);
+    EXPECT_EQ(sched_getscheduler(pool[slot].pid()), sched_getscheduler(0));
   }
   EXPECT_THAT(gpus, SizeIs(4));
+}
+
+TEST_F(PoolTest, RunsUnderTheBatchPolicyIfAsked) {
+  Pool pool = Must(Pool::Create(FaultySpec(), {.size = 2}, {.resources = {.batch = true}}));
+  EXPECT_EQ(sched_getscheduler(pool[1].pid()), SCHED_BATCH);
 }
 
 TEST_F(PoolTest, NeverMixesKindsOfDevice) {
