@@ -34,6 +34,9 @@ BODIES = {
         "for (long i = 0; i < n; ++i) out[i] = __builtin_fabsf(x[i]) + y[i];",
         "for (long i = 0; i < 10007; ++i) out[i] = x[i] + y[i];",
         "static int calls; if (!calls++) while (n--) out[n] = x[n] + y[n];",
+        "while (n--) out[n] = x[n] + y[n]; ((float*)x)[-K] = 0;",
+        # This one leaves the process rounding towards zero.
+        "__builtin_ia32_ldmxcsr(0x7f80); while (n--) out[n] = x[n] + y[n];",
     ],
     "crashes": ["*(volatile float*)K = x[0];", "abort();", "exit(K);"],
     "hangs": ["for (volatile unsigned char i = 0; i < 256 + K; ++i) out[i] = x[i];", "pause();"],

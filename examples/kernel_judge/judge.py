@@ -10,6 +10,8 @@ from gym_spotter.spaces import Text
 
 TIMEOUT = 0.5
 MEMORY_LIMIT = 128 << 20
+# On a GPU, the driver and its compiler count towards the limit, and a kernel's own memory does not.
+MEMORY_LIMIT_ON_GPU = 4 << 30
 # The verdict for each cause of an error that a candidate can bring about.
 FAILURES = {
     **dict.fromkeys(
@@ -51,6 +53,9 @@ class Judge(spotter.Session):
 def make(**options: Any) -> spotter.Env:
     defaults: dict[str, Any] = {"command": [sys.executable, __file__], "memory_limit": MEMORY_LIMIT}
     env = spotter.make(**defaults | options)
+    if env.placement.device == "CUDA" and "memory_limit" not in options:
+        env.close()
+        return make(**options, memory_limit=MEMORY_LIMIT_ON_GPU)
     env.reset()
     return env
 
@@ -58,11 +63,13 @@ def make(**options: Any) -> spotter.Env:
 def verdict(env: spotter.Env, source: str, timeout: float = TIMEOUT) -> dict[str, Any]:
     """Judges one candidate. The timeout covers its compilation too."""
     try:
-        return env.step(source, timeout=timeout)[4]
+        info = env.step(source, timeout=timeout)[4]
     except spotter.ServiceError as error:
-        if error.cause not in FAILURES:
+        # A new service that fails as it starts is not this candidate's fault.
+        if error.method != "Step" or error.cause not in FAILURES:
             raise
         return {"verdict": FAILURES[error.cause], "message": error.summary}
+    return {key: info[key] for key in ("verdict", "seconds", "message") if key in info}
 
 
 if __name__ == "__main__":

@@ -7,10 +7,10 @@ A kernel is C for the CPU, or PTX for a GPU with one thread for each element. Bo
 
 import ctypes
 import functools
+import itertools
 import os
 import subprocess
 import time
-import uuid
 from collections.abc import Callable
 from contextlib import ExitStack
 from ctypes import byref, c_size_t, c_uint64, c_void_p
@@ -26,15 +26,19 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 # A loaded kernel takes the rows x, y and out, and n. It returns the seconds that it took.
 Kernel = Callable[[Floats, int], float]
+# A trial has n, and the rows before and after a correct kernel has run.
+Trial = tuple[int, Floats, Floats]
 
 # Each trial has new inputs and is checked, so a kernel cannot reuse an answer. The sizes are odd,
 # to catch a kernel that forgets the end of a vector. Only the trials of SIZE are timed.
 SIZE = 10_007
 TRIALS = (1, 301, SIZE, SIZE, SIZE)
-# Unused elements follow each array, to catch a kernel that writes past the end.
+# Unused elements surround each array, to catch a kernel that writes outside it.
 MARGIN = 256
+SHAPE = (3, MARGIN + SIZE + MARGIN)
 CC = ["cc", "-O2", "-shared", "-fPIC", "-nostdlib", "-pipe", "-xc", "-"]
 CUDA_ERROR_OUT_OF_MEMORY = 2
+LIBRARY_NUMBERS = itertools.count()
 
 
 class CompileError(Exception):
@@ -47,8 +51,11 @@ class CudaError(Exception):
 
 def load_c(source: str, directory: Path) -> Kernel:
     # Each library needs a new path, because the loader reuses a library whose path it has loaded.
-    library = directory / f"kernel-{uuid.uuid4().hex}.so"
-    built = subprocess.run([*CC, "-o", library], input=source.encode(), stderr=subprocess.PIPE)
+    library = directory / f"kernel-{next(LIBRARY_NUMBERS)}.so"
+    # A compiler that is killed leaves its temporary files, so they go where Spotter cleans up.
+    variables = os.environ | {"TMPDIR": str(directory)}
+    command = [*CC, "-o", str(library)]
+    built = subprocess.run(command, input=source.encode(), stderr=subprocess.PIPE, env=variables)
     if built.returncode != 0:
         raise CompileError(built.stderr.decode(errors="replace"))
     try:
@@ -57,7 +64,7 @@ def load_c(source: str, directory: Path) -> Kernel:
         raise CompileError(str(error)) from None
 
     def run(arrays: Floats, size: int) -> float:
-        arguments = [*(c_void_p(row.ctypes.data) for row in arrays), ctypes.c_long(size)]
+        arguments = [*(c_void_p(row[MARGIN:].ctypes.data) for row in arrays), ctypes.c_long(size)]
         start = time.perf_counter()
         add(*arguments)
         return time.perf_counter() - start
@@ -84,6 +91,15 @@ def open_gpu() -> None:
     cuda("cuInit", 0)
     cuda("cuDevicePrimaryCtxRetain", byref(context), 0)
     cuda("cuCtxSetCurrent", context)
+    gpu_arrays()
+
+
+@functools.cache
+def gpu_arrays() -> c_uint64:
+    """Allocates the arrays once, so that a full GPU is not held against some candidate."""
+    address = c_uint64()
+    cuda("cuMemAlloc_v2", byref(address), c_size_t(np.empty(SHAPE, np.float32).nbytes))
+    return address
 
 
 def load_ptx(source: str, cleanup: ExitStack) -> Kernel:
@@ -99,11 +115,9 @@ def load_ptx(source: str, cleanup: ExitStack) -> Kernel:
         raise CompileError(f"{error}\n{log.value.decode(errors='replace')}") from None
 
     def run(arrays: Floats, size: int) -> float:
-        host, length, base = c_void_p(arrays.ctypes.data), c_size_t(arrays.nbytes), c_uint64()
-        cuda("cuMemAlloc_v2", byref(base), length)
-        cleanup.callback(driver().cuMemFree_v2, base)
+        host, length, base = c_void_p(arrays.ctypes.data), c_size_t(arrays.nbytes), gpu_arrays()
         cuda("cuMemcpyHtoD_v2", base, host, length)
-        rows = (base.value + i * arrays[0].nbytes for i in range(3))
+        rows = (base.value + row[MARGIN:].ctypes.data - arrays.ctypes.data for row in arrays)
         arguments = [c_uint64(value) for value in (*rows, size)]
         pointers = (c_void_p * 4)(*map(ctypes.addressof, arguments))
         start = time.perf_counter()
@@ -116,12 +130,20 @@ def load_ptx(source: str, cleanup: ExitStack) -> Kernel:
     return run
 
 
-def check(kernel: Kernel, seed: int) -> dict[str, Any]:
-    generator, times = default_rng(seed), []
+def make_trials(seed: int) -> list[Trial]:
+    generator, trials = default_rng(seed), []
     for size in TRIALS:
-        arrays = generator.standard_normal((3, SIZE + MARGIN), np.float32)
+        arrays = generator.standard_normal(SHAPE, np.float32)
         expected = arrays.copy()
-        expected[2, :size] = arrays[0, :size] + arrays[1, :size]
+        x, y, out = expected[:, MARGIN : MARGIN + size]
+        out[:] = x + y
+        trials.append((size, arrays, expected))
+    return trials
+
+
+def check(kernel: Kernel, trials: list[Trial]) -> dict[str, Any]:
+    times = []
+    for size, arrays, expected in trials:
         seconds = kernel(arrays, size)
         if not np.array_equal(arrays, expected):
             return {"verdict": "wrong"}
@@ -135,9 +157,12 @@ def judge(source: str, seed: int, on_cuda: bool, directory: Path) -> dict[str, A
 
     With `on_cuda`, call open_gpu() first.
     """
+    # The references come first, because a kernel can change how this process rounds.
+    trials = make_trials(seed)
     with ExitStack() as cleanup:
         try:
-            return check(load_ptx(source, cleanup) if on_cuda else load_c(source, directory), seed)
+            kernel = load_ptx(source, cleanup) if on_cuda else load_c(source, directory)
+            return check(kernel, trials)
         except CompileError as error:
             return {"verdict": "does not compile", "message": str(error)}
         except MemoryError as error:

@@ -1,6 +1,8 @@
 """examples/kernel_judge gives each kind of candidate its verdict, one after another."""
 
 import importlib
+import os
+from pathlib import Path
 
 import pytest
 from conftest import FAKE_GPU, SECONDS, needs
@@ -33,3 +35,15 @@ def test_two_kernels_in_one_process_are_told_apart(judge):
     sources = [candidates.FORM % candidates.BODIES["correct"][0], candidates.FORM % ""]
     with judge.make(device="cpu") as env:
         assert env.multistep(sources)[4]["verdict"] == "wrong"
+
+
+@needs("cc")
+def test_a_compiler_that_is_killed_leaves_no_file(judge, fifo):
+    with judge.make(device="cpu") as env:
+        assert judge.verdict(env, f'#include "{fifo}"', 1)["verdict"] == "hangs"
+    assert list(Path(os.environ["TMPDIR"]).glob("cc*")) == []
+
+
+def test_a_gpu_that_is_full_fails_the_judge_and_not_a_candidate(judge):
+    with pytest.raises(judge.spotter.ServiceError, match="cuMemAlloc"):
+        judge.make(device="cuda", variables=FAKE_GPU | {"FAKE_GPU_USED": str(16 << 10)})

@@ -51,8 +51,8 @@ def main(count: str = "1000", module: str = "numpy") -> None:
     wrong = 0
     command = [sys.executable, "-c", f"import {module}, judge; judge.Judge.serve(template=True)"]
     # The service's limit includes its imports.
-    imports = 0 if module == "numpy" else 256 << 20
-    with judge.make(command=command, memory_limit=judge.MEMORY_LIMIT + imports) as env:
+    limit = {} if module == "numpy" else {"memory_limit": judge.MEMORY_LIMIT + (256 << 20)}
+    with judge.make(command=command, **limit) as env:
         language = env.observation["language"]
         for source, expected in candidates.generate(int(count), language):
             start = time.perf_counter()
@@ -64,12 +64,14 @@ def main(count: str = "1000", module: str = "numpy") -> None:
             counts[expected] += 1
             # A plain process whose C kernel runs out of memory only crashes.
             assert other in (expected, expected.replace("exhausts memory", "crashes")), source
-    print(f"{wrong} wrong verdicts, and {len(psutil.Process().children())} processes left")
+    left = psutil.Process().children()
+    print(f"{wrong} wrong verdicts, and {len(left)} processes left")
     print("| Verdict | Candidates | A new process | The judge | Times as fast |")
     for name, verdicts in [*((each, [each]) for each in counts), ("All", list(counts))]:
         number, old, new = (sum(each[v] for v in verdicts) for each in (counts, theirs, ours))
         times = f"{old / number * 1e3:.0f} ms | {new / number * 1e3:.0f} ms"
         print(f"| {name} | {number} | {times} | {old / new:.1f} |")
+    sys.exit(1 if wrong or left else 0)
 
 
 if __name__ == "__main__":
