@@ -126,7 +126,8 @@ class IsolatedEnv(SupervisedEnv):
 
     def get_wrapper_attr(self, name: str) -> Any:
         """Returns a copy of the simulator's attribute, or a function that calls its method."""
-        if hasattr(self, name) or not self.has_wrapper_attr(name):
+        is_local = hasattr(self, name) and name not in ("np_random", "np_random_seed")
+        if is_local or not self.has_wrapper_attr(name):
             return getattr(self, name)
         is_method, value = self._call(_core.Event({"get": name}))
         return functools.partial(self.call, name) if is_method else value
@@ -151,7 +152,11 @@ class IsolatedEnv(SupervisedEnv):
         )
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if not name.startswith("_") and not hasattr(self, name) and self.has_wrapper_attr(name):
+        # Every gymnasium.Env has a generator, but only the simulator's affects the episodes.
+        if name == "np_random":
+            return self.set_attr(name, value)
+        is_constructed = "observation_space" in vars(self)
+        if is_constructed and not hasattr(self, name) and self.has_wrapper_attr(name):
             raise usage_error(
                 f"assigning {name} here would not reach the simulator",
                 f"Call set_wrapper_attr({name!r}, ...).",

@@ -15,6 +15,7 @@ from gym_spotter import _core
 from gym_spotter._batch import Batch, Transition
 from gym_spotter._errors import ServiceError
 from gym_spotter._isolate import IsolatedEnv, Plan, Recipe
+from gym_spotter._log import logger
 from gym_spotter._result import PlainBatches
 from gym_spotter._slots import PoolCalls, call_attribute
 from gym_spotter._vector import VectorEnv
@@ -82,7 +83,7 @@ class _IsolatedSlots(PoolCalls):
             for window, reset in zip(self._windows, self._resets, strict=True):
                 window.actions += 1
                 if reset:
-                    # Only a reset's last call has a plain result, so this ends the generator.
+                    # Only a reset's last call has a plain result, so its generator can finish.
                     next(reset, None)
         return batch
 
@@ -108,6 +109,9 @@ class _IsolatedSlots(PoolCalls):
         window, calls = self._windows[slot], self._resets[slot]
         if isinstance(result, ServiceError):
             window.note_failure(result)
+            # An exception leaves no crash report, and a training loop may never read info["error"].
+            if result.cause == "REJECTED":
+                logger.warning("environment %d has failed: %s", slot, result.summary)
         if calls is None:
             return result if isinstance(result, ServiceError) else window.read(result)
         try:
@@ -138,7 +142,7 @@ class IsolatedVectorEnv(VectorEnv):
         self.metadata = {**first.metadata, **self.metadata}
         self.render_mode = first.render_mode
         space = self.single_observation_space
-        # The vector changes a step's result only under SAME_STEP, or to enforce its own limit.
+        # A plain batch is returned unchanged, so it cannot serve SAME_STEP or the vector's limit.
         passes_results_on = self._mode is not AutoresetMode.SAME_STEP and self._limit == math.inf
         self._plain = PlainBatches(space) if isinstance(space, Box) and passes_results_on else None
 
@@ -150,12 +154,12 @@ class IsolatedVectorEnv(VectorEnv):
         batch = self._plain and self._slots.receive_plain(self._plain)
         if not batch:
             return super()._finish_step()
-        self._running.clear()
         observations, rewards, terminated, truncated, info = batch
         for slot, is_over in enumerate((terminated | truncated).tolist()):
             episode = self._episodes[slot]
             episode.steps = 0 if episode.resetting else episode.steps + 1
             episode.observation, episode.over = observations[slot], is_over
+        self._running.clear()
         return observations.copy(), rewards, terminated, truncated, info
 
     def _choices_in(self, options: dict[str, Any]) -> dict[str, Any]:
@@ -163,7 +167,7 @@ class IsolatedVectorEnv(VectorEnv):
 
     def _split(self, actions: Any) -> list[_core.Event]:
         """Keeps numpy's integers, which the environments of Gymnasium's own vectors get."""
-        if type(actions) is not np.ndarray:
+        if type(actions) is not np.ndarray or self.action_space.shape is None:
             return list(map(step_action, iterate(self.action_space, actions)))
         if actions.ndim == 1 and actions.dtype == np.int64:
             return list(map(_discrete_action, actions.tolist()))

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, overload
 
+from gym_spotter._errors import usage_error
 from gym_spotter._isolate import Recipe, is_for_gymnasium
 from gym_spotter._isolated_vector import IsolatedVectorEnv
 from gym_spotter._options import check_count, resolve
@@ -37,6 +38,10 @@ def make_vec(  # type: ignore[misc]
     or an id of Gymnasium's, is run as `isolate` runs it, and takes its keywords.
     """
     size, spares = check_count("num_envs", num_envs), check_count("spares", spares, least=0)
+    if isinstance(environment, list | tuple):
+        raise usage_error(
+            "make_vec() takes one id or function, and not a list", "Give the count as num_envs=."
+        )
     if environment is not None and (
         not isinstance(environment, str) or is_for_gymnasium(environment)
     ):

@@ -14,7 +14,7 @@ import numpy as np
 
 from gym_spotter import _core
 from gym_spotter._benchmark import BenchmarkLike, CompilerFlags, absolute, is_path, split_flags
-from gym_spotter._errors import usage_error
+from gym_spotter._errors import UsageError, usage_error
 from gym_spotter._views import Reward
 
 
@@ -99,8 +99,15 @@ def resolve(name: str | None, options: Mapping[str, Any], known: type = Options)
         raise TypeError(f"there is no option {key}= here. {advice}".rstrip())
     _share_python_path()
     if name is not None and name not in _presets:
-        # The lookup raises for a bad id. A good one may have been installed since the import.
-        _offer_to_gymnasium(name, _core.is_deterministic(str(name), _presets))
+        try:
+            # A good id may have been installed since the import.
+            _offer_to_gymnasium(name, _core.is_deterministic(str(name), _presets))
+        except UsageError:
+            spec = gymnasium.registry.get(str(name))
+            if spec and spec.entry_point != _MAKE and name not in _core.environments():
+                hint = f"Call isolate({name!r})."
+                raise usage_error(f"{name} is a Gymnasium id, and not a service's", hint) from None
+            raise
     resolved = {**(_presets.get(name, {"id": name}) if name else {}), **options}
     if isinstance(resolved.get("compiler"), int):
         resolved["compiler"] = str(resolved["compiler"])

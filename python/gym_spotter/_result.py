@@ -17,7 +17,8 @@ from gym_spotter._batch import Batch
 
 # The trailer has the reward, terminated, truncated, the array's layout and the size of the pickle.
 _LAYOUT_BYTES = 32
-_TRAILER = struct.Struct(f"=d??{_LAYOUT_BYTES}sQ")
+OUTCOME = struct.Struct("=d??")
+_TRAILER = struct.Struct(f"{OUTCOME.format}{_LAYOUT_BYTES}sQ")
 _TRAILER_OFFSET = -_TRAILER.size
 _CODES = {np.dtype(code): code for code in "?bBhHiIlLefd"}
 
@@ -37,7 +38,7 @@ def _parse_layout(name: bytes) -> tuple[tuple[int, ...], np.dtype[Any]]:
     return tuple(map(int, sizes)), np.dtype(code)
 
 
-def pickled(value: Any) -> bytes:
+def dumps(value: Any) -> bytes:
     try:
         return pickle.dumps(value, protocol=5)
     except (pickle.PicklingError, AttributeError):
@@ -46,8 +47,11 @@ def pickled(value: Any) -> bytes:
 
 
 def pack(value: Any, layout: bytes = b"") -> bytes:
-    """Returns a result. With a `layout`, it must follow an array, and `value` is a tuple."""
-    data = pickled(value)
+    """Returns a result that holds `value` as a pickle.
+
+    With a `layout`, the caller puts an array's bytes first, and `value` is the transition's rest.
+    """
+    data = dumps(value)
     return data + _TRAILER.pack(0.0, False, False, layout, len(data))
 
 
@@ -78,8 +82,9 @@ class PlainBatches:
     """Unpacks a vector's plain results all at once, as the records of one array."""
 
     def __init__(self, space: Box) -> None:
+        # No result has the layout "none", so a space that needs a pickle never gives a batch.
         layout = name_layout(space.dtype, space.shape) or b"none"
-        self._ending = _TRAILER.pack(0.0, False, False, layout, 0)[struct.calcsize("=d??") :]
+        self._ending = _TRAILER.pack(0.0, False, False, layout, 0)[OUTCOME.size :]
         outcome = ("reward", "f8"), ("terminated", "?"), ("truncated", "?")
         ending = "ending", f"V{len(self._ending)}"
         self._record = np.dtype([("observation", space.dtype, space.shape), *outcome, ending])

@@ -13,11 +13,9 @@ import numpy as np
 
 from gym_spotter import _service
 from gym_spotter._carry import Carrier
-from gym_spotter._result import name_layout, pack, pack_rest, pickled
+from gym_spotter._result import OUTCOME, dumps, name_layout, pack, pack_rest
 from gym_spotter._session import ReplaceService, Session
 from gym_spotter.spaces import AnyOf, Array, Scalar
-
-_OUTCOME = struct.Struct("d??")
 
 
 def _build(program: bytes) -> gymnasium.Env[Any, Any]:
@@ -41,7 +39,7 @@ def _canonical(value: Any) -> bytes:
         return b"(%b)" % b",".join(map(_canonical, items))
     if hasattr(value, "__array__"):
         return _canonical(np.asarray(value))
-    return pickled(value)
+    return dumps(value)
 
 
 class Simulator(Session):
@@ -125,7 +123,7 @@ class Simulator(Session):
     ) -> None:
         """Sets the result of a step or a reset, and adds it to the checksum."""
         try:
-            outcome = _OUTCOME.pack(reward, terminated, truncated)
+            outcome = OUTCOME.pack(reward, terminated, truncated)
         except (struct.error, TypeError, ValueError):
             # Some environments give an array of rewards.
             outcome = _canonical((reward, terminated, truncated))
@@ -146,12 +144,12 @@ class Simulator(Session):
             return self._result
         env = self._live_env()
         if name == "frame":
-            return pickled(env.render())
+            return dumps(env.render())
         spec = env.spec and dataclasses.replace(
             env.spec, entry_point=None, vector_entry_point=None, kwargs={}, additional_wrappers=()
         )
         names = "observation_space", "action_space", "metadata", "render_mode"
-        return pickled({"spec": spec} | {name: getattr(env, name) for name in names})
+        return dumps({"spec": spec} | {name: getattr(env, name) for name in names})
 
     def state_digest(self) -> bytes:
         return self._history.to_bytes(8, "little")

@@ -32,8 +32,8 @@ class Slots(Protocol):
     def receive(self, count: int, seconds: float) -> Iterable[Outcome]:
         """Returns up to `count` outcomes. It may return early, and with none."""
 
-    def cancel(self) -> list[Outcome]:
-        """Ends every call that is outstanding, and returns those that had finished."""
+    def cancel(self) -> tuple[list[Outcome], list[int]]:
+        """Ends every outstanding call. Returns those that had finished, and the others' slots."""
 
     def call(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
         """Runs `call_attribute` on each environment."""
@@ -70,14 +70,15 @@ class PoolCalls(abc.ABC):
             self._pool.receive(count, seconds, self._inbox)
         return self._read_inbox()
 
-    def cancel(self) -> list[Outcome]:
+    def cancel(self) -> tuple[list[Outcome], list[int]]:
         outcomes: list[Outcome] = []
         # Reading an outcome may send a further call, which must be cancelled too.
         self._pool.cancel(self._inbox)
         while self._inbox:
             outcomes += self._read_inbox()
             self._pool.cancel(self._inbox)
-        return [each for each in outcomes if getattr(each[1], "cause", "") != "CANCELLED"]
+        undone = [slot for slot, result in outcomes if getattr(result, "cause", "") == "CANCELLED"]
+        return [each for each in outcomes if each[0] not in undone], undone
 
     def close(self) -> None:
         self._pool.close()

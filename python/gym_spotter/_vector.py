@@ -331,7 +331,6 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def _settle(self, outcome: Outcome, may_reset: bool) -> None:
         slot, result = outcome
         episode = self._episodes[slot]
-        self._running.discard(slot)
         if isinstance(result, ServiceError) and result.cause != "CLOSED":
             if episode.resetting:
                 episode.reset_error = result
@@ -344,6 +343,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         elif isinstance(result, Exception):
             # A Python reward has failed after its action was taken, so the episode cannot go on.
             episode.over, episode.final = True, None
+            self._running.discard(slot)
             self._ready[slot] = result
             return
         elif episode.resetting:
@@ -367,6 +367,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         elif episode.over and may_reset and not episode.resetting:
             episode.final = result
             return self._send_reset(slot)
+        self._running.discard(slot)
         self._ready[slot] = result
 
     def _take(self, slots: Sequence[int]) -> Batch:
@@ -383,8 +384,12 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
 
     def _abandon(self) -> None:
         """Cancels the calls in flight, and drops the results that have not been returned."""
-        for outcome in self._slots.cancel():
+        finished, undone = self._slots.cancel()
+        for outcome in finished:
             self._settle(outcome, may_reset=False)
+        # An interrupt has lost these slots' outcomes, and any of them may have ended its episode.
+        for slot in self._running.difference(undone):
+            self._episodes[slot].over = True
         self._running.clear()
         self._ready.clear()
         for episode in self._episodes:

@@ -130,7 +130,8 @@ class Window:
         return result
 
     def _opening(self) -> Generator[Call, Any, None]:
-        # The user hears of each failure once. The next reset must then work, whatever it loses.
+        # If the user has had this window's error, it is not raised again. The reset falls back to
+        # the last saved state, or else to a new environment.
         was_reported = self._has_failed
         try:
             self._state, self._attributes = (yield _core.Event({"save": "state"})), {}

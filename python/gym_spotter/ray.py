@@ -145,12 +145,12 @@ class _ActorSlots:
             outcomes.append((slot, result[0]))
         return outcomes
 
-    def cancel(self) -> list[Outcome]:
+    def cancel(self) -> tuple[list[Outcome], list[int]]:
         finished = self.receive(len(self._actors), _GRACE_SECONDS)
-        for actor in self._actors:
-            if actor.reply is not None:
-                actor.kill()
-        return finished
+        undone = [slot for slot, actor in enumerate(self._actors) if actor.reply is not None]
+        for slot in undone:
+            self._actors[slot].kill()
+        return finished, undone
 
     def call(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
         return self._call_each([("call", name, args, kwargs)] * len(self._actors))

@@ -1,8 +1,10 @@
 import functools
+import itertools
 import os
 import random
 import re
 import signal
+import sys
 
 import gymnasium
 import numpy as np
@@ -336,6 +338,87 @@ def test_a_vector_equals_gymnasiums_whatever_form_each_result_takes(shape):
             batch = ours.step(actions)
             assert_same(batch, plain.step(actions))
             assert all(each.flags.carray for each in batch[:4])
+
+
+def test_a_vector_without_autoreset_refuses_to_step_an_ended_episode():
+    with spotter.make_vec(functools.partial(Varied, (3,)), 2, autoreset_mode="Disabled") as envs:
+        envs.reset()
+        assert [envs.step(np.array([1, 1]))[2].all() for _ in range(3)] == [False, False, True]
+        with pytest.raises(spotter.UsageError, match="in no episode"):
+            envs.step(np.array([1, 1]))
+
+
+def interrupt_at_line(number, function):
+    """Returns whether `function` ran that many of Spotter's lines, and so was interrupted."""
+    lines = itertools.count()
+
+    def trace(frame, event, _):
+        if event == "line" and next(lines) == number:
+            raise KeyboardInterrupt
+        return trace if "gym_spotter" in frame.f_code.co_filename else None
+
+    sys.settrace(trace)
+    try:
+        function()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(None)
+    return False
+
+
+# Action 1 gives a plain result, and action 5 needs a pickle.
+@pytest.mark.parametrize("action", [1, 5])
+def test_no_interrupt_makes_a_vector_step_past_the_end_of_an_episode(action):
+    actions = np.array([action, action])
+    with spotter.make_vec(functools.partial(Varied, (3,)), 2) as envs:
+        for line in range(1000):
+            envs.reset()
+            envs.step(actions), envs.step(actions)
+            if not interrupt_at_line(line, lambda: envs.step(actions)):
+                break
+            envs.step(actions)
+            assert max(envs.get_attr("steps")) <= 3, line
+        assert 50 < line < 999
+
+
+def test_an_array_of_tuple_actions_is_split_as_gymnasium_splits_it():
+    class Pairs(Fragile):
+        action_space = gymnasium.spaces.Tuple([gymnasium.spaces.Discrete(5)] * 2)
+
+        def step(self, action):
+            return np.array([*action, 0.0]), 0.0, False, False, {}
+
+    with spotter.make_vec(Pairs, 2) as envs:
+        envs.reset()
+        assert envs.step(np.array([[1, 2], [3, 4]]))[0][:, :2].tolist() == [[1, 3], [2, 4]]
+
+
+def test_an_exception_in_a_vector_is_logged(caplog):
+    with spotter.make_vec("CartPole-v1", 2) as envs:
+        envs.reset()
+        assert envs.step([0, 7])[3].tolist() == [False, True]
+    assert re.search("environment 1 has failed.*AssertionError", caplog.text)
+
+
+def test_private_attributes_and_the_generator_are_the_simulators():
+    with spotter.isolate("Pendulum-v1") as env:
+        with pytest.raises(spotter.UsageError, match="would not reach"):
+            env._max_episode_steps = 5
+        starts = []
+        for _ in range(2):
+            env.np_random = np.random.default_rng(1)
+            starts.append(env.reset()[0])
+        assert_same(*starts)
+        env.reset(seed=7)
+        assert env.get_wrapper_attr("np_random_seed") == 7
+
+
+def test_gymnasiums_habits_get_advice():
+    with pytest.raises(spotter.UsageError, match=r"isolate\('CartPole-v1'\)"):
+        spotter.make("CartPole-v1")
+    with pytest.raises(spotter.UsageError, match="num_envs="):
+        spotter.make_vec([Fragile, Fragile])
 
 
 def test_a_vector_keeps_its_own_copy_of_the_last_observations():
