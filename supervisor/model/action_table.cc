@@ -77,13 +77,6 @@ absl::StatusOr<Event> ActionTable::Resolve(const Action& action) const {
   if (event.has_string_value() && IsUnlisted(event.string_value())) return event;
   if (const std::string fault = FindMalformedTensor(event); !fault.empty())
     return UsageError("the action is " + fault);
-  const compiler_gym::Space& space = space_.space();
-  if (event.has_int64_value() &&
-      (space.has_boolean_box() || space.has_byte_box() || space.has_int64_box() ||
-       space.has_float_box() || space.has_double_box())) {
-    return UsageError(absl::StrCat("there is no action ", NameOf(event)),
-                      "The actions of this space are arrays, and not indices.");
-  }
   if (count_ &&
       !(event.has_int64_value() && event.int64_value() >= 0 && event.int64_value() < *count_)) {
     return UsageError(

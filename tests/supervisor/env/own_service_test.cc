@@ -67,12 +67,6 @@ TEST_F(OwnServiceTest, DiscreteSpaceMayStartBelowZero) {
   EXPECT_EQ(ErrorOf(walk.Step(Int64Event(2))).cause(), ServiceError::REJECTED);
 }
 
-TEST_F(OwnServiceTest, IndexIsNoActionOfABox) {
-  Environment walk = Must(MakeWalk());
-  Must(walk.Reset({.action_space = "push"}));
-  EXPECT_THAT(ErrorOf(walk.Step(1)), Is(ServiceError::USAGE, "there is no action 1"));
-}
-
 TEST_F(OwnServiceTest, ServiceIsReplacedAfterItsAnswer) {
   Environment walk = Must(MakeWalk({"INDEPENDENT"}));
   Must(walk.Reset());
