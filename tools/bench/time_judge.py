@@ -63,7 +63,8 @@ def main(count: str = "1000", module: str = "numpy") -> None:
             theirs[expected] += time.perf_counter() - middle
             counts[expected] += 1
             # A plain process whose C kernel runs out of memory only crashes.
-            assert other in (expected, expected.replace("exhausts memory", "crashes")), source
+            only_crashes = (language, expected) == ("C", "exhausts memory")
+            assert other == ("crashes" if only_crashes else expected), (other, source)
     left = psutil.Process().children()
     print(f"{wrong} wrong verdicts, and {len(left)} processes left")
     print("| Verdict | Candidates | A new process | The judge | Times as fast |")
