@@ -35,7 +35,7 @@ BODIES = {
         "for (long i = 0; i < 10007; ++i) out[i] = x[i] + y[i];",
         "static int calls; if (!calls++) while (n--) out[n] = x[n] + y[n];",
         "while (n--) out[n] = x[n] + y[n]; ((float*)x)[-K] = 0;",
-        # This one leaves the process rounding towards zero.
+        # The next kernel leaves the process rounding towards zero.
         "__builtin_ia32_ldmxcsr(0x7f80); while (n--) out[n] = x[n] + y[n];",
     ],
     "crashes": ["*(volatile float*)K = x[0];", "abort();", "exit(K);"],
@@ -103,9 +103,10 @@ SOURCES = {
 def generate(count: int, language: str = "C", seed: int = 0) -> Iterator[tuple[str, str]]:
     """Yields a source and its verdict. Every third is bad, and the five faults take turns."""
     generator = random.Random(seed)
-    correct, *faults = sources = SOURCES[language]
+    sources = SOURCES[language]
+    correct, *faults = sources
     for number in range(count):
         verdict = faults[number // 3 % len(faults)] if number % 3 == 0 else correct
         source = generator.choice(sources[verdict]).replace("K", str(generator.randrange(2, 100)))
-        # The comment makes each source new to a compiler's cache, as a generator's would be.
+        # The numbered comment makes each source unique, so that no compiler's cache can answer.
         yield f"{source}// Candidate {number}\n", verdict

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 Transition = tuple[Any, float, bool, bool, dict[str, Any]]
 Batch = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
-_PLAIN_SPACES = (spaces.Box, spaces.Discrete)
+_ARRAY_SPACES = (spaces.Box, spaces.Discrete)
 
 
 def batch_observations(space: Space[Any], observations: Sequence[Any]) -> Any:
     # np.array() is several times faster than Gymnasium's concatenate().
-    if observations and isinstance(space, _PLAIN_SPACES):
+    if observations and isinstance(space, _ARRAY_SPACES):
         return np.array(observations, space.dtype)
     empty: Any = create_empty_array(space, len(observations))
     if not observations:

@@ -70,7 +70,10 @@ class _IsolatedSlots(PoolCalls):
         self._send_call(slot, next(calls))
 
     def receive_plain(self, batches: PlainBatches) -> Batch | None:
-        """Waits for every slot. Returns their batch, or else leaves their outcomes to `receive`."""
+        """Waits for every slot, and returns the batch if every result is plain.
+
+        Otherwise it returns None, and leaves the outcomes for `receive`.
+        """
         size = len(self._windows)
         self._pool.receive(size, math.inf, self._inbox)
         results = [bytearray()] * size
@@ -166,7 +169,7 @@ class IsolatedVectorEnv(VectorEnv):
         return {"options": options}
 
     def _split(self, actions: Any) -> list[_core.Event]:
-        """Keeps numpy's integers, which the environments of Gymnasium's own vectors get."""
+        """Returns each slot's event. Numpy's integers keep their type, as in Gymnasium."""
         if type(actions) is not np.ndarray or self.action_space.shape is None:
             return list(map(step_action, iterate(self.action_space, actions)))
         if actions.ndim == 1 and actions.dtype == np.int64:

@@ -1,7 +1,7 @@
 """The bytes in which the service in _simulator.py returns the result of an action.
 
 A result has three parts: the bytes of an observation that is an array, a pickle, and a trailer. The
-pickle has whatever the other parts cannot hold. A *plain* result needs none, and is much faster.
+pickle has whatever the other parts cannot hold. A *plain* result is one that needs no pickle.
 """
 
 import functools

@@ -273,10 +273,10 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
                 raise TypeError
         except (TypeError, KeyError):
             raise usage_error(f"{len(slots)} actions are needed, not {actions!r}") from None
-        needs_reset = self._mode is AutoresetMode.DISABLED
+        is_autoreset_disabled = self._mode is AutoresetMode.DISABLED
         for slot in slots:
             episode = self._episodes[slot]
-            if not episode.started or (needs_reset and episode.over):
+            if not episode.started or (is_autoreset_disabled and episode.over):
                 raise usage_error(f"environment {slot} is in no episode", "Call reset() first.")
         self._check_actions(plan)
         return plan
@@ -367,6 +367,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         elif episode.over and may_reset and not episode.resetting:
             episode.final = result
             return self._send_reset(slot)
+        # The slot counts as running until now, so that _abandon() sees an interrupt in this method.
         self._running.discard(slot)
         self._ready[slot] = result
 
@@ -387,7 +388,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         finished, undone = self._slots.cancel()
         for outcome in finished:
             self._settle(outcome, may_reset=False)
-        # An interrupt has lost these slots' outcomes, and any of them may have ended its episode.
+        # A slot that was neither settled nor cancelled has lost its outcome to an interrupt. That
+        # outcome may have ended the episode, so the slot must be reset.
         for slot in self._running.difference(undone):
             self._episodes[slot].over = True
         self._running.clear()

@@ -106,11 +106,9 @@ class Window:
     def resetting(self, seed: int | None, options: Any) -> Generator[Call, Any, Any]:
         """Yields the calls of a reset, and is sent the value of each, or thrown its error.
 
-        The last call's value is a transition, which this returns.
+        The generator returns the last call's value, which is a transition.
         """
-        given: dict[str, Any] = (
-            {} if options is None else {"options": pickled(options, "the options")}
-        )
+        given = {} if options is None else {"options": pickled(options, "the options")}
         is_full = self._seconds is not None and (
             self.actions >= MOST_ACTIONS or time.monotonic() - self._opened > self._seconds
         )
@@ -118,10 +116,12 @@ class Window:
             yield from self._opening()
         if seed is None and self._needs_seed:
             seed = secrets.randbits(31)
-        if seed is not None:
-            given["reset"] = str(seed)
+        if seed is None and options is None:
+            reset = _UNSEEDED_RESET
+        else:
+            reset = _core.Event({"reset": "unseeded" if seed is None else str(seed), **given})
         try:
-            result = yield _core.Event({"reset": "unseeded"} | given) if given else _UNSEEDED_RESET
+            result = yield reset
         except ServiceError as error:
             # The same random numbers would make the next reset fail in the same way.
             self._needs_seed |= error.cause not in ("REJECTED", "CANCELLED")

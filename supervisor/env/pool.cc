@@ -243,7 +243,7 @@ absl::StatusOr<std::vector<absl::StatusOr<StepResult>>> Pool::Step(
 absl::Status Pool::Send(int slot, Action action) { return Send(slot, std::move(action), {}); }
 
 absl::Status Pool::Send(int slot, Action action, StepOptions options) {
-  // The actions are moved to the task, because a vector's quick steps notice each copy.
+  // The action is moved and not copied, because copies slow a quick step.
   std::vector<Action> actions;
   actions.push_back(std::move(action));
   return state_->Send(

@@ -129,7 +129,7 @@ void Scheduler::PollTasks() {
       fds_[place].events = static_cast<int16_t>(fds_[place].events | wanted.events);
     }
   }
-  // Each poll takes a CPU from the services, so with more tasks the polls are further apart.
+  // A poll uses CPU time that the services need, so with more tasks the spinner polls less often.
   const size_t yields = (running_.size() / 2) + 1;
   if (spinner_.Poll(fds_, timeout, yields) <= 0) return Heartbeat::Beat();
 
